@@ -1,0 +1,94 @@
+#include "helper/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+
+int file_read_fd(int fd, size_t limit, struct buf *out)
+{
+    enum {
+        CHUNK = 4096
+    };
+    for (size_t total = 0; total <= limit;) {
+        size_t size = total > CHUNK ? total : CHUNK;
+        char *room = buf_reserve(out, size);
+        ssize_t count = room ? fd_read(fd, room, size) : -ENOMEM;
+        if (count <= 0)
+            return (int)count;
+        buf_resize(out, out->length + (size_t)count);
+        total += (size_t)count;
+    }
+    return -EFBIG;
+}
+
+int file_read(int directory, const char *path, size_t limit, struct buf *out)
+{
+    AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? -errno : file_read_fd(fd, limit, out);
+}
+
+ssize_t file_peek(int directory, const char *path, char *text, size_t size)
+{
+    AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    ssize_t length = fd < 0 ? -errno : fd_read(fd, text, size - 1);
+    text[length > 0 ? length : 0] = '\0';
+    return length;
+}
+
+int file_poke(int directory, const char *path, const char *text)
+{
+    AUTO_CLOSE int fd = openat(directory, path, O_WRONLY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd_write_all(fd, text, strlen(text));
+}
+
+int file_replace(const char *path, const void *bytes, size_t length)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *draft = text_format("%s/.custody-XXXXXX", parent);
+    int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    int result = fchmod(fd, 0600) < 0 && errno != EPERM ? -errno : fd_write_all(fd, bytes, length);
+    if (close(fd) < 0 && result == 0)
+        result = -errno;
+    if (result == 0 && rename(draft, path) < 0)
+        result = -errno;
+    if (result < 0)
+        unlink(draft);
+    return result;
+}
+
+int file_make_directories(const char *path)
+{
+    AUTO_FREE char *partial = text_format("%s/", path);
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(partial, 0700) < 0 && errno != EEXIST)
+            return -errno;
+        *slash = '/';
+    }
+    return 0;
+}
+
+char *path_absolute(const char *path)
+{
+    AUTO_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    if (!here)
+        return text_copy(path);
+    if (strcmp(path, ".") == 0)
+        return text_copy(here);
+    return text_format("%s/%s", here[1] ? here : "", path);
+}
+
+char *path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return text_copy(".");
+    return text_copy_bytes(path, slash == path ? 1 : (size_t)(slash - path));
+}

@@ -1,0 +1,30 @@
+/* Whole files and paths. Functions return 0 or a negative errno unless they say otherwise. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "helper/base/buf.h"
+
+/* Appends the rest of `fd` to `out`; -EFBIG past `limit` bytes. */
+int file_read_fd(int fd, size_t limit, struct buf *out);
+
+/* The same for `path`, which is relative to `directory` (AT_FDCWD for the current one). */
+int file_read(int directory, const char *path, size_t limit, struct buf *out);
+
+/* One read of a small kernel file into `text`, which is terminated. Returns the length. */
+ssize_t file_peek(int directory, const char *path, char *text, size_t size);
+
+/* One write to a kernel file that exists. */
+int file_poke(int directory, const char *path, const char *text);
+
+/* Puts a file with mode 0600 at `path`. A reader sees the old file or all of the new one. */
+int file_replace(const char *path, const void *bytes, size_t length);
+
+/* Creates `path` and its missing parents with mode 0700. */
+int file_make_directories(const char *path);
+
+/* `path` from the root, to be freed. Links are not followed. */
+char *path_absolute(const char *path);
+
+/* The directory that holds `path`, to be freed. */
+char *path_parent(const char *path);

@@ -1,0 +1,65 @@
+#include "helper/base/texts.h"
+
+#include <string.h>
+
+#include "helper/base/memory.h"
+
+void texts_free(struct texts *texts)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        free(texts->items[i]);
+    free(texts->items);
+    *texts = (struct texts){0};
+}
+
+void texts_adopt(struct texts *texts, char *text)
+{
+    size_t slots_used = texts->items ? texts->count + 1 : 0;
+    texts->items = memory_grow(texts->items, slots_used, sizeof *texts->items);
+    texts->items[texts->count++] = text;
+    texts->items[texts->count] = NULL;
+}
+
+void texts_add(struct texts *texts, const char *text)
+{
+    texts_adopt(texts, text_copy(text));
+}
+
+void texts_split(struct texts *texts, const char *text, const char *separators)
+{
+    for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
+        size_t length = strcspn(text, separators);
+        texts_adopt(texts, text_copy_bytes(text, length));
+        text += length;
+    }
+}
+
+bool texts_contain(const struct texts *texts, const char *text)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        if (text_equal(texts->items[i], text))
+            return true;
+    return false;
+}
+
+static int compare(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void texts_sort(struct texts *texts)
+{
+    if (texts->count > 1)
+        qsort(texts->items, texts->count, sizeof *texts->items, compare);
+}
+
+bool text_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}

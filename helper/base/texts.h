@@ -1,0 +1,32 @@
+/* A list of strings that it owns, and small tests on one string. Start from {0}. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct texts {
+    char **items; /* followed by NULL once anything was added, so it can serve as an argv */
+    size_t count;
+};
+
+#define AUTO_TEXTS __attribute__((cleanup(texts_free))) struct texts
+
+void texts_free(struct texts *texts);
+
+/* Adds a copy of `text`. */
+void texts_add(struct texts *texts, const char *text);
+
+/* Adds `text` itself, to be freed with the list. */
+void texts_adopt(struct texts *texts, char *text);
+
+/* Adds each non-empty piece of `text` between any of the `separators`. */
+void texts_split(struct texts *texts, const char *text, const char *separators);
+
+bool texts_contain(const struct texts *texts, const char *text);
+void texts_sort(struct texts *texts);
+
+/* Equal strings, or both NULL. */
+bool text_equal(const char *a, const char *b);
+
+/* What follows `prefix` in `text`, or NULL if it does not begin so. */
+const char *text_after(const char *text, const char *prefix);

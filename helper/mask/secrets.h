@@ -1,0 +1,31 @@
+/* The secrets of a run, and masking of text that is wholly at hand. */
+#pragma once
+
+#include "helper/base/buf.h"
+#include "helper/base/error.h"
+
+#define MASK_TEXT "[redacted]"
+#define SECRET_MIN_BYTES 4
+#define SECRET_MAX_BYTES 65536
+
+struct secrets;
+
+/* Costs one small allocation until a secret is added. */
+struct secrets *secrets_new(void);
+void secrets_free(struct secrets *secrets);
+
+/* Adds a secret with its encodings; for one of several lines, its longer lines too. An empty one
+ * is skipped. Outside the limits it is refused, with a message that does not hold it. */
+int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struct error *error);
+
+bool secrets_any(const struct secrets *secrets);
+
+/* Whether `key` has token, secret or password in it, in any case. */
+bool secret_key_name(const char *key);
+
+/* Adds `bytes` to `out` with every known secret masked. `secrets` may be NULL here and below. */
+void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);
+
+/* For messages: also masks a secret cut off by the end of the text, and masks by shape
+ * (Authorization values, URL passwords, the values of token, secret and password keys). */
+void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);

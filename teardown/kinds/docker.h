@@ -1,0 +1,29 @@
+/* What a run owns in Docker: containers, networks and volumes, named by selectors. */
+#pragma once
+
+#include "helper/base/json.h"
+#include "helper/base/texts.h"
+#include "teardown/journal.h"
+#include "teardown/kind.h"
+
+extern const struct resource_kind docker_kind;
+
+/* Templates, in which {run} and {KEY} of the handshake are filled in. */
+struct docker_selectors {
+    struct texts names;  /* exact container names */
+    struct texts labels; /* KEY=VALUE */
+};
+
+/* Refuses a selector that is empty or malformed, or needs a handshake where there is none. The
+ * message names --docker-name or --docker-label. */
+int docker_selectors_check(const struct docker_selectors *selectors, bool has_handshake,
+                           struct error *error);
+
+/* Before the command starts: records the engine, the selectors, and what they could already
+ * match. An engine that does not answer is recorded as such; only the journal can make it fail. */
+int docker_selectors_record(const struct docker_selectors *selectors, struct journal *journal,
+                            struct error *error);
+
+/* Records the selectors that the handshake fills in. Safe to repeat. Makes no request. */
+int docker_selectors_fill(const struct docker_selectors *selectors, const struct json *handshake,
+                          struct journal *journal, struct error *error);
