@@ -1,0 +1,154 @@
+# Set-up, tests, linters, the demo and the benchmarks. Included by the Makefile.
+#
+#   make test                      everything, then everything again under ASan and UBSan
+#   make test-unit | test-e2e      one half, without the sanitizers
+#   make test-plain | test-sanitized
+#   make test FILTER='handshake/*' only the tests whose suite/name matches the pattern
+#   make bench BENCH=startup       only the benchmarks named
+
+# The distribution's interpreter, since that is the one that sees python3-jsonschema.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+JOBS ?= $(shell nproc)
+# End-to-end tests spend most of their time waiting.
+E2E_JOBS ?= 4
+RUFF_VERSION := 0.17.8
+
+TESTS := $(BUILD)/tests
+objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+UNIT_SOURCES ?= $(wildcard tests/unit/*.c)
+E2E_SOURCES ?= $(wildcard tests/e2e/*.c tests/support/*.c)
+TEST_OBJECTS := $(call objects_of,$(UNIT_SOURCES) $(E2E_SOURCES))
+FIXTURE_SOURCES := $(wildcard $(addprefix tests/fixtures/*.,c sh py))
+FIXTURES := $(patsubst tests/fixtures/%,$(TESTS)/bin/%,$(basename $(FIXTURE_SOURCES)))
+BENCH_DRIVERS := $(patsubst tests/%.c,$(TESTS)/%,$(wildcard tests/bench/*.c))
+RUFF := $(BUILD)/venv-ruff-$(RUFF_VERSION)/bin/ruff
+
+.PHONY: setup test test-plain test-sanitized test-unit test-e2e test-programs demo bench format
+.PHONY: lint lint-format lint-tidy lint-python lint-shell lint-warnings lint-layers
+
+setup:
+	@sh tests/tools/setup.sh
+
+# With `setup` among the goals, nothing may start before it has finished, even under -j.
+$(call objects_of,$(SOURCES)) $(TEST_OBJECTS) $(FIXTURES) $(BENCH_DRIVERS) $(RUFF) \
+test test-plain test-sanitized lint lint-format lint-tidy lint-shell lint-warnings format: \
+	| $(filter setup,$(MAKECMDGOALS))
+
+# A sub-make that uses every core, unless the caller has chosen a number of jobs.
+IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+# Tests
+
+$(TESTS)/product.a: $(OBJECTS)
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(TESTS)/unit: $(call objects_of,$(UNIT_SOURCES)) $(TESTS)/product.a
+$(TESTS)/e2e: $(call objects_of,$(E2E_SOURCES))
+$(TESTS)/unit $(TESTS)/e2e:
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lcriterion $(LDLIBS)
+
+# Fixtures and drivers are never sanitized: they must stay cheap to start and to fork.
+BUILD_TOOL = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O2 -pthread -o $@ $<
+
+$(TESTS)/bin/%: tests/fixtures/%.c
+	@mkdir -p $(@D)
+	$(BUILD_TOOL)
+
+$(TESTS)/bin/%: tests/fixtures/%.sh
+	install -D $< $@
+
+$(TESTS)/bin/%: tests/fixtures/%.py
+	install -D $< $@
+
+$(TESTS)/bin/custody: $(BUILD)/custody
+	install -D $< $@
+
+E2E_PROGRAMS := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES)
+CRITERION_FLAGS = $(if $(FILTER),--filter '$(FILTER)')
+
+test-programs: $(TESTS)/unit $(E2E_PROGRAMS)
+
+test-unit: $(TESTS)/unit
+	$(TESTS)/unit $(CRITERION_FLAGS)
+
+test-e2e: $(E2E_PROGRAMS)
+	@rm -rf $(TESTS)/receipts
+	$(TESTS)/e2e --jobs $(E2E_JOBS) $(CRITERION_FLAGS)
+	@$(PYTHON) tests/tools/check_receipts.py docs/receipt.schema.json $(TESTS)/receipts
+
+test-plain:
+	@$(MAKE) $(IN_PARALLEL) test-programs
+	@$(MAKE) --no-print-directory test-unit
+	@$(MAKE) --no-print-directory test-e2e
+
+# gcc's shared UBSan runtime ignores log_path beside ASan's, so both are linked statically.
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+test-sanitized:
+	@$(MAKE) --no-print-directory test-plain BUILD=$(BUILD)/sanitized CC=gcc FORTIFY= \
+		CFLAGS='$(SANITIZE)' LDFLAGS='-static-libasan -static-libubsan'
+
+test:
+	@$(MAKE) --no-print-directory test-plain
+	@$(MAKE) --no-print-directory test-sanitized
+
+-include $(TEST_OBJECTS:.o=.d)
+
+# Linters
+
+files_named = $(sort $(shell find helper bridge teardown supervisor tests docs -name '$(1)'))
+C_FILES = $(call files_named,*.[ch])
+PYTHON_FILES = $(call files_named,*.py)
+RUFF_FLAGS := --no-cache --line-length 100
+
+$(RUFF):
+	$(PYTHON) -m venv $(dir $(@D))
+	$(@D)/pip install --quiet --disable-pip-version-check ruff==$(RUFF_VERSION)
+
+lint:
+	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync \
+		lint-format lint-layers lint-shell lint-python lint-warnings lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	@sh tests/tools/check_layers.sh
+
+lint-shell:
+	shellcheck .ci/run $(call files_named,*.sh)
+
+lint-python: $(RUFF)
+	$(RUFF) format $(RUFF_FLAGS) --check $(PYTHON_FILES)
+	$(RUFF) check $(RUFF_FLAGS) --select E,F,W,B,I,SIM,UP $(PYTHON_FILES)
+
+lint-warnings:
+	@for compiler in gcc clang; do \
+		$(MAKE) --silent BUILD=$(BUILD)/lint-$$compiler CC=$$compiler WERROR=-Werror \
+			test-programs $(BENCH_DRIVERS:$(BUILD)/%=$(BUILD)/lint-$$compiler/%) || exit; \
+	done
+
+lint-tidy: $(addprefix lint-tidy/,$(call files_named,*.c))
+
+# Even with --quiet it counts the warnings that it hid, so it speaks only when it fails.
+lint-tidy/%: | $(filter setup,$(MAKECMDGOALS))
+	@said=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(CPPFLAGS) 2>&1) || { echo "$$said"; exit 1; }
+
+format: $(RUFF)
+	@clang-format -i $(C_FILES)
+	$(RUFF) check $(RUFF_FLAGS) --select I --fix --quiet $(PYTHON_FILES)
+	$(RUFF) format $(RUFF_FLAGS) $(PYTHON_FILES)
+
+# The demo and the benchmarks
+
+demo: $(BUILD)/custody
+	@PATH="$(abspath $(BUILD)):$$PATH" bash docs/examples/demo.sh
+
+$(TESTS)/bench/%: tests/bench/%.c
+	@mkdir -p $(@D)
+	$(BUILD_TOOL)
+
+bench: $(BUILD)/custody $(BENCH_DRIVERS)
+	@$(PYTHON) -B tests/bench/main.py --build $(BUILD) $(BENCH)
