@@ -1,0 +1,8 @@
+/* Finds the engine that the docker CLI would use, from the environment and the CLI's files. */
+#pragma once
+
+#include "bridge/docker/endpoint.h"
+
+/* Fills in `endpoint`, which must be freed in any case. Makes no request. An engine that is named
+ * but cannot be used is an error: no other is ever put in its place. */
+int docker_discover(struct docker_endpoint *endpoint, struct error *error);

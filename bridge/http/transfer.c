@@ -1,0 +1,172 @@
+#include "bridge/http/transfer.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/socket.h>
+
+#define HEADERS_LIMIT (256 * 1024)
+
+static char *url_host(const char *url)
+{
+    const char *scheme_end = strstr(url, "://");
+    const char *host = scheme_end ? scheme_end + 3 : url;
+    const char *user_end = memrchr(host, '@', strcspn(host, "/?#"));
+    if (user_end)
+        host = user_end + 1;
+    if (*host == '[')
+        return text_copy_bytes(host + 1, strcspn(host + 1, "]%"));
+    return text_copy_bytes(host, strcspn(host, ":/?#"));
+}
+
+bool url_is_local(const char *url)
+{
+    AUTO_FREE char *host = url_host(url);
+    struct in_addr v4;
+    struct in6_addr v6;
+    if (inet_aton(host, &v4))
+        return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET || v4.s_addr == INADDR_ANY;
+    if (inet_pton(AF_INET6, host, &v6) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&v6) || IN6_IS_ADDR_UNSPECIFIED(&v6) ||
+               (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == IN_LOOPBACKNET);
+    const char *last_dot = strrchr(host, '.');
+    return strcasecmp(last_dot ? last_dot + 1 : host, "localhost") == 0;
+}
+
+static size_t collect(struct transfer *transfer, struct buf *into, size_t limit, const char *bytes,
+                      size_t length)
+{
+    if (length > limit - into->length) {
+        transfer->too_long = true;
+        return 0;
+    }
+    buf_add(into, bytes, length);
+    return length;
+}
+
+static size_t on_header(char *bytes, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    return collect(transfer, &transfer->exchange->headers, HEADERS_LIMIT, bytes, size * count);
+}
+
+static size_t on_body(char *bytes, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    struct http_exchange *exchange = transfer->exchange;
+    return collect(transfer, &exchange->body, exchange->request.reply_limit, bytes, size * count);
+}
+
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)context;
+    (void)purpose;
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+static void set_behaviour(struct transfer *transfer)
+{
+    CURL *easy = transfer->easy;
+    libcurl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    libcurl.easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    libcurl.easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    libcurl.easy_setopt(easy, CURLOPT_USERAGENT, "custody/" CUSTODY_VERSION);
+    libcurl.easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->message);
+    libcurl.easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    libcurl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    libcurl.easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
+    libcurl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    libcurl.easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+#if LIBCURL_VERSION_NUM >= 0x075700
+    /* Otherwise giving up waits for a name look-up that hangs. */
+    libcurl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
+}
+
+static void set_message(struct transfer *transfer, const struct http_request *request)
+{
+    CURL *easy = transfer->easy;
+    if (request->body) {
+        libcurl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_length);
+        libcurl.easy_setopt(easy, CURLOPT_POSTFIELDS, request->body);
+    }
+    libcurl.easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    if (strcmp(request->method, "HEAD") == 0)
+        libcurl.easy_setopt(easy, CURLOPT_NOBODY, 1L);
+    transfer->headers = libcurl.slist_append(NULL, "Expect:");
+    for (const char *const *header = request->headers; header && *header; header++)
+        transfer->headers = libcurl.slist_append(transfer->headers, *header);
+    libcurl.easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
+}
+
+static void set_tls(CURL *easy, const struct http_tls *tls)
+{
+    if (tls->authority) {
+        libcurl.easy_setopt(easy, CURLOPT_CAINFO, tls->authority);
+        libcurl.easy_setopt(easy, CURLOPT_CAPATH, (char *)NULL);
+    }
+    libcurl.easy_setopt(easy, CURLOPT_SSLCERT, tls->certificate);
+    libcurl.easy_setopt(easy, CURLOPT_SSLKEY, tls->key);
+    /* With none, an encrypted key makes OpenSSL ask the terminal, and wait. */
+    libcurl.easy_setopt(easy, CURLOPT_KEYPASSWD, "");
+    libcurl.easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, tls->skip_verify ? 0L : 1L);
+    libcurl.easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls->skip_verify ? 0L : 2L);
+}
+
+/* These options decide who is asked, so none of them may fail unnoticed. */
+static CURLcode set_destination(CURL *easy, const struct http_request *request)
+{
+    if (strncmp(request->url, "http://", 7) != 0 && strncmp(request->url, "https://", 8) != 0)
+        return CURLE_UNSUPPORTED_PROTOCOL;
+    CURLcode code = libcurl.easy_setopt(easy, CURLOPT_URL, request->url);
+    if (code == CURLE_OK && request->unix_socket)
+        code = libcurl.easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
+    if (code == CURLE_OK && (request->unix_socket || url_is_local(request->url)))
+        code = libcurl.easy_setopt(easy, CURLOPT_PROXY, "");
+    return code;
+}
+
+int transfer_open(struct transfer *transfer, struct http_exchange *exchange)
+{
+    const struct http_request *request = &exchange->request;
+    *transfer = (struct transfer){.easy = libcurl.easy_init(), .exchange = exchange};
+    CURLcode code = transfer->easy ? set_destination(transfer->easy, request) : CURLE_FAILED_INIT;
+    if (code != CURLE_OK) {
+        transfer_close(transfer);
+        return error_set(&exchange->problem, EINVAL, "%s", libcurl.easy_strerror(code));
+    }
+    set_behaviour(transfer);
+    set_message(transfer, request);
+    if (request->tls)
+        set_tls(transfer->easy, request->tls);
+    return 0;
+}
+
+static int explain(struct transfer *transfer, CURLcode code, struct error *problem)
+{
+    long cause = 0;
+    libcurl.easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &cause);
+    if (transfer->too_long)
+        return error_set(problem, EFBIG, "the reply is too long");
+    if (code == CURLE_COULDNT_CONNECT && cause > 0)
+        return error_set(problem, (int)cause, "%s", strerror((int)cause));
+    return error_set(problem, code == CURLE_COULDNT_CONNECT ? ECONNREFUSED : EPROTO, "%s",
+                     transfer->message[0] ? transfer->message : libcurl.easy_strerror(code));
+}
+
+void transfer_conclude(struct transfer *transfer, CURLcode code)
+{
+    struct http_exchange *exchange = transfer->exchange;
+    long status = 0;
+    libcurl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+    exchange->status = code == CURLE_OK ? (int)status : 0;
+    exchange->result = code == CURLE_OK ? 0 : explain(transfer, code, &exchange->problem);
+}
+
+void transfer_close(struct transfer *transfer)
+{
+    libcurl.easy_cleanup(transfer->easy);
+    libcurl.slist_free_all(transfer->headers);
+    *transfer = (struct transfer){0};
+}

@@ -1,0 +1,24 @@
+/* One exchange in libcurl's terms: the options going in, and the outcome coming back. */
+#pragma once
+
+#include "bridge/http/curl.h"
+#include "bridge/http/http.h"
+
+struct transfer {
+    CURL *easy; /* NULL while it is not in use */
+    struct http_exchange *exchange;
+    struct curl_slist *headers;
+    bool too_long;
+    char message[CURL_ERROR_SIZE];
+};
+
+/* `transfer` must stay where it is until closed. On failure it is closed already. */
+int transfer_open(struct transfer *transfer, struct http_exchange *exchange);
+
+/* Stores in the exchange how it went. */
+void transfer_conclude(struct transfer *transfer, CURLcode code);
+
+void transfer_close(struct transfer *transfer);
+
+/* Whether the URL's host is this machine, which a proxy would take to mean itself. */
+bool url_is_local(const char *url);
