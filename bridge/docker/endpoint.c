@@ -73,6 +73,15 @@ static char *tcp_host(const char *address)
     return text_format("tcp://%s:%ld%.*s", *name ? name : "localhost", port, (int)length, path);
 }
 
+static char *normal_host(const char *address)
+{
+    if (!*address || *address == '/' || text_after(address, "./") || text_after(address, "../"))
+        return unix_host(address);
+    const char *path = text_after(address, "unix://");
+    const char *remote = text_after(address, "tcp://");
+    return path ? unix_host(path) : tcp_host(remote ? remote : address);
+}
+
 int docker_endpoint_set_host(struct docker_endpoint *endpoint, const char *address,
                              const char *origin, struct error *error)
 {
@@ -84,11 +93,7 @@ int docker_endpoint_set_host(struct docker_endpoint *endpoint, const char *addre
                          "the engine's socket with `ssh -L`, and point DOCKER_HOST at that)",
                          text, origin);
     }
-    const char *path = text_after(text, "unix://");
-    const char *remote = text_after(text, "tcp://");
-    char *host = path || !*text ? unix_host(path ? path : "")
-                 : *text == '/' ? NULL
-                                : tcp_host(remote ? remote : text);
+    char *host = normal_host(text);
     if (!host)
         return error_set(error, EINVAL,
                          "cannot use Docker at '%s', from %s: that is not an engine's address "
