@@ -4,11 +4,9 @@
 
 #include "helper/base/utf8.h"
 
-#define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
-
 void quote_shell(struct buf *out, const char *word)
 {
-    if (*word && !word[strspn(word, ALPHANUMERIC "%+,-./:=@_")]) {
+    if (*word && !word[strspn(word, ASCII_ALPHANUMERIC "%+,-./:=@_")]) {
         buf_add_text(out, word);
         return;
     }
@@ -39,7 +37,7 @@ void quote_terminal(struct buf *out, const char *bytes, size_t length)
 void quote_url(struct buf *out, const char *text)
 {
     for (; *text; text++) {
-        if (strchr(ALPHANUMERIC "-._~", *text))
+        if (strchr(ASCII_ALPHANUMERIC "-._~", *text))
             buf_add_byte(out, *text);
         else
             buf_format(out, "%%%02X", (unsigned char)*text);

@@ -8,6 +8,9 @@
 #define UTF8_REPLACEMENT 0xFFFD
 #define UTF8_MAX_BYTES 4
 
+/* In the order of base64. */
+#define ASCII_ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
 /* Decodes one character. Returns its length in bytes, or 0 if it is invalid or cut off. */
 size_t utf8_decode(const char *bytes, size_t length, uint32_t *code_point);
 

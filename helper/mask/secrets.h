@@ -8,6 +8,7 @@
 #define SECRET_MIN_BYTES 4
 #define SECRET_MAX_BYTES 65536
 
+struct patterns;
 struct secrets;
 
 /* Costs one small allocation until a secret is added. */
@@ -15,10 +16,17 @@ struct secrets *secrets_new(void);
 void secrets_free(struct secrets *secrets);
 
 /* Adds a secret with its encodings; for one of several lines, its longer lines too. An empty one
- * is skipped. Outside the limits it is refused, with a message that does not hold it. */
+ * is skipped. Outside the limits it is refused, with a message that does not hold it. Line ends
+ * at its edges are no part of it, and none count towards the minimum. */
 int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struct error *error);
 
 bool secrets_any(const struct secrets *secrets);
+
+/* Changes whenever a secret is added. */
+size_t secrets_count(const struct secrets *secrets);
+
+/* What to scan for, once there is any secret. Valid until the next one is added. */
+const struct patterns *secrets_patterns(struct secrets *secrets);
 
 /* Whether `key` has token, secret or password in it, in any case. */
 bool secret_key_name(const char *key);
@@ -29,3 +37,6 @@ void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, str
 /* For messages: also masks a secret cut off by the end of the text, and masks by shape
  * (Authorization values, URL passwords, the values of token, secret and password keys). */
 void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);
+
+/* The same for text whose beginning was lost, and which may therefore begin inside a secret. */
+void mask_fragment(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);

@@ -1,0 +1,243 @@
+/* Nothing tells whether a backslash or a percent sign is an escape, so both readings are followed.
+ * A view is one reading: the root is the text as written, and each other view undoes one kind of
+ * escape in what its parent reads. A view lives only from an escape until no match in progress
+ * reaches back to it. So most text has just the root, which the prefilter then moves along. */
+#include "helper/mask/scanner.h"
+
+#include <string.h>
+
+#include "helper/base/escape.h"
+
+#define LONGEST_ESCAPE (sizeof "\\ud83d\\ude00" - 1)
+
+static const struct escaping {
+    char lead;
+    enum escape_status (*read)(const char *text, size_t length, struct escape *escape);
+} escapings[] = {
+    {'\\', escape_read_json},
+    {'%', escape_read_percent},
+};
+
+#define ESCAPING_COUNT COUNT_OF(escapings)
+
+struct view {
+    struct cursor cursor;
+    const struct escaping *escaping;
+    int nesting;
+    struct view *children[ESCAPING_COUNT]; /* kept for the next time once they are not active */
+    bool active[ESCAPING_COUNT];
+    uint64_t last_lead; /* where the latest escape, valid or not, begins */
+    size_t pending;     /* how much of an unfinished escape has come */
+    char text[LONGEST_ESCAPE];
+    struct symbol symbols[LONGEST_ESCAPE];
+};
+
+struct scanner {
+    struct search search;
+    struct view *root;
+    uint64_t position;
+};
+
+static struct view *view_new(const struct search *search)
+{
+    struct view *view = memory_new(sizeof *view);
+    cursor_init(&view->cursor, search);
+    return view;
+}
+
+static void view_free(struct view *view)
+{
+    if (!view)
+        return;
+    for (size_t i = 0; i < ESCAPING_COUNT; i++)
+        view_free(view->children[i]);
+    cursor_free(&view->cursor);
+    free(view);
+}
+
+static bool has_active_child(const struct view *view)
+{
+    bool any = false;
+    for (size_t i = 0; i < ESCAPING_COUNT; i++)
+        any |= view->active[i];
+    return any;
+}
+
+static void activate_child(struct view *view, size_t index)
+{
+    if (!view->children[index]) {
+        view->children[index] = view_new(view->cursor.search);
+        view->children[index]->escaping = &escapings[index];
+        view->children[index]->nesting = view->nesting + 1;
+    }
+    cursor_copy(&view->children[index]->cursor, &view->cursor);
+    view->active[index] = true;
+}
+
+/* Whether `child` would from now on find just what its parent does. */
+static bool has_converged(const struct view *child, const struct view *parent)
+{
+    return child->pending == 0 && !has_active_child(child) &&
+           cursor_reach(&child->cursor) > child->last_lead &&
+           cursor_reach(&parent->cursor) > child->last_lead;
+}
+
+static void decode(struct view *view, const struct symbol *symbol);
+
+/* Reads one symbol and shows it to the children. It begins no escape of the kind `failed`. */
+static void take(struct view *view, const struct symbol *symbol, const struct escaping *failed)
+{
+    for (size_t i = 0; i < ESCAPING_COUNT; i++) {
+        if (symbol->byte == escapings[i].lead && !view->active[i] && &escapings[i] != failed &&
+            view->nesting < SCANNER_MAX_NESTING)
+            activate_child(view, i);
+    }
+    cursor_step(&view->cursor, symbol);
+    for (size_t i = 0; i < ESCAPING_COUNT; i++) {
+        if (view->active[i]) {
+            decode(view->children[i], symbol);
+            view->active[i] = !has_converged(view->children[i], view);
+        }
+    }
+}
+
+/* What is pending is no escape: its lead stands for itself, and the rest is read again. */
+static void abandon_escape(struct view *view)
+{
+    struct symbol symbols[LONGEST_ESCAPE];
+    size_t count = view->pending;
+    memcpy(symbols, view->symbols, count * sizeof *symbols);
+    view->pending = 0;
+    take(view, &symbols[0], view->escaping);
+    for (size_t i = 1; i < count; i++)
+        decode(view, &symbols[i]);
+}
+
+static void take_escape(struct view *view, const struct escape *escape)
+{
+    struct symbol symbol = {view->symbols[0].start, view->symbols[view->pending - 1].end, 0};
+    view->pending = 0;
+    for (size_t i = 0; i < escape->length; i++) {
+        symbol.byte = escape->bytes[i];
+        take(view, &symbol, NULL);
+    }
+}
+
+/* Handles one symbol that the parent has read. */
+static void decode(struct view *view, const struct symbol *symbol)
+{
+    if (symbol->byte == view->escaping->lead) {
+        view->last_lead = symbol->start;
+    } else if (view->pending == 0) {
+        take(view, symbol, NULL);
+        return;
+    }
+    view->text[view->pending] = symbol->byte;
+    view->symbols[view->pending++] = *symbol;
+    struct escape escape;
+    enum escape_status status = view->escaping->read(view->text, view->pending, &escape);
+    if (status == ESCAPE_OK)
+        take_escape(view, &escape);
+    else if (status == ESCAPE_INVALID)
+        abandon_escape(view);
+}
+
+struct scanner *scanner_new(struct search search, uint64_t position)
+{
+    struct scanner *scanner = memory_new(sizeof *scanner);
+    scanner->search = search;
+    scanner->root = view_new(&scanner->search);
+    scanner->position = position;
+    return scanner;
+}
+
+void scanner_free(struct scanner *scanner)
+{
+    if (scanner)
+        view_free(scanner->root);
+    free(scanner);
+}
+
+/* The bytes to read next, one at least. They are further on if the prefilter can take over, which
+ * it does from the start of the matches in progress. */
+static struct candidate next_candidate(struct scanner *scanner, const char *bytes, size_t at,
+                                       size_t length)
+{
+    struct cursor *cursor = &scanner->root->cursor;
+    struct candidate next = {at, at + 1};
+    if (has_active_child(scanner->root) || !cursor_is_shallow(cursor))
+        return next;
+    uint64_t reach = earlier(cursor_reach(cursor), scanner->position + at);
+    if (reach < scanner->position)
+        return next;
+    struct candidate found = prefilter_next(&scanner->search.patterns->prefilter, bytes,
+                                            (size_t)(reach - scanner->position), length);
+    if (found.start > at) {
+        cursor_reset(cursor);
+        return found;
+    }
+    next.end = found.end > next.end ? found.end : next.end;
+    return next;
+}
+
+void scanner_feed(struct scanner *scanner, const char *bytes, size_t length)
+{
+    for (size_t at = 0; at < length;) {
+        struct candidate candidate = next_candidate(scanner, bytes, at, length);
+        for (at = candidate.start; at < candidate.end; at++) {
+            uint64_t position = scanner->position + at;
+            take(scanner->root, &(struct symbol){position, position + 1, bytes[at]}, NULL);
+        }
+    }
+    scanner->position += length;
+}
+
+static void cut_views(const struct view *view, uint64_t end)
+{
+    cursor_cut(&view->cursor, end);
+    for (size_t i = 0; i < ESCAPING_COUNT; i++) {
+        if (view->active[i])
+            cut_views(view->children[i], end);
+    }
+}
+
+static void flush_views(struct view *view)
+{
+    while (view->pending > 0)
+        abandon_escape(view);
+    for (size_t i = 0; i < ESCAPING_COUNT; i++) {
+        if (view->active[i])
+            flush_views(view->children[i]);
+    }
+}
+
+/* An unfinished escape was either cut in two or never one, so both are tried. */
+void scanner_finish(struct scanner *scanner, bool cut)
+{
+    if (cut)
+        cut_views(scanner->root, scanner->position);
+    flush_views(scanner->root);
+    if (cut)
+        cut_views(scanner->root, scanner->position);
+}
+
+static uint64_t earliest(const struct view *view, uint64_t (*start)(const struct cursor *cursor))
+{
+    uint64_t first =
+        earlier(start(&view->cursor), view->pending ? view->symbols[0].start : NOWHERE);
+    for (size_t i = 0; i < ESCAPING_COUNT; i++) {
+        if (view->active[i])
+            first = earlier(first, earliest(view->children[i], start));
+    }
+    return first;
+}
+
+uint64_t scanner_hold(const struct scanner *scanner)
+{
+    return earlier(earliest(scanner->root, cursor_hold), scanner->position);
+}
+
+uint64_t scanner_reach(const struct scanner *scanner)
+{
+    return earlier(earliest(scanner->root, cursor_reach), scanner->position);
+}
