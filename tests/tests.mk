@@ -21,6 +21,7 @@ E2E_SOURCES ?= $(wildcard tests/e2e/*.c tests/support/*.c)
 TEST_OBJECTS := $(call objects_of,$(UNIT_SOURCES) $(E2E_SOURCES))
 FIXTURE_SOURCES := $(wildcard $(addprefix tests/fixtures/*.,c sh py))
 FIXTURES := $(patsubst tests/fixtures/%,$(TESTS)/bin/%,$(basename $(FIXTURE_SOURCES)))
+FIXTURES += $(patsubst tests/fakes/%.py,$(TESTS)/bin/%,$(wildcard tests/fakes/*.py))
 BENCH_DRIVERS := $(patsubst tests/%.c,$(TESTS)/%,$(wildcard tests/bench/*.c))
 RUFF := $(BUILD)/venv-ruff-$(RUFF_VERSION)/bin/ruff
 
@@ -61,6 +62,9 @@ $(TESTS)/bin/%: tests/fixtures/%.sh
 	install -D $< $@
 
 $(TESTS)/bin/%: tests/fixtures/%.py
+	install -D $< $@
+
+$(TESTS)/bin/%: tests/fakes/%.py
 	install -D $< $@
 
 $(TESTS)/bin/custody: $(BUILD)/custody

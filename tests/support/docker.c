@@ -1,0 +1,81 @@
+#include "tests/support/docker.h"
+
+#include <string.h>
+#include <sys/random.h>
+
+#define IMAGE "custody-test:plain"
+#define VOLUME_IMAGE "custody-test:volume"
+
+/* Restores the variables that chose the engine, whatever the test has made of them since. */
+static const char *engine_settings;
+
+static void remove_what_the_test_made(void)
+{
+    sh("unset ${!DOCKER_*}; %s\n"
+       "for filter in \"label=$LABEL\" \"name=$TAG\"; do"
+       "  docker ps -aq --filter \"$filter\" | xargs -r docker rm -f -v; done\n"
+       "for type in network volume; do for filter in \"label=$LABEL\" \"name=$TAG\"; do"
+       "  docker $type ls -q --filter \"$filter\" | xargs -r docker $type rm; done; done",
+       engine_settings);
+}
+
+/* The images stay, as a cache. Tests that race to make one each make a good one. */
+static void make_image(const char *name, const char *changes)
+{
+    if (sh("docker image inspect %s", name).status == 0)
+        return;
+    require("busybox true && ! ldd \"$(command -v busybox)\"", "needs busybox-static");
+    ok("root=$(mktemp -d) && mkdir $root/bin $root/tmp && chmod 755 $root && cd $root &&"
+       "cp \"$(command -v busybox)\" bin/ &&"
+       "for applet in $(busybox --list | grep -vx busybox); do ln -s busybox \"bin/$applet\"; done "
+       "&&"
+       "tar c . | docker import -c 'CMD [\"/bin/sleep\", \"600\"]' %s - %s",
+       changes, name);
+}
+
+void need_engine(void)
+{
+    require("docker version", "needs a Docker engine and its CLI");
+    set_deadline(120);
+    make_image(IMAGE, "");
+    make_image(VOLUME_IMAGE, "-c 'VOLUME /data'");
+
+    unsigned long long unique;
+    cr_assert(getrandom(&unique, sizeof unique, 0) == sizeof unique);
+    const char *tag = text("ct%016llx", unique);
+    setenv("IMAGE", IMAGE, 1);
+    setenv("VOLUME_IMAGE", VOLUME_IMAGE, 1);
+    setenv("TAG", tag, 1);
+    setenv("LABEL", text("custody.test=%s", tag), 1);
+    engine_settings =
+        output("for name in ${!DOCKER_*} HOME TAG LABEL; do declare -p $name || :; done");
+    defer(remove_what_the_test_made);
+}
+
+void assert_in_docker(const char *type, const char *name)
+{
+    ok("docker %s inspect \"%s\"", type, name);
+}
+
+void assert_not_in_docker(const char *type, const char *name)
+{
+    const char *said = exits(1, "docker %s inspect \"%s\"", type, name).err;
+    cr_assert(strcasestr(said, "no such") || strstr(said, "not found"), "%s", said);
+}
+
+struct job *fake_engine(const char *name, const char *options)
+{
+    static const char *const others[] = {"DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY",
+                                         "DOCKER_CERT_PATH", "DOCKER_API_VERSION"};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        unsetenv(others[i]);
+    struct job *engine = start("exec fake-engine %s %s", name, options);
+    setenv("DOCKER_HOST", job_first_line(engine), 1);
+    return engine;
+}
+
+void fake_engine_stop(struct job *engine)
+{
+    job_signal(engine, SIGKILL);
+    job_wait(engine);
+}
