@@ -2,8 +2,6 @@
  */
 #include "teardown/kinds/docker.h"
 
-#include <string.h>
-
 #include "helper/base/quote.h"
 #include "teardown/kinds/docker_release.h"
 
@@ -75,8 +73,9 @@ static void report_failure(const struct docker_release *release, const char *why
         struct thing *thing = add_unknown_selector(selector, found);
         thing->detail = text_copy(why);
         thing->hopeless = release->ledger.unusable != NULL;
+        bool needs_force = docker_doubt(&release->ledger, selector, RELEASE_SWEEP);
         thing->remedy = thing->hopeless ? search_command(release, selector)
-                                        : release_sweep_command(release->context, false);
+                                        : release_sweep_command(release->context, needs_force);
     }
     if (found->count == count_before)
         things_add(found, THING_UNKNOWN, docker_type_name(DOCKER_CONTAINER), NULL, NULL)->detail =

@@ -19,9 +19,9 @@ struct docker_release {
     struct things attempts; /* what was to be removed, each with the reason it may remain */
 };
 
-/* Whether a match of this selector, other than one seen before, can be shown to be the run's. If
- * not, returns why; else NULL. */
-const char *docker_doubt(const struct docker_release *release, const struct selector *selector);
+/* Why a new match of this selector cannot be shown to be the run's; NULL if it can. */
+const char *docker_doubt(const struct docker_ledger *ledger, const struct selector *selector,
+                         enum release_occasion occasion);
 
 /* Asks the engine for all that the selectors match and for each thing in `known`, and adds what is
  * there to `found`. After a failure, `found` holds what could be established all the same. */

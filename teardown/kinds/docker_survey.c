@@ -28,15 +28,22 @@ static bool succeeded(struct survey *survey, int result)
     return result >= 0;
 }
 
-const char *docker_doubt(const struct docker_release *release, const struct selector *selector)
+const char *docker_doubt(const struct docker_ledger *ledger, const struct selector *selector,
+                         enum release_occasion occasion)
 {
-    if (release->context->force || selector_names_run(selector))
+    if (selector_names_run(selector))
         return NULL;
-    if (!release->ledger.has_baseline)
+    if (!ledger->has_baseline)
         return "the engine did not answer when the run began, so it may be older than the run";
-    if (release->context->occasion == RELEASE_SWEEP && !selector_needs_handshake(selector))
+    if (occasion == RELEASE_SWEEP && !selector_needs_handshake(selector))
         return "the run never saw it, so someone else may have made it since";
     return NULL;
+}
+
+static const char *doubt_now(const struct docker_release *release, const struct selector *selector)
+{
+    const struct release_context *context = release->context;
+    return context->force ? NULL : docker_doubt(&release->ledger, selector, context->occasion);
 }
 
 /* A volume has no id but its name, which a later volume can take. */
@@ -60,7 +67,7 @@ static const struct selector *best_match(const struct docker_release *release,
     const struct selector *best = NULL;
     for (size_t i = 0; i < release->ledger.selector_count; i++) {
         const struct selector *selector = &release->ledger.selectors[i];
-        if (selector_matches(selector, type, object) && (!best || docker_doubt(release, best)))
+        if (selector_matches(selector, type, object) && (!best || doubt_now(release, best)))
             best = selector;
     }
     return best;
@@ -95,7 +102,7 @@ static void judge(struct survey *survey, enum docker_type type, const struct jso
     if (!thing || thing->state == THING_KEPT)
         return;
     thing->mark = text_copy(mark_of(type, object));
-    const char *doubt = known ? NULL : docker_doubt(release, selector);
+    const char *doubt = known ? NULL : doubt_now(release, selector);
     if (doubt) {
         thing->state = THING_UNKNOWN;
         thing->remedy = release_sweep_command(release->context, true);
