@@ -65,7 +65,7 @@ static char *tcp_host(const char *address)
         path += digits;
     }
     size_t length = strlen(path);
-    if (port < 1 || port > 65535 || (*path && *path != '/') ||
+    if (port < 1 || port > 65535 || strstr(address, "://") || (*path && *path != '/') ||
         strspn(path, HOST_NAME_BYTES "/~%") != length)
         return NULL;
     while (length > 0 && path[length - 1] == '/')

@@ -92,7 +92,9 @@ class Handler(BaseHTTPRequestHandler):
         for quirk in self.quirks:
             # "error:DELETE" or "error:/networks" confines a quirk to some requests.
             name, _, where = quirk.partition(":")
-            if name in answers and (where in self.requestline if where else "ping" not in self.path):
+            if name in answers and (
+                where in self.requestline if where else "ping" not in self.path
+            ):
                 self.close_connection = True
                 answers[name]()
                 return True
