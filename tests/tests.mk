@@ -70,7 +70,11 @@ $(TESTS)/bin/%: tests/fakes/%.py
 $(TESTS)/bin/custody: $(BUILD)/custody
 	install -D $< $@
 
-E2E_PROGRAMS := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES)
+$(TESTS)/examples/%: docs/examples/%
+	install -D $< $@
+
+EXAMPLES := $(patsubst docs/%,$(TESTS)/%,$(wildcard docs/examples/*.*))
+E2E_PROGRAMS := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES) $(EXAMPLES)
 CRITERION_FLAGS = $(if $(FILTER),--filter '$(FILTER)')
 
 test-programs: $(TESTS)/unit $(E2E_PROGRAMS)
@@ -105,7 +109,7 @@ test:
 files_named = $(sort $(shell find helper bridge teardown supervisor tests docs -name '$(1)'))
 C_FILES = $(call files_named,*.[ch])
 PYTHON_FILES = $(call files_named,*.py)
-RUFF_FLAGS := --no-cache --line-length 100
+RUFF_FLAGS := --no-cache --line-length 100 --target-version py39
 
 $(RUFF):
 	$(PYTHON) -m venv $(dir $(@D))

@@ -25,8 +25,7 @@ const char *private_path(const char *name)
     return text("%s/%s", folder, name);
 }
 
-/* tests.mk puts bin/ and receipts/ beside the test program. */
-static const char *built_path(const char *name)
+const char *built_path(const char *name)
 {
     char program[PATH_MAX];
     cr_assert(realpath("/proc/self/exe", program));

@@ -148,6 +148,9 @@ const char *text(const char *format, ...) FORMAT(1);
 const char *read_file(const char *path);
 void write_file(const char *path, const char *contents);
 
+/* A path beside the test program, where tests.mk puts bin/ and examples/. */
+const char *built_path(const char *name);
+
 void assert_has(const char *haystack, const char *needle);
 void assert_lacks(const char *haystack, const char *needle);
 

@@ -1,0 +1,32 @@
+"""What every benchmark is handed: the programs, the stopwatch and the way to report."""
+
+import shutil
+import statistics
+import subprocess
+import sys
+
+WARM_UP_ROUNDS = 20
+
+
+class Bench:
+    def __init__(self, build):
+        self.custody = str(build / "custody")
+        self._stopwatch = str(build / "tests" / "bench" / "stopwatch")
+
+    def program(self, name):
+        """The full path, so that no search of PATH is timed."""
+        return shutil.which(name) or sys.exit(f"{name} is not installed; run make setup")
+
+    def median_ms(self, commands, rounds):
+        """Times a dict of commands side by side, and returns their medians by the same keys."""
+        words = [word for command in commands.values() for word in (",", *command)][1:]
+        timed = subprocess.check_output([self._stopwatch, str(WARM_UP_ROUNDS + rounds), *words])
+        rows = [map(int, line.split()) for line in timed.splitlines()[WARM_UP_ROUNDS:]]
+        medians = [statistics.median(column) / 1e6 for column in zip(*rows)]
+        return dict(zip(commands, medians))
+
+    def report(self, label, figure, unit, at_most=None):
+        line = f"  {label:<44}{figure:>9.2f} {unit}"
+        if at_most is not None:
+            line = f"{line:<68}target {at_most:g}: {'met' if figure <= at_most else 'MISSED'}"
+        print(line, flush=True)
