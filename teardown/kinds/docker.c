@@ -95,6 +95,24 @@ static bool never_had_an_engine(const struct docker_ledger *ledger)
     return ledger->absent && !ledger->identity && docker_endpoint_absent(&ledger->endpoint);
 }
 
+/* An engine that cannot list networks, say, can still remove containers. So that the release goes
+ * on with those, the look stands, with every known thing that it did not find as unknown. */
+static enum look salvage(const struct docker_release *release, const struct things *known,
+                         struct things *found)
+{
+    bool removable = false;
+    for (size_t i = 0; i < found->count; i++)
+        removable = removable || found->items[i]->state == THING_REMAINING;
+    if (!removable || docker_stalled(&release->engine))
+        return LOOK_FAILED;
+    for (size_t i = 0; i < known->count; i++) {
+        const struct thing *thing = known->items[i];
+        if (!things_find(found, thing->kind, thing->id))
+            things_add(found, THING_UNKNOWN, thing->kind, thing->id, thing->name);
+    }
+    return LOOK_DONE;
+}
+
 static enum look docker_look(void *self, const struct things *known, struct things *found)
 {
     struct docker_release *release = self;
@@ -111,7 +129,7 @@ static enum look docker_look(void *self, const struct things *known, struct thin
     if (docker_survey(release, known, found, &error) == 0)
         return LOOK_DONE;
     report_failure(release, error.text, found);
-    return LOOK_FAILED;
+    return salvage(release, known, found);
 }
 
 static void docker_remove_things(void *self, struct thing *const *things, size_t count)

@@ -3,7 +3,7 @@
 
 #define FIRST_PAUSE (20 * MILLISECOND)
 #define LONGEST_PAUSE (500 * MILLISECOND)
-#define RETRY_PAUSE (250 * MILLISECOND)
+#define LAST_RETRY_PAUSE (150 * MILLISECOND)
 
 /* Things that belong to someone else's list. */
 struct queue {
@@ -11,18 +11,13 @@ struct queue {
     size_t count;
 };
 
-static void note(struct docker_release *release, struct thing *thing, const char *reason)
+/* Keeps the reason that the next look gives if the thing is still there. */
+static void note(struct docker_release *release, const struct thing *thing, const char *reason)
 {
     struct thing *attempt = things_find(&release->attempts, thing->kind, thing->id);
     if (!attempt)
         attempt = things_add_copy(&release->attempts, thing);
     text_replace(&attempt->detail, text_copy(reason));
-}
-
-static void note_failure(struct docker_release *release, struct thing *thing, const char *reason)
-{
-    note(release, thing, reason);
-    text_replace(&thing->detail, text_copy(reason));
 }
 
 static const char *attached_container(const struct docker_release *release,
@@ -54,17 +49,17 @@ static void drop_networks_in_use(struct docker_release *release, struct queue *q
             network->name ? attached_container(release, calls.items[i], network->name) : NULL;
         if (user) {
             AUTO_FREE char *reason = text_format("the container %s is attached to it", user);
-            note_failure(release, network, reason);
+            note(release, network, reason);
         } else {
             queue->items[queue->count++] = network;
         }
     }
 }
 
-/* Leaves in the queue those that someone else is removing. Asking for them again shows when that
- * has ended, and takes over if it failed. */
+/* Leaves in the queue what is worth asking for again. If someone else is removing it, that shows
+ * when they have finished, and takes over if they failed. */
 static void request_removals(struct docker_release *release, enum docker_type type,
-                             struct queue *queue)
+                             struct queue *queue, bool retry_failures)
 {
     AUTO_CALLS calls = {0};
     for (size_t i = 0; i < queue->count; i++) {
@@ -75,15 +70,11 @@ static void request_removals(struct docker_release *release, enum docker_type ty
     queue->count = 0;
     for (size_t i = 0; i < calls.count; i++) {
         const struct docker_call *call = calls.items[i];
-        struct thing *thing = queue->items[i];
-        if (docker_removal_in_progress(call)) {
-            note(release, thing, call->problem);
-            queue->items[queue->count++] = thing;
-        } else if (call->problem && call->status != 404) {
-            note_failure(release, thing, call->problem);
-        } else {
-            note(release, thing, "the engine said that it was removed, and still has it");
-        }
+        bool failed = call->problem && call->status != 404;
+        note(release, queue->items[i],
+             failed ? call->problem : "the engine said that it was removed, and still has it");
+        if (docker_removal_in_progress(call) || (failed && retry_failures))
+            queue->items[queue->count++] = queue->items[i];
     }
 }
 
@@ -98,24 +89,21 @@ static void remove_type(struct docker_release *release, enum docker_type type,
     if (type == DOCKER_NETWORK)
         drop_networks_in_use(release, &queue);
 
-    request_removals(release, type, &queue);
+    /* A refusal is often brief: a container that has just gone lets go of its volumes later. */
+    request_removals(release, type, &queue, true);
     for (usec_t pause = FIRST_PAUSE; queue.count > 0; pause = usec_min(2 * pause, LONGEST_PAUSE)) {
-        clock_pause(pause);
-        if (docker_stalled(&release->engine))
+        if (clock_after(2 * pause) >= release->engine.deadline) {
+            release->gave_up = true;
             return;
-        request_removals(release, type, &queue);
+        }
+        clock_pause(pause);
+        request_removals(release, type, &queue, pause < LAST_RETRY_PAUSE);
     }
 }
 
 void docker_remove(struct docker_release *release, struct thing *const *things, size_t count)
 {
-    if (release->gave_up)
-        return;
-    /* What was still in use a moment ago is often being let go of. */
-    if (release->attempts.count > 0)
-        clock_pause(RETRY_PAUSE);
     docker_allow(&release->engine, DOCKER_PATIENCE);
-    for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
+    for (enum docker_type type = 0; type < DOCKER_TYPES && !release->gave_up; type++)
         remove_type(release, type, things, count);
-    release->gave_up = docker_stalled(&release->engine);
 }

@@ -84,11 +84,11 @@ static const char *fault_in(const struct selector *selector, bool has_handshake)
         buf_add(&sample, piece.type == PIECE_TEXT ? piece.text : "x",
                 piece.type == PIECE_TEXT ? piece.length : 1);
     if (selector->type == SELECTOR_NAME)
-        return docker_name_is_possible(sample.data)
+        return docker_name_is_possible(buf_text(&sample))
                    ? NULL
                    : "no container can have that name (give an exact name: a letter or digit, then "
                      "letters, digits and _.-)";
-    const char *equals = strchr(sample.data, '=');
+    const char *equals = strchr(buf_text(&sample), '=');
     if (!equals || equals == sample.data || !equals[1])
         return "its key or value is empty, so it could match other people's things (write "
                "KEY=VALUE)";

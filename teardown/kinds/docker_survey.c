@@ -174,7 +174,7 @@ static void add_anonymous_volumes(struct survey *survey)
     for (size_t i = 0; i < survey->with_volumes.count; i++)
         docker_ask_inspect(&calls, DOCKER_CONTAINER, survey->with_volumes.items[i]);
     docker_perform(survey->engine, &calls);
-    for (size_t i = 0; i < calls.count; i++) {
+    for (size_t i = 0; i < survey->with_volumes.count; i++) {
         const char *id = survey->with_volumes.items[i];
         if (succeeded(survey, add_volumes_of(survey, id, calls.items[i], first_error(survey))))
             continue;

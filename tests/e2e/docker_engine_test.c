@@ -149,6 +149,13 @@ E2E(docker_engine, a_delete_that_is_only_claimed_or_refused_leaves_it_remaining)
         ".release.resources[0] | .remedy == \"docker -H \\(env.DOCKER_HOST) rm -f -v \\(.id)\"");
 }
 
+E2E(docker_engine, containers_go_even_if_networks_cannot_be_listed)
+{
+    fake_engine("e", "");
+    assert_gives_up("error:/networks", "unknown");
+    ok("test ! -e e/containers/ours");
+}
+
 E2E(docker_engine, a_hung_delete_is_given_up_on)
 {
     fake_engine("e", "");
