@@ -1,0 +1,204 @@
+#include "helper/cgroup.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/file.h"
+#include "helper/base/texts.h"
+
+#define LIST_LIMIT ((size_t)64 << 20)
+#define MAX_DEPTH 256
+
+static bool is_hierarchy(const char *path)
+{
+    struct statfs filesystem;
+    return statfs(path, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+/* `root` is the cgroup that the mount shows at its top. */
+static bool try_mount(struct cgroup_place *place, const char *mount, const char *root,
+                      const char *own)
+{
+    const char *below = strcmp(root, "/") == 0 ? own : text_after(own, root);
+    if (!below || (*below && *below != '/'))
+        return false;
+    AUTO_FREE char *path = text_format("%s%s", mount, strcmp(below, "/") == 0 ? "" : below);
+    if (!is_hierarchy(path))
+        return false;
+    *place = (struct cgroup_place){text_copy(mount), text_copy(path)};
+    return true;
+}
+
+static bool search_mounts(struct cgroup_place *place, const char *own)
+{
+    enum {
+        ROOT = 3,
+        MOUNT_POINT = 4
+    };
+    AUTO_BUF table = {0};
+    AUTO_TEXTS lines = {0};
+    file_read(AT_FDCWD, "/proc/self/mountinfo", LIST_LIMIT, &table);
+    texts_split(&lines, buf_text(&table), "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        AUTO_TEXTS columns = {0};
+        if (strstr(lines.items[i], " - cgroup2 "))
+            texts_split(&columns, lines.items[i], " ");
+        if (columns.count > MOUNT_POINT &&
+            try_mount(place, columns.items[MOUNT_POINT], columns.items[ROOT], own))
+            return true;
+    }
+    return false;
+}
+
+int cgroup_locate(struct cgroup_place *place, struct error *error)
+{
+    AUTO_BUF membership = {0};
+    buf_add_byte(&membership, '\n');
+    file_read(AT_FDCWD, "/proc/self/cgroup", LIST_LIMIT, &membership);
+    const char *line = strstr(membership.data, "\n0::");
+    if (line) {
+        line += strlen("\n0::");
+        AUTO_FREE char *own = text_copy_bytes(line, strcspn(line, "\n"));
+        /* Reading the mount table costs more than trying the two usual places. */
+        if (!text_after(own, "/..") &&
+            (try_mount(place, "/sys/fs/cgroup", "/", own) ||
+             try_mount(place, "/sys/fs/cgroup/unified", "/", own) || search_mounts(place, own)))
+            return 0;
+    }
+    return error_set(error, ENOENT, "no cgroup v2 hierarchy is mounted here");
+}
+
+void cgroup_place_free(struct cgroup_place *place)
+{
+    free(place->mount);
+    free(place->path);
+    *place = (struct cgroup_place){0};
+}
+
+int64_t cgroup_view(const char *mount)
+{
+    struct stat status;
+    return is_hierarchy(mount) && stat(mount, &status) == 0 ? (int64_t)status.st_ino : 0;
+}
+
+int cgroup_create(const char *path, struct error *error)
+{
+    if (mkdir(path, 0755) < 0)
+        return error_from_errno(error, "cannot make the cgroup %s", path);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0) {
+        fd = error_from_errno(error, "cannot open the cgroup %s", path);
+        rmdir(path);
+    }
+    return fd;
+}
+
+struct walk {
+    int (*visit)(int parent, const char *name, int cgroup, void *context);
+    void *context;
+};
+
+/* Visits children before their parent, and returns the last failure. */
+static int walk_from(int parent, const char *name, const struct walk *walk, int depth)
+{
+    if (depth > MAX_DEPTH)
+        return -ELOOP;
+    /* The command may have taken our permissions away. Links cannot exist here. */
+    if (faccessat(parent, name, R_OK | W_OK | X_OK, AT_EACCESS) < 0 &&
+        fchmodat(parent, name, 0755, 0) < 0 && errno == ENOENT)
+        return 0;
+    AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory)
+        return errno == ENOENT ? 0 : -errno;
+    int cgroup = fd_take(&fd);
+
+    int failure = 0;
+    for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory)) {
+        if (entry->d_type != DT_DIR || text_equal(entry->d_name, ".") ||
+            text_equal(entry->d_name, ".."))
+            continue;
+        int result = walk_from(cgroup, entry->d_name, walk, depth + 1);
+        failure = result < 0 ? result : failure;
+    }
+    int result = walk->visit(parent, name, cgroup, walk->context);
+    closedir(directory);
+    return result < 0 ? result : failure;
+}
+
+static int list_members(int parent, const char *name, int cgroup, void *context)
+{
+    (void)parent;
+    (void)name;
+    AUTO_BUF text = {0};
+    AUTO_TEXTS pids = {0};
+    int result = file_read(cgroup, "cgroup.procs", LIST_LIMIT, &text);
+    texts_split(&pids, buf_text(&text), "\n");
+    for (size_t i = 0; i < pids.count; i++) {
+        struct process member;
+        if (process_read((pid_t)strtol(pids.items[i], NULL, 10), &member) == 0 && member.alive)
+            processes_add(context, &member);
+    }
+    /* A threaded cgroup has no list: its processes are on the one above. */
+    return result == -EOPNOTSUPP || result == -ENOENT || result == -ENODEV ? 0 : result;
+}
+
+int cgroup_list(const char *path, struct processes *members)
+{
+    return walk_from(AT_FDCWD, path, &(struct walk){list_members, members}, 0);
+}
+
+void cgroup_kill(const char *path)
+{
+    AUTO_CLOSE int cgroup = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (cgroup < 0 || file_poke(cgroup, "cgroup.kill", "1") == 0)
+        return;
+    AUTO_PROCESSES members = {0};
+    file_poke(cgroup, "cgroup.freeze", "1");
+    cgroup_list(path, &members);
+    for (size_t i = 0; i < members.count; i++)
+        process_signal(&members.items[i], SIGKILL);
+    file_poke(cgroup, "cgroup.freeze", "0");
+}
+
+bool cgroup_wait_empty(const char *path, usec_t deadline)
+{
+    AUTO_FREE char *name = text_format("%s/cgroup.events", path);
+    AUTO_CLOSE int events = open(name, O_RDONLY | O_CLOEXEC);
+    if (events < 0)
+        return errno == ENOENT;
+    for (;;) {
+        char text[128] = "";
+        if (pread(events, text, sizeof text - 1, 0) < 0)
+            return errno == ENODEV;
+        if (strstr(text, "populated 0"))
+            return true;
+        if (clock_now() >= deadline)
+            return false;
+        fd_wait(events, POLLPRI, deadline);
+    }
+}
+
+static int remove_one(int parent, const char *name, int cgroup, void *context)
+{
+    (void)cgroup;
+    (void)context;
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT ? 0 : -errno;
+}
+
+int cgroup_remove(const char *path)
+{
+    if (remove_one(AT_FDCWD, path, -1, NULL) == 0)
+        return 0;
+    return walk_from(AT_FDCWD, path, &(struct walk){remove_one, NULL}, 0);
+}

@@ -1,0 +1,267 @@
+#include "helper/handshake.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "helper/base/quote.h"
+#include "helper/environment.h"
+
+#define SHOWN_OF_A_LINE 200
+#define SHOWN_OF_AN_ERROR 900
+#define VARIABLE "CUSTODY_HANDSHAKE"
+
+const char *handshake_status_name(enum handshake_status status)
+{
+    static const char *const names[] = {"none", "ok", "error", "invalid", "too_long", "timeout"};
+    return names[status];
+}
+
+static bool is_secret(const struct handshake *handshake, const struct json *value)
+{
+    return value->key && (secret_key_name(value->key) ||
+                          texts_contain(&handshake->rules->secret_keys, value->key));
+}
+
+static void learn_secrets(struct handshake *handshake, const struct json *value, bool secret)
+{
+    secret = secret || is_secret(handshake, value);
+    /* One that is too short to search for is still masked in the receipt's fields. */
+    if (secret && value->text)
+        secrets_add(handshake->secrets, value->text, value->length, NULL);
+    for (const struct json *item = json_first(value); item; item = item->next)
+        learn_secrets(handshake, item, secret);
+}
+
+/* Masked first and cut later, to be freed. */
+static char *excerpt(const struct handshake *handshake, const char *bytes, size_t length,
+                     size_t limit)
+{
+    AUTO_BUF masked = {0};
+    struct buf shown = {0};
+    mask_message(handshake->secrets, bytes, length, &masked);
+    quote_terminal(&shown, buf_text(&masked), masked.length);
+    if (shown.length > limit) {
+        while (((unsigned char)shown.data[limit] & 0xC0) == 0x80)
+            limit--;
+        buf_resize(&shown, limit);
+        buf_add_text(&shown, "...");
+    }
+    return buf_take(&shown);
+}
+
+void handshake_fail(struct handshake *handshake, enum handshake_status status, const char *format,
+                    ...)
+{
+    if (handshake->state->status != HANDSHAKE_NONE)
+        return;
+    AUTO_BUF problem = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buf_vformat(&problem, format, arguments);
+    va_end(arguments);
+    error_set(&handshake->state->problem, EPROTO, "%s", buf_text(&problem));
+    handshake->state->status = status;
+}
+
+/* The value of "error" if the object is an error line. Amid noise a log line may have that key
+ * too, so there it counts only when it stands alone. */
+static const struct json *error_of(const struct handshake *handshake, const struct json *object)
+{
+    const struct json *error = json_get(object, "error");
+    if (!error || json_is(error, JSON_NULL) || json_is(error, JSON_FALSE))
+        return NULL;
+    return handshake->rules->skip_noise && object->length > 1 ? NULL : error;
+}
+
+/* To be freed. */
+static char *error_text(const struct handshake *handshake, size_t limit)
+{
+    const struct json *error = error_of(handshake, handshake->object);
+    if (json_is(error, JSON_STRING))
+        return excerpt(handshake, error->text, error->length, limit);
+    return excerpt(handshake, handshake->state->line + error->start, error->end - error->start,
+                   limit);
+}
+
+static int check_object(const struct handshake *handshake, const struct json *object,
+                        struct error *error)
+{
+    const struct handshake_rules *rules = handshake->rules;
+    if (!json_is(object, JSON_OBJECT))
+        return error_set(error, EPROTO, "it is not a JSON object");
+    if (rules->check && rules->check(object, error) < 0)
+        return -EPROTO;
+    for (size_t i = 0; i < rules->required.count && !error_of(handshake, object); i++)
+        if (!json_get(object, rules->required.items[i]))
+            return error_set(error, EPROTO, "it lacks the key %s", rules->required.items[i]);
+    return 0;
+}
+
+static void accept_line(struct handshake *handshake, struct json *object, const char *bytes,
+                        size_t length)
+{
+    struct handshake_state *state = handshake->state;
+    handshake->object = object;
+    learn_secrets(handshake, object, false);
+    memcpy(state->line, bytes, length);
+    state->length = length;
+    if (error_of(handshake, object)) {
+        AUTO_FREE char *text = error_text(handshake, SHOWN_OF_AN_ERROR);
+        handshake_fail(handshake, HANDSHAKE_ERROR, "%s", text);
+    } else if (state->status == HANDSHAKE_NONE) {
+        state->problem.text[0] = '\0';
+        state->status = HANDSHAKE_OK;
+    }
+}
+
+static bool tolerates_noise(const struct handshake *handshake)
+{
+    return handshake->rules->skip_noise && handshake->noise <= HANDSHAKE_MAX_NOISE;
+}
+
+static void reject_line(struct handshake *handshake, const struct json *parsed, const char *why,
+                        const char *bytes, size_t length)
+{
+    handshake->noise += length + 1;
+    if (handshake->state->status != HANDSHAKE_NONE || tolerates_noise(handshake))
+        return;
+    if (parsed)
+        learn_secrets(handshake, parsed, false);
+    AUTO_FREE char *reason = excerpt(handshake, why, strlen(why), SHOWN_OF_A_LINE);
+    AUTO_FREE char *line = excerpt(handshake, bytes, length, SHOWN_OF_A_LINE);
+    if (handshake->rules->skip_noise)
+        handshake_fail(handshake, HANDSHAKE_INVALID,
+                       "1 MiB of output held no handshake; the last line was: %s", line);
+    else
+        handshake_fail(
+            handshake, HANDSHAKE_INVALID,
+            "the first line is no handshake (%s; --skip-noise passes over such lines): %s", reason,
+            line);
+}
+
+static void on_line(void *context, enum line_status status, const char *bytes, size_t length)
+{
+    struct handshake *handshake = context;
+    struct json *parsed = NULL;
+    struct error error;
+    if (status == LINE_TOO_LONG) {
+        handshake->noise += length;
+        if (!tolerates_noise(handshake))
+            handshake_fail(handshake, HANDSHAKE_TOO_LONG, "the line is longer than %d bytes",
+                           HANDSHAKE_MAX_BYTES);
+    } else if (status == LINE_MALFORMED) {
+        reject_line(handshake, NULL, "it is not UTF-8", bytes, length);
+    } else if (json_parse(bytes, length, &parsed, &error) < 0 ||
+               check_object(handshake, parsed, &error) < 0) {
+        reject_line(handshake, parsed, error.text, bytes, length);
+        json_free(parsed);
+    } else {
+        accept_line(handshake, parsed, bytes, length);
+    }
+}
+
+void handshake_begin(struct handshake *handshake, const struct handshake_rules *rules,
+                     struct secrets *secrets, struct handshake_state *state)
+{
+    *handshake = (struct handshake){
+        .rules = rules,
+        .secrets = secrets,
+        .state = state,
+        .lines = {.limit = HANDSHAKE_MAX_BYTES, .handler = on_line, .context = handshake},
+    };
+    if (state->length > 0 && json_parse(state->line, state->length, &handshake->object, NULL) == 0)
+        learn_secrets(handshake, handshake->object, false);
+}
+
+void handshake_free(struct handshake *handshake)
+{
+    json_free(handshake->object);
+    handshake->object = NULL;
+    lines_free(&handshake->lines);
+}
+
+/* Reading goes on after a failure: a handshake that comes later still names what must go. */
+void handshake_feed(struct handshake *handshake, const char *bytes, size_t length)
+{
+    if (length == 0 && !handshake->object)
+        lines_finish(&handshake->lines);
+    while (length > 0 && !handshake->object) {
+        const char *newline = memchr(bytes, '\n', length);
+        size_t piece = newline ? (size_t)(newline - bytes) + 1 : length;
+        if (handshake->lines.skipping)
+            on_line(handshake, LINE_TOO_LONG, bytes, piece);
+        lines_feed(&handshake->lines, bytes, piece);
+        bytes += piece;
+        length -= piece;
+    }
+}
+
+static void put_masked(const struct handshake *handshake, struct json_writer *writer,
+                       const char *key, const struct json *value)
+{
+    AUTO_BUF masked = {0};
+    if (is_secret(handshake, value) && !json_is(value, JSON_NULL)) {
+        json_put_text(writer, key, MASK_TEXT);
+    } else if (value->text) {
+        mask_message(handshake->secrets, value->text, value->length, &masked);
+        if (json_is(value, JSON_NUMBER) && text_equal(masked.data, value->text))
+            json_put_value(writer, key, value);
+        else
+            json_put_bytes(writer, key, buf_text(&masked), masked.length);
+    } else if (json_is(value, JSON_ARRAY)) {
+        json_begin_array(writer, key);
+        for (const struct json *item = json_first(value); item; item = item->next)
+            put_masked(handshake, writer, NULL, item);
+        json_end_array(writer);
+    } else if (json_is(value, JSON_OBJECT)) {
+        json_begin_object(writer, key);
+        for (const struct json *item = json_first(value); item; item = item->next) {
+            buf_resize(&masked, 0);
+            mask_secrets(handshake->secrets, item->key, item->key_length, &masked);
+            put_masked(handshake, writer, buf_text(&masked), item);
+        }
+        json_end_object(writer);
+    } else {
+        json_put_value(writer, key, value);
+    }
+}
+
+void handshake_describe(const struct handshake *handshake, struct json_writer *writer,
+                        const char *key)
+{
+    const struct handshake_state *state = handshake->state;
+    bool said_error = error_of(handshake, handshake->object) != NULL;
+    const char *problem = state->problem.text;
+    AUTO_FREE char *error = state->status == HANDSHAKE_ERROR && said_error
+                                ? error_text(handshake, HANDSHAKE_MAX_BYTES)
+                                : excerpt(handshake, problem, strlen(problem), HANDSHAKE_MAX_BYTES);
+    json_begin_object(writer, key);
+    json_put_text(writer, "status", handshake_status_name(state->status));
+    if (handshake->object && !said_error)
+        put_masked(handshake, writer, "fields", handshake->object);
+    else
+        json_put_raw(writer, "fields", NULL);
+    json_put_text(writer, "error", state->status == HANDSHAKE_OK ? NULL : error);
+    json_end_object(writer);
+}
+
+void handshake_export(const struct handshake *handshake, struct texts *environment)
+{
+    for (size_t i = environment->count; i > 0; i--) {
+        const char *setting = i <= environment->count ? environment->items[i - 1] : "";
+        AUTO_FREE char *name = text_copy_bytes(setting, strcspn(setting, "="));
+        if (text_after(name, VARIABLE "_"))
+            environment_set(environment, name, NULL);
+    }
+    const char *line = handshake->state->line;
+    environment_set(environment, VARIABLE, line);
+    for (const struct json *item = json_first(handshake->object); item; item = item->next) {
+        AUTO_FREE char *name = text_format(VARIABLE "_%s", item->key);
+        for (char *at = name; *at; at++)
+            *at = isalnum((unsigned char)*at) ? (char)toupper(*at) : '_';
+        AUTO_FREE char *source = text_copy_bytes(line + item->start, item->end - item->start);
+        const char *text = json_is(item, JSON_NULL) ? "" : json_text(item);
+        environment_set(environment, name, text ? text : source);
+    }
+}

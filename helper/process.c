@@ -1,0 +1,256 @@
+#include "helper/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/file.h"
+
+#define PROC_FILE_LIMIT ((size_t)64 << 20)
+
+/* Columns of /proc/PID/stat, counted from 1. */
+enum {
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_GROUP = 5,
+    STAT_THREADS = 20,
+    STAT_START = 22,
+};
+
+int process_check_proc(struct error *error)
+{
+    char self[16] = "";
+    if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
+        return 0;
+    return error_set(error, ENOENT,
+                     "/proc is missing or shows another PID namespace, so processes cannot be told "
+                     "apart (mount -t proc proc /proc)");
+}
+
+/* The name may hold anything, brackets and newlines too, so it ends at the last bracket. */
+static int parse_stat(pid_t pid, const char *text, struct process *process)
+{
+    const char *name = strchr(text, '(');
+    const char *column = strrchr(text, ')');
+    if (!name || !column || column[1] != ' ')
+        return -ESRCH;
+    *process = (struct process){.pid = pid};
+    size_t length = (size_t)(column - ++name);
+    memcpy(process->name, name, length < sizeof process->name ? length : sizeof process->name - 1);
+
+    char state = column[2];
+    for (int number = STAT_STATE; number <= STAT_START; number++) {
+        column = strchr(column + 1, ' ');
+        if (!column)
+            return -EIO;
+        if (number == STAT_PARENT)
+            process->parent = (pid_t)strtol(column, NULL, 10);
+        else if (number == STAT_GROUP)
+            process->group = (pid_t)strtol(column, NULL, 10);
+        else if (number == STAT_THREADS)
+            process->threads = (int)strtol(column, NULL, 10);
+    }
+    process->start = strtoll(column, NULL, 10);
+    process->alive = (state != 'Z' && state != 'X') || process->threads > 1;
+    return 0;
+}
+
+int process_read(pid_t pid, struct process *process)
+{
+    char path[32];
+    char text[1024];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    ssize_t length = file_peek(AT_FDCWD, path, text, sizeof text);
+    if (length == -ENOENT) /* A /proc mounted with hidepid denies other users' processes. */
+        return pid > 0 && kill(pid, 0) < 0 && errno == EPERM ? -EACCES : -ESRCH;
+    return length < 0 ? (int)length : parse_stat(pid, text, process);
+}
+
+int process_find(pid_t pid, int64_t start, struct process *process)
+{
+    struct process found = {0};
+    int result = process_read(pid, &found);
+    if (result == 0 && found.start != start)
+        return -ESRCH;
+    if (result == 0)
+        *process = found;
+    return result;
+}
+
+int process_watch(const struct process *process)
+{
+    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, process->pid, 0);
+    if (pidfd < 0)
+        return -errno;
+    /* Checked after opening, so that the descriptor is known to mean the same process. */
+    struct process now;
+    int result = process_find(process->pid, process->start, &now);
+    return result < 0 ? result : fd_take(&pidfd);
+}
+
+int process_signal(const struct process *process, int signal)
+{
+    AUTO_CLOSE int pidfd = process_watch(process);
+    if (pidfd == -ESRCH)
+        return -ESRCH;
+    if (pidfd >= 0 && syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) == 0)
+        return 0;
+    /* Without pidfds, the pid could be reused only between these two calls. */
+    struct process now;
+    int result = process_find(process->pid, process->start, &now);
+    if (result == 0 && kill(process->pid, signal) < 0)
+        return -errno;
+    return result;
+}
+
+static bool has_ended(const struct process *process)
+{
+    struct process now = {0};
+    int result = process_find(process->pid, process->start, &now);
+    return result == -ESRCH || (result == 0 && !now.alive);
+}
+
+bool process_wait(const struct process *process, usec_t deadline)
+{
+    AUTO_CLOSE int pidfd = process_watch(process);
+    if (pidfd >= 0)
+        fd_wait(pidfd, POLLIN, deadline);
+    while (!has_ended(process)) {
+        if (clock_now() >= deadline)
+            return false;
+        clock_pause(5 * MILLISECOND);
+    }
+    return true;
+}
+
+struct task_files {
+    int tasks;
+    const char *name;
+    bool first_only;
+    struct buf text;
+};
+
+static void read_task_file(int task, void *context)
+{
+    struct task_files *files = context;
+    char path[48];
+    snprintf(path, sizeof path, "%d/%s", task, files->name);
+    if (!files->first_only || files->text.length == 0)
+        file_read(files->tasks, path, PROC_FILE_LIMIT, &files->text);
+}
+
+/* Reads the file of that name from each of the process's threads. */
+static int read_task_files(const struct process *process, struct task_files *files)
+{
+    char path[64];
+    if (process->threads <= 1) {
+        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", process->pid, process->pid, files->name);
+        return file_read(AT_FDCWD, path, PROC_FILE_LIMIT, &files->text);
+    }
+    snprintf(path, sizeof path, "/proc/%d/task", process->pid);
+    AUTO_CLOSE int tasks = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    files->tasks = tasks;
+    return tasks < 0 ? -errno : fd_each_number(tasks, read_task_file, files);
+}
+
+bool process_has_setting(const struct process *process, const char *setting)
+{
+    struct task_files files = {.name = "environ", .first_only = true};
+    read_task_files(process, &files);
+    bool found = false;
+    for (size_t at = 0; at < files.text.length && !found; at += strlen(files.text.data + at) + 1)
+        found = strcmp(files.text.data + at, setting) == 0;
+    buf_free(&files.text);
+    return found && !has_ended(process);
+}
+
+int process_each_child(const struct process *parent, void (*visit)(int pid, void *context),
+                       void *context)
+{
+    struct task_files files = {.name = "children"};
+    int result = read_task_files(parent, &files);
+    char *end = NULL;
+    for (const char *at = buf_text(&files.text);; at = end) {
+        long pid = strtol(at, &end, 10);
+        if (pid <= 0)
+            break;
+        visit((int)pid, context);
+    }
+    buf_free(&files.text);
+    return result;
+}
+
+void processes_free(struct processes *processes)
+{
+    free(processes->items);
+    *processes = (struct processes){0};
+}
+
+void processes_add(struct processes *processes, const struct process *process)
+{
+    processes->items = memory_grow(processes->items, processes->count, sizeof *process);
+    processes->items[processes->count++] = *process;
+}
+
+bool processes_contain(const struct processes *processes, pid_t pid)
+{
+    for (size_t i = 0; i < processes->count; i++)
+        if (processes->items[i].pid == pid)
+            return true;
+    return false;
+}
+
+struct gathering {
+    struct processes *processes;
+    size_t given; /* how many the list began with */
+    pid_t parent; /* take only its children; 0 for any */
+    int failure;
+};
+
+static void gather(int pid, void *context)
+{
+    struct gathering *gathering = context;
+    struct processes given = {gathering->processes->items, gathering->given};
+    struct process process = {0};
+    int result = process_read(pid, &process);
+    if (result < 0 && result != -ESRCH && result != -EACCES && result != -EPERM)
+        gathering->failure = result;
+    if (result < 0 || (gathering->parent && process.parent != gathering->parent))
+        return;
+    if (!processes_contain(&given, pid))
+        processes_add(gathering->processes, &process);
+}
+
+int processes_scan(struct processes *processes)
+{
+    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct gathering gathering = {.processes = processes};
+    int result = proc < 0 ? -errno : fd_each_number(proc, gather, &gathering);
+    return result < 0 ? result : gathering.failure;
+}
+
+int processes_add_descendants(struct processes *processes)
+{
+    AUTO_PROCESSES all = {0};
+    bool listed = access("/proc/thread-self/children", R_OK) == 0;
+    struct gathering gathering = {.processes = processes, .given = processes->count};
+    if (!listed)
+        gathering.failure = processes_scan(&all);
+
+    for (size_t i = 0; i < processes->count; i++) {
+        struct process parent = processes->items[i];
+        gathering.parent = parent.pid;
+        if (listed && parent.alive)
+            process_each_child(&parent, gather, &gathering);
+        for (size_t j = 0; j < all.count; j++)
+            if (all.items[j].parent == parent.pid)
+                gather(all.items[j].pid, &gathering);
+    }
+    return gathering.failure;
+}

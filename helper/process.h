@@ -1,0 +1,62 @@
+/* Processes as /proc shows them. A pid alone is never trusted: the start time goes with it. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "helper/base/clock.h"
+#include "helper/base/error.h"
+
+struct process {
+    pid_t pid;
+    pid_t parent;
+    pid_t group;
+    int64_t start; /* clock ticks since the boot */
+    bool alive;    /* false for a zombie, unless only its main thread has exited */
+    int threads;
+    char name[17];
+};
+
+/* Start from {0}. */
+struct processes {
+    struct process *items;
+    size_t count;
+};
+
+#define AUTO_PROCESSES __attribute__((cleanup(processes_free))) struct processes
+
+/* Refuses a /proc that is missing or shows another PID namespace, whose pids mean nothing here. */
+int process_check_proc(struct error *error);
+
+/* -ESRCH means that there is no such process. Any other failure means that nobody knows. */
+int process_read(pid_t pid, struct process *process);
+
+/* Reads the process that has `pid` if it is the one that began at `start`; else -ESRCH. */
+int process_find(pid_t pid, int64_t start, struct process *process);
+
+/* Signals that very process, or returns -ESRCH. */
+int process_signal(const struct process *process, int signal);
+
+/* A descriptor that becomes readable when the process ends, or a negative errno. */
+int process_watch(const struct process *process);
+
+/* Whether it has ended by `deadline`. */
+bool process_wait(const struct process *process, usec_t deadline);
+
+/* Whether it was started with `setting` (NAME=VALUE) in its environment. */
+bool process_has_setting(const struct process *process, const char *setting);
+
+void processes_free(struct processes *processes);
+void processes_add(struct processes *processes, const struct process *process);
+bool processes_contain(const struct processes *processes, pid_t pid);
+
+/* Adds every process in the PID namespace that can be read. */
+int processes_scan(struct processes *processes);
+
+/* Calls `visit` with the pid of each child of `parent`, zombies included. -ENOENT on a kernel
+ * that has no lists of children. */
+int process_each_child(const struct process *parent, void (*visit)(int pid, void *context),
+                       void *context);
+
+/* Adds the descendants of all that are in the list. Parents come before their children. */
+int processes_add_descendants(struct processes *processes);

@@ -1,0 +1,101 @@
+#include "helper/signals.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+
+static bool stays_ignored(int signal)
+{
+    struct sigaction current;
+    return (signal == SIGHUP || signal == SIGINT || signal == SIGQUIT) &&
+           sigaction(signal, NULL, &current) == 0 && current.sa_handler == SIG_IGN;
+}
+
+/* The C library refuses its own two signals, which can be inherited as ignored all the same. */
+static void set_default(int signal)
+{
+    const unsigned long default_action[8] = {0};
+    syscall(SYS_rt_sigaction, signal, default_action, NULL, _NSIG / 8);
+}
+
+static sigset_t only(int signal)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    return set;
+}
+
+int signals_capture(struct error *error)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t captured;
+    sigfillset(&captured);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&captured, faults[i]);
+    for (int signal = SIGHUP; signal <= SIGQUIT; signal++)
+        if (stays_ignored(signal))
+            sigdelset(&captured, signal);
+    sigprocmask(SIG_SETMASK, &captured, NULL);
+    /* While CHLD is ignored the kernel throws exit statuses away. */
+    set_default(SIGCHLD);
+
+    int fd = signalfd(-1, &captured, SFD_CLOEXEC | SFD_NONBLOCK);
+    return fd < 0 ? error_from_errno(error, "cannot watch for signals") : fd;
+}
+
+bool signals_read(int fd, struct signalfd_siginfo *signal)
+{
+    return fd_read(fd, signal, sizeof *signal) == sizeof *signal;
+}
+
+bool signals_consume(int signal)
+{
+    sigset_t set = only(signal);
+    return sigtimedwait(&set, NULL, &(struct timespec){0}) == signal;
+}
+
+void signals_reset(bool keep_ignored)
+{
+    for (int signal = 1; signal < _NSIG; signal++)
+        if (!keep_ignored || !stays_ignored(signal))
+            set_default(signal);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void signals_suffer(pid_t target, int signal)
+{
+    sigset_t set = only(signal);
+    set_default(signal);
+    kill(target, signal);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+struct signal_name signal_name(int signal)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
+        [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",
+        [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
+        [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM", [SIGXCPU] = "XCPU",
+        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
+    };
+    struct signal_name name;
+    if (signal > 0 && (size_t)signal < COUNT_OF(names) && names[signal])
+        snprintf(name.text, sizeof name.text, "SIG%s", names[signal]);
+    else
+        snprintf(name.text, sizeof name.text, "SIG%d", signal);
+    return name;
+}
+
+int shell_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}

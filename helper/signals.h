@@ -1,0 +1,35 @@
+/* custody's processes block every signal and read them from a descriptor. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/signalfd.h>
+
+#include "helper/base/error.h"
+
+/* Blocks all but the fault signals and an inherited ignored HUP, INT or QUIT, which stay ignored.
+ * Returns a descriptor to read them from; it serves forked children too. */
+int signals_capture(struct error *error);
+
+/* Whether a signal was waiting. */
+bool signals_read(int fd, struct signalfd_siginfo *signal);
+
+/* Takes `signal` off the queue, and says whether it was on it. */
+bool signals_consume(int signal);
+
+/* In a child that is about to execute: default dispositions and nothing blocked. With
+ * `keep_ignored`, an ignored HUP, INT or QUIT stays ignored. */
+void signals_reset(bool keep_ignored);
+
+/* Sends `signal` to `target` (as for kill()), and lets it act on this process as it would on any
+ * other. Returns once that is over, if it was not fatal. */
+void signals_suffer(pid_t target, int signal);
+
+/* "SIGTERM", or "SIG" and a number. */
+struct signal_name {
+    char text[16];
+};
+struct signal_name signal_name(int signal);
+
+/* The status that a shell would give for a wait status. */
+int shell_status(int wait_status);

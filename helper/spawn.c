@@ -1,0 +1,170 @@
+#include "helper/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/file.h"
+#include "helper/environment.h"
+#include "helper/signals.h"
+
+/* The kernel's struct clone_args, which older headers have without its last members. */
+struct clone_request {
+    uint64_t flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls;
+    uint64_t set_tid, set_tid_size, cgroup;
+};
+
+#define BORN_IN_CGROUP 0x200000000ULL
+
+/* What a child that could not become the command sends back. End of file means that it did. */
+struct failure {
+    enum spawn_result result;
+    struct error error;
+};
+
+void spawn_place(struct spawn *spawn, int source, int target)
+{
+    if (source >= 0) {
+        spawn->placed[spawn->placed_count].source = source;
+        spawn->placed[spawn->placed_count++].target = target;
+    }
+}
+
+/* Everything is first lifted above the targets, so that placing one cannot close another. */
+static int place_descriptors(const struct spawn *spawn, int *report)
+{
+    int floor = STDERR_FILENO + 1;
+    for (size_t i = 0; i < spawn->placed_count; i++)
+        floor = spawn->placed[i].target >= floor ? spawn->placed[i].target + 1 : floor;
+    int lifted_report = *report < floor ? fcntl(*report, F_DUPFD_CLOEXEC, floor) : *report;
+    if (lifted_report < 0)
+        return -1;
+    *report = lifted_report;
+
+    int lifted[SPAWN_MAX_PLACED];
+    for (size_t i = 0; i < spawn->placed_count; i++)
+        lifted[i] = fcntl(spawn->placed[i].source, F_DUPFD_CLOEXEC, floor);
+    int result = spawn->kept_only ? fd_close_others(spawn->kept, spawn->kept_count, false) : 0;
+    if (result < 0) {
+        errno = -result;
+        return -1;
+    }
+    for (size_t i = 0; i < spawn->placed_count; i++)
+        if (lifted[i] < 0 || dup2(lifted[i], spawn->placed[i].target) < 0)
+            return -1;
+    return 0;
+}
+
+static int prepare(const struct spawn *spawn, int *report, struct error *error)
+{
+    if (setpgid(0, 0) < 0)
+        return error_from_errno(error, "cannot make a process group");
+    /* Done here and not by the parent, so that the command never sees itself in the background. */
+    if (spawn->terminal >= 0)
+        tcsetpgrp(spawn->terminal, getpid());
+    if (place_descriptors(spawn, report) < 0)
+        return error_from_errno(error, "cannot pass descriptors to the command");
+    int result = spawn->confine ? spawn->confine(spawn->context, error) : 0;
+    if (result == 0 && spawn->directory && chdir(spawn->directory) < 0)
+        return error_from_errno(error, "cannot enter the directory %s", spawn->directory);
+    return result;
+}
+
+/* A relative path is tried in the command's directory, and then in the caller's. */
+static enum spawn_result execute(const struct spawn *spawn, const char *from_caller,
+                                 struct error *error)
+{
+    const char *program = spawn->argv[0];
+    if (from_caller && access(program, F_OK) < 0)
+        program = from_caller;
+    if (environment_get(spawn->environment, "PATH"))
+        environ = spawn->environment->items;
+    signals_reset(spawn->keep_ignored);
+    execvpe(program, spawn->argv, spawn->environment->items);
+
+    int code = errno;
+    bool has_slash = strchr(program, '/') != NULL;
+    if (code == ENOENT && !has_slash)
+        error_set(error, code, "cannot run %s: command not found on PATH", spawn->argv[0]);
+    else if (code == ENOENT && access(program, F_OK) == 0)
+        error_set(error, code, "cannot run %s: its interpreter was not found", spawn->argv[0]);
+    else
+        error_set(error, code, "cannot run %s: %s", spawn->argv[0], strerror(code));
+    return code == ENOENT ? SPAWN_NOT_FOUND : SPAWN_NOT_EXECUTABLE;
+}
+
+static enum spawn_result become_command(const struct spawn *spawn, bool in_cgroup, int *report,
+                                        struct error *error)
+{
+    int joined = spawn->cgroup < 0 || in_cgroup ? 0 : file_poke(spawn->cgroup, "cgroup.procs", "0");
+    if (joined < 0) {
+        error_set(error, -joined, "cannot enter the run's cgroup: %s", strerror(-joined));
+        return SPAWN_NO_CGROUP;
+    }
+    if (!spawn->enter)
+        *spawn->pid = getpid();
+    else if (spawn->enter(spawn->context, error) < 0)
+        return SPAWN_SETUP_FAILED;
+
+    bool is_relative = spawn->directory && spawn->argv[0][0] != '/' && strchr(spawn->argv[0], '/');
+    AUTO_FREE char *from_caller = is_relative ? path_absolute(spawn->argv[0]) : NULL;
+    if (prepare(spawn, report, error) < 0)
+        return SPAWN_SETUP_FAILED;
+    return execute(spawn, from_caller, error);
+}
+
+/* Being born in a cgroup is much faster than moving there, but needs Linux 5.7 and a seccomp
+ * profile that allows clone3. */
+static pid_t fork_into(int cgroup, bool *in_cgroup)
+{
+    struct clone_request request = {
+        .flags = BORN_IN_CGROUP, .exit_signal = SIGCHLD, .cgroup = (uint64_t)cgroup};
+    pid_t pid = cgroup < 0 ? -1 : (pid_t)syscall(SYS_clone3, &request, sizeof request);
+    *in_cgroup = pid >= 0;
+    return *in_cgroup ? pid : fork();
+}
+
+enum spawn_result spawn_start(const struct spawn *spawn, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0) {
+        error_from_errno(error, "cannot make a pipe");
+        return SPAWN_SETUP_FAILED;
+    }
+    AUTO_CLOSE int report = ends[0];
+    struct failure failure = {.result = SPAWN_STARTED};
+    bool in_cgroup = false;
+    pid_t child = fork_into(spawn->cgroup, &in_cgroup);
+    if (child == 0) {
+        failure.result = become_command(spawn, in_cgroup, &ends[1], &failure.error);
+        fd_write_all(ends[1], &failure, sizeof failure);
+        _exit(EXIT_FAILURE);
+    }
+    fd_close(&ends[1]);
+    if (child < 0) {
+        error_from_errno(error, "cannot start a process");
+        return SPAWN_SETUP_FAILED;
+    }
+
+    if (!spawn->enter)
+        *spawn->pid = child;
+    fd_read(report, &failure, sizeof failure);
+    if (child != *spawn->pid)
+        waitpid(child, NULL, 0);
+    if (failure.result == SPAWN_STARTED && *spawn->pid > 0)
+        return SPAWN_STARTED;
+
+    if (*spawn->pid > 0)
+        waitpid(*spawn->pid, NULL, 0);
+    *spawn->pid = 0;
+    *error = failure.error;
+    if (failure.result != SPAWN_STARTED)
+        return failure.result;
+    error_set(error, ECHILD, "the command's process was killed before it could start");
+    return SPAWN_SETUP_FAILED;
+}

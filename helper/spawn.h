@@ -1,0 +1,56 @@
+/* Starting a command as the leader of its own process group. The caller is single-threaded and
+ * has its signals blocked. */
+#pragma once
+
+#include "helper/base/error.h"
+#include "helper/base/texts.h"
+
+#include <sys/types.h>
+
+#define SPAWN_MAX_PLACED 4
+
+struct spawn {
+    char *const *argv;
+    const struct texts *environment;
+    const char *directory; /* NULL to stay here */
+
+    /* Descriptors to put in place. All else that was inherited is passed on. */
+    struct {
+        int source;
+        int target;
+    } placed[SPAWN_MAX_PLACED];
+    size_t placed_count;
+
+    /* With `kept_only`, nothing inherited above stderr is passed on but `kept`. */
+    bool kept_only;
+    const int *kept;
+    size_t kept_count;
+
+    bool keep_ignored; /* an ignored HUP, INT or QUIT stays ignored */
+    int terminal;      /* a terminal whose foreground it takes, or -1 */
+    int cgroup;        /* the directory of a cgroup to be born in, or -1 */
+
+    /* Runs first in the new process. It may fork, and return only in the process that is to be
+     * the command, which must then be the caller's child too. */
+    int (*enter)(void *context, struct error *error);
+    /* Runs just before the command is executed. */
+    int (*confine)(void *context, struct error *error);
+    void *context;
+
+    /* Gets the pid before the command runs. In shared memory, it outlasts the caller. */
+    pid_t *pid;
+};
+
+enum spawn_result {
+    SPAWN_STARTED,
+    SPAWN_NO_CGROUP,      /* it could not be put in the cgroup, and nothing was run */
+    SPAWN_SETUP_FAILED,   /* nothing was run */
+    SPAWN_NOT_EXECUTABLE, /* the program is there, but cannot be executed */
+    SPAWN_NOT_FOUND,
+};
+
+/* Does nothing for a negative `source`. */
+void spawn_place(struct spawn *spawn, int source, int target);
+
+/* Returns once the command is executing. After a failure no child is left to be reaped. */
+enum spawn_result spawn_start(const struct spawn *spawn, struct error *error);

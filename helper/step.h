@@ -1,0 +1,18 @@
+/* A short command that custody runs for itself, to its end, leaving nothing of it behind. */
+#pragma once
+
+#include "helper/base/clock.h"
+#include "helper/base/error.h"
+#include "helper/base/texts.h"
+#include "helper/mask/tail.h"
+
+struct step {
+    char *const *argv;
+    const struct texts *environment;
+    const char *directory; /* NULL to stay here */
+    usec_t patience;
+    struct tail *output; /* gets its stdout and stderr */
+};
+
+/* Returns 0 if it exited 0 in time and all that it started is gone; else the error says why. */
+int step_run(const struct step *step, struct error *error);

@@ -1,0 +1,37 @@
+/* Lending the controlling terminal to a command, and getting it back. The caller has TTOU blocked.
+ * Without a terminal, nothing here does anything. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <termios.h>
+
+/* It holds no pointer, so the front and the keeper can share it. */
+struct terminal {
+    int fd;    /* -1 if there is none */
+    pid_t job; /* the process group that custody was started in */
+    bool lent;
+    bool has_modes;
+    struct termios modes; /* as they were when it was first lent */
+};
+
+void terminal_open(struct terminal *terminal);
+
+/* Whether `group` is in the foreground. */
+bool terminal_is_held_by(const struct terminal *terminal, pid_t group);
+
+/* Whether custody is a shell job by itself, so that no other program can want the terminal. */
+bool terminal_job_is_alone(const struct terminal *terminal);
+
+/* If custody's job is in the foreground, notes that the terminal is being lent and returns true. */
+bool terminal_prepare_loan(struct terminal *terminal);
+
+/* Puts `group` in the foreground if custody's job is there. Returns whether it did. */
+bool terminal_lend(struct terminal *terminal, pid_t group);
+
+/* Puts custody's job back in the foreground if `group`, or a group that is gone, is there.
+ * Returns whether it did. */
+bool terminal_reclaim(struct terminal *terminal, pid_t group);
+
+/* Puts back the modes that a command was given no chance to put back. */
+void terminal_restore_modes(const struct terminal *terminal);

@@ -1,0 +1,219 @@
+#include "helper/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/file.h"
+#include "helper/cgroup.h"
+
+#define PID_LIMIT (1 << 22)
+#define REAPS_AT_ONCE 4096
+
+/* The mark is a hard limit that the kernel inherits and shows but has never enforced, so neither
+ * setsid nor exec nor an empty environment loses it. */
+#define MARK_RESOURCE RLIMIT_LOCKS
+#define MARK_ROW "Max file locks"
+
+int tree_become_subreaper(struct error *error)
+{
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return error_from_errno(error, "cannot become a subreaper");
+    return 0;
+}
+
+void tree_free(struct tree *tree)
+{
+    processes_free(&tree->ended);
+    free(tree->counted);
+    tree->counted = NULL;
+}
+
+static bool has_no_child(void)
+{
+    siginfo_t child;
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 && errno == ECHILD;
+}
+
+rlim_t tree_choose_mark(void)
+{
+    struct rlimit limit;
+    if ((getpid() != 1 && has_no_child()) || getrlimit(MARK_RESOURCE, &limit) < 0)
+        return 0;
+    rlim_t ceiling = limit.rlim_max < INT64_MAX ? limit.rlim_max : INT64_MAX;
+    return ceiling > (rlim_t)getpid() ? ceiling - (rlim_t)getpid() : 1;
+}
+
+int tree_bear_mark(rlim_t mark, struct error *error)
+{
+    if (mark && setrlimit(MARK_RESOURCE, &(struct rlimit){mark, mark}) < 0)
+        return error_from_errno(error, "cannot mark the run's processes");
+    return 0;
+}
+
+/* 1 if the child is the tree's, 0 if it is a stranger, or a negative errno. */
+static int owns(const struct tree *tree, pid_t child)
+{
+    if (!tree->mark)
+        return 1;
+    char path[32];
+    char limits[2048];
+    snprintf(path, sizeof path, "/proc/%d/limits", child);
+    ssize_t length = file_peek(AT_FDCWD, path, limits, sizeof limits);
+    const char *row = strstr(limits, MARK_ROW);
+    if (!row)
+        return length < 0 ? (int)length : -EIO;
+    const char *soft = row + strlen(MARK_ROW);
+    soft += strspn(soft, " ");
+    return strtoull(soft + strcspn(soft, " "), NULL, 10) == tree->mark;
+}
+
+void tree_reap(void (*ended)(void *context, pid_t pid, int status), void *context)
+{
+    for (int i = 0; i < REAPS_AT_ONCE; i++) {
+        siginfo_t child = {0};
+        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !child.si_pid)
+            return;
+        ended(context, child.si_pid,
+              child.si_code == CLD_EXITED ? W_EXITCODE(child.si_status, 0) : child.si_status);
+        waitpid(child.si_pid, NULL, WNOHANG | __WALL);
+    }
+    kill(getpid(), SIGCHLD); /* There are more, and they will not signal again. */
+}
+
+/* A child's pid stays reserved until it is reaped, so `visit` may signal it bare. */
+static int each_child(void (*visit)(int pid, void *context), void *context)
+{
+    struct process self = {.pid = getpid(), .threads = 1};
+    if (process_each_child(&self, visit, context) == 0)
+        return 0;
+    AUTO_PROCESSES all = {0};
+    int result = processes_scan(&all);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].parent == self.pid)
+            visit(all.items[i].pid, context);
+    return result;
+}
+
+struct census {
+    const struct tree *tree;
+    struct processes *children;
+    size_t doubtful;
+};
+
+static void count_child(int pid, void *context)
+{
+    struct census *census = context;
+    int owned = owns(census->tree, pid);
+    struct process child = {.pid = pid, .parent = getpid(), .alive = true, .name = "?"};
+    census->doubtful += owned < 0;
+    if (owned > 0) {
+        process_read(pid, &child);
+        processes_add(census->children, &child);
+    }
+}
+
+bool tree_is_empty(const struct tree *tree)
+{
+    if (has_no_child())
+        return true;
+    if (!tree->mark)
+        return false;
+    AUTO_PROCESSES children = {0};
+    struct census census = {tree, &children, 0};
+    return each_child(count_child, &census) == 0 && children.count + census.doubtful == 0;
+}
+
+static bool is_holder(const struct tree *tree, pid_t pid)
+{
+    for (size_t i = 0; i < TREE_MAX_HOLDERS; i++)
+        if (tree->holders[i] == pid)
+            return true;
+    return false;
+}
+
+int tree_list(const struct tree *tree, struct processes *processes)
+{
+    AUTO_PROCESSES all = {0};
+    struct census census = {tree, &all, 0};
+    int listed = each_child(count_child, &census);
+    int descended = processes_add_descendants(&all);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].alive && !is_holder(tree, all.items[i].pid))
+            processes_add(processes, &all.items[i]);
+    return listed < 0 ? listed : descended;
+}
+
+static void note_ended(struct tree *tree, const struct process *process)
+{
+    pid_t pid = process->pid;
+    if (pid == tree->leader || pid >= PID_LIMIT)
+        return;
+    if (!tree->counted)
+        tree->counted = memory_new(PID_LIMIT / 8);
+    if (tree->counted[pid / 8] & (1U << (pid % 8)))
+        return;
+    tree->counted[pid / 8] |= 1U << (pid % 8);
+    if (tree->ended_count++ < TREE_MAX_LISTED)
+        processes_add(&tree->ended, process);
+}
+
+static int send_to(const struct process *process, int signal)
+{
+    if (process->parent == getpid())
+        return kill(process->pid, signal) < 0 ? -errno : 0;
+    return process_signal(process, signal);
+}
+
+void tree_signal(struct tree *tree, int signal)
+{
+    /* Listed before anything is signalled, so that what a handler starts is left to finish. */
+    AUTO_PROCESSES all = {0};
+    tree_list(tree, &all);
+
+    /* The command's group goes in one call, which a fork cannot slip past. A member on the list
+     * shows that its number has not been given to anybody else. */
+    bool group_signalled = false;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct process *process = &all.items[i];
+        note_ended(tree, process);
+        if (tree->leader <= 0 || process->group != tree->leader) {
+            if (send_to(process, signal) == 0)
+                send_to(process, SIGCONT);
+        } else if (!group_signalled) {
+            kill(-tree->leader, signal);
+            kill(-tree->leader, SIGCONT);
+            group_signalled = true;
+        }
+    }
+}
+
+static void kill_child(int pid, void *context)
+{
+    struct tree *tree = context;
+    struct process child;
+    if (owns(tree, pid) > 0 && kill(pid, SIGKILL) == 0 && tree->ended_count == 0 &&
+        !is_holder(tree, pid) && process_read(pid, &child) == 0)
+        note_ended(tree, &child);
+}
+
+bool tree_kill(struct tree *tree)
+{
+    AUTO_PROCESSES all = {0};
+    size_t refused = 0;
+    tree_list(tree, &all);
+    if (tree->cgroup)
+        cgroup_kill(tree->cgroup);
+    for (size_t i = 0; i < all.count; i++) {
+        note_ended(tree, &all.items[i]);
+        refused += send_to(&all.items[i], SIGKILL) == -EPERM;
+    }
+    /* A process that keeps changing pid outruns the list above, but not this. */
+    each_child(kill_child, tree);
+    return tree->cgroup || tree->holders[0] || all.count == 0 || refused < all.count;
+}

@@ -1,0 +1,54 @@
+/* The descendants of this process, which is a subreaper: however they detach, they stay below it,
+ * and the tree is empty exactly when the kernel says that it has no child. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "helper/process.h"
+
+#define TREE_MAX_LISTED 100
+#define TREE_MAX_HOLDERS 2
+
+/* How long killed processes get to go before they are reported as remaining. */
+#define TREE_KILL_PATIENCE (10 * SECOND)
+
+/* How often the kill is repeated meanwhile, for the deaths that send this process no signal. */
+#define TREE_KILL_INTERVAL (20 * MILLISECOND)
+
+/* Start from {0}. */
+struct tree {
+    const char *cgroup; /* the cgroup that the tree was born in, or NULL */
+    pid_t leader;       /* the command, which is signalled with its group and is no leftover */
+    pid_t holders[TREE_MAX_HOLDERS]; /* the first processes of its PID namespaces */
+    rlim_t mark;                     /* if set, children that do not bear it are strangers */
+    struct processes ended;          /* the first of those that had to be signalled */
+    size_t ended_count;
+    unsigned char *counted; /* a bit for each pid in that count */
+};
+
+int tree_become_subreaper(struct error *error);
+void tree_free(struct tree *tree);
+
+/* A mark for a tree whose orphans may one day be mixed with strangers' under this process, or 0 if
+ * there are no strangers. */
+rlim_t tree_choose_mark(void);
+
+/* Marks this process and all that it starts from now on. */
+int tree_bear_mark(rlim_t mark, struct error *error);
+
+/* Calls `ended` for each child that has exited, with its wait status, and then reaps it. Returns
+ * after a bounded number, so that a fork loop cannot keep the caller from its deadlines. */
+void tree_reap(void (*ended)(void *context, pid_t pid, int status), void *context);
+
+/* Zombies count until they are reaped. */
+bool tree_is_empty(const struct tree *tree);
+
+/* Adds the live processes. */
+int tree_list(const struct tree *tree, struct processes *processes);
+
+/* Sends `signal` and then CONT to each process, once. */
+void tree_signal(struct tree *tree, int signal);
+
+/* Sends KILL to all that is there now; to be repeated until the tree is empty. Returns false if
+ * nothing is left but processes that this user may not signal. */
+bool tree_kill(struct tree *tree);
