@@ -1,26 +1,42 @@
-/* A run's entry in the journal: an append-only file of records, locked while the run is alive. */
+/* A run's entry in the journal: an append-only file of records, locked while the run is alive.
+ * Several processes may append to it at once. docs/journal.md describes the format. */
 #pragma once
 
 #include "helper/base/clock.h"
 #include "helper/base/error.h"
 #include "teardown/record.h"
+#include "teardown/state.h"
 
 #define JOURNAL_VERSION 1
-#define JOURNAL_SUFFIX ".run"
-#define RUN_ID_LENGTH 16
+#define JOURNAL_MAX_BYTES ((size_t)256 << 20)
 
+struct journal_line;
+
+/* Start from JOURNAL_CLOSED. */
 struct journal {
     char run[RUN_ID_LENGTH + 1];
     char *directory;
-    char *path;
+    int directory_fd;
     int fd;
-    struct secrets *secrets; /* masked in what is written; not owned */
-    struct record **records; /* the first is the header */
+    struct secrets *secrets;       /* masked in what is written; not owned */
+    const struct record **records; /* in order; the first is the header */
     size_t count;
-    struct buf seen; /* the lines of the file that `records` accounts for */
-    bool damaged;    /* a line could not be read, and it was not merely torn */
-    bool synced;
+    struct journal_line **lines; /* where the records are stored */
+    size_t line_count;
+    bool damaged; /* something could not be read, and it was not merely a torn line */
+    bool synced;  /* the entry's name is on the disk */
 };
+
+#define JOURNAL_CLOSED ((struct journal){.directory_fd = -1, .fd = -1})
+#define AUTO_JOURNAL __attribute__((cleanup(journal_close))) struct journal
+
+/* Makes an empty entry for a new run, and locks it. Forked children share the lock. */
+int journal_create(struct journal *journal, const char *directory, struct error *error);
+
+/* Opens an entry without reading it; -ENOENT if there is none. */
+int journal_open(struct journal *journal, const char *directory, const char *run,
+                 struct error *error);
+void journal_close(struct journal *journal);
 
 /* Starts a record of something that the run owns. `scope` is its word in the receipt, or NULL. */
 void journal_begin_holding(struct record *record, const char *kind, const char *key,
@@ -34,3 +50,28 @@ enum durability {
 /* Appends a copy of `record`. This process remembers it even if the write fails. */
 int journal_append(struct journal *journal, const struct record *record, enum durability durability,
                    struct error *error);
+
+/* Brings `records` up to date with what all processes have written. Earlier pointers to records
+ * stay good. */
+void journal_read(struct journal *journal);
+
+/* The newest record that has the field, or NULL. */
+const struct record *journal_last(const struct journal *journal, const char *name);
+
+/* The record that says what the run is, or NULL. */
+const struct record *journal_header(const struct journal *journal);
+
+/* Whether the run's front or keeper holds the lock. If that cannot be told, it is alive. */
+bool journal_is_alive(const struct journal *journal);
+
+/* Whether the entry is still in the state folder. */
+bool journal_exists(const struct journal *journal);
+
+/* Gives up the run's lock, for every process that shares it. */
+void journal_unlock(const struct journal *journal);
+
+/* Becomes the only one at work on a dead run's entry, until it is closed. Returns -EBUSY if the run
+ * is alive, -ENOENT if the entry has gone, and -EAGAIN if another still has it at `deadline`. */
+int journal_claim(struct journal *journal, usec_t deadline);
+
+int journal_delete(const struct journal *journal);

@@ -37,7 +37,7 @@ struct release_context {
     bool never_started;   /* the command was never executed, so it created nothing */
     bool exited_clean;    /* a helper said by its exit code that it tore everything down */
     bool nothing_came_up; /* and before that it had answered the handshake with an error */
-    bool contained;       /* an outer run has shown that none of this run's processes is left */
+    bool contained;       /* this release or an outer run's has shown that no process is left */
     struct tree *tree;    /* the run's processes, for RELEASE_LIVE */
     struct secrets *secrets;
     struct buf *output; /* what the user's own steps printed, masked */
@@ -52,16 +52,19 @@ enum look {
 struct resource_kind {
     const char *name;
     bool outside; /* it lies outside the process tree, so the verdict is by removal */
+    bool once;    /* once done it stays done, even if the run's processes may still be about */
 
     /* Returns the state for the other operations. Both arguments outlive it. Cannot fail. */
     void *(*open)(const struct holding *holding, const struct release_context *context);
 
     /* Adds all that is there now to `found`: THING_REMAINING to have it removed, THING_KEPT, or
-     * THING_UNKNOWN with a detail. `known` is what earlier looks, in this process or another, found
-     * to be the run's; each must be looked for again by its id. */
+     * THING_UNKNOWN with a detail; THING_REMOVED only to pass on another release's result. `known`
+     * is what earlier looks, in this process or another, found to be the run's; each must be looked
+     * for again by its id. */
     enum look (*look)(void *self, const struct things *known, struct things *found);
 
-    /* Tries to remove them all, within a deadline, and notes a failure in the thing's detail. */
+    /* Tries to remove them all, within a deadline, and notes a failure in the thing's detail.
+     * NULL for a kind whose look hands the whole job to another release. */
     void (*remove)(void *self, struct thing *const *things, size_t count);
 
     /* The shell command that removes or finds a thing that is left, to be freed. NULL, or a NULL
@@ -73,3 +76,6 @@ struct resource_kind {
 
 /* The shell command that retries this run, to be freed: `custody sweep [--force] RUN`. */
 char *release_sweep_command(const struct release_context *context, bool force);
+
+/* The same for any command that takes a run: `custody VERB RUN`. */
+char *release_command(const struct release_context *context, const char *verb);

@@ -6,6 +6,9 @@
 #include "helper/base/buf.h"
 #include "helper/mask/secrets.h"
 
+/* The field that a record has in the file when one of its values was masked. */
+#define RECORD_MASKED "masked"
+
 struct field {
     char *name;
     char *value;

@@ -1,0 +1,100 @@
+#include "teardown/kinds/cleanup.h"
+
+#include <unistd.h>
+
+#include "helper/environment.h"
+#include "helper/step.h"
+#include "teardown/place.h"
+
+#define OUTPUT_KEPT 16384
+
+struct cleanup {
+    const struct holding *holding;
+    const struct release_context *context;
+    char *shell;
+    const char *directory;
+    bool succeeded;
+};
+
+int cleanup_record(struct journal *journal, size_t position, const char *shell, usec_t patience,
+                   struct error *error)
+{
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    if (!directory)
+        return error_from_errno(error, "--cleanup needs the current directory");
+    AUTO_FREE char *key = text_format("%06zu", position + 1);
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, cleanup_kind.name, key, "cleanup");
+    record_add_text(&record, "shell", shell);
+    record_add_text(&record, "directory", directory);
+    record_add_number(&record, "patience_us", patience);
+    return journal_append(journal, &record, JOURNAL_DURABLE, error);
+}
+
+static void *open_cleanup(const struct holding *holding, const struct release_context *context)
+{
+    struct cleanup *cleanup = memory_new(sizeof *cleanup);
+    *cleanup = (struct cleanup){holding, context, text_copy(holding_get(holding, "shell")),
+                                holding_get(holding, "directory"), false};
+    return cleanup;
+}
+
+static void close_cleanup(void *self)
+{
+    struct cleanup *cleanup = self;
+    free(cleanup->shell);
+    free(cleanup);
+}
+
+static enum look look(void *self, const struct things *known, struct things *found)
+{
+    (void)known;
+    const struct cleanup *cleanup = self;
+    if (cleanup->succeeded)
+        return LOOK_DONE;
+    const struct release_context *context = cleanup->context;
+    AUTO_FREE char *id =
+        text_format("%s/%ld", context->run, strtol(cleanup->holding->key, NULL, 10));
+    struct thing *thing = things_add(found, THING_REMAINING, "cleanup", id, NULL);
+    thing->routine = true;
+    if (!cleanup->shell || !cleanup->directory)
+        thing->detail = text_copy("the journal does not say what to run");
+    else if (context->occasion == RELEASE_INNER)
+        thing->detail = text_copy("only `custody sweep` runs a killed run's --cleanup");
+    else if (!context->tree && place_of(journal_header(context->journal)) == PLACE_OTHER_HOST)
+        thing->detail = text_copy("the run was on another host; sweep there");
+    return thing->detail ? LOOK_FAILED : LOOK_DONE;
+}
+
+static void run_step(void *self, struct thing *const *things, size_t count)
+{
+    (void)count;
+    struct cleanup *cleanup = self;
+    const struct release_context *context = cleanup->context;
+    AUTO_TEXTS environment = {0};
+    environment_inherit(&environment);
+    environment_set(&environment, "CUSTODY_RUN", context->run);
+    struct step step = {
+        .argv = (char *[]){"/bin/sh", "-eu", "-c", "--", cleanup->shell, NULL},
+        .environment = &environment,
+        .directory = cleanup->directory,
+        .patience = record_number(cleanup->holding->records[0], "patience_us", 30 * SECOND),
+        .output = tail_new(OUTPUT_KEPT),
+    };
+    struct error error;
+    cleanup->succeeded = step_run(&step, &error) == 0;
+    if (!cleanup->succeeded)
+        text_replace(&things[0]->detail, text_format("--cleanup failed: %s", error.text));
+    tail_render(step.output, context->secrets, context->output);
+    tail_free(step.output);
+}
+
+const struct resource_kind cleanup_kind = {
+    .name = "cleanup",
+    .outside = true,
+    .once = true,
+    .open = open_cleanup,
+    .look = look,
+    .remove = run_step,
+    .close = close_cleanup,
+};

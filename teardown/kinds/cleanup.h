@@ -1,0 +1,11 @@
+/* The user's own clean-up step. It counts as done once it has exited 0. */
+#pragma once
+
+#include "teardown/journal.h"
+#include "teardown/kind.h"
+
+extern const struct resource_kind cleanup_kind;
+
+/* Steps run in the order of `position`, in the directory that is current now. */
+int cleanup_record(struct journal *journal, size_t position, const char *shell, usec_t patience,
+                   struct error *error);

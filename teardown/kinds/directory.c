@@ -1,0 +1,110 @@
+#include "teardown/kinds/directory.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "helper/base/file.h"
+#include "helper/base/quote.h"
+#include "teardown/erase.h"
+#include "teardown/place.h"
+
+struct directory {
+    const struct release_context *context;
+    const char *path;
+    struct erasure erasure;
+};
+
+char *directory_path(const char *run, const char *purpose)
+{
+    const char *chosen = getenv("TMPDIR");
+    AUTO_FREE char *base = path_absolute(chosen && *chosen ? chosen : "/tmp");
+    return text_format("%s/custody-%s-%s", base, purpose, run);
+}
+
+int directory_create(struct journal *journal, const char *path, struct error *error)
+{
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, directory_kind.name, strrchr(path, '/') + 1, "directories");
+    record_add_text(&record, "path", path);
+    int result = journal_append(journal, &record, JOURNAL_VOLATILE, error);
+    if (result == 0 && mkdir(path, 0700) < 0)
+        return error_from_errno(error, "cannot make the folder %s (set TMPDIR to another place)",
+                                path);
+    return result;
+}
+
+static void *open_directory(const struct holding *holding, const struct release_context *context)
+{
+    struct directory *directory = memory_new(sizeof *directory);
+    directory->context = context;
+    directory->path = holding_get(holding, "path");
+    return directory;
+}
+
+static void close_directory(void *self)
+{
+    struct directory *directory = self;
+    free(directory->erasure.obstacle);
+    free(directory);
+}
+
+static enum look look(void *self, const struct things *known, struct things *found)
+{
+    (void)known;
+    const struct directory *directory = self;
+    const struct release_context *context = directory->context;
+    const char *path = directory->path;
+    const char *why = NULL;
+    struct stat status;
+    if (!path || !strstr(path, context->run))
+        why = "the journal names a folder that custody did not make";
+    else if (!context->tree && place_of(journal_header(context->journal)) == PLACE_OTHER_HOST)
+        why = "the run was on another host; sweep there";
+    else if (lstat(path, &status) == 0)
+        things_add(found, THING_REMAINING, "directory", path, NULL)->routine = true;
+    else if (errno != ENOENT && errno != ENOTDIR)
+        why = strerror(errno);
+    if (why)
+        things_add(found, THING_UNKNOWN, "directory", path, NULL)->detail = text_copy(why);
+    return why ? LOOK_FAILED : LOOK_DONE;
+}
+
+static void remove_directory(void *self, struct thing *const *things, size_t count)
+{
+    (void)count;
+    struct directory *directory = self;
+    struct erasure *erasure = &directory->erasure;
+    if (!erase_tree(directory->path, erasure))
+        text_replace(&things[0]->detail,
+                     text_format("cannot remove %s: %s", erasure->obstacle,
+                                 erasure->is_mount ? "something is mounted there"
+                                                   : strerror(erasure->failure)));
+}
+
+/* rm would go through a bind mount and delete what is elsewhere, so a mount is dealt with first. */
+static char *remedy(void *self, const struct thing *thing)
+{
+    const struct directory *directory = self;
+    const struct erasure *erasure = &directory->erasure;
+    if (thing->state != THING_REMAINING || !erasure->obstacle)
+        return NULL;
+    AUTO_FREE char *sweep = release_sweep_command(directory->context, false);
+    struct buf command = {0};
+    buf_add_text(&command, geteuid() == 0 ? "" : "sudo ");
+    buf_add_text(&command, erasure->is_mount ? "umount " : "rm -rf --one-file-system ");
+    quote_shell(&command, erasure->is_mount ? erasure->obstacle : directory->path);
+    buf_format(&command, " && %s", sweep);
+    return buf_take(&command);
+}
+
+const struct resource_kind directory_kind = {
+    .name = "directory",
+    .outside = true,
+    .open = open_directory,
+    .look = look,
+    .remove = remove_directory,
+    .remedy = remedy,
+    .close = close_directory,
+};

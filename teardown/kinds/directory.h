@@ -1,0 +1,13 @@
+/* A private folder that custody makes for the run, such as its TMPDIR. */
+#pragma once
+
+#include "teardown/journal.h"
+#include "teardown/kind.h"
+
+extern const struct resource_kind directory_kind;
+
+/* Where the run's folder for `purpose` goes, under this process's TMPDIR; to be freed. */
+char *directory_path(const char *run, const char *purpose);
+
+/* Records the folder, and then makes it with mode 0700. */
+int directory_create(struct journal *journal, const char *path, struct error *error);

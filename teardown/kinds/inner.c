@@ -1,0 +1,167 @@
+#include "teardown/kinds/inner.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/file.h"
+#include "helper/process.h"
+#include "teardown/sweep.h"
+
+#define MAX_ANCESTORS 4096
+#define MAX_NESTING 64
+#define OTHER_SWEEP_PATIENCE (30 * SECOND)
+
+struct inner {
+    const struct holding *holding;
+    const struct release_context *context;
+};
+
+static bool open_if_alive(struct journal *outer, const char *directory, const char *run)
+{
+    if (run && journal_open(outer, directory, run, NULL) == 0 && journal_is_alive(outer))
+        return true;
+    journal_close(outer);
+    return false;
+}
+
+struct search {
+    int descriptors;
+    struct journal *outer;
+};
+
+static void try_descriptor(int fd, void *context)
+{
+    struct search *search = context;
+    char name[16];
+    char path[PATH_MAX] = "";
+    snprintf(name, sizeof name, "%d", fd);
+    if (search->outer->fd >= 0 ||
+        readlinkat(search->descriptors, name, path, sizeof path - 1) < 0 || path[0] != '/')
+        return;
+    AUTO_FREE char *run = run_id_of_entry(strrchr(path, '/') + 1);
+    AUTO_FREE char *directory = path_parent(path);
+    open_if_alive(search->outer, directory, run);
+}
+
+/* The nearest custody above this process has its entry open, wherever its state folder is. */
+static void search_ancestors(struct journal *outer)
+{
+    struct process self;
+    if (process_read(getpid(), &self) < 0)
+        return;
+    struct process ancestor = self;
+    for (int i = 0; i < MAX_ANCESTORS && outer->fd < 0; i++) {
+        if (process_read(ancestor.parent, &ancestor) < 0)
+            return;
+        if (!text_equal(ancestor.name, self.name) && !text_equal(ancestor.name, "custody"))
+            continue;
+        char path[32];
+        snprintf(path, sizeof path, "/proc/%d/fd", ancestor.pid);
+        AUTO_CLOSE int descriptors = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        fd_each_number(descriptors, try_descriptor, &(struct search){descriptors, outer});
+    }
+}
+
+static int tell_outer(struct journal *outer, const struct journal *journal, const char *loss,
+                      struct error *error)
+{
+    AUTO_RECORD record = {0};
+    outer->secrets = journal->secrets;
+    journal_begin_holding(&record, inner_kind.name, journal->run, "inner_runs");
+    record_add(&record, "directory", journal->directory);
+    AUTO_BUF masked = {0};
+    if (loss)
+        mask_message(journal->secrets, loss, strlen(loss), &masked);
+    record_add(&record, "lost", masked.data);
+    return journal_append(outer, &record, JOURNAL_VOLATILE, error);
+}
+
+int inner_join_outer(struct journal *journal, bool search, struct error *error)
+{
+    AUTO_JOURNAL outer = JOURNAL_CLOSED;
+    const char *named = getenv("CUSTODY_RUN");
+    if (!open_if_alive(&outer, journal->directory, named) && (named || search))
+        search_ancestors(&outer);
+    if (outer.fd < 0)
+        return 0;
+    AUTO_RECORD record = {0};
+    record_add(&record, "parent", outer.run);
+    record_add(&record, "parent_directory", outer.directory);
+    int result = journal_append(journal, &record, JOURNAL_VOLATILE, error);
+    return result < 0 ? result : tell_outer(&outer, journal, NULL, error);
+}
+
+void inner_report_loss(const struct journal *journal, const char *reason)
+{
+    const struct record *record = journal_last(journal, "parent");
+    const char *directory = record_get(record, "parent_directory");
+    AUTO_JOURNAL outer = JOURNAL_CLOSED;
+    if (directory && journal_open(&outer, directory, record_get(record, "parent"), NULL) == 0)
+        tell_outer(&outer, journal, reason, NULL);
+}
+
+static void *open_inner(const struct holding *holding, const struct release_context *context)
+{
+    struct inner *inner = memory_new(sizeof *inner);
+    *inner = (struct inner){holding, context};
+    return inner;
+}
+
+static enum sweep_result sweep_inner(const struct inner *inner, struct outcome *outcome,
+                                     struct error *error)
+{
+    static int nesting;
+    const struct release_context *context = inner->context;
+    const char *directory = holding_get(inner->holding, "directory");
+    struct sweep sweep = {
+        .occasion = context->occasion == RELEASE_SWEEP ? RELEASE_SWEEP : RELEASE_INNER,
+        .force = context->force,
+        .dry_run = context->dry_run,
+        .contained = context->contained,
+        .deadline = clock_after(OTHER_SWEEP_PATIENCE),
+        .secrets = context->secrets,
+        .output = context->output,
+    };
+    error_set(error, 0, "its entry cannot be followed");
+    if (!directory || nesting == MAX_NESTING)
+        return SWEEP_FAILED;
+    nesting++;
+    enum sweep_result result = sweep_run(&sweep, directory, inner->holding->key, outcome, error);
+    nesting--;
+    return result;
+}
+
+/* The inner run's own entry keeps track of its things, so they are passed on as they stand, and
+ * never offered for removal here. */
+static enum look look(void *self, const struct things *known, struct things *found)
+{
+    (void)known;
+    const struct inner *inner = self;
+    const char *loss = holding_get(inner->holding, "lost");
+    AUTO_OUTCOME outcome = {0};
+    struct error error;
+    enum sweep_result result = sweep_inner(inner, &outcome, &error);
+    for (size_t i = 0; i < outcome.things.count; i++)
+        things_add_copy(found, outcome.things.items[i]);
+    if (result == SWEEP_DONE || (result == SWEEP_GONE && !loss))
+        return LOOK_DONE;
+
+    struct thing *thing = things_add(found, THING_UNKNOWN, "run", inner->holding->key, NULL);
+    thing->hopeless = result == SWEEP_GONE;
+    thing->detail = text_copy(result == SWEEP_GONE    ? loss
+                              : result == SWEEP_ALIVE ? "it is still running"
+                              : result == SWEEP_BUSY  ? "a sweep is still at work on it"
+                                                      : error.text);
+    return LOOK_FAILED;
+}
+
+const struct resource_kind inner_kind = {
+    .name = "run",
+    .open = open_inner,
+    .look = look,
+    .close = free,
+};

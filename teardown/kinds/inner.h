@@ -1,0 +1,15 @@
+/* A run inside this one. It writes itself into the outer run's entry when it starts, and the outer
+ * release finishes whatever it left. */
+#pragma once
+
+#include "teardown/journal.h"
+#include "teardown/kind.h"
+
+extern const struct resource_kind inner_kind;
+
+/* If this process is inside a live run of the same user, ties the new run to it. CUSTODY_RUN names
+ * that run; with `search`, it is also looked for when the environment was cleared. */
+int inner_join_outer(struct journal *journal, bool search, struct error *error);
+
+/* Tells the outer run, if there is one, that this entry is being deleted unverified. */
+void inner_report_loss(const struct journal *journal, const char *reason);

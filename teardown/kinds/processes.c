@@ -1,0 +1,225 @@
+#include "teardown/kinds/processes.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "helper/base/units.h"
+#include "helper/cgroup.h"
+#include "helper/tree.h"
+#include "teardown/kinds/strays.h"
+#include "teardown/place.h"
+
+#define SWEEP_GRACE (2 * SECOND)
+
+struct held {
+    const struct holding *holding;
+    const struct release_context *context;
+    enum place place;
+    const char *cgroup; /* NULL unless there is one, and this process can see it */
+    struct processes alive;
+    bool waited; /* the deadline for killing has been spent */
+};
+
+int processes_record_mode(struct journal *journal, enum containment mode, const char *cgroup,
+                          const char *mount, struct error *error)
+{
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, processes_kind.name, "", "processes");
+    record_add(&record, "containment", containment_names[mode]);
+    record_add(&record, "cgroup", cgroup);
+    record_add(&record, "cgroup_mount", mount);
+    if (mount)
+        record_add_number(&record, "cgroup_view", cgroup_view(mount));
+    return journal_append(journal, &record, JOURNAL_VOLATILE, error);
+}
+
+int processes_record(struct journal *journal, enum process_role role, pid_t pid,
+                     struct error *error)
+{
+    struct process process;
+    int result = process_read(pid, &process);
+    if (result < 0)
+        return error_set(error, -result, "cannot identify process %d: %s", pid, strerror(-result));
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, processes_kind.name, "", NULL);
+    record_add_number(&record, role == ROLE_LEADER ? "leader" : "holder", pid);
+    record_add_number(&record, "start", process.start);
+    return journal_append(journal, &record, JOURNAL_VOLATILE, error);
+}
+
+struct thing *processes_add_thing(struct things *things, enum thing_state state,
+                                  const struct process *process)
+{
+    AUTO_FREE char *id = text_format("%d", process->pid);
+    struct thing *thing = things_add(things, state, "process", id, process->name);
+    thing->mark = text_format("%lld", (long long)process->start);
+    return thing;
+}
+
+static bool sees_cgroup(const struct holding *holding)
+{
+    const char *mount = holding_get(holding, "cgroup_mount");
+    const char *view = holding_get(holding, "cgroup_view");
+    int64_t recorded = 0;
+    return mount && view && parse_number(view, 1, INT64_MAX, &recorded) &&
+           cgroup_view(mount) == recorded;
+}
+
+static void *open_held(const struct holding *holding, const struct release_context *context)
+{
+    struct held *held = memory_new(sizeof *held);
+    *held = (struct held){.holding = holding, .context = context, .place = PLACE_HERE};
+    if (!context->tree)
+        held->place = place_of(journal_header(context->journal));
+    if (context->tree ||
+        ((held->place == PLACE_HERE || context->contained) && sees_cgroup(holding)))
+        held->cgroup = holding_get(holding, "cgroup");
+    return held;
+}
+
+static void close_held(void *self)
+{
+    struct held *held = self;
+    processes_free(&held->alive);
+    free(held);
+}
+
+static bool mode_is(const struct held *held, enum containment mode)
+{
+    return text_equal(holding_get(held->holding, "containment"), containment_names[mode]);
+}
+
+static struct thing *doubt(struct things *found, const char *why)
+{
+    struct thing *thing = things_add(found, THING_UNKNOWN, "process", NULL, NULL);
+    thing->detail = text_copy(why);
+    return thing;
+}
+
+/* Brings `alive` up to date. */
+static int take_census(struct held *held, const struct things *known)
+{
+    const struct release_context *context = held->context;
+    AUTO_PROCESSES before = held->alive;
+    held->alive = (struct processes){0};
+    if (context->tree && !tree_is_empty(context->tree))
+        return tree_list(context->tree, &held->alive);
+    if (context->tree || context->contained)
+        return held->cgroup && cgroup_remove(held->cgroup) < 0
+                   ? cgroup_list(held->cgroup, &held->alive)
+                   : 0;
+    struct strays strays = {context, held->holding, held->cgroup, known, &before};
+    return strays_find(&strays, &held->alive);
+}
+
+/* With nobody in sight, what stands between that and the kernel's word that nobody is left. */
+static void demand_proof(const struct held *held, struct things *found)
+{
+    const struct release_context *context = held->context;
+    if (context->tree && !tree_is_empty(context->tree))
+        doubt(found, "the kernel still counts a process that cannot be listed");
+    int removed = held->cgroup && !context->dry_run ? cgroup_remove(held->cgroup) : 0;
+    if (removed < 0) {
+        struct thing *thing = things_add(found, THING_REMAINING, "cgroup", held->cgroup, NULL);
+        thing->detail = text_copy(strerror(-removed));
+        thing->routine = true;
+    }
+    if (context->tree || context->contained)
+        return;
+    if (mode_is(held, CONTAIN_CGROUP) && !held->cgroup)
+        doubt(found, "the run's cgroup cannot be seen from here");
+    else if (!mode_is(held, CONTAIN_CGROUP) && !mode_is(held, CONTAIN_PIDNS))
+        doubt(found, "the run had no cgroup, so with its keeper gone a process that detached "
+                     "cannot be ruled out; once you have checked, forget the run")
+            ->remedy = release_command(context, "forget");
+}
+
+static enum look look(void *self, const struct things *known, struct things *found)
+{
+    struct held *held = self;
+    if (held->place == PLACE_REBOOTED)
+        return LOOK_DONE;
+    if (held->place != PLACE_HERE && !held->context->contained) {
+        doubt(found, held->place == PLACE_OTHER_HOST
+                         ? "the run was on another host; sweep there"
+                         : "the run was in another PID namespace; sweep there");
+        return LOOK_FAILED;
+    }
+    int result = take_census(held, known);
+    for (size_t i = 0; i < held->alive.count; i++) {
+        const struct process *process = &held->alive.items[i];
+        bool refused = process_signal(process, 0) == -EPERM;
+        struct thing *thing = processes_add_thing(found, THING_REMAINING, process);
+        if (refused)
+            thing->detail = text_copy("it runs as another user");
+        else if (!held->context->dry_run)
+            thing->detail = text_copy("it outlived KILL, so it may be stuck in the kernel");
+    }
+    if (result < 0) {
+        AUTO_FREE char *why = text_format("cannot list processes: %s", strerror(-result));
+        doubt(found, why);
+        return LOOK_FAILED;
+    }
+    if (held->alive.count == 0)
+        demand_proof(held, found);
+    return LOOK_DONE;
+}
+
+/* Returns whether any of them could be signalled. */
+static bool signal_and_wait(const struct held *held, int signal, usec_t deadline)
+{
+    AUTO_PROCESSES signalled = {0};
+    for (size_t i = 0; i < held->alive.count; i++) {
+        const struct process *process = &held->alive.items[i];
+        if (process_signal(process, signal) == -EPERM)
+            continue;
+        process_signal(process, SIGCONT);
+        processes_add(&signalled, process);
+    }
+    for (size_t i = 0; i < signalled.count; i++)
+        process_wait(&signalled.items[i], deadline);
+    return signalled.count > 0;
+}
+
+static void remove_all(void *self, struct thing *const *things, size_t count)
+{
+    (void)things;
+    (void)count;
+    struct held *held = self;
+    /* A live tree that is not empty has had its deadline already. */
+    if (held->waited || (held->context->tree && !tree_is_empty(held->context->tree)))
+        return;
+    signal_and_wait(held, SIGTERM, clock_after(SWEEP_GRACE));
+
+    usec_t deadline = clock_after(TREE_KILL_PATIENCE);
+    const struct things none = {0};
+    for (bool reachable = true; reachable && clock_now() < deadline;) {
+        take_census(held, &none);
+        if (held->cgroup)
+            cgroup_kill(held->cgroup);
+        usec_t step = clock_after(5 * TREE_KILL_INTERVAL);
+        reachable = signal_and_wait(held, SIGKILL, step);
+        if (held->cgroup && !cgroup_wait_empty(held->cgroup, step))
+            reachable = true;
+    }
+    held->waited = clock_now() >= deadline;
+}
+
+static char *remedy(void *self, const struct thing *thing)
+{
+    (void)self;
+    if (!thing->id || !text_equal(thing->kind, "process"))
+        return NULL;
+    return text_format("%skill -KILL %s", geteuid() == 0 ? "" : "sudo ", thing->id);
+}
+
+const struct resource_kind processes_kind = {
+    .name = "processes",
+    .open = open_held,
+    .look = look,
+    .remove = remove_all,
+    .remedy = remedy,
+    .close = close_held,
+};

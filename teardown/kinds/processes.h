@@ -1,0 +1,27 @@
+/* The run's processes. A live release has its tree already cleared, and only checks it; a sweep has
+ * no tree, and works from the cgroup, the PID namespace or what it can identify. */
+#pragma once
+
+#include "helper/containment.h"
+#include "helper/process.h"
+#include "teardown/journal.h"
+#include "teardown/kind.h"
+
+extern const struct resource_kind processes_kind;
+
+/* Before anything starts: how the tree will be held. `cgroup` and the `mount` of its hierarchy are
+ * NULL unless the mode is CONTAIN_CGROUP. A later call overrides the mode. */
+int processes_record_mode(struct journal *journal, enum containment mode, const char *cgroup,
+                          const char *mount, struct error *error);
+
+enum process_role {
+    ROLE_LEADER, /* a command that custody started */
+    ROLE_HOLDER, /* the first process of a PID namespace */
+};
+
+int processes_record(struct journal *journal, enum process_role role, pid_t pid,
+                     struct error *error);
+
+/* Adds a process to a list of things. */
+struct thing *processes_add_thing(struct things *things, enum thing_state state,
+                                  const struct process *process);

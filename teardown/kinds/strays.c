@@ -1,0 +1,77 @@
+#include "teardown/kinds/strays.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "helper/base/units.h"
+#include "helper/cgroup.h"
+#include "teardown/journal.h"
+
+static int add_if_same(struct processes *found, int64_t pid, int64_t start)
+{
+    struct process process;
+    int result = pid > 0 && pid <= INT32_MAX ? process_find((pid_t)pid, start, &process) : -ESRCH;
+    if (result == 0 && !processes_contain(found, process.pid))
+        processes_add(found, &process);
+    return result == -ESRCH ? 0 : result;
+}
+
+static int add_remembered(const struct strays *strays, struct processes *found)
+{
+    int result = 0;
+    for (size_t i = 0; i < strays->holding->count && result == 0; i++) {
+        const struct record *record = strays->holding->records[i];
+        int64_t pid = record_number(record, "leader", record_number(record, "holder", 0));
+        result = add_if_same(found, pid, record_number(record, "start", -1));
+    }
+    for (size_t i = 0; i < strays->known->count && result == 0; i++) {
+        const struct thing *thing = strays->known->items[i];
+        int64_t pid = 0;
+        int64_t start = 0;
+        if (thing->id && thing->mark && parse_number(thing->id, 1, INT32_MAX, &pid) &&
+            parse_number(thing->mark, 0, INT64_MAX, &start))
+            result = add_if_same(found, pid, start);
+    }
+    for (size_t i = 0; i < strays->before->count && result == 0; i++)
+        result = add_if_same(found, strays->before->items[i].pid, strays->before->items[i].start);
+    return result;
+}
+
+/* While a recorded leader is there, even as a zombie, its group's number is still the run's. */
+static int add_by_scan(const struct strays *strays, struct processes *found)
+{
+    AUTO_PROCESSES leaders = {0};
+    for (size_t i = 0; i < strays->holding->count; i++) {
+        const struct record *record = strays->holding->records[i];
+        add_if_same(&leaders, record_number(record, "leader", 0),
+                    record_number(record, "start", -1));
+    }
+    AUTO_FREE char *setting = text_format("CUSTODY_RUN=%s", strays->context->run);
+    int64_t began =
+        record_number(journal_last(strays->context->journal, "front"), "front_start", 0);
+    AUTO_PROCESSES all = {0};
+    int result = processes_scan(&all);
+    for (size_t i = 0; i < all.count; i++) {
+        const struct process *process = &all.items[i];
+        if (process->alive && process->start >= began && !processes_contain(found, process->pid) &&
+            (processes_contain(&leaders, process->group) || process_has_setting(process, setting)))
+            processes_add(found, process);
+    }
+    return result;
+}
+
+int strays_find(const struct strays *strays, struct processes *found)
+{
+    AUTO_PROCESSES all = {0};
+    int result = strays->cgroup ? cgroup_list(strays->cgroup, &all) : 0;
+    if (result == 0)
+        result = add_remembered(strays, &all);
+    if (result == 0)
+        result = add_by_scan(strays, &all);
+    if (result == 0)
+        result = processes_add_descendants(&all);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].alive && all.items[i].pid != getpid())
+            processes_add(found, &all.items[i]);
+    return result;
+}

@@ -1,0 +1,17 @@
+/* Finding a dead run's processes, which no longer have a keeper above them. */
+#pragma once
+
+#include "helper/process.h"
+#include "teardown/kind.h"
+
+struct strays {
+    const struct release_context *context;
+    const struct holding *holding;
+    const char *cgroup; /* or NULL */
+    const struct things *known;
+    const struct processes *before; /* what the last search found */
+};
+
+/* Adds the live processes that are in the run's cgroup, were recorded or found before (by pid and
+ * start time), or carry its CUSTODY_RUN; and all their descendants. Never this process. */
+int strays_find(const struct strays *strays, struct processes *found);

@@ -1,0 +1,16 @@
+/* Where a run took place, which decides what its pids and paths still mean. */
+#pragma once
+
+#include "teardown/record.h"
+
+enum place {
+    PLACE_HERE,
+    PLACE_REBOOTED, /* this host, in an earlier boot */
+    PLACE_OTHER_NAMESPACE,
+    PLACE_OTHER_HOST, /* or it cannot be told */
+};
+
+/* Adds this host, boot and PID namespace to a journal header. */
+void place_record(struct record *header);
+
+enum place place_of(const struct record *header);

@@ -1,0 +1,38 @@
+/* The receipt: the story of a run, and the outcome of its release. See docs/receipt.md. */
+#pragma once
+
+#include "helper/base/clock.h"
+#include "helper/mask/tail.h"
+#include "teardown/journal.h"
+#include "teardown/verdict.h"
+
+#define RECEIPT_VERSION 1
+
+struct usage {
+    usec_t wall;
+    usec_t cpu;
+    int64_t peak_memory;
+};
+
+/* How the run went. What is NULL was not there, or is not known. */
+struct story {
+    const char *containment;
+    const char *ended_by;
+    const int *wait_status;
+    const char *handshake; /* as JSON, masked */
+    const struct tail *tail;
+    const struct usage *usage;
+};
+
+/* Checks, before a run starts, that its receipt can be written, and removes an old one. */
+int receipt_prepare(const char *path, struct error *error);
+
+/* The masked command line as a JSON array, to be freed. */
+char *receipt_argv(const struct texts *argv, struct secrets *secrets);
+
+/* The story as a JSON object, masked, to be freed. The journal can keep it for a later sweep. */
+char *receipt_story(const struct story *story, struct secrets *secrets);
+
+/* Adds the whole receipt to `out`, as one line. `story` is from receipt_story(). */
+void receipt_compose(const struct journal *journal, const char *story,
+                     const struct outcome *outcome, struct buf *out);

@@ -1,0 +1,116 @@
+#include "teardown/record.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "helper/base/json_writer.h"
+#include "helper/base/texts.h"
+#include "helper/base/units.h"
+#include "helper/base/utf8.h"
+
+void record_free(struct record *record)
+{
+    for (size_t i = 0; i < record->count; i++) {
+        free(record->fields[i].name);
+        free(record->fields[i].value);
+    }
+    free(record->fields);
+    *record = (struct record){0};
+}
+
+static void add_field(struct record *record, const char *name, const char *value, bool from_user)
+{
+    if (!value)
+        return;
+    record->fields = memory_grow(record->fields, record->count, sizeof *record->fields);
+    record->fields[record->count++] = (struct field){text_copy(name), text_copy(value), from_user};
+}
+
+void record_add(struct record *record, const char *name, const char *value)
+{
+    add_field(record, name, value, false);
+}
+
+void record_add_number(struct record *record, const char *name, int64_t value)
+{
+    AUTO_FREE char *text = text_format("%" PRId64, value);
+    add_field(record, name, text, false);
+}
+
+void record_add_text(struct record *record, const char *name, const char *value)
+{
+    add_field(record, name, value, true);
+}
+
+const char *record_get(const struct record *record, const char *name)
+{
+    for (size_t i = 0; record && i < record->count; i++)
+        if (strcmp(record->fields[i].name, name) == 0)
+            return record->fields[i].value;
+    return NULL;
+}
+
+int64_t record_number(const struct record *record, const char *name, int64_t fallback)
+{
+    const char *text = record_get(record, name);
+    if (text)
+        parse_number(text, 0, INT64_MAX, &fallback);
+    return fallback;
+}
+
+void record_copy(struct record *copy, const struct record *record)
+{
+    for (size_t i = 0; i < record->count; i++) {
+        const struct field *field = &record->fields[i];
+        add_field(copy, field->name, field->value, field->from_user);
+    }
+}
+
+/* A path need not be UTF-8, and a JSON string must be: such a value becomes an array of bytes. */
+static void put_exactly(struct json_writer *writer, const char *name, const char *value)
+{
+    if (utf8_is_valid(value, strlen(value))) {
+        json_put_text(writer, name, value);
+        return;
+    }
+    json_begin_array(writer, name);
+    for (; *value; value++)
+        json_put_integer(writer, NULL, (unsigned char)*value);
+    json_end_array(writer);
+}
+
+void record_encode(const struct record *record, struct secrets *secrets, struct buf *out)
+{
+    struct json_writer writer = {.out = out};
+    bool was_masked = false;
+    json_begin_object(&writer, NULL);
+    for (size_t i = 0; i < record->count; i++) {
+        const struct field *field = &record->fields[i];
+        AUTO_BUF masked = {0};
+        mask_secrets(field->from_user ? secrets : NULL, field->value, strlen(field->value),
+                     &masked);
+        was_masked = was_masked || !text_equal(buf_text(&masked), field->value);
+        put_exactly(&writer, field->name, buf_text(&masked));
+    }
+    if (was_masked)
+        json_put_text(&writer, RECORD_MASKED, "1");
+    json_end_object(&writer);
+    buf_add_byte(out, '\n');
+}
+
+int record_decode(struct record *record, const char *line, size_t length)
+{
+    AUTO_JSON *object = NULL;
+    if (json_parse(line, length, &object, NULL) < 0 || !json_is(object, JSON_OBJECT))
+        return -EINVAL;
+    for (const struct json *member = json_first(object); member; member = member->next) {
+        AUTO_BUF bytes = {0};
+        int64_t byte = 0;
+        for (const struct json *item = json_first(member); json_integer(item, &byte);
+             item = item->next)
+            buf_add_byte(&bytes, (char)byte);
+        record_add(record, member->key, member->text ? member->text : bytes.data);
+    }
+    return 0;
+}

@@ -1,0 +1,105 @@
+#include "teardown/state.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/file.h"
+
+#define RUN_ID_ALPHABET "0123456789abcdefghjkmnpqrstvwxyz"
+#define ELSEWHERE "set CUSTODY_STATE_DIR to a folder of your own"
+
+char *state_directory(struct error *error)
+{
+    const char *chosen = getenv("CUSTODY_STATE_DIR");
+    if (chosen && *chosen)
+        return path_absolute(chosen);
+    const char *base = getenv("XDG_STATE_HOME");
+    if (base && *base == '/')
+        return text_format("%s/custody", base);
+
+    const char *home = getenv("HOME");
+    if (!home || *home != '/') {
+        const struct passwd *user = getpwuid(geteuid());
+        home = user ? user->pw_dir : NULL;
+    }
+    if (home)
+        return text_format("%s/.local/state/custody", home);
+    error_set(error, ENOENT, "there is no home folder to keep the journal in (" ELSEWHERE ")");
+    return NULL;
+}
+
+int state_open(const char *directory, bool create, struct error *error)
+{
+    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+    AUTO_CLOSE int fd = open(directory, flags);
+    if (fd < 0 && errno == ENOENT && create) {
+        errno = -file_make_directories(directory);
+        fd = errno ? -1 : open(directory, flags);
+    }
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_set(error, errno, "cannot use the state folder %s: %s (" ELSEWHERE ")",
+                         directory, strerror(errno));
+    if (status.st_uid != geteuid())
+        return error_set(error, EPERM,
+                         "the state folder %s belongs to another user (" ELSEWHERE ")", directory);
+    if (status.st_mode & (S_IWGRP | S_IWOTH))
+        return error_set(error, EPERM,
+                         "the state folder %s is writable by others (chmod 700 it, or " ELSEWHERE
+                         ")",
+                         directory);
+    return fd_take(&fd);
+}
+
+int state_list(const char *directory, struct texts *runs, struct error *error)
+{
+    AUTO_CLOSE int fd = state_open(directory, false, error);
+    if (fd < 0)
+        return fd == -ENOENT ? 0 : fd;
+    DIR *listing = fdopendir(fd);
+    if (!listing)
+        return error_from_errno(error, "cannot list %s", directory);
+    fd_take(&fd);
+
+    const struct dirent *entry = NULL;
+    for (errno = 0; (entry = readdir(listing)); errno = 0) {
+        char *run = run_id_of_entry(entry->d_name);
+        if (run)
+            texts_adopt(runs, run);
+    }
+    int result = errno ? error_from_errno(error, "cannot list %s", directory) : 0;
+    closedir(listing);
+    texts_sort(runs);
+    return result;
+}
+
+bool run_id_is_valid(const char *run)
+{
+    return run && strspn(run, RUN_ID_ALPHABET) == RUN_ID_LENGTH && !run[RUN_ID_LENGTH];
+}
+
+int run_id_make(char run[RUN_ID_LENGTH + 1], struct error *error)
+{
+    unsigned char noise[RUN_ID_LENGTH];
+    if (getrandom(noise, sizeof noise, 0) != sizeof noise)
+        return error_from_errno(error, "cannot make a run id");
+    for (size_t i = 0; i < RUN_ID_LENGTH; i++)
+        run[i] = RUN_ID_ALPHABET[noise[i] % (sizeof RUN_ID_ALPHABET - 1)];
+    run[RUN_ID_LENGTH] = '\0';
+    return 0;
+}
+
+char *run_id_of_entry(const char *file_name)
+{
+    if (strspn(file_name, RUN_ID_ALPHABET) != RUN_ID_LENGTH ||
+        !text_equal(file_name + RUN_ID_LENGTH, ENTRY_SUFFIX))
+        return NULL;
+    return text_copy_bytes(file_name, RUN_ID_LENGTH);
+}

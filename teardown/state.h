@@ -1,0 +1,24 @@
+/* The state folder, which holds one journal entry a run and is private to the user. */
+#pragma once
+
+#include "helper/base/error.h"
+#include "helper/base/texts.h"
+
+#define RUN_ID_LENGTH 16
+#define ENTRY_SUFFIX ".run"
+
+/* Its absolute path for this process, to be freed; NULL if there is no home to put it in. */
+char *state_directory(struct error *error);
+
+/* Returns a descriptor for the folder, having refused one that someone else can write. Without
+ * `create`, a missing one is -ENOENT. */
+int state_open(const char *directory, bool create, struct error *error);
+
+/* Adds the ids of the runs that have an entry, sorted. A missing folder has none. */
+int state_list(const char *directory, struct texts *runs, struct error *error);
+
+bool run_id_is_valid(const char *run);
+int run_id_make(char run[RUN_ID_LENGTH + 1], struct error *error);
+
+/* The id in an entry's file name, to be freed; NULL if it is not such a name. */
+char *run_id_of_entry(const char *file_name);

@@ -1,0 +1,63 @@
+#include "teardown/thing.h"
+
+#include "helper/base/memory.h"
+#include "helper/base/texts.h"
+
+void things_free(struct things *things)
+{
+    for (size_t i = 0; i < things->count; i++) {
+        struct thing *thing = things->items[i];
+        free(thing->kind);
+        free(thing->id);
+        free(thing->name);
+        free(thing->mark);
+        free(thing->detail);
+        free(thing->remedy);
+        free(thing);
+    }
+    free(things->items);
+    *things = (struct things){0};
+}
+
+struct thing *things_add(struct things *things, enum thing_state state, const char *kind,
+                         const char *id, const char *name)
+{
+    struct thing *thing = memory_new(sizeof *thing);
+    thing->state = state;
+    thing->kind = text_copy(kind);
+    thing->id = text_copy(id);
+    thing->name = text_copy(name);
+    things->items = memory_grow(things->items, things->count, sizeof(struct thing *));
+    things->items[things->count++] = thing;
+    return thing;
+}
+
+struct thing *things_add_copy(struct things *things, const struct thing *thing)
+{
+    struct thing *copy = things_add(things, thing->state, thing->kind, thing->id, thing->name);
+    copy->mark = text_copy(thing->mark);
+    copy->detail = text_copy(thing->detail);
+    copy->remedy = text_copy(thing->remedy);
+    copy->routine = thing->routine;
+    copy->hopeless = thing->hopeless;
+    return copy;
+}
+
+struct thing *things_find(const struct things *things, const char *kind, const char *id)
+{
+    for (size_t i = 0; i < things->count; i++)
+        if (text_equal(things->items[i]->id, id) && text_equal(things->items[i]->kind, kind))
+            return things->items[i];
+    return NULL;
+}
+
+bool thing_is_left(const struct thing *thing)
+{
+    return thing->state == THING_REMAINING || thing->state == THING_UNKNOWN;
+}
+
+const char *thing_state_name(enum thing_state state)
+{
+    static const char *const names[] = {"remaining", "removed", "unknown", "kept"};
+    return names[state];
+}
