@@ -1,0 +1,19 @@
+#include "supervisor/cli/commands.h"
+
+#include "supervisor/run.h"
+
+const struct command_entry command_table[] = {
+    {"run", COMMAND_RUN, "-- COMMAND...", 0, SIZE_MAX,
+     "supervise a command, and remove all that it leaves", run_supervise},
+    {"helper", COMMAND_HELPER, "-- HELPER...", 0, SIZE_MAX,
+     "the same, for a helper that gives a handshake and is held up", run_supervise},
+    {"ps", COMMAND_PS, "", 0, 0, "list the runs that are alive or have something left", command_ps},
+    {"stop", COMMAND_STOP, "RUN", 1, 1, "end a run, and wait for its release", command_stop},
+    {"sweep", COMMAND_SWEEP, "[RUN...]", 0, SIZE_MAX, "finish the releases of dead runs",
+     command_sweep},
+    {"forget", COMMAND_FORGET, "RUN", 1, 1, "drop a dead run from the journal, removing nothing",
+     command_forget},
+    {"doctor", COMMAND_DOCTOR, "", 0, 0, "say what works on this machine, and what is left over",
+     command_doctor},
+    {0},
+};

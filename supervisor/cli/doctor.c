@@ -1,0 +1,95 @@
+/* custody doctor. It removes nothing. */
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bridge/docker/probe.h"
+#include "helper/base/fd.h"
+#include "supervisor/cli/checks.h"
+#include "supervisor/cli/commands.h"
+#include "supervisor/cli/entries.h"
+#include "teardown/summary.h"
+#include "teardown/sweep.h"
+
+static void check_docker(struct checks *checks)
+{
+    struct docker_probe probe = {0};
+    if (docker_probe(&probe) == 0)
+        checks_add(checks, "docker", CHECK_OK, NULL, "engine %s (API %s) answers at %s",
+                   probe.version, probe.api_version, probe.endpoint);
+    else if (probe.absent)
+        checks_add(checks, "docker", CHECK_ABSENT, "start Docker, or set DOCKER_HOST",
+                   "there is no engine at %s; only the --docker options need one", probe.endpoint);
+    else
+        checks_add(checks, "docker", CHECK_PROBLEM, "start the engine, or correct DOCKER_HOST",
+                   "%s", probe.problem.text);
+    docker_probe_free(&probe);
+}
+
+/* Returns whether the run is dead, with something or nothing left. */
+static bool check_run(struct checks *checks, const char *directory, const char *run)
+{
+    AUTO_BUF output = {0};
+    AUTO_OUTCOME outcome = {0};
+    struct error error;
+    struct sweep sweep = {.occasion = RELEASE_SWEEP, .dry_run = true, .output = &output};
+    enum sweep_result result = sweep_run(&sweep, directory, run, &outcome, &error);
+    if (result == SWEEP_GONE || result == SWEEP_ALIVE)
+        return false;
+    AUTO_FREE char *remedy = text_format("custody sweep %s", run);
+    if (result != SWEEP_DONE)
+        checks_add(checks, "leftovers", CHECK_PROBLEM, NULL, "%s", error.text);
+    else
+        checks_add(checks, "leftovers", CHECK_PROBLEM, remedy, "run %s has no verified release",
+                   run);
+    for (size_t i = 0; i < outcome.things.count; i++) {
+        const struct thing *thing = outcome.things.items[i];
+        AUTO_BUF text = {0};
+        summary_of_thing(thing, &text);
+        if (thing_is_left(thing))
+            checks_add(checks, "leftovers", CHECK_PROBLEM, thing->remedy, "%s", text.data);
+    }
+    return true;
+}
+
+static void check_journal(struct checks *checks)
+{
+    struct error error;
+    AUTO_TEXTS runs = {0};
+    AUTO_FREE char *directory = state_directory(&error);
+    AUTO_CLOSE int fd = directory ? state_open(directory, true, &error) : -1;
+    if (fd >= 0 && access(directory, W_OK) < 0) {
+        error_from_errno(&error, "cannot write to the state folder %s", directory);
+        fd_close(&fd);
+    }
+    if (fd < 0 || state_list(directory, &runs, &error) < 0) {
+        checks_add(checks, "journal", CHECK_PROBLEM, "set CUSTODY_STATE_DIR to a private folder",
+                   "%s", error.text);
+        return;
+    }
+    checks_add(checks, "journal", CHECK_OK, NULL, "kept in %s", directory);
+    size_t dead = 0;
+    for (size_t i = 0; i < runs.count; i++)
+        dead += check_run(checks, directory, runs.items[i]);
+    if (dead == 0)
+        checks_add(checks, "leftovers", CHECK_OK, NULL, "none");
+}
+
+int command_doctor(const struct options *options)
+{
+    AUTO_BUF json = {0};
+    struct json_writer writer = {.out = &json};
+    struct checks checks = {.writer = options->json ? &writer : NULL};
+    json_begin_object(&writer, NULL);
+    json_begin_array(&writer, "checks");
+    check_containment(&checks);
+    check_docker(&checks);
+    check_journal(&checks);
+    json_end_array(&writer);
+    json_put_bool(&writer, "healthy", !checks.has_problem);
+    json_end_object(&writer);
+    if (options->json)
+        print_json(&json);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,59 @@
+#include "supervisor/cli/entries.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "supervisor/say.h"
+
+static int resolve(const struct texts *all, const char *name, struct texts *runs,
+                   struct error *error)
+{
+    const char *match = NULL;
+    for (size_t i = 0; i < all->count && *name; i++) {
+        if (!text_after(all->items[i], name))
+            continue;
+        if (match)
+            return error_set(error, EINVAL, "more than one run begins with '%s'", name);
+        match = all->items[i];
+    }
+    if (!match)
+        return error_set(error, ENOENT, "there is no run '%s' (see custody ps)", name);
+    if (!texts_contain(runs, match))
+        texts_add(runs, match);
+    return 0;
+}
+
+bool entries_select(struct entries *entries, const struct texts *names)
+{
+    struct error error;
+    AUTO_TEXTS all = {0};
+    entries->directory = state_directory(&error);
+    int result = entries->directory
+                     ? state_list(entries->directory, names->count ? &all : &entries->runs, &error)
+                     : -ENOENT;
+    for (size_t i = 0; i < names->count && result == 0; i++)
+        result = resolve(&all, names->items[i], &entries->runs, &error);
+    if (result < 0)
+        say(NULL, "%s", error.text);
+    return result == 0;
+}
+
+void entries_free(struct entries *entries)
+{
+    free(entries->directory);
+    texts_free(&entries->runs);
+}
+
+const char *entry_state(const struct journal *journal)
+{
+    if (journal_is_alive(journal))
+        return "running";
+    return journal_last(journal, "story") ? "unverified" : "abandoned";
+}
+
+void print_json(struct buf *json)
+{
+    buf_add_byte(json, '\n');
+    fd_write_all(STDOUT_FILENO, json->data, json->length);
+}

@@ -1,0 +1,44 @@
+#include "supervisor/cli/help.h"
+
+static const char exit_statuses[] =
+    "\nExit status, the first that applies:\n"
+    "  125       bad usage, or the run could not be set up\n"
+    "  123       the release is not verified\n"
+    "  126, 127  the command cannot be executed, was not found\n"
+    "  124       --timeout ended it\n"
+    "  122       the helper did not come up\n"
+    "  121       --fail-on-leak\n"
+    "  else      the command's own, 128+N for a signal; for a helper 0, or that of --exec,\n"
+    "            or 1 if it ended before it was asked to\n";
+
+void help_overview(struct buf *out)
+{
+    buf_add_text(out, "Usage: custody COMMAND [options] ...\n\n"
+                      "Nothing outlives the run, and a receipt proves it.\n\nCommands:\n");
+    for (const struct command_entry *entry = command_table; entry->name; entry++)
+        buf_format(out, "  %-9s %s\n", entry->name, entry->help);
+    buf_add_text(out, "\n'custody COMMAND --help' lists a command's options, and 'custody "
+                      "--version' prints the version.\n");
+}
+
+static void add_option(const struct option *option, struct buf *out)
+{
+    AUTO_FREE char *form = text_format("--%s %s", option->name, option->value ? option->value : "");
+    buf_format(out, "  %-25s %s", form, option->help);
+    for (size_t i = 0; option->choices && option->choices[i]; i++)
+        buf_format(out, "%s %s", i ? "," : ":", option->choices[i]);
+    if (option->type == OPTION_TEXTS || option->type == OPTION_FDS)
+        buf_add_text(out, " (repeatable)");
+    buf_add_byte(out, '\n');
+}
+
+void help_command(const struct command_entry *entry, struct buf *out)
+{
+    buf_format(out, "Usage: custody %s [options]%s%s\n\n  %s\n\nOptions:\n", entry->name,
+               *entry->operands ? " " : "", entry->operands, entry->help);
+    for (const struct option *option = option_table; option->name; option++)
+        if (option->commands & entry->command)
+            add_option(option, out);
+    if (entry->command & COMMANDS_SUPERVISING)
+        buf_add_text(out, exit_statuses);
+}

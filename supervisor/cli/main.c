@@ -1,0 +1,62 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "supervisor/cli/help.h"
+#include "supervisor/cli/parse.h"
+#include "supervisor/lifecycle.h"
+#include "supervisor/say.h"
+
+/* The other of front and keeper, or else a sweep, finishes what this process was doing. */
+static void die_of_exhaustion(void)
+{
+    static const char message[] = "custody: out of memory (`custody sweep` finishes a release)\n";
+    fd_write_all(STDERR_FILENO, message, sizeof message - 1);
+    _exit(EXIT_UNVERIFIED);
+}
+
+static int print_help(const struct command_entry *entry, int fd)
+{
+    AUTO_BUF text = {0};
+    if (entry)
+        help_command(entry, &text);
+    else
+        help_overview(&text);
+    fd_write_all(fd, text.data, text.length);
+    return fd == STDOUT_FILENO ? EXIT_SUCCESS : EXIT_USAGE;
+}
+
+static int refuse(const struct error *error)
+{
+    say(NULL, "%s", error->text);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    memory_on_exhaustion(die_of_exhaustion);
+    if (fd_reserve_standard() < 0)
+        return EXIT_USAGE;
+    if (argc < 2)
+        return print_help(NULL, STDERR_FILENO);
+    if (strcmp(argv[1], "--version") == 0) {
+        print_line("custody %s", CUSTODY_VERSION);
+        return EXIT_SUCCESS;
+    }
+    bool wants_help =
+        !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
+    if (wants_help && argc == 2)
+        return print_help(NULL, STDOUT_FILENO);
+
+    struct error error;
+    const struct command_entry *entry = parse_command(argv[1 + wants_help], &error);
+    if (!entry)
+        return refuse(&error);
+    AUTO_OPTIONS options = {0};
+    options_init(&options, entry->command);
+    enum parse_result result =
+        wants_help ? PARSE_HELP : parse_words(entry, argv + 2, &options, &error);
+    if (result == PARSE_HELP)
+        return print_help(entry, STDOUT_FILENO);
+    return result == PARSE_DONE ? entry->perform(&options) : refuse(&error);
+}

@@ -1,0 +1,137 @@
+#include "supervisor/cli/parse.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define LONGEST_WORD 40
+
+struct nearest {
+    const char *word;
+    const char *best;
+    size_t distance;
+};
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Edits between two short words, a swap of neighbours counting as one. */
+static size_t distance(const char *a, const char *b)
+{
+    size_t rows = strnlen(a, LONGEST_WORD);
+    size_t columns = strnlen(b, LONGEST_WORD);
+    size_t edits[LONGEST_WORD + 1][LONGEST_WORD + 1];
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            size_t best = i + j;
+            if (i > 0 && j > 0)
+                best = least(least(edits[i - 1][j], edits[i][j - 1]) + 1,
+                             edits[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = least(best, edits[i - 2][j - 2] + 1);
+            edits[i][j] = best;
+        }
+    }
+    return edits[rows][columns];
+}
+
+static void consider(struct nearest *nearest, const char *candidate)
+{
+    size_t edits = distance(nearest->word, candidate);
+    if (*nearest->word && text_after(candidate, nearest->word))
+        edits = least(edits, 1);
+    if (edits <= strlen(candidate) / 2 && (!nearest->best || edits < nearest->distance)) {
+        nearest->best = candidate;
+        nearest->distance = edits;
+    }
+}
+
+const struct command_entry *parse_command(const char *name, struct error *error)
+{
+    struct nearest nearest = {.word = name};
+    for (const struct command_entry *entry = command_table; entry->name; entry++)
+        if (strcmp(entry->name, name) == 0)
+            return entry;
+    for (const struct command_entry *entry = command_table; entry->name; entry++)
+        consider(&nearest, entry->name);
+    if (nearest.best)
+        error_set(error, EINVAL, "unknown command '%s' (did you mean '%s'?)", name, nearest.best);
+    else
+        error_set(error, EINVAL, "unknown command '%s' (see custody --help)", name);
+    return NULL;
+}
+
+static int refuse_unknown(const struct command_entry *entry, const char *written,
+                          struct error *error)
+{
+    struct nearest nearest = {.word = written + strspn(written, "-")};
+    for (const struct command_entry *other = command_table; other->name; other++)
+        if (!option_find(entry->command, nearest.word) && option_find(other->command, nearest.word))
+            return error_set(error, EINVAL, "%s is an option of 'custody %s', not of 'custody %s'",
+                             written, other->name, entry->name);
+    for (const struct option *option = option_table; option->name; option++)
+        if (option->commands & entry->command)
+            consider(&nearest, option->name);
+    if (nearest.best)
+        return error_set(error, EINVAL, "unknown option %s (did you mean --%s?)", written,
+                         nearest.best);
+    return error_set(error, EINVAL, "unknown option %s (see custody %s --help)", written,
+                     entry->name);
+}
+
+/* Returns how many words it used. */
+static int parse_option(const struct command_entry *entry, char **words, struct options *options,
+                        struct error *error)
+{
+    const char *equals = strchr(words[0], '=');
+    AUTO_FREE char *written = text_copy_bytes(words[0], strcspn(words[0], "="));
+    const char *name = text_after(written, "--");
+    const struct option *option = name ? option_find(entry->command, name) : NULL;
+    if (!option)
+        return refuse_unknown(entry, written, error);
+    if (!option->value && equals)
+        return error_set(error, EINVAL, "%s takes no value", written);
+
+    bool takes_next = option->value && !equals;
+    const char *value = takes_next ? words[1] : equals ? equals + 1 : "";
+    /* A forgotten value must not swallow the next option, or the -- before the command. */
+    if (!value || (takes_next && text_after(value, "--")))
+        return error_set(error, EINVAL, "%s needs a value: %s", written, option->value);
+    return option_apply(options, option, value, error) < 0 ? -EINVAL : 1 + takes_next;
+}
+
+static int check_operands(const struct command_entry *entry, struct options *options,
+                          struct error *error)
+{
+    const struct texts *operands = &options->arguments;
+    if (operands->count < entry->least_operands)
+        return error_set(error, EINVAL, "'custody %s' needs %s", entry->name, entry->operands);
+    if (operands->count > entry->most_operands)
+        return error_set(error, EINVAL, "unexpected argument '%s' (see custody %s --help)",
+                         operands->items[entry->most_operands], entry->name);
+    return entry->command & COMMANDS_SUPERVISING ? options_complete(options, error) : 0;
+}
+
+enum parse_result parse_words(const struct command_entry *entry, char **words,
+                              struct options *options, struct error *error)
+{
+    bool options_ended = false;
+    for (int used = 1; *words; words += used) {
+        const char *word = *words;
+        used = 1;
+        if (options_ended || word[0] != '-' || !word[1]) {
+            texts_add(&options->arguments, word);
+            options_ended = options_ended || (entry->command & COMMANDS_SUPERVISING);
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            return PARSE_HELP;
+        } else {
+            used = parse_option(entry, words, options, error);
+            if (used < 0)
+                return PARSE_FAILED;
+        }
+    }
+    return check_operands(entry, options, error) < 0 ? PARSE_FAILED : PARSE_DONE;
+}

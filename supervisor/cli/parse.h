@@ -1,0 +1,18 @@
+/* Reading the command line. */
+#pragma once
+
+#include "supervisor/cli/commands.h"
+
+/* The command of that name; or NULL, with the nearest one suggested. */
+const struct command_entry *parse_command(const char *name, struct error *error);
+
+enum parse_result {
+    PARSE_DONE,
+    PARSE_HELP,
+    PARSE_FAILED,
+};
+
+/* `words` are what follows the command's name, ended by NULL. For a command that runs something,
+ * the first word that is no option begins what it runs. */
+enum parse_result parse_words(const struct command_entry *entry, char **words,
+                              struct options *options, struct error *error);

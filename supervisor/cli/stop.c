@@ -1,0 +1,116 @@
+/* custody stop, and custody forget: the commands that act on one run. */
+
+#include <errno.h>
+#include <string.h>
+
+#include "helper/process.h"
+#include "supervisor/cli/commands.h"
+#include "supervisor/cli/entries.h"
+#include "supervisor/lifecycle.h"
+#include "supervisor/link.h"
+#include "supervisor/say.h"
+#include "teardown/kinds/inner.h"
+#include "teardown/place.h"
+
+#define LOOK_INTERVAL (10 * MILLISECOND)
+#define SWEEP_PATIENCE (60 * SECOND)
+
+static bool open_named(const struct options *options, struct journal *journal)
+{
+    struct error error;
+    AUTO_ENTRIES entries = {0};
+    if (!entries_select(&entries, &options->arguments))
+        return false;
+    if (journal_open(journal, entries.directory, entries.runs.items[0], &error) == 0)
+        return true;
+    say(NULL, "%s", error.text);
+    return false;
+}
+
+static bool ask(const struct record *record, const char *name, const char *start_name)
+{
+    struct process process = {.pid = (pid_t)record_number(record, name, 0),
+                              .start = record_number(record, start_name, -1)};
+    return process.pid > 0 && process_signal(&process, SIGNAL_STOP_RUN) == 0;
+}
+
+/* Either of the two will do, and both are asked since one may be stopped or dead. */
+static int ask_to_stop(struct journal *journal, bool *asked, struct error *error)
+{
+    journal_read(journal);
+    const struct record *record = journal_last(journal, "front");
+    if (record && place_of(journal_header(journal)) != PLACE_HERE)
+        return error_set(error, EXDEV,
+                         "run %s is on another host or in another PID namespace; stop it there",
+                         journal->run);
+    bool keeper_asked = ask(record, "keeper", "keeper_start");
+    *asked = ask(record, "front", "front_start") || keeper_asked;
+    return 0;
+}
+
+/* NULL if the release was verified. */
+static const char *why_unverified(struct journal *journal)
+{
+    if (journal_is_alive(journal))
+        return "its release is still going on";
+    journal_read(journal);
+    const char *reason = record_get(journal_last(journal, "reason"), "reason");
+    return reason || !journal_exists(journal) ? reason
+                                              : "its custody was killed before the release";
+}
+
+int command_stop(const struct options *options)
+{
+    AUTO_JOURNAL journal = JOURNAL_CLOSED;
+    if (!open_named(options, &journal))
+        return EXIT_USAGE;
+    struct error error;
+    bool asked = false;
+    usec_t deadline = clock_after(options->timeout);
+    while (journal_is_alive(&journal) && clock_now() < deadline) {
+        if (!asked && ask_to_stop(&journal, &asked, &error) < 0) {
+            say(NULL, "%s", error.text);
+            return EXIT_USAGE;
+        }
+        clock_pause(LOOK_INTERVAL);
+    }
+
+    const char *reason = why_unverified(&journal);
+    if (options->json) {
+        AUTO_BUF json = {0};
+        struct json_writer writer = {.out = &json};
+        json_begin_object(&writer, NULL);
+        json_put_text(&writer, "run", journal.run);
+        json_put_bool(&writer, "verified", !reason);
+        json_put_text(&writer, "reason", reason);
+        json_end_object(&writer);
+        print_json(&json);
+    }
+    if (reason)
+        say(NULL, "the release of run %s is not verified: %s%s", journal.run, reason,
+            journal_exists(&journal) ? " (custody sweep retries it)" : "");
+    return reason ? EXIT_UNVERIFIED : EXIT_SUCCESS;
+}
+
+int command_forget(const struct options *options)
+{
+    AUTO_JOURNAL journal = JOURNAL_CLOSED;
+    if (!open_named(options, &journal))
+        return EXIT_USAGE;
+    int result = journal_claim(&journal, clock_after(SWEEP_PATIENCE));
+    if (result == 0) {
+        journal_read(&journal);
+        inner_report_loss(&journal, "it was forgotten before its release was verified");
+        result = journal_delete(&journal);
+    }
+    if (result < 0 && result != -ENOENT) {
+        say(NULL, "cannot forget run %s: %s", journal.run,
+            result == -EBUSY    ? "it is still running (custody stop ends it)"
+            : result == -EAGAIN ? "a sweep is at work on it"
+                                : strerror(-result));
+        return EXIT_USAGE;
+    }
+    if (options->json)
+        print_line("{\"run\":\"%s\",\"forgotten\":true}", journal.run);
+    return EXIT_SUCCESS;
+}

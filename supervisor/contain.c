@@ -1,0 +1,88 @@
+#include "supervisor/contain.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "helper/base/fd.h"
+#include "helper/cgroup.h"
+#include "teardown/kinds/processes.h"
+
+#define HOW_TO_GET_A_CGROUP                                                                        \
+    "run as root or under `systemd-run --user --scope -p Delegate=yes`, or use --contain auto"
+
+static int use_mode(struct run *run, enum containment mode, const char *mount, struct error *error)
+{
+    run->progress->containment = mode;
+    return processes_record_mode(&run->journal, mode, mount ? run->cgroup : NULL, mount, error);
+}
+
+/* Returns the cgroup's descriptor. */
+static int use_cgroup(struct run *run, struct error *error)
+{
+    if (run->cgroup) {
+        int fd = open(run->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        return fd < 0 ? error_from_errno(error, "cannot open the cgroup %s", run->cgroup) : fd;
+    }
+    struct cgroup_place place = {0};
+    int result = cgroup_locate(&place, error);
+    if (result == 0) {
+        run->cgroup = text_format("%s/custody-%s", place.path, run->journal.run);
+        result = use_mode(run, CONTAIN_CGROUP, place.mount, error);
+    }
+    cgroup_place_free(&place);
+    return result < 0 ? result : cgroup_create(run->cgroup, error);
+}
+
+static enum spawn_result start_in_cgroup(struct run *run, struct spawn *spawn, struct error *error)
+{
+    AUTO_CLOSE int cgroup = use_cgroup(run, error);
+    spawn->cgroup = cgroup;
+    enum spawn_result result = cgroup < 0 ? SPAWN_NO_CGROUP : spawn_start(spawn, error);
+    spawn->cgroup = -1;
+    return result;
+}
+
+static enum spawn_result start_under(struct run *run, enum containment mode, struct spawn *spawn,
+                                     struct error *error)
+{
+    if (mode == CONTAIN_AUTO || mode == CONTAIN_CGROUP) {
+        enum spawn_result result = start_in_cgroup(run, spawn, error);
+        if (result != SPAWN_NO_CGROUP)
+            return result;
+        if (mode == CONTAIN_CGROUP) {
+            error_set(error, EPERM, "--contain cgroup: %s (" HOW_TO_GET_A_CGROUP ")", error->text);
+            return SPAWN_SETUP_FAILED;
+        }
+        mode = CONTAIN_SUBREAPER;
+    }
+    if (run->progress->containment != mode && use_mode(run, mode, NULL, error) < 0)
+        return SPAWN_SETUP_FAILED;
+    return spawn_start(spawn, error);
+}
+
+enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct child *child,
+                                struct error *error)
+{
+    enum containment mode = run->progress->containment;
+    spawn->pid = &child->pid;
+    enum spawn_result result =
+        start_under(run, mode == CONTAIN_AUTO ? (enum containment)run->options->containment : mode,
+                    spawn, error);
+    if (result == SPAWN_STARTED)
+        processes_record(&run->journal, ROLE_LEADER, child->pid, NULL);
+    contain_describe_tree(run);
+    return result;
+}
+
+void contain_describe_tree(struct run *run)
+{
+    const struct progress *progress = run->progress;
+    if (!run->cgroup && progress->containment == CONTAIN_CGROUP) {
+        journal_read(&run->journal);
+        run->cgroup = text_copy(record_get(journal_last(&run->journal, "cgroup"), "cgroup"));
+    }
+    run->tree.cgroup = progress->containment == CONTAIN_CGROUP ? run->cgroup : NULL;
+    run->tree.leader = progress->command.pid;
+    run->tree.holders[0] = progress->command.holder;
+    run->tree.holders[1] = progress->guest.holder;
+}

@@ -1,0 +1,168 @@
+/* The process that the user started. It passes signals and job control on to the keeper, takes its
+ * place if it dies, and exits with the result. */
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/signals.h"
+#include "supervisor/jobs.h"
+#include "supervisor/keeper.h"
+#include "supervisor/run.h"
+#include "supervisor/say.h"
+#include "supervisor/setup.h"
+#include "supervisor/streams.h"
+
+/* What is typed while the job is in the background is for someone else, and must not cause a spin.
+ */
+#define BACKGROUND_PAUSE (200 * MILLISECOND)
+
+struct front {
+    struct run *run;
+    pid_t keeper; /* 0 once it has been reaped */
+    bool watches_input;
+    usec_t input_paused_until;
+};
+
+/* Strangers' orphans come here too. The run's own can only have come from a dead keeper, and are
+ * left for the take-over. */
+static void collect_children(struct front *front)
+{
+    const struct progress *progress = front->run->progress;
+    int status = 0;
+    if (waitpid(front->keeper, &status, WNOHANG | WUNTRACED) == front->keeper) {
+        if (!WIFSTOPPED(status)) {
+            front->keeper = 0;
+            return;
+        }
+        kill(front->keeper, SIGCONT);
+    }
+    for (;;) {
+        siginfo_t child = {0};
+        waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
+        pid_t pid = child.si_pid;
+        if (pid == 0 || pid == front->keeper || pid == progress->command.pid ||
+            pid == progress->guest.pid || waitpid(pid, NULL, WNOHANG) != pid)
+            return;
+    }
+}
+
+static void on_signals(void *context, int events)
+{
+    (void)events;
+    struct front *front = context;
+    struct run *run = front->run;
+    struct signalfd_siginfo signal;
+    while (front->keeper && signals_read(run->signals, &signal)) {
+        struct message message = link_interpret(&run->requests, &signal);
+        bool asks_for_terminal = message.type == MESSAGE_PAUSE && message.value != SIGTSTP;
+        if (signal.ssi_signo == SIGCHLD)
+            collect_children(front);
+        else if (message.type != MESSAGE_NONE && !(asks_for_terminal && jobs_yield_terminal(run)))
+            link_send(run->link, message);
+    }
+}
+
+static void on_link(void *context, int events)
+{
+    (void)events;
+    struct run *run = context;
+    struct message message;
+    int received = link_receive(run->link, &message);
+    if (received < 0)
+        fd_close(&run->link);
+    else if (received > 0 && message.type == MESSAGE_SUSPEND)
+        jobs_suspend(run, message);
+    else if (received > 0 && message.type == MESSAGE_DROP)
+        fd_close(&run->pumps[message.value].source);
+}
+
+static void on_input(void *context, int events)
+{
+    struct front *front = context;
+    char ignored[4096];
+    ssize_t count = fd_read(STDIN_FILENO, ignored, sizeof ignored);
+    if (count == -EIO && !(events & POLLHUP)) {
+        front->input_paused_until = clock_after(BACKGROUND_PAUSE);
+    } else if (count <= 0 && count != -EAGAIN) {
+        front->watches_input = false;
+        link_send(front->run->link, (struct message){.type = MESSAGE_STOP});
+    }
+}
+
+/* /dev/null or a file is what a background job gets, and its end means nothing. */
+static bool input_ends_hold(const struct options *options)
+{
+    struct stat status;
+    return options_have_handshake(options) && !options->exec && fstat(STDIN_FILENO, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(STDIN_FILENO));
+}
+
+static void add_identity(struct record *record, const char *name, const char *start_name, pid_t pid)
+{
+    struct process process;
+    if (process_read(pid, &process) == 0) {
+        record_add_number(record, name, pid);
+        record_add_number(record, start_name, process.start);
+    }
+}
+
+static void attend(struct run *run, pid_t keeper)
+{
+    struct front front = {run, keeper, input_ends_hold(run->options), 0};
+    AUTO_RECORD record = {0};
+    add_identity(&record, "front", "front_start", run->front);
+    add_identity(&record, "keeper", "keeper_start", keeper);
+    journal_append(&run->journal, &record, JOURNAL_VOLATILE, NULL);
+    streams_stand_by(run, front.watches_input);
+
+    while (front.keeper) {
+        bool paused = clock_now() < front.input_paused_until;
+        struct loop loop = {0};
+        loop_watch(&loop, run->signals, POLLIN, on_signals, &front);
+        loop_watch(&loop, run->link, POLLIN, on_link, run);
+        if (front.watches_input && !paused)
+            loop_watch(&loop, STDIN_FILENO, POLLIN, on_input, &front);
+        loop_turn(&loop, paused ? front.input_paused_until : NEVER);
+    }
+}
+
+/* Returns as fork() does. */
+static pid_t fork_keeper(struct run *run, struct error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_from_errno(error, "cannot make a socket pair");
+    pid_t keeper = fork();
+    if (keeper < 0)
+        keeper = error_from_errno(error, "cannot start the keeper");
+    run->link = ends[keeper == 0];
+    close(ends[keeper != 0]);
+    return keeper;
+}
+
+int run_supervise(const struct options *options)
+{
+    struct run run;
+    struct error error;
+    int status = EXIT_USAGE;
+    pid_t keeper = setup_run(&run, options, &error) < 0 ? -1 : fork_keeper(&run, &error);
+    if (keeper < 0) {
+        if (run.journal.fd >= 0)
+            journal_delete(&run.journal);
+        say(run.secrets, "%s", error.text);
+    } else if (keeper == 0) {
+        keeper_run(&run);
+    } else {
+        attend(&run, keeper);
+        if (!run.progress->concluded)
+            keeper_take_over(&run);
+        jobs_share_fate(&run);
+        status = run.progress->exit_status;
+    }
+    setup_free(&run);
+    return status;
+}

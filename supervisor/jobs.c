@@ -1,0 +1,125 @@
+#include "supervisor/jobs.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/signals.h"
+
+static bool wants_terminal(int signal)
+{
+    return signal == SIGTTIN || signal == SIGTTOU;
+}
+
+/* No shell will ever put custody's job in the foreground. Outside the session, the keeper leaves
+ * the command's group just as orphaned, and its reads then fail instead of stopping it. */
+static void leave_session(const struct child *child)
+{
+    if (setpgid(0, child->pid) == 0 && setsid() < 0)
+        setpgid(0, 0);
+}
+
+void jobs_obey(struct run *run, struct message message)
+{
+    const struct child *child = run_foreground(run);
+    if (!child_is_running(child))
+        return;
+    if (message.type == MESSAGE_FORWARD) {
+        kill(message.value == SIGWINCH ? -child->pid : child->pid, message.value);
+    } else if (message.type == MESSAGE_PAUSE && run->progress->life.ending == ENDING_NONE) {
+        run->pausing = true;
+        kill(-child->pid, SIGTSTP);
+    } else if (message.type == MESSAGE_RESUME) {
+        if (message.flag && wants_terminal(message.value))
+            leave_session(child);
+        if (run->lend_on_resume && terminal_lend(&run->progress->terminal, child->pid))
+            run->lend_on_resume = false;
+        run->pausing = false;
+        kill(-child->pid, SIGCONT);
+    }
+}
+
+static void follow_stop(struct run *run, const struct child *child, int signal)
+{
+    struct terminal *terminal = &run->progress->terminal;
+    bool has_terminal = terminal_is_held_by(terminal, child->pid);
+    if (wants_terminal(signal) && (has_terminal || terminal_lend(terminal, child->pid))) {
+        kill(-child->pid, SIGCONT);
+        return;
+    }
+    /* A stop that has nothing to do with the terminal, such as a debugger's, is left alone. */
+    bool concerns_job =
+        run->pausing || has_terminal || (wants_terminal(signal) && terminal->fd >= 0);
+    if (!concerns_job || run->progress->life.ending != ENDING_NONE || child != run_foreground(run))
+        return;
+    if (terminal_reclaim(terminal, child->pid) || wants_terminal(signal))
+        run->lend_on_resume = true;
+    link_send(run->link, (struct message){MESSAGE_SUSPEND, signal, !run->pausing});
+}
+
+void jobs_follow_children(struct run *run)
+{
+    const struct child *children[] = {&run->progress->command, &run->progress->guest};
+    for (size_t i = 0; i < COUNT_OF(children); i++) {
+        siginfo_t change = {0};
+        if (!child_is_running(children[i]) ||
+            waitid(P_PID, (id_t)children[i]->pid, &change, WSTOPPED | WCONTINUED | WNOHANG) < 0)
+            continue;
+        if (change.si_code == CLD_STOPPED)
+            follow_stop(run, children[i], change.si_status);
+        else if (change.si_code == CLD_CONTINUED)
+            jobs_wake_front(run);
+    }
+}
+
+void jobs_return_terminal(struct run *run)
+{
+    struct progress *progress = run->progress;
+    terminal_reclaim(&progress->terminal, run_foreground(run)->pid);
+    if (progress->life.ending != ENDING_EXIT || progress->life.left_early)
+        terminal_restore_modes(&progress->terminal);
+}
+
+void jobs_wake_front(const struct run *run)
+{
+    if (run->progress->front_suspended && getppid() == run->front)
+        kill(run->front, SIGCONT);
+}
+
+bool jobs_yield_terminal(struct run *run)
+{
+    struct terminal *terminal = &run->progress->terminal;
+    terminal_reclaim(terminal, run_foreground(run)->pid);
+    if (!terminal_is_held_by(terminal, terminal->job))
+        return false;
+    kill(0, SIGCONT);
+    return true;
+}
+
+void jobs_suspend(struct run *run, struct message message)
+{
+    struct progress *progress = run->progress;
+    progress->front_suspended = true;
+    bool is_ending = run->requests.last_time != 0 || progress->life.ending != ENDING_NONE;
+    if (!is_ending)
+        signals_suffer(message.flag ? 0 : getpid(), message.value);
+    progress->front_suspended = false;
+    /* The kernel does not stop a job that has no shell to continue it. */
+    bool was_stopped = signals_consume(SIGCONT);
+    if (!is_ending)
+        link_send(run->link, (struct message){MESSAGE_RESUME, message.value, !was_stopped});
+}
+
+void jobs_share_fate(const struct run *run)
+{
+    const struct progress *progress = run->progress;
+    const struct child *child = run_foreground(run);
+    int signal = child->exited && WIFSIGNALED(child->status) ? WTERMSIG(child->status) : 0;
+    if ((signal != SIGINT && signal != SIGQUIT) || progress->exit_status != 128 + signal)
+        return;
+    /* While the command had the terminal, the rest of the job did not get the key. */
+    bool job_missed_it = child->had_terminal && progress->signal == 0;
+    if (job_missed_it || progress->signal_from_terminal) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        signals_suffer(job_missed_it ? 0 : getpid(), signal);
+    }
+}

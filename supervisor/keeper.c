@@ -1,0 +1,159 @@
+#include "supervisor/keeper.h"
+
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/signals.h"
+#include "supervisor/conclude.h"
+#include "supervisor/contain.h"
+#include "supervisor/jobs.h"
+#include "supervisor/launch.h"
+#include "supervisor/phases.h"
+#include "supervisor/streams.h"
+
+/* How long a reader may take nothing before the output of a run that was cut short is dropped. */
+#define READER_PATIENCE (1 * SECOND)
+
+/* At most this many of each in one turn, so that a flood cannot starve the deadlines. */
+#define BATCH 64
+
+static void obey(struct run *run, struct message message)
+{
+    struct progress *progress = run->progress;
+    if (message.type == MESSAGE_END) {
+        if (progress->life.ending == ENDING_NONE || progress->concluded) {
+            progress->signal = message.value;
+            progress->signal_from_terminal = message.flag;
+        }
+        phases_dispatch(run, EVENT_SIGNAL);
+    } else if (message.type == MESSAGE_HURRY) {
+        phases_dispatch(run, EVENT_HURRY);
+    } else if (message.type == MESSAGE_STOP) {
+        phases_dispatch(run, EVENT_STOP);
+    } else {
+        jobs_obey(run, message);
+    }
+}
+
+static void on_link(void *context, int events)
+{
+    (void)events;
+    struct run *run = context;
+    struct message message;
+    int received = 0;
+    for (int i = 0; i < BATCH && (received = link_receive(run->link, &message)) > 0; i++)
+        obey(run, message);
+    if (received < 0) {
+        fd_close(&run->link);
+        phases_dispatch(run, EVENT_SIGNAL);
+    }
+}
+
+static void on_signals(void *context, int events)
+{
+    (void)events;
+    struct run *run = context;
+    struct signalfd_siginfo signal;
+    bool child_changed = false;
+    for (int i = 0; i < BATCH && signals_read(run->signals, &signal); i++) {
+        child_changed = child_changed || signal.ssi_signo == SIGCHLD;
+        struct message message = link_interpret(&run->requests, &signal);
+        /* Other signals are meant for the front. A command's own to its parent must not come back.
+         */
+        if (message.type <= MESSAGE_STOP)
+            obey(run, message);
+    }
+    if (child_changed) {
+        phases_collect_children(run);
+        jobs_follow_children(run);
+    }
+}
+
+static void on_owner(void *context, int events)
+{
+    (void)events;
+    struct run *run = context;
+    if (owner_has_ended(&run->owner))
+        phases_dispatch(run, EVENT_OWNER_GONE);
+}
+
+static void turn(struct run *run, usec_t deadline)
+{
+    struct loop loop = {0};
+    streams_watch(run, &loop);
+    loop_watch(&loop, run->signals, POLLIN, on_signals, run);
+    loop_watch(&loop, run->link, POLLIN, on_link, run);
+    loop_watch(&loop, run->owner.fd, POLLIN, on_owner, run);
+    loop_turn(&loop, usec_min(deadline, phases_next_deadline(run)));
+    streams_settle(run);
+    /* Nobody will ever learn of a helper whose handshake could not be delivered. */
+    if (run->progress->life.phase == PHASE_HOLDING && run->out.lost_output)
+        phases_dispatch(run, EVENT_STOP);
+    phases_check_time(run);
+}
+
+/* A command that ended by itself would have waited for its reader, so custody does too, until it
+ * is asked to end. */
+static void flush_output(struct run *run)
+{
+    struct progress *progress = run->progress;
+    size_t pending = 0;
+    usec_t deadline = NEVER;
+    while (streams_pending(run) > 0) {
+        bool patient = progress->life.ending == ENDING_EXIT && run->cancel == EVENT_STARTED;
+        if (patient || streams_pending(run) != pending || deadline == NEVER)
+            deadline = patient ? NEVER : clock_after(READER_PATIENCE);
+        else if (clock_now() >= deadline)
+            break;
+        pending = streams_pending(run);
+        turn(run, deadline);
+    }
+    if (streams_pending(run) > 0 && progress->exit_status == 0 && !progress->life.has_handshake)
+        progress->exit_status = run->cancel == EVENT_TIMEOUT
+                                    ? EXIT_TIMEOUT
+                                    : 128 + (progress->signal ? progress->signal : SIGTERM);
+}
+
+static void see_through(struct run *run)
+{
+    while (run->progress->life.phase != PHASE_RELEASING)
+        turn(run, NEVER);
+    conclude_run(run);
+    flush_output(run);
+    jobs_wake_front(run);
+}
+
+void keeper_run(struct run *run)
+{
+    setpgid(0, 0);
+    phases_listen(run);
+    bool prepared = launch_prepare(run);
+    /* Whoever wanted the run may have gone in the meantime. */
+    if (prepared)
+        turn(run, 0);
+    if (run->progress->life.phase == PHASE_PREPARING)
+        phases_dispatch(run, prepared && launch_command(run) ? EVENT_STARTED : EVENT_START_FAILED);
+    see_through(run);
+}
+
+void keeper_take_over(struct run *run)
+{
+    struct progress *progress = run->progress;
+    run->took_over = true;
+    run->tree.mark = run->mark;
+    fd_close(&run->link);
+    contain_describe_tree(run);
+    streams_take_over(run);
+    phases_listen(run);
+
+    /* The release is done again from the start, once what its steps left running is gone. */
+    if (progress->life.phase == PHASE_RELEASING) {
+        progress->life.phase = PHASE_KILLING;
+        progress->deadline = clock_after(TREE_KILL_PATIENCE);
+    }
+    if (progress->life.phase == PHASE_PREPARING && progress->command.pid > 0)
+        phases_dispatch(run, EVENT_STARTED);
+    phases_dispatch(run, EVENT_KEEPER_LOST);
+    phases_collect_children(run);
+    see_through(run);
+}

@@ -1,0 +1,144 @@
+#include "supervisor/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/environment.h"
+#include "supervisor/contain.h"
+#include "supervisor/streams.h"
+#include "teardown/kinds/cleanup.h"
+#include "teardown/kinds/directory.h"
+
+static int record_holdings(struct run *run, struct error *error)
+{
+    const struct options *options = run->options;
+    int result = tree_become_subreaper(error);
+    if (result == 0)
+        result = tree_bear_mark(run->mark, error);
+    if (result == 0 && (options->selectors.names.count || options->selectors.labels.count))
+        result = docker_selectors_record(&options->selectors, &run->journal, error);
+    if (result == 0 && options->tmpdir) {
+        run->tmpdir = directory_path(run->journal.run, "tmp");
+        result = directory_create(&run->journal, run->tmpdir, error);
+    }
+    for (size_t i = 0; i < options->cleanups.count && result == 0; i++)
+        result = cleanup_record(&run->journal, i, options->cleanups.items[i],
+                                options->cleanup_timeout, error);
+    return result;
+}
+
+bool launch_prepare(struct run *run)
+{
+    if (record_holdings(run, &run->start_error) < 0)
+        run->progress->start_failure = EXIT_USAGE;
+    return run->progress->start_failure == 0;
+}
+
+static void build_environment(const struct run *run, struct texts *environment)
+{
+    const struct options *options = run->options;
+    if (!options->clear_environment)
+        environment_inherit(environment);
+    if (run->tmpdir)
+        environment_set(environment, "TMPDIR", run->tmpdir);
+    for (size_t i = 0; i < options->settings.count; i++)
+        environment_apply(environment, options->settings.items[i]);
+    environment_set(environment, "CUSTODY_RUN", run->journal.run);
+}
+
+/* A command that stands where it would have stood without custody. */
+static void make_transparent(struct run *run, struct spawn *spawn, enum stream out, enum stream err)
+{
+    struct terminal *terminal = &run->progress->terminal;
+    spawn->keep_ignored = true;
+    if (run->job_is_alone && terminal_prepare_loan(terminal))
+        spawn->terminal = terminal->fd;
+    spawn_place(spawn, run->pumps[run->merges_streams ? err : out].command_end, STDOUT_FILENO);
+    spawn_place(spawn, run->pumps[err].command_end, STDERR_FILENO);
+}
+
+/* Returns the helper's end of its stdin. Only the keeper holds ours, so its death closes it. */
+static int make_helper(struct run *run, struct spawn *spawn)
+{
+    const struct options *options = run->options;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_from_errno(&run->start_error, "cannot make a pipe");
+    run->helper_input = ends[1];
+    spawn->kept_only = true;
+    spawn->kept = options->kept_fds.items;
+    spawn->kept_count = options->kept_fds.count;
+    spawn_place(spawn, ends[0], STDIN_FILENO);
+    spawn_place(spawn, run->pumps[STREAM_OUT].command_end, STDOUT_FILENO);
+    spawn_place(spawn, run->pumps[STREAM_ERR].command_end, STDERR_FILENO);
+    spawn_place(spawn, run->pumps[STREAM_HANDSHAKE].command_end, options->handshake_fd);
+    return ends[0];
+}
+
+static struct spawn plan(const struct run *run, char *const *argv, const struct texts *environment)
+{
+    return (struct spawn){.argv = argv,
+                          .environment = environment,
+                          .directory = run->options->directory,
+                          .terminal = -1,
+                          .cgroup = -1};
+}
+
+static int exit_status_of(enum spawn_result result)
+{
+    return result == SPAWN_STARTED          ? 0
+           : result == SPAWN_NOT_FOUND      ? EXIT_NOT_FOUND
+           : result == SPAWN_NOT_EXECUTABLE ? EXIT_NOT_EXECUTABLE
+                                            : EXIT_USAGE;
+}
+
+bool launch_command(struct run *run)
+{
+    struct progress *progress = run->progress;
+    AUTO_TEXTS environment = {0};
+    build_environment(run, &environment);
+    struct spawn spawn = plan(run, run->options->arguments.items, &environment);
+    AUTO_CLOSE int input = -1;
+    if (progress->life.has_handshake)
+        input = make_helper(run, &spawn);
+    else
+        make_transparent(run, &spawn, STREAM_OUT, STREAM_ERR);
+
+    progress->began = clock_now();
+    progress->start_failure =
+        progress->life.has_handshake && input < 0
+            ? EXIT_USAGE
+            : exit_status_of(contain_start(run, &spawn, &progress->command, &run->start_error));
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        fd_close(&run->pumps[i].command_end);
+    if (!progress->life.has_guest)
+        streams_let_go(run, false);
+    return progress->start_failure == 0;
+}
+
+bool launch_guest(struct run *run)
+{
+    struct child *guest = &run->progress->guest;
+    AUTO_TEXTS environment = {0};
+    build_environment(run, &environment);
+    handshake_export(&run->handshake, &environment);
+    char *argv[] = {"/bin/sh", "-c", "--", run->options->exec, NULL};
+    struct spawn spawn = plan(run, argv, &environment);
+
+    struct error error;
+    enum spawn_result result = SPAWN_SETUP_FAILED;
+    if (streams_open_guest(run, &error) == 0) {
+        make_transparent(run, &spawn, STREAM_GUEST_OUT, STREAM_GUEST_ERR);
+        result = contain_start(run, &spawn, guest, &error);
+    }
+    streams_let_go(run, false);
+    if (result != SPAWN_STARTED) {
+        streams_say(run, "--exec: %s", error.text);
+        guest->exited = true;
+        guest->status = W_EXITCODE(exit_status_of(result), 0);
+    }
+    return result == SPAWN_STARTED;
+}

@@ -1,0 +1,90 @@
+/* The life of a run as one state machine. It makes no system call: the keeper feeds it events, and
+ * carries out the entry action of each phase that it moves to. */
+#pragma once
+
+#include <stdbool.h>
+
+enum phase {
+    PHASE_PREPARING,  /* nothing has been started */
+    PHASE_RUNNING,    /* a plain command runs */
+    PHASE_AWAITING,   /* a helper runs, and has yet to give its handshake */
+    PHASE_HOLDING,    /* print the handshake, and hold */
+    PHASE_HOSTING,    /* start the --exec command (the guest), and wait for it */
+    PHASE_DISMISSING, /* signal the guest */
+    PHASE_ASKING,     /* close the helper's stdin */
+    PHASE_WAITING,    /* the helper said `error`, and is on its way out by itself */
+    PHASE_INSISTING,  /* TERM the helper alone */
+    PHASE_DRAINING,   /* signal the whole tree, and wait for it to empty */
+    PHASE_KILLING,    /* KILL the whole tree until it is empty */
+    PHASE_RELEASING,  /* remove outside resources, look again, and write the receipt */
+    PHASE_COUNT,
+};
+
+enum event {
+    EVENT_STARTED,
+    EVENT_START_FAILED,
+    EVENT_HANDSHAKE_OK,
+    EVENT_HANDSHAKE_ERROR,
+    EVENT_HANDSHAKE_BAD,
+    EVENT_COMMAND_EXITED,
+    EVENT_GUEST_EXITED,
+    EVENT_TREE_EMPTY,
+    EVENT_DEADLINE, /* the phase's own time is up */
+    EVENT_HURRY,    /* a second signal */
+    /* The rest are requests to end the run, and differ only in what the receipt says. */
+    EVENT_TIMEOUT,
+    EVENT_SIGNAL,
+    EVENT_STOP,
+    EVENT_OWNER_GONE,
+    EVENT_KEEPER_LOST,
+    EVENT_COUNT,
+};
+
+enum ending {
+    ENDING_NONE,
+    ENDING_EXIT,
+    ENDING_TIMEOUT,
+    ENDING_SIGNAL,
+    ENDING_STOP,
+    ENDING_OWNER,
+    ENDING_HANDSHAKE,
+    ENDING_START_FAILED,
+    ENDING_KEEPER_LOST,
+};
+
+/* Start from {0}, with the first two set. */
+struct lifecycle {
+    bool has_handshake;
+    bool has_guest;
+    enum phase phase;
+    enum ending ending; /* the first cause, and only that */
+    bool came_up;       /* the handshake was good and in time */
+    bool left_early;    /* the helper then ended without being asked */
+};
+
+/* Returns whether the phase changed. Phases only ever move down the list. */
+bool lifecycle_step(struct lifecycle *life, enum event event);
+
+/* The receipt's `ended_by`. */
+const char *ending_name(enum ending ending);
+
+enum exit_status {
+    EXIT_LEFT_EARLY = 1,
+    EXIT_LEAK = 121,
+    EXIT_NOT_UP = 122,
+    EXIT_UNVERIFIED = 123,
+    EXIT_TIMEOUT = 124,
+    EXIT_USAGE = 125,
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+struct result {
+    int start_failure; /* 125, 126 or 127; 0 if the command started */
+    int command;       /* as a shell would give it */
+    int guest;
+    bool verified; /* and the receipt was written */
+    bool leak_is_failure;
+};
+
+int lifecycle_exit_status(const struct lifecycle *life, const struct result *result);

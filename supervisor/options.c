@@ -1,0 +1,200 @@
+#include "supervisor/options.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bridge/agentenv/profile.h"
+#include "helper/base/fd.h"
+#include "helper/base/units.h"
+
+#define TAIL_LIMIT (4LL << 30)
+
+bool options_have_handshake(const struct options *options)
+{
+    return options->command == COMMAND_HELPER;
+}
+
+void options_init(struct options *options, enum command command)
+{
+    *options = (struct options){
+        .command = command,
+        .timeout = command == COMMAND_STOP ? 600 * SECOND : NEVER,
+        .tail = 16384,
+        .cleanup_timeout = 30 * SECOND,
+        .handshake_timeout = 60 * SECOND,
+        .handshake_fd = STDOUT_FILENO,
+    };
+    /* A helper gets longer than agentenv gives itself to tear down. */
+    options->grace = options_have_handshake(options) ? 150 * SECOND : PLAIN_GRACE;
+}
+
+static void *slot_of(struct options *options, const struct option *option)
+{
+    return (char *)options + option->offset;
+}
+
+void options_free(struct options *options)
+{
+    texts_free(&options->arguments);
+    for (const struct option *option = option_table; option->name; option++) {
+        void *slot = slot_of(options, option);
+        if (option->type == OPTION_TEXT) {
+            text_replace(slot, NULL);
+        } else if (option->type == OPTION_TEXTS) {
+            texts_free(slot);
+        } else if (option->type == OPTION_FDS || option->type == OPTION_EXIT_CODES) {
+            free(((struct numbers *)slot)->items);
+            *(struct numbers *)slot = (struct numbers){0};
+        }
+    }
+}
+
+const struct option *option_find(enum command command, const char *name)
+{
+    for (const struct option *option = option_table; option->name; option++)
+        if ((option->commands & command) && strcmp(option->name, name) == 0)
+            return option;
+    return NULL;
+}
+
+bool numbers_contain(const struct numbers *numbers, int number)
+{
+    for (size_t i = 0; i < numbers->count; i++)
+        if (numbers->items[i] == number)
+            return true;
+    return false;
+}
+
+static bool add_numbers(struct numbers *numbers, const char *list, int most)
+{
+    AUTO_TEXTS items = {0};
+    texts_split(&items, list, ", ");
+    for (size_t i = 0; i < items.count; i++) {
+        int64_t number = 0;
+        if (!parse_number(items.items[i], 0, most, &number))
+            return false;
+        numbers->items = memory_grow(numbers->items, numbers->count, sizeof(int));
+        numbers->items[numbers->count++] = (int)number;
+    }
+    return items.count > 0;
+}
+
+static bool choose(const struct option *option, const char *value, int *choice, struct buf *wanted)
+{
+    buf_add_text(wanted, "one of");
+    for (int i = 0; option->choices[i]; i++) {
+        if (strcmp(option->choices[i], value) == 0) {
+            *choice = i;
+            return true;
+        }
+        buf_format(wanted, "%s %s", i ? "," : "", option->choices[i]);
+    }
+    return false;
+}
+
+/* Returns whether the value fits, and otherwise says what is `wanted`. */
+static bool store(const struct option *option, const char *value, void *slot, struct buf *wanted)
+{
+    int64_t number = 0;
+    switch (option->type) {
+    case OPTION_FLAG:
+        *(bool *)slot = true;
+        return true;
+    case OPTION_TEXT:
+        text_replace(slot, text_copy(value));
+        return true;
+    case OPTION_TEXTS:
+        texts_add(slot, value);
+        return true;
+    case OPTION_DURATION:
+    case OPTION_DEADLINE:
+        buf_add_text(wanted, "a duration such as 200ms, 1.5s, 2m or 1h");
+        if (!parse_duration(value, &number))
+            return false;
+        *(usec_t *)slot = number == 0 && option->type == OPTION_DEADLINE ? NEVER : number;
+        return true;
+    case OPTION_SIZE:
+        buf_add_text(wanted, "a size such as 4096, 64K, 512M or 2G");
+        return parse_size(value, slot);
+    case OPTION_CHOICE:
+        return choose(option, value, slot, wanted);
+    case OPTION_FD:
+        buf_add_text(wanted, "a descriptor number");
+        if (!parse_number(value, 0, INT_MAX - 1, &number))
+            return false;
+        *(int *)slot = (int)number;
+        return true;
+    case OPTION_FDS:
+        buf_add_text(wanted, "a descriptor number");
+        return add_numbers(slot, value, INT_MAX);
+    case OPTION_EXIT_CODES:
+        buf_add_text(wanted, "exit codes from 0 to 255, such as 0,2");
+        return add_numbers(slot, value, 255);
+    }
+    return false;
+}
+
+int option_apply(struct options *options, const struct option *option, const char *value,
+                 struct error *error)
+{
+    AUTO_BUF wanted = {0};
+    if (option->type != OPTION_FLAG && !*value)
+        return error_set(error, EINVAL, "--%s is empty; it needs %s", option->name, option->value);
+    if (!store(option, value, slot_of(options, option), &wanted))
+        return error_set(error, EINVAL, "--%s needs %s, not '%s'", option->name, wanted.data,
+                         value);
+    return 0;
+}
+
+static void apply_profile(struct options *options)
+{
+    bool is_agentenv = options->profile == PROFILE_AGENTENV;
+    if (options->clean_exits.count == 0)
+        add_numbers(&options->clean_exits, is_agentenv ? AGENTENV_CLEAN_EXITS : "0", 255);
+    if (is_agentenv) {
+        options->rules.check = agentenv_check_handshake;
+        texts_add(&options->selectors.names, AGENTENV_CONTAINER_NAME);
+        texts_add(&options->selectors.labels, AGENTENV_LABEL);
+    }
+}
+
+static int check_descriptors(const struct options *options, struct error *error)
+{
+    int handshake_fd = options->handshake_fd;
+    if (handshake_fd == STDIN_FILENO || handshake_fd == STDERR_FILENO ||
+        handshake_fd >= sysconf(_SC_OPEN_MAX) - 64)
+        return error_set(error, EINVAL, "--handshake-fd needs 1, or a small number from 3 up");
+    for (size_t i = 0; i < options->kept_fds.count; i++) {
+        int fd = options->kept_fds.items[i];
+        if (!fd_is_inherited(fd))
+            return error_set(error, EBADF, "--keep-fd %d: that descriptor is not open", fd);
+        if (options_have_handshake(options) && (fd <= STDERR_FILENO || fd == handshake_fd))
+            return error_set(error, EINVAL, "--keep-fd %d: custody gives a helper that one", fd);
+    }
+    return 0;
+}
+
+static int check_variables(const struct options *options, struct error *error)
+{
+    for (size_t i = 0; i < options->settings.count; i++)
+        if (options->settings.items[i][0] == '=')
+            return error_set(error, EINVAL, "--env needs a name before the '='");
+    for (size_t i = 0; i < options->redact_variables.count; i++)
+        if (strchr(options->redact_variables.items[i], '='))
+            return error_set(error, EINVAL, "--redact-env needs a variable's name, not its value");
+    return 0;
+}
+
+int options_complete(struct options *options, struct error *error)
+{
+    if (options->arguments.count == 0)
+        return error_set(error, EINVAL, "there is no command to run (give it after --)");
+    if (options->tail > TAIL_LIMIT)
+        return error_set(error, EINVAL, "--tail can be at most 4G");
+    apply_profile(options);
+    if (check_descriptors(options, error) < 0 || check_variables(options, error) < 0)
+        return -EINVAL;
+    return docker_selectors_check(&options->selectors, options_have_handshake(options), error);
+}

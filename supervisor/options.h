@@ -1,0 +1,116 @@
+/* All that can be asked of custody, and the one table from which it is parsed and explained. */
+#pragma once
+
+#include "helper/base/clock.h"
+#include "helper/containment.h"
+#include "helper/handshake.h"
+#include "teardown/kinds/docker.h"
+
+enum command {
+    COMMAND_RUN = 1 << 0,
+    COMMAND_HELPER = 1 << 1,
+    COMMAND_PS = 1 << 2,
+    COMMAND_STOP = 1 << 3,
+    COMMAND_SWEEP = 1 << 4,
+    COMMAND_FORGET = 1 << 5,
+    COMMAND_DOCTOR = 1 << 6,
+};
+
+#define COMMANDS_SUPERVISING (COMMAND_RUN | COMMAND_HELPER)
+
+/* The default grace for all but a helper. */
+#define PLAIN_GRACE (5 * SECOND)
+
+enum profile {
+    PROFILE_NONE,
+    PROFILE_AGENTENV,
+};
+
+struct numbers {
+    int *items;
+    size_t count;
+};
+
+struct options {
+    enum command command;
+    struct texts arguments;
+
+    char *receipt;
+    usec_t timeout;
+    usec_t grace;
+    char *owner;
+    int containment; /* an enum containment */
+    bool require_proof;
+    bool fail_on_leak;
+    bool quiet;
+
+    struct texts redact_variables;
+    struct texts redact_files;
+    int64_t tail;
+
+    struct docker_selectors selectors;
+    bool tmpdir;
+    struct texts cleanups;
+    usec_t cleanup_timeout;
+
+    char *directory;
+    struct texts settings;
+    bool clear_environment;
+    struct numbers kept_fds;
+
+    struct handshake_rules rules;
+    usec_t handshake_timeout;
+    int handshake_fd;
+    struct numbers clean_exits;
+    int profile; /* an enum profile */
+    char *exec;
+
+    bool json;
+    bool dry_run;
+    bool force;
+};
+
+#define AUTO_OPTIONS __attribute__((cleanup(options_free))) struct options
+
+enum option_type {
+    OPTION_FLAG,       /* bool */
+    OPTION_TEXT,       /* char *; the last one counts */
+    OPTION_TEXTS,      /* struct texts; repeatable */
+    OPTION_DURATION,   /* usec_t */
+    OPTION_DEADLINE,   /* usec_t; 0 is none */
+    OPTION_SIZE,       /* int64_t */
+    OPTION_CHOICE,     /* int, an index into `choices` */
+    OPTION_FD,         /* int */
+    OPTION_FDS,        /* struct numbers; repeatable */
+    OPTION_EXIT_CODES, /* struct numbers; a list with commas */
+};
+
+struct option {
+    const char *name;
+    const char *value; /* its placeholder in the help; NULL for a flag */
+    unsigned commands;
+    enum option_type type;
+    size_t offset; /* in struct options */
+    const char *help;
+    const char *const *choices;
+};
+
+/* Ended by an entry with no name. */
+extern const struct option option_table[];
+
+/* The defaults of a command. */
+void options_init(struct options *options, enum command command);
+void options_free(struct options *options);
+
+/* The option that the command has by that name, or NULL. */
+const struct option *option_find(enum command command, const char *name);
+
+/* Applies one option. The message of a refusal names it. */
+int option_apply(struct options *options, const struct option *option, const char *value,
+                 struct error *error);
+
+/* For a run, once all options are in: applies the profile and refuses what cannot work. */
+int options_complete(struct options *options, struct error *error);
+
+bool options_have_handshake(const struct options *options);
+bool numbers_contain(const struct numbers *numbers, int number);

@@ -1,0 +1,229 @@
+#include "supervisor/phases.h"
+
+#include "helper/base/fd.h"
+#include "supervisor/launch.h"
+#include "supervisor/streams.h"
+
+/* A helper has had its grace by the time it is gone; what it left gets only this. */
+#define LEFTOVER_GRACE (2 * SECOND)
+
+static void signal_group(const struct child *child, int signal)
+{
+    if (child_is_running(child)) {
+        kill(-child->pid, signal);
+        kill(-child->pid, SIGCONT);
+    }
+}
+
+static int ending_signal(const struct run *run)
+{
+    return run->progress->signal ? run->progress->signal : SIGTERM;
+}
+
+static void announce(struct run *run)
+{
+    const struct handshake_state *state = &run->progress->handshake;
+    terminal_reclaim(&run->progress->terminal, run->progress->command.pid);
+    buf_add(&run->out.pending, state->line, state->length);
+    buf_add_byte(&run->out.pending, '\n');
+    outlet_flush(&run->out);
+}
+
+static void host_guest(struct run *run)
+{
+    terminal_reclaim(&run->progress->terminal, run->progress->command.pid);
+    if (!launch_guest(run))
+        phases_dispatch(run, EVENT_GUEST_EXITED);
+}
+
+static void dismiss_guest(struct run *run)
+{
+    signal_group(&run->progress->guest, ending_signal(run));
+}
+
+static void ask_helper(struct run *run)
+{
+    signal_group(&run->progress->guest, SIGKILL);
+    fd_close(&run->helper_input);
+    if (child_is_running(&run->progress->command))
+        kill(-run->progress->command.pid, SIGCONT);
+}
+
+/* The leader alone: its children may be the very commands that tear things down. */
+static void insist(struct run *run)
+{
+    const struct child *helper = &run->progress->command;
+    if (child_is_running(helper)) {
+        kill(helper->pid, SIGTERM);
+        kill(-helper->pid, SIGCONT);
+    }
+}
+
+static void drain(struct run *run)
+{
+    if (tree_is_empty(&run->tree))
+        phases_dispatch(run, EVENT_TREE_EMPTY);
+    else
+        tree_signal(&run->tree, run->progress->life.has_handshake ? SIGTERM : ending_signal(run));
+}
+
+static void kill_tree(struct run *run)
+{
+    if (tree_is_empty(&run->tree))
+        phases_dispatch(run, EVENT_TREE_EMPTY);
+    else if (!tree_kill(&run->tree))
+        phases_dispatch(run, EVENT_DEADLINE);
+}
+
+static void (*const entry_actions[PHASE_COUNT])(struct run *run) = {
+    [PHASE_HOLDING] = announce,  [PHASE_HOSTING] = host_guest, [PHASE_DISMISSING] = dismiss_guest,
+    [PHASE_ASKING] = ask_helper, [PHASE_INSISTING] = insist,   [PHASE_DRAINING] = drain,
+    [PHASE_KILLING] = kill_tree,
+};
+
+static usec_t time_for(const struct run *run, enum phase phase)
+{
+    const struct options *options = run->options;
+    switch (phase) {
+    case PHASE_AWAITING:
+        return options->handshake_timeout;
+    case PHASE_DISMISSING:
+        return usec_min(options->grace, PLAIN_GRACE);
+    case PHASE_ASKING:
+    case PHASE_WAITING:
+    case PHASE_INSISTING:
+        return options->grace;
+    case PHASE_DRAINING:
+        return usec_min(options->grace, options_have_handshake(options) ? LEFTOVER_GRACE : NEVER);
+    case PHASE_KILLING:
+        return TREE_KILL_PATIENCE;
+    default:
+        return NEVER;
+    }
+}
+
+void phases_dispatch(struct run *run, enum event event)
+{
+    struct progress *progress = run->progress;
+    if (event >= EVENT_TIMEOUT && run->cancel == EVENT_STARTED)
+        run->cancel = event;
+    /* The deadline is stored first, so that a front which takes over never waits without one. */
+    struct lifecycle next = progress->life;
+    if (!lifecycle_step(&next, event))
+        return;
+    progress->deadline = clock_after(time_for(run, next.phase));
+    progress->life = next;
+    if (entry_actions[next.phase])
+        entry_actions[next.phase](run);
+}
+
+static usec_t run_deadline(const struct run *run)
+{
+    bool applies = run->options->timeout != NEVER && run->cancel == EVENT_STARTED &&
+                   run->progress->life.phase != PHASE_PREPARING;
+    return applies ? run->progress->began + run->options->timeout : NEVER;
+}
+
+usec_t phases_next_deadline(const struct run *run)
+{
+    usec_t deadline = usec_min(run->progress->deadline, run_deadline(run));
+    if (run->progress->life.phase == PHASE_KILLING)
+        deadline = usec_min(deadline, clock_after(TREE_KILL_INTERVAL));
+    return usec_min(deadline, owner_next_look(&run->owner));
+}
+
+void phases_check_time(struct run *run)
+{
+    struct progress *progress = run->progress;
+    if (run->owner.fd < 0 && owner_has_ended(&run->owner))
+        phases_dispatch(run, EVENT_OWNER_GONE);
+    if (clock_now() >= run_deadline(run))
+        phases_dispatch(run, EVENT_TIMEOUT);
+    if (clock_now() >= progress->deadline) {
+        if (progress->life.phase == PHASE_AWAITING)
+            handshake_fail(&run->handshake, HANDSHAKE_TIMEOUT,
+                           "no handshake came within %gs (see --handshake-timeout)",
+                           (double)run->options->handshake_timeout / SECOND);
+        phases_dispatch(run, EVENT_DEADLINE);
+    } else if (progress->life.phase == PHASE_KILLING) {
+        kill_tree(run);
+    }
+}
+
+static void note_exit(void *context, pid_t pid, int status)
+{
+    struct progress *progress = context;
+    struct child *children[] = {&progress->command, &progress->guest};
+    for (size_t i = 0; i < COUNT_OF(children); i++) {
+        struct child *child = children[i];
+        if (child_is_running(child) && child->pid == pid) {
+            child->had_terminal = terminal_is_held_by(&progress->terminal, pid);
+            child->status = status;
+            child->exited = true;
+            terminal_reclaim(&progress->terminal, pid);
+        }
+    }
+}
+
+void phases_collect_children(struct run *run)
+{
+    struct progress *progress = run->progress;
+    tree_reap(note_exit, progress);
+    if (progress->guest.exited)
+        phases_dispatch(run, EVENT_GUEST_EXITED);
+    if (progress->command.exited) {
+        /* What it said before it went comes before the fact that it went. */
+        if (progress->life.phase == PHASE_AWAITING)
+            streams_catch_up(run);
+        phases_dispatch(run, EVENT_COMMAND_EXITED);
+    }
+    if (progress->life.phase >= PHASE_DRAINING && tree_is_empty(&run->tree))
+        phases_dispatch(run, EVENT_TREE_EMPTY);
+}
+
+/* Before anyone is told of the handshake, the journal has what it names. */
+static void record_handshake(struct run *run)
+{
+    const struct docker_selectors *selectors = &run->options->selectors;
+    struct error error;
+    if ((selectors->names.count || selectors->labels.count) &&
+        docker_selectors_fill(selectors, run->handshake.object, &run->journal, &error) < 0)
+        streams_say(run, "%s", error.text);
+
+    AUTO_BUF description = {0};
+    AUTO_RECORD record = {0};
+    handshake_describe(&run->handshake, &(struct json_writer){.out = &description}, NULL);
+    record_add(&record, "handshake", description.data);
+    journal_append(&run->journal, &record, JOURNAL_VOLATILE, NULL);
+}
+
+static void hear(void *context, const char *bytes, size_t length)
+{
+    struct run *run = context;
+    if (run->handshake.object)
+        return;
+    handshake_feed(&run->handshake, bytes, length);
+    if (run->handshake.object)
+        record_handshake(run);
+
+    enum handshake_status status = run->progress->handshake.status;
+    if (status == HANDSHAKE_OK)
+        phases_dispatch(run, EVENT_HANDSHAKE_OK);
+    else if (status == HANDSHAKE_ERROR)
+        phases_dispatch(run, EVENT_HANDSHAKE_ERROR);
+    else if (status != HANDSHAKE_NONE || length == 0)
+        phases_dispatch(run, EVENT_HANDSHAKE_BAD);
+}
+
+void phases_listen(struct run *run)
+{
+    if (!options_have_handshake(run->options))
+        return;
+    handshake_begin(&run->handshake, &run->options->rules, run->secrets, &run->progress->handshake);
+    if (run->handshake.object)
+        record_handshake(run);
+    bool has_own_stream = run->pumps[STREAM_HANDSHAKE].source >= 0;
+    struct pump *pump = &run->pumps[has_own_stream ? STREAM_HANDSHAKE : STREAM_OUT];
+    pump->listener = hear;
+    pump->context = run;
+}

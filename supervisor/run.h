@@ -1,0 +1,95 @@
+/* One run, as the front sets it up and the keeper inherits it. */
+#pragma once
+
+#include "helper/pump.h"
+#include "helper/terminal.h"
+#include "helper/tree.h"
+#include "supervisor/lifecycle.h"
+#include "supervisor/link.h"
+#include "supervisor/options.h"
+#include "supervisor/owner.h"
+#include "teardown/journal.h"
+
+/* The command, or a helper's --exec command. */
+struct child {
+    pid_t pid;    /* 0 until it is started */
+    pid_t holder; /* the first process of its PID namespace, if it has one */
+    bool exited;
+    int status; /* as from wait() */
+    bool had_terminal;
+};
+
+/* Lives in memory that the front and the keeper share. The keeper writes it; if the keeper is
+ * killed, the front carries on from it. */
+struct progress {
+    struct lifecycle life;
+    usec_t began;
+    usec_t deadline;              /* of the phase */
+    enum containment containment; /* CONTAIN_AUTO until one is in place */
+    struct child command;
+    struct child guest;
+    int start_failure; /* an exit status, or 0 */
+    int signal;        /* the one that ended the run, or 0 */
+    bool signal_from_terminal;
+    struct terminal terminal;
+    bool front_suspended;
+    bool concluded; /* the release is over, and `exit_status` is known */
+    int exit_status;
+    struct handshake_state handshake;
+};
+
+enum stream {
+    STREAM_OUT,
+    STREAM_ERR,
+    STREAM_HANDSHAKE,
+    STREAM_GUEST_OUT,
+    STREAM_GUEST_ERR,
+    STREAM_COUNT,
+};
+
+struct run {
+    const struct options *options;
+    struct progress *progress;
+    struct secrets *secrets;
+    struct journal journal;
+    struct owner owner;
+    struct tree tree;
+    struct handshake handshake;
+    rlim_t mark; /* see tree_choose_mark() */
+    char *cgroup;
+    char *tmpdir;
+
+    struct pump pumps[STREAM_COUNT];
+    struct outlet out;
+    struct outlet err;
+    struct tail *tail;
+    bool masks_streams;  /* the user named secrets */
+    bool merges_streams; /* stdout goes through stderr's pipe */
+    int helper_input;    /* our end of a helper's stdin */
+
+    pid_t front;
+    int signals;
+    int link;
+    struct requests requests;
+    bool took_over; /* this is the front, doing a dead keeper's job */
+    bool job_is_alone;
+    bool pausing; /* the command was told to stop because the job was */
+    bool lend_on_resume;
+    enum event cancel; /* the first request to end the run; EVENT_STARTED until one comes */
+    struct error start_error;
+};
+
+/* Supervises a run from start to receipt, and returns the exit status. Forks the keeper, captures
+ * all signals, and closes inherited descriptors: nothing else should be done afterwards. */
+int run_supervise(const struct options *options);
+
+static inline bool child_is_running(const struct child *child)
+{
+    return child->pid > 0 && !child->exited;
+}
+
+/* The one that signals and the terminal are meant for. */
+static inline struct child *run_foreground(const struct run *run)
+{
+    return run->progress->guest.pid > 0 ? &run->progress->guest : &run->progress->command;
+}

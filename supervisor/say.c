@@ -1,0 +1,44 @@
+#include "supervisor/say.h"
+
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/quote.h"
+
+PRINTF_LIKE(3, 0)
+static void add_line(struct buf *out, struct secrets *secrets, const char *format,
+                     va_list arguments)
+{
+    AUTO_BUF text = {0};
+    AUTO_BUF masked = {0};
+    buf_vformat(&text, format, arguments);
+    mask_message(secrets, buf_text(&text), text.length, &masked);
+    quote_terminal(out, buf_text(&masked), masked.length);
+    buf_add_byte(out, '\n');
+}
+
+void say_compose(struct buf *out, struct secrets *secrets, const char *format, va_list arguments)
+{
+    buf_add_text(out, "custody: ");
+    add_line(out, secrets, format, arguments);
+}
+
+void say(struct secrets *secrets, const char *format, ...)
+{
+    AUTO_BUF line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    say_compose(&line, secrets, format, arguments);
+    va_end(arguments);
+    fd_write_all(STDERR_FILENO, line.data, line.length);
+}
+
+void print_line(const char *format, ...)
+{
+    AUTO_BUF line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    add_line(&line, NULL, format, arguments);
+    va_end(arguments);
+    fd_write_all(STDOUT_FILENO, line.data, line.length);
+}

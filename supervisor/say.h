@@ -1,0 +1,14 @@
+/* custody's own messages: masked, and inert on a terminal. */
+#pragma once
+
+#include "helper/mask/secrets.h"
+
+/* Adds "custody: ", the text and a newline. `secrets` may be NULL. */
+void say_compose(struct buf *out, struct secrets *secrets, const char *format, va_list arguments)
+    PRINTF_LIKE(3, 0);
+
+/* Prints such a line to stderr, blocking. For when no run is at stake. */
+void say(struct secrets *secrets, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Prints a line to stdout, with no prefix, masked by shape. */
+void print_line(const char *format, ...) PRINTF_LIKE(1, 2);

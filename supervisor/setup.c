@@ -1,0 +1,152 @@
+#include "supervisor/setup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/file.h"
+#include "helper/environment.h"
+#include "helper/signals.h"
+#include "supervisor/streams.h"
+#include "teardown/kinds/inner.h"
+#include "teardown/place.h"
+#include "teardown/receipt.h"
+
+static int add_secret(struct secrets *secrets, const char *option, const char *name,
+                      const char *bytes, size_t length, struct error *error)
+{
+    if (secrets_add(secrets, bytes, length, error) < 0)
+        return error_set(error, EINVAL, "--%s %s: %s", option, name, error->text);
+    return 0;
+}
+
+static int add_secret_variable(struct run *run, const char *name, struct error *error)
+{
+    const char *values[] = {getenv(name), environment_get(&run->options->settings, name)};
+    int result = 0;
+    for (size_t i = 0; i < COUNT_OF(values) && result == 0; i++)
+        if (values[i])
+            result =
+                add_secret(run->secrets, "redact-env", name, values[i], strlen(values[i]), error);
+    return result;
+}
+
+static int add_secret_file(struct run *run, const char *path, struct error *error)
+{
+    AUTO_BUF text = {0};
+    int result = file_read(AT_FDCWD, path, SECRET_MAX_BYTES, &text);
+    if (result == -EFBIG)
+        return error_set(error, EFBIG, "--redact-file %s is longer than %d bytes", path,
+                         SECRET_MAX_BYTES);
+    if (result < 0)
+        return error_set(error, -result, "cannot read --redact-file %s: %s", path,
+                         strerror(-result));
+    /* What an editor puts around the text is no part of the secret. */
+    const char *after_mark = text_after(buf_text(&text), "\xEF\xBB\xBF");
+    if (after_mark)
+        buf_consume(&text, (size_t)(after_mark - text.data));
+    while (text.length > 0 && strchr(" \t\r\n", text.data[text.length - 1]))
+        buf_resize(&text, text.length - 1);
+    buf_consume(&text, strspn(buf_text(&text), " \t\r\n"));
+    if (text_after(buf_text(&text), "\xFF\xFE") || text_after(buf_text(&text), "\xFE\xFF"))
+        return error_set(error, EINVAL, "--redact-file %s is UTF-16; save it as UTF-8", path);
+    return add_secret(run->secrets, "redact-file", path, buf_text(&text), text.length, error);
+}
+
+static int gather_secrets(struct run *run, struct error *error)
+{
+    const struct options *options = run->options;
+    int result = 0;
+    for (size_t i = 0; i < options->redact_variables.count && result == 0; i++)
+        result = add_secret_variable(run, options->redact_variables.items[i], error);
+    for (size_t i = 0; i < options->redact_files.count && result == 0; i++)
+        result = add_secret_file(run, options->redact_files.items[i], error);
+    run->masks_streams = secrets_any(run->secrets);
+    return result;
+}
+
+static int share_progress(struct run *run, struct error *error)
+{
+    void *memory = mmap(NULL, sizeof *run->progress, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return error_from_errno(error, "cannot map memory");
+    run->progress = memory;
+    run->progress->life.has_handshake = options_have_handshake(run->options);
+    run->progress->life.has_guest = run->options->exec != NULL;
+    run->progress->began = clock_now();
+    run->progress->deadline = NEVER;
+    terminal_open(&run->progress->terminal);
+    run->job_is_alone = terminal_job_is_alone(&run->progress->terminal);
+    return 0;
+}
+
+static int write_header(struct run *run, struct error *error)
+{
+    const struct options *options = run->options;
+    AUTO_FREE char *argv = receipt_argv(&options->arguments, run->secrets);
+    AUTO_FREE char *receipt = options->receipt ? path_absolute(options->receipt) : NULL;
+    AUTO_RECORD header = {0};
+    record_add_number(&header, "version", JOURNAL_VERSION);
+    record_add(&header, "run", run->journal.run);
+    record_add_number(&header, "started", time(NULL));
+    place_record(&header);
+    record_add(&header, "argv", argv);
+    record_add_text(&header, "receipt", receipt);
+    record_add(&header, "helper", options_have_handshake(options) ? "1" : NULL);
+    record_add(&header, "require_proof", options->require_proof ? "1" : NULL);
+    return journal_append(&run->journal, &header, JOURNAL_VOLATILE, error);
+}
+
+static int open_journal(struct run *run, struct error *error)
+{
+    const struct options *options = run->options;
+    AUTO_FREE char *directory = state_directory(error);
+    if (!directory || journal_create(&run->journal, directory, error) < 0)
+        return -EIO;
+    run->journal.secrets = run->secrets;
+    bool owns_more = options->selectors.names.count || options->selectors.labels.count ||
+                     options->cleanups.count || options->tmpdir;
+    int result = write_header(run, error);
+    return result < 0 ? result : inner_join_outer(&run->journal, owns_more, error);
+}
+
+int setup_run(struct run *run, const struct options *options, struct error *error)
+{
+    *run = (struct run){
+        .options = options,
+        .secrets = secrets_new(),
+        .journal = JOURNAL_CLOSED,
+        .owner = NO_OWNER,
+        .front = getpid(),
+        .signals = -1,
+        .link = -1,
+    };
+    streams_init(run);
+    /* Secrets may come from a pipe that never ends, so signals act as usual until they are read. */
+    if ((options->receipt && receipt_prepare(options->receipt, error) < 0) ||
+        gather_secrets(run, error) < 0 || process_check_proc(error) < 0 ||
+        (options->owner && owner_find(&run->owner, options->owner, error) < 0))
+        return -EINVAL;
+    run->signals = signals_capture(error);
+    run->mark = tree_choose_mark();
+    if (run->signals < 0 || tree_become_subreaper(error) < 0 || share_progress(run, error) < 0 ||
+        streams_open(run, error) < 0)
+        return -EIO;
+    return open_journal(run, error);
+}
+
+void setup_free(struct run *run)
+{
+    streams_free(run);
+    handshake_free(&run->handshake);
+    tree_free(&run->tree);
+    journal_close(&run->journal);
+    secrets_free(run->secrets);
+    free(run->cgroup);
+    free(run->tmpdir);
+}

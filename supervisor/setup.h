@@ -1,0 +1,8 @@
+/* All that the front does before it forks the keeper. Nothing outside the state folder is made. */
+#pragma once
+
+#include "supervisor/run.h"
+
+/* `run` must be freed whether or not this succeeds. */
+int setup_run(struct run *run, const struct options *options, struct error *error);
+void setup_free(struct run *run);
