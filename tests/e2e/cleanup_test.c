@@ -50,3 +50,15 @@ E2E(cleanup, only_an_explicit_sweep_replays_it_and_in_the_recorded_directory)
     assert_json("r.json", ".release.verified");
     assert_journal_empty();
 }
+
+E2E(cleanup, it_has_a_deadline)
+{
+    exits(123, RUN "--cleanup-timeout 1s --cleanup 'stubborn mark a' -- true");
+    assert_dead("a");
+}
+
+E2E(cleanup, one_that_fails_does_not_skip_the_next)
+{
+    exits(123, RUN "--cleanup 'echo 1 >>log; false' --cleanup 'echo 2 >>log' -- true");
+    cr_assert_str_eq(read_file("log"), "1\n2\n");
+}

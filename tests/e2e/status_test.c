@@ -87,7 +87,7 @@ E2E(status, unverified_is_123_and_outranks_the_rest)
 
 E2E(status, an_unverified_release_is_told_even_when_quiet)
 {
-    assert_has(exits(123, RUN "--quiet --cleanup 'exit 4' -- true").err, "exit 4");
+    assert_has(exits(123, RUN "--quiet --cleanup 'exit 4' -- true").err, "custody sweep");
 }
 
 E2E(status, a_timeout_outranks_a_helper_that_did_not_come_up)

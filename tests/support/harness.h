@@ -142,6 +142,10 @@ bool process_is_alive(struct process process);
 void process_signal(struct process process, int signal);
 void process_wait_dead(struct process process);
 
+/* Kills a run's front, which the job must be, and its keeper so that neither can release. The
+ * run's command must be the mark. Returns the run's id. */
+const char *orphan_run(struct job *job, const char *mark);
+
 /* Text and files */
 
 const char *text(const char *format, ...) FORMAT(1);

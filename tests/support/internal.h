@@ -11,7 +11,7 @@
 #define FORMATTED(name, format)                                                                    \
     va_list name##_arguments;                                                                      \
     va_start(name##_arguments, format);                                                            \
-    const char *name = text_from(format, name##_arguments);                                        \
+    const char *(name) = text_from(format, name##_arguments);                                      \
     va_end(name##_arguments)
 
 /* text.c */
