@@ -19,18 +19,19 @@ static void remove_what_the_test_made(void)
        engine_settings);
 }
 
-/* The images stay, as a cache. Tests that race to make one each make a good one. */
+/* The images stay, as a cache. Without the lock, tests that race would leave untagged copies. */
 static void make_image(const char *name, const char *changes)
 {
     if (sh("docker image inspect %s", name).status == 0)
         return;
     require("busybox true && ! ldd \"$(command -v busybox)\"", "needs busybox-static");
-    ok("root=$(mktemp -d) && mkdir $root/bin $root/tmp && chmod 755 $root && cd $root &&"
+    ok("exec 9< \"$(command -v busybox)\" && flock 9 && docker image inspect %s && exit;"
+       "root=$(mktemp -d) && mkdir $root/bin $root/tmp && chmod 755 $root && cd $root &&"
        "cp \"$(command -v busybox)\" bin/ &&"
        "for applet in $(busybox --list | grep -vx busybox); do ln -s busybox \"bin/$applet\"; done "
        "&&"
        "tar c . | docker import -c 'CMD [\"/bin/sleep\", \"600\"]' %s - %s",
-       changes, name);
+       name, changes, name);
 }
 
 void need_engine(void)
