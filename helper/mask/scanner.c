@@ -20,16 +20,21 @@ static const struct escaping {
 
 #define ESCAPING_COUNT COUNT_OF(escapings)
 
+/* How far a view has come with its escapes. */
+struct progress {
+    uint64_t last_lead; /* where the latest escape, valid or not, begins */
+    size_t pending;     /* how much of an unfinished escape has come */
+    char text[LONGEST_ESCAPE];
+    struct symbol symbols[LONGEST_ESCAPE];
+};
+
 struct view {
     struct cursor cursor;
     const struct escaping *escaping;
     int nesting;
     struct view *children[ESCAPING_COUNT]; /* kept for the next time once they are not active */
     bool active[ESCAPING_COUNT];
-    uint64_t last_lead; /* where the latest escape, valid or not, begins */
-    size_t pending;     /* how much of an unfinished escape has come */
-    char text[LONGEST_ESCAPE];
-    struct symbol symbols[LONGEST_ESCAPE];
+    struct progress progress;
 };
 
 struct scanner {
@@ -63,23 +68,30 @@ static bool has_active_child(const struct view *view)
     return any;
 }
 
-static void activate_child(struct view *view, size_t index)
+/* Starts a child that has read what `model` has, in every way that `model` has read it. */
+static struct view *activate_child(struct view *view, size_t index, const struct view *model)
 {
     if (!view->children[index]) {
         view->children[index] = view_new(view->cursor.search);
         view->children[index]->escaping = &escapings[index];
         view->children[index]->nesting = view->nesting + 1;
     }
-    cursor_copy(&view->children[index]->cursor, &view->cursor);
+    struct view *child = view->children[index];
+    cursor_copy(&child->cursor, &model->cursor);
+    for (size_t i = 0; i < ESCAPING_COUNT && child->nesting < SCANNER_MAX_NESTING; i++) {
+        if (model->active[i])
+            activate_child(child, i, model->children[i])->progress = model->children[i]->progress;
+    }
     view->active[index] = true;
+    return child;
 }
 
 /* Whether `child` would from now on find just what its parent does. */
 static bool has_converged(const struct view *child, const struct view *parent)
 {
-    return child->pending == 0 && !has_active_child(child) &&
-           cursor_reach(&child->cursor) > child->last_lead &&
-           cursor_reach(&parent->cursor) > child->last_lead;
+    return child->progress.pending == 0 && !has_active_child(child) &&
+           cursor_reach(&child->cursor) > child->progress.last_lead &&
+           cursor_reach(&parent->cursor) > child->progress.last_lead;
 }
 
 static void decode(struct view *view, const struct symbol *symbol);
@@ -90,7 +102,7 @@ static void take(struct view *view, const struct symbol *symbol, const struct es
     for (size_t i = 0; i < ESCAPING_COUNT; i++) {
         if (symbol->byte == escapings[i].lead && !view->active[i] && &escapings[i] != failed &&
             view->nesting < SCANNER_MAX_NESTING)
-            activate_child(view, i);
+            activate_child(view, i, view);
     }
     cursor_step(&view->cursor, symbol);
     for (size_t i = 0; i < ESCAPING_COUNT; i++) {
@@ -105,9 +117,9 @@ static void take(struct view *view, const struct symbol *symbol, const struct es
 static void abandon_escape(struct view *view)
 {
     struct symbol symbols[LONGEST_ESCAPE];
-    size_t count = view->pending;
-    memcpy(symbols, view->symbols, count * sizeof *symbols);
-    view->pending = 0;
+    size_t count = view->progress.pending;
+    memcpy(symbols, view->progress.symbols, count * sizeof *symbols);
+    view->progress.pending = 0;
     take(view, &symbols[0], view->escaping);
     for (size_t i = 1; i < count; i++)
         decode(view, &symbols[i]);
@@ -115,8 +127,10 @@ static void abandon_escape(struct view *view)
 
 static void take_escape(struct view *view, const struct escape *escape)
 {
-    struct symbol symbol = {view->symbols[0].start, view->symbols[view->pending - 1].end, 0};
-    view->pending = 0;
+    struct progress *progress = &view->progress;
+    struct symbol symbol = {progress->symbols[0].start,
+                            progress->symbols[progress->pending - 1].end, 0};
+    progress->pending = 0;
     for (size_t i = 0; i < escape->length; i++) {
         symbol.byte = escape->bytes[i];
         take(view, &symbol, NULL);
@@ -126,16 +140,17 @@ static void take_escape(struct view *view, const struct escape *escape)
 /* Handles one symbol that the parent has read. */
 static void decode(struct view *view, const struct symbol *symbol)
 {
+    struct progress *progress = &view->progress;
     if (symbol->byte == view->escaping->lead) {
-        view->last_lead = symbol->start;
-    } else if (view->pending == 0) {
+        progress->last_lead = symbol->start;
+    } else if (progress->pending == 0) {
         take(view, symbol, NULL);
         return;
     }
-    view->text[view->pending] = symbol->byte;
-    view->symbols[view->pending++] = *symbol;
+    progress->text[progress->pending] = symbol->byte;
+    progress->symbols[progress->pending++] = *symbol;
     struct escape escape;
-    enum escape_status status = view->escaping->read(view->text, view->pending, &escape);
+    enum escape_status status = view->escaping->read(progress->text, progress->pending, &escape);
     if (status == ESCAPE_OK)
         take_escape(view, &escape);
     else if (status == ESCAPE_INVALID)
@@ -203,7 +218,7 @@ static void cut_views(const struct view *view, uint64_t end)
 
 static void flush_views(struct view *view)
 {
-    while (view->pending > 0)
+    while (view->progress.pending > 0)
         abandon_escape(view);
     for (size_t i = 0; i < ESCAPING_COUNT; i++) {
         if (view->active[i])
@@ -223,8 +238,8 @@ void scanner_finish(struct scanner *scanner, bool cut)
 
 static uint64_t earliest(const struct view *view, uint64_t (*start)(const struct cursor *cursor))
 {
-    uint64_t first =
-        earlier(start(&view->cursor), view->pending ? view->symbols[0].start : NOWHERE);
+    uint64_t first = earlier(start(&view->cursor),
+                             view->progress.pending ? view->progress.symbols[0].start : NOWHERE);
     for (size_t i = 0; i < ESCAPING_COUNT; i++) {
         if (view->active[i])
             first = earlier(first, earliest(view->children[i], start));

@@ -77,15 +77,25 @@ static size_t skip_quote(struct text text, size_t at)
     return is_one_of(text, quote, QUOTES) ? quote + 1 : at;
 }
 
+static bool is_next_key(struct text text, size_t at)
+{
+    size_t start = skip_quote(text, at);
+    size_t end = skip(text, start, KEY_BYTES);
+    return end > start && is_one_of(text, skip_quote(text, end), ":=");
+}
+
 static bool read_assignment(struct text text, size_t start, size_t end, struct assignment *found)
 {
     size_t closed = skip_quote(text, end);
     size_t sign = skip(text, closed, BLANKS);
     if (!is_one_of(text, sign, ":=") || has_at(text, sign, "::") || has_at(text, sign, "=="))
         return false;
+    /* In a URL the word is a user or a host. */
+    if (start >= 3 && has_at(text, start - 3, "://") && has_at(text, end, ":"))
+        return false;
     size_t after = sign + (has_at(text, sign, "=>") || has_at(text, sign, ":=") ? 2 : 1);
     /* In `TOKEN= NEXT=1` the value is empty. */
-    if (has_at(text, end, "= "))
+    if (has_at(text, end, "= ") && is_next_key(text, end + 2))
         return false;
     *found = (struct assignment){
         .key = {text.bytes + start, end - start},
@@ -110,13 +120,6 @@ static struct span quoted_value(struct text text, size_t start, size_t inside)
         backslashes = text.bytes[at] == '\\' ? backslashes + 1 : 0;
     }
     return (struct span){inside, at};
-}
-
-static bool is_next_key(struct text text, size_t at)
-{
-    size_t start = skip_quote(text, at);
-    size_t end = skip(text, start, KEY_BYTES);
-    return end > start && is_one_of(text, skip_quote(text, end), ":=");
 }
 
 /* A password may hold punctuation, so that ends a bare value only where more syntax follows. */
@@ -181,6 +184,8 @@ static struct span bare_authorization(struct text text, const struct assignment 
 {
     const char stops[] = {' ', '\t', '\r', '\n', assignment->opening, '\0'};
     size_t end = skip_until(text, assignment->value, stops);
+    if (end - assignment->value == strlen(MASK_TEXT) && has_at(text, assignment->value, MASK_TEXT))
+        return (struct span){end, end};
     if (is_no_value((struct text){text.bytes + assignment->value,
                                   skip(text, assignment->value, KEY_BYTES) - assignment->value}))
         return (struct span){end, end};
