@@ -79,8 +79,12 @@ CRITERION_FLAGS = $(if $(FILTER),--filter '$(FILTER)')
 
 test-programs: $(TESTS)/unit $(E2E_PROGRAMS)
 
+# A leak is reported after Criterion has counted the test as passed, so reports are looked for.
+UNIT_REPORT = $(abspath $(TESTS))/unit-report
 test-unit: $(TESTS)/unit
-	$(TESTS)/unit $(CRITERION_FLAGS)
+	@rm -f $(UNIT_REPORT).*
+	@ASAN_OPTIONS=log_path=$(UNIT_REPORT) $(TESTS)/unit $(CRITERION_FLAGS); status=$$?; \
+		! cat $(UNIT_REPORT).* 2>/dev/null && exit $$status
 
 test-e2e: $(E2E_PROGRAMS)
 	@rm -rf $(TESTS)/receipts
