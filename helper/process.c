@@ -12,6 +12,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 
+#define FLAG_EXITING 0x4
 #define PROC_FILE_LIMIT ((size_t)64 << 20)
 
 /* Columns of /proc/PID/stat, counted from 1. */
@@ -19,6 +20,7 @@ enum {
     STAT_STATE = 3,
     STAT_PARENT = 4,
     STAT_GROUP = 5,
+    STAT_FLAGS = 9,
     STAT_THREADS = 20,
     STAT_START = 22,
 };
@@ -53,6 +55,8 @@ static int parse_stat(pid_t pid, const char *text, struct process *process)
             process->parent = (pid_t)strtol(column, NULL, 10);
         else if (number == STAT_GROUP)
             process->group = (pid_t)strtol(column, NULL, 10);
+        else if (number == STAT_FLAGS)
+            process->exiting = strtoul(column, NULL, 10) & FLAG_EXITING;
         else if (number == STAT_THREADS)
             process->threads = (int)strtol(column, NULL, 10);
     }

@@ -13,6 +13,7 @@ struct process {
     pid_t group;
     int64_t start; /* clock ticks since the boot */
     bool alive;    /* false for a zombie, unless only its main thread has exited */
+    bool exiting;
     int threads;
     char name[17];
 };

@@ -2,24 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/sched.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/clone.h"
 #include "helper/environment.h"
 #include "helper/signals.h"
-
-/* The kernel's struct clone_args, which older headers have without its last members. */
-struct clone_request {
-    uint64_t flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls;
-    uint64_t set_tid, set_tid_size, cgroup;
-};
-
-#define BORN_IN_CGROUP 0x200000000ULL
 
 /* What a child that could not become the command sends back. End of file means that it did. */
 struct failure {
@@ -118,15 +109,31 @@ static enum spawn_result become_command(const struct spawn *spawn, bool in_cgrou
     return execute(spawn, from_caller, error);
 }
 
-/* Being born in a cgroup is much faster than moving there, but needs Linux 5.7 and a seccomp
- * profile that allows clone3. */
-static pid_t fork_into(int cgroup, bool *in_cgroup)
+struct birth {
+    const struct spawn *spawn;
+    int report;
+};
+
+static void run_child(void *context, bool in_cgroup)
 {
-    struct clone_request request = {
-        .flags = BORN_IN_CGROUP, .exit_signal = SIGCHLD, .cgroup = (uint64_t)cgroup};
-    pid_t pid = cgroup < 0 ? -1 : (pid_t)syscall(SYS_clone3, &request, sizeof request);
-    *in_cgroup = pid >= 0;
-    return *in_cgroup ? pid : fork();
+    struct birth birth = *(const struct birth *)context;
+    struct failure failure = {0};
+    failure.result = become_command(birth.spawn, in_cgroup, &birth.report, &failure.error);
+    fd_write_all(birth.report, &failure, sizeof failure);
+}
+
+static pid_t start_child(const struct spawn *spawn, int report)
+{
+    char **own_environment = environ;
+    struct clone_plan plan = {
+        .cgroup = spawn->cgroup,
+        .may_borrow_memory = !spawn->enter && !spawn->confine && !spawn->directory,
+        .body = run_child,
+        .context = &(struct birth){spawn, report},
+    };
+    pid_t child = clone_child(&plan);
+    environ = own_environment;
+    return child;
 }
 
 enum spawn_result spawn_start(const struct spawn *spawn, struct error *error)
@@ -138,13 +145,7 @@ enum spawn_result spawn_start(const struct spawn *spawn, struct error *error)
     }
     AUTO_CLOSE int report = ends[0];
     struct failure failure = {.result = SPAWN_STARTED};
-    bool in_cgroup = false;
-    pid_t child = fork_into(spawn->cgroup, &in_cgroup);
-    if (child == 0) {
-        failure.result = become_command(spawn, in_cgroup, &ends[1], &failure.error);
-        fd_write_all(ends[1], &failure, sizeof failure);
-        _exit(EXIT_FAILURE);
-    }
+    pid_t child = start_child(spawn, ends[1]);
     fd_close(&ends[1]);
     if (child < 0) {
         error_from_errno(error, "cannot start a process");

@@ -2,13 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/cgroup.h"
+#include "helper/namespace.h"
 #include "teardown/kinds/processes.h"
-
-#define HOW_TO_GET_A_CGROUP                                                                        \
-    "run as root or under `systemd-run --user --scope -p Delegate=yes`, or use --contain auto"
 
 static int use_mode(struct run *run, enum containment mode, const char *mount, struct error *error)
 {
@@ -42,6 +41,45 @@ static enum spawn_result start_in_cgroup(struct run *run, struct spawn *spawn, s
     return result;
 }
 
+struct start {
+    struct run *run;
+    const struct spawn *spawn;
+    struct child *child;
+};
+
+static int record_holder(void *context, pid_t holder, struct error *error)
+{
+    return processes_record(context, ROLE_HOLDER, holder, error);
+}
+
+/* The holder keeps the entry open, without its lock, for a run inside this one to find. */
+static int enter_namespace(void *context, struct error *error)
+{
+    const struct start *start = context;
+    struct run *run = start->run;
+    AUTO_FREE char *entry = text_format("/proc/self/fd/%d", run->journal.fd);
+    struct namespace_plan plan = {
+        .lifeline = run->lifeline[0],
+        .keepsake = open(entry, O_RDONLY | O_CLOEXEC),
+        .holder = &start->child->holder,
+        .command = &start->child->pid,
+        .record = record_holder,
+        .context = &run->journal,
+    };
+    return namespace_enter(&plan, error);
+}
+
+/* Opening /dev/stderr opens the pipe anew, which only its owner may do. */
+static int drop_privileges(void *context, struct error *error)
+{
+    const struct start *start = context;
+    const struct privileges *privileges = &start->run->privileges;
+    for (size_t i = 0; i < start->spawn->placed_count && privileges->changes_user; i++)
+        if (fchown(start->spawn->placed[i].target, privileges->user, privileges->group) < 0)
+            break;
+    return privileges_apply(privileges, error);
+}
+
 static enum spawn_result start_under(struct run *run, enum containment mode, struct spawn *spawn,
                                      struct error *error)
 {
@@ -50,13 +88,16 @@ static enum spawn_result start_under(struct run *run, enum containment mode, str
         if (result != SPAWN_NO_CGROUP)
             return result;
         if (mode == CONTAIN_CGROUP) {
-            error_set(error, EPERM, "--contain cgroup: %s (" HOW_TO_GET_A_CGROUP ")", error->text);
+            error_set(error, EPERM,
+                      "--contain cgroup: %s (" HOW_TO_GET_A_CGROUP ", or use --contain auto)",
+                      error->text);
             return SPAWN_SETUP_FAILED;
         }
         mode = CONTAIN_SUBREAPER;
     }
     if (run->progress->containment != mode && use_mode(run, mode, NULL, error) < 0)
         return SPAWN_SETUP_FAILED;
+    spawn->enter = mode == CONTAIN_PIDNS ? enter_namespace : NULL;
     return spawn_start(spawn, error);
 }
 
@@ -64,10 +105,14 @@ enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct chi
                                 struct error *error)
 {
     enum containment mode = run->progress->containment;
+    struct start start = {run, spawn, child};
+    spawn->context = &start;
+    spawn->confine = privileges_any(&run->privileges) ? drop_privileges : NULL;
     spawn->pid = &child->pid;
     enum spawn_result result =
         start_under(run, mode == CONTAIN_AUTO ? (enum containment)run->options->containment : mode,
                     spawn, error);
+    spawn->context = NULL;
     if (result == SPAWN_STARTED)
         processes_record(&run->journal, ROLE_LEADER, child->pid, NULL);
     contain_describe_tree(run);

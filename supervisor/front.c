@@ -27,6 +27,11 @@ struct front {
     usec_t input_paused_until;
 };
 
+static bool is_part_of(const struct child *child, pid_t pid)
+{
+    return pid == child->pid || pid == child->holder;
+}
+
 /* Strangers' orphans come here too. The run's own can only have come from a dead keeper, and are
  * left for the take-over. */
 static void collect_children(struct front *front)
@@ -44,8 +49,8 @@ static void collect_children(struct front *front)
         siginfo_t child = {0};
         waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
         pid_t pid = child.si_pid;
-        if (pid == 0 || pid == front->keeper || pid == progress->command.pid ||
-            pid == progress->guest.pid || waitpid(pid, NULL, WNOHANG) != pid)
+        if (pid == 0 || pid == front->keeper || is_part_of(&progress->command, pid) ||
+            is_part_of(&progress->guest, pid) || waitpid(pid, NULL, WNOHANG) != pid)
             return;
     }
 }

@@ -12,6 +12,16 @@
 #include "teardown/kinds/cleanup.h"
 #include "teardown/kinds/directory.h"
 
+static int make_private_directory(struct run *run, const char *path, struct error *error)
+{
+    const struct privileges *privileges = &run->privileges;
+    int result = directory_create(&run->journal, path, error);
+    if (result == 0 && privileges->changes_user &&
+        lchown(path, privileges->user, privileges->group) < 0)
+        return error_from_errno(error, "cannot give %s to the --user", path);
+    return result;
+}
+
 static int record_holdings(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
@@ -22,7 +32,7 @@ static int record_holdings(struct run *run, struct error *error)
         result = docker_selectors_record(&options->selectors, &run->journal, error);
     if (result == 0 && options->tmpdir) {
         run->tmpdir = directory_path(run->journal.run, "tmp");
-        result = directory_create(&run->journal, run->tmpdir, error);
+        result = make_private_directory(run, run->tmpdir, error);
     }
     for (size_t i = 0; i < options->cleanups.count && result == 0; i++)
         result = cleanup_record(&run->journal, i, options->cleanups.items[i],
@@ -42,6 +52,11 @@ static void build_environment(const struct run *run, struct texts *environment)
     const struct options *options = run->options;
     if (!options->clear_environment)
         environment_inherit(environment);
+    if (!options->clear_environment && run->privileges.changes_user) {
+        environment_set(environment, "HOME", run->privileges.home ? run->privileges.home : "/");
+        environment_set(environment, "USER", run->privileges.name);
+        environment_set(environment, "LOGNAME", run->privileges.name);
+    }
     if (run->tmpdir)
         environment_set(environment, "TMPDIR", run->tmpdir);
     for (size_t i = 0; i < options->settings.count; i++)

@@ -47,6 +47,12 @@ const struct option option_table[] = {
     {"keep-fd", "N", RUNS, OPTION_FDS, AT(kept_fds), "pass descriptor N on, even to a helper",
      NULL},
 
+    {"user", "U[:G]", RUNS, OPTION_TEXT, AT(user), "run the command as that user and group", NULL},
+    {"drop-caps", "LIST", RUNS, OPTION_MAYBE_TEXT, AT(dropped_capabilities),
+     "take these capabilities from the command, or all", NULL},
+    {"no-new-privs", NULL, RUNS, OPTION_FLAG, AT(no_new_privileges),
+     "let no program that it runs gain privileges", NULL},
+
     {"exec", "SHELL", HELPERS, OPTION_TEXT, AT(exec),
      "run SHELL while the helper is up, then release", NULL},
     {"profile", "NAME", HELPERS, OPTION_CHOICE, AT(profile), "a known helper contract", profiles},

@@ -40,7 +40,7 @@ void options_free(struct options *options)
     texts_free(&options->arguments);
     for (const struct option *option = option_table; option->name; option++) {
         void *slot = slot_of(options, option);
-        if (option->type == OPTION_TEXT) {
+        if (option->type == OPTION_TEXT || option->type == OPTION_MAYBE_TEXT) {
             text_replace(slot, NULL);
         } else if (option->type == OPTION_TEXTS) {
             texts_free(slot);
@@ -57,6 +57,11 @@ const struct option *option_find(enum command command, const char *name)
         if ((option->commands & command) && strcmp(option->name, name) == 0)
             return option;
     return NULL;
+}
+
+bool option_needs_value(const struct option *option)
+{
+    return option->type != OPTION_FLAG && option->type != OPTION_MAYBE_TEXT;
 }
 
 bool numbers_contain(const struct numbers *numbers, int number)
@@ -103,6 +108,7 @@ static bool store(const struct option *option, const char *value, void *slot, st
         *(bool *)slot = true;
         return true;
     case OPTION_TEXT:
+    case OPTION_MAYBE_TEXT:
         text_replace(slot, text_copy(value));
         return true;
     case OPTION_TEXTS:
@@ -140,7 +146,7 @@ int option_apply(struct options *options, const struct option *option, const cha
                  struct error *error)
 {
     AUTO_BUF wanted = {0};
-    if (option->type != OPTION_FLAG && !*value)
+    if (option_needs_value(option) && !*value)
         return error_set(error, EINVAL, "--%s is empty; it needs %s", option->name, option->value);
     if (!store(option, value, slot_of(options, option), &wanted))
         return error_set(error, EINVAL, "--%s needs %s, not '%s'", option->name, wanted.data,

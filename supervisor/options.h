@@ -58,6 +58,10 @@ struct options {
     bool clear_environment;
     struct numbers kept_fds;
 
+    char *user;
+    char *dropped_capabilities;
+    bool no_new_privileges;
+
     struct handshake_rules rules;
     usec_t handshake_timeout;
     int handshake_fd;
@@ -75,6 +79,7 @@ struct options {
 enum option_type {
     OPTION_FLAG,       /* bool */
     OPTION_TEXT,       /* char *; the last one counts */
+    OPTION_MAYBE_TEXT, /* char *; its value comes only after "=", and is empty without one */
     OPTION_TEXTS,      /* struct texts; repeatable */
     OPTION_DURATION,   /* usec_t */
     OPTION_DEADLINE,   /* usec_t; 0 is none */
@@ -104,6 +109,8 @@ void options_free(struct options *options);
 
 /* The option that the command has by that name, or NULL. */
 const struct option *option_find(enum command command, const char *name);
+
+bool option_needs_value(const struct option *option);
 
 /* Applies one option. The message of a refusal names it. */
 int option_apply(struct options *options, const struct option *option, const char *value,

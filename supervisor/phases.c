@@ -1,6 +1,8 @@
 #include "supervisor/phases.h"
 
 #include "helper/base/fd.h"
+#include "helper/namespace.h"
+#include "supervisor/contain.h"
 #include "supervisor/launch.h"
 #include "supervisor/streams.h"
 
@@ -156,6 +158,8 @@ static void note_exit(void *context, pid_t pid, int status)
     struct child *children[] = {&progress->command, &progress->guest};
     for (size_t i = 0; i < COUNT_OF(children); i++) {
         struct child *child = children[i];
+        if (child->holder == pid)
+            child->holder = 0;
         if (child_is_running(child) && child->pid == pid) {
             child->had_terminal = terminal_is_held_by(&progress->terminal, pid);
             child->status = status;
@@ -169,9 +173,13 @@ void phases_collect_children(struct run *run)
 {
     struct progress *progress = run->progress;
     tree_reap(note_exit, progress);
-    if (progress->guest.exited)
+    contain_describe_tree(run);
+    if (progress->guest.exited) {
+        namespace_wind_down(progress->guest.holder);
         phases_dispatch(run, EVENT_GUEST_EXITED);
+    }
     if (progress->command.exited) {
+        namespace_wind_down(progress->command.holder);
         /* What it said before it went comes before the fact that it went. */
         if (progress->life.phase == PHASE_AWAITING)
             streams_catch_up(run);

@@ -1,6 +1,7 @@
 /* One run, as the front sets it up and the keeper inherits it. */
 #pragma once
 
+#include "helper/privileges.h"
 #include "helper/pump.h"
 #include "helper/terminal.h"
 #include "helper/tree.h"
@@ -13,7 +14,7 @@
 /* The command, or a helper's --exec command. */
 struct child {
     pid_t pid;    /* 0 until it is started */
-    pid_t holder; /* the first process of its PID namespace, if it has one */
+    pid_t holder; /* the first process of its PID namespace, until that is reaped */
     bool exited;
     int status; /* as from wait() */
     bool had_terminal;
@@ -56,6 +57,8 @@ struct run {
     struct tree tree;
     struct handshake handshake;
     rlim_t mark; /* see tree_choose_mark() */
+    struct privileges privileges;
+    int lifeline[2]; /* a pipe that the front and the keeper hold open for PID namespaces */
     char *cgroup;
     char *tmpdir;
 

@@ -69,6 +69,20 @@ static int gather_secrets(struct run *run, struct error *error)
     return result;
 }
 
+static int plan_confinement(struct run *run, struct error *error)
+{
+    const struct options *options = run->options;
+    struct privileges *privileges = &run->privileges;
+    privileges->no_new_privileges = options->no_new_privileges;
+    if ((options->user && privileges_choose_user(privileges, options->user, error) < 0) ||
+        (options->dropped_capabilities &&
+         privileges_choose_drops(privileges, options->dropped_capabilities, error) < 0))
+        return -EINVAL;
+    if (options->containment == CONTAIN_PIDNS && pipe2(run->lifeline, O_CLOEXEC) < 0)
+        return error_from_errno(error, "cannot make a pipe");
+    return 0;
+}
+
 static int share_progress(struct run *run, struct error *error)
 {
     void *memory = mmap(NULL, sizeof *run->progress, PROT_READ | PROT_WRITE,
@@ -125,11 +139,13 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         .front = getpid(),
         .signals = -1,
         .link = -1,
+        .lifeline = {-1, -1},
     };
     streams_init(run);
     /* Secrets may come from a pipe that never ends, so signals act as usual until they are read. */
     if ((options->receipt && receipt_prepare(options->receipt, error) < 0) ||
         gather_secrets(run, error) < 0 || process_check_proc(error) < 0 ||
+        plan_confinement(run, error) < 0 ||
         (options->owner && owner_find(&run->owner, options->owner, error) < 0))
         return -EINVAL;
     run->signals = signals_capture(error);
@@ -147,6 +163,7 @@ void setup_free(struct run *run)
     tree_free(&run->tree);
     journal_close(&run->journal);
     secrets_free(run->secrets);
+    privileges_free(&run->privileges);
     free(run->cgroup);
     free(run->tmpdir);
 }

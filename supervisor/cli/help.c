@@ -23,7 +23,10 @@ void help_overview(struct buf *out)
 
 static void add_option(const struct option *option, struct buf *out)
 {
-    AUTO_FREE char *form = text_format("--%s %s", option->name, option->value ? option->value : "");
+    AUTO_FREE char *form =
+        option->type == OPTION_MAYBE_TEXT
+            ? text_format("--%s[=%s]", option->name, option->value)
+            : text_format("--%s %s", option->name, option->value ? option->value : "");
     buf_format(out, "  %-25s %s", form, option->help);
     for (size_t i = 0; option->choices && option->choices[i]; i++)
         buf_format(out, "%s %s", i ? "," : ":", option->choices[i]);

@@ -93,7 +93,7 @@ static int parse_option(const struct command_entry *entry, char **words, struct 
     if (!option->value && equals)
         return error_set(error, EINVAL, "%s takes no value", written);
 
-    bool takes_next = option->value && !equals;
+    bool takes_next = option_needs_value(option) && !equals;
     const char *value = takes_next ? words[1] : equals ? equals + 1 : "";
     /* A forgotten value must not swallow the next option, or the -- before the command. */
     if (!value || (takes_next && text_after(value, "--")))

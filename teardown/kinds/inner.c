@@ -55,7 +55,8 @@ static void search_ancestors(struct journal *outer)
         return;
     struct process ancestor = self;
     for (int i = 0; i < MAX_ANCESTORS && outer->fd < 0; i++) {
-        if (process_read(ancestor.parent, &ancestor) < 0)
+        /* In a run's PID namespace the command's parent is out of sight, but the holder is not. */
+        if (ancestor.pid == 1 || process_read(ancestor.parent ? ancestor.parent : 1, &ancestor) < 0)
             return;
         if (!text_equal(ancestor.name, self.name) && !text_equal(ancestor.name, "custody"))
             continue;

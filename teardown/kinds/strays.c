@@ -60,6 +60,16 @@ static int add_by_scan(const struct strays *strays, struct processes *found)
     return result;
 }
 
+/* A holder that is exiting has had its namespace killed, but cannot finish until the command's
+ * zombie is reaped, which a careless PID 1 never does. Its descendants are judged one by one. */
+static bool is_spent_holder(const struct holding *holding, const struct process *process)
+{
+    for (size_t i = 0; i < holding->count && process->exiting; i++)
+        if (record_number(holding->records[i], "holder", 0) == process->pid)
+            return true;
+    return false;
+}
+
 int strays_find(const struct strays *strays, struct processes *found)
 {
     AUTO_PROCESSES all = {0};
@@ -71,7 +81,8 @@ int strays_find(const struct strays *strays, struct processes *found)
     if (result == 0)
         result = processes_add_descendants(&all);
     for (size_t i = 0; i < all.count; i++)
-        if (all.items[i].alive && all.items[i].pid != getpid())
+        if (all.items[i].alive && all.items[i].pid != getpid() &&
+            !is_spent_holder(strays->holding, &all.items[i]))
             processes_add(found, &all.items[i]);
     return result;
 }

@@ -1,0 +1,29 @@
+/* A PID namespace with its own /proc for a command; inside a user namespace if that is the only
+ * way. Its first process, the holder, does nothing but reap. When it exits, the kernel kills all
+ * the rest. The command is the second, so that it gets signals as usual. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "helper/base/error.h"
+
+struct namespace_plan {
+    int lifeline; /* a pipe's reading end; the holder exits when every writer has gone */
+    int keepsake; /* one more descriptor for the holder to keep open, or -1 */
+
+    /* Get pids as the caller's parent sees them, so they belong in shared memory. */
+    pid_t *holder;
+    pid_t *command;
+
+    /* Called once the holder exists, and before the command does. */
+    int (*record)(void *context, pid_t holder, struct error *error);
+    void *context;
+};
+
+/* For a newly forked child. Starts the holder and the command as children of its own parent, and
+ * exits. Returns 0 only in the command. */
+int namespace_enter(const struct namespace_plan *plan, struct error *error);
+
+/* Tells a holder, which must be an unreaped child, that its command has gone: it is to exit as
+ * soon as nothing else is left. */
+void namespace_wind_down(pid_t holder);
