@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -85,6 +86,21 @@ int process_find(pid_t pid, int64_t start, struct process *process)
     if (result == 0)
         *process = found;
     return result;
+}
+
+int64_t process_clock(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    long rate = sysconf(_SC_CLK_TCK);
+    return now.tv_sec * rate + now.tv_nsec / (1000000000 / rate);
+}
+
+int64_t process_start_of_child(pid_t pid, int64_t before)
+{
+    struct process process = {.start = before};
+    int result = process_clock() == before ? 0 : process_read(pid, &process);
+    return result < 0 ? result : process.start;
 }
 
 int process_watch(const struct process *process)

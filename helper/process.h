@@ -35,6 +35,13 @@ int process_read(pid_t pid, struct process *process);
 /* Reads the process that has `pid` if it is the one that began at `start`; else -ESRCH. */
 int process_find(pid_t pid, int64_t start, struct process *process);
 
+/* The clock that start times are on. */
+int64_t process_clock(void);
+
+/* The start time of an unreaped child that was made after process_clock() gave `before`, or a
+ * negative errno. /proc is read only if the clock has ticked since. */
+int64_t process_start_of_child(pid_t pid, int64_t before);
+
 /* Signals that very process, or returns -ESRCH. */
 int process_signal(const struct process *process, int signal);
 

@@ -45,11 +45,13 @@ struct start {
     struct run *run;
     const struct spawn *spawn;
     struct child *child;
+    int64_t began;
 };
 
 static int record_holder(void *context, pid_t holder, struct error *error)
 {
-    return processes_record(context, ROLE_HOLDER, holder, error);
+    const struct start *start = context;
+    return processes_record(&start->run->journal, ROLE_HOLDER, holder, start->began, error);
 }
 
 /* The holder keeps the entry open, without its lock, for a run inside this one to find. */
@@ -64,7 +66,7 @@ static int enter_namespace(void *context, struct error *error)
         .holder = &start->child->holder,
         .command = &start->child->pid,
         .record = record_holder,
-        .context = &run->journal,
+        .context = context,
     };
     return namespace_enter(&plan, error);
 }
@@ -105,7 +107,7 @@ enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct chi
                                 struct error *error)
 {
     enum containment mode = run->progress->containment;
-    struct start start = {run, spawn, child};
+    struct start start = {run, spawn, child, process_clock()};
     spawn->context = &start;
     spawn->confine = privileges_any(&run->privileges) ? drop_privileges : NULL;
     spawn->pid = &child->pid;
@@ -114,7 +116,7 @@ enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct chi
                     spawn, error);
     spawn->context = NULL;
     if (result == SPAWN_STARTED)
-        processes_record(&run->journal, ROLE_LEADER, child->pid, NULL);
+        processes_record(&run->journal, ROLE_LEADER, child->pid, start.began, NULL);
     contain_describe_tree(run);
     return result;
 }

@@ -106,22 +106,18 @@ static bool input_ends_hold(const struct options *options)
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(STDIN_FILENO));
 }
 
-static void add_identity(struct record *record, const char *name, const char *start_name, pid_t pid)
+static void record_processes(struct run *run, pid_t keeper, int64_t before_fork)
 {
-    struct process process;
-    if (process_read(pid, &process) == 0) {
-        record_add_number(record, name, pid);
-        record_add_number(record, start_name, process.start);
-    }
+    AUTO_RECORD record = {0};
+    record_add_number(&record, "front", run->front);
+    record_add_number(&record, "keeper", keeper);
+    record_add_number(&record, "keeper_start", process_start_of_child(keeper, before_fork));
+    journal_append(&run->journal, &record, JOURNAL_VOLATILE, NULL);
 }
 
 static void attend(struct run *run, pid_t keeper)
 {
     struct front front = {run, keeper, input_ends_hold(run->options), 0};
-    AUTO_RECORD record = {0};
-    add_identity(&record, "front", "front_start", run->front);
-    add_identity(&record, "keeper", "keeper_start", keeper);
-    journal_append(&run->journal, &record, JOURNAL_VOLATILE, NULL);
     streams_stand_by(run, front.watches_input);
 
     while (front.keeper) {
@@ -141,7 +137,10 @@ static pid_t fork_keeper(struct run *run, struct error *error)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_from_errno(error, "cannot make a socket pair");
+    int64_t before = process_clock();
     pid_t keeper = fork();
+    if (keeper > 0)
+        record_processes(run, keeper, before);
     if (keeper < 0)
         keeper = error_from_errno(error, "cannot start the keeper");
     run->link = ends[keeper == 0];

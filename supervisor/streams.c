@@ -102,7 +102,7 @@ void streams_let_go(struct run *run, bool keep_input)
 {
     for (size_t i = 0; i < STREAM_COUNT; i++)
         fd_close(&run->pumps[i].command_end);
-    fd_close_others(NULL, 0, false);
+    fd_close_inherited();
     if (!keep_input)
         fd_nullify(STDIN_FILENO);
     fd_nullify(STDOUT_FILENO);

@@ -8,6 +8,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+
 void fd_close(int *fd)
 {
     if (*fd >= 0) {
@@ -98,6 +102,22 @@ int fd_close_others(const int *keep, size_t count, bool own_too)
         return -errno;
     struct closing closing = {directory, keep, count, own_too};
     return fd_each_number(directory, close_unless_kept, &closing);
+}
+
+/* The kernel gives out the lowest free number, so with enough room among the low ones, every high
+ * one was inherited. */
+int fd_close_inherited(void)
+{
+    enum {
+        LOW = 64,
+        MOST_OWN = 32
+    };
+    int inherited = 0;
+    for (int fd = STDERR_FILENO + 1; fd < LOW; fd++)
+        inherited += fd_is_inherited(fd) && close(fd) == 0;
+    if (inherited < LOW - MOST_OWN - 3 && syscall(SYS_close_range, LOW, ~0U, 0) == 0)
+        return 0;
+    return fd_close_others(NULL, 0, false);
 }
 
 int fd_nullify(int fd)

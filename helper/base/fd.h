@@ -31,6 +31,10 @@ int fd_each_number(int directory, void (*visit)(int number, void *context), void
  * With `own_too`, also closes what it opened itself. Costs the same under any open-file limit. */
 int fd_close_others(const int *keep, size_t count, bool own_too);
 
+/* Closes all that was inherited above stderr, faster than the above. For a process that has closed
+ * none of those yet, and never had more than 32 descriptors of its own. */
+int fd_close_inherited(void);
+
 /* Puts /dev/null, close-on-exec, in place of `fd`. */
 int fd_nullify(int fd);
 

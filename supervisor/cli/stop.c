@@ -27,24 +27,18 @@ static bool open_named(const struct options *options, struct journal *journal)
     return false;
 }
 
-static bool ask(const struct record *record, const char *name, const char *start_name)
-{
-    struct process process = {.pid = (pid_t)record_number(record, name, 0),
-                              .start = record_number(record, start_name, -1)};
-    return process.pid > 0 && process_signal(&process, SIGNAL_STOP_RUN) == 0;
-}
-
-/* Either of the two will do, and both are asked since one may be stopped or dead. */
+/* If the keeper is dead, the front is releasing already. */
 static int ask_to_stop(struct journal *journal, bool *asked, struct error *error)
 {
     journal_read(journal);
-    const struct record *record = journal_last(journal, "front");
+    const struct record *record = journal_last(journal, "keeper");
     if (record && place_of(journal_header(journal)) != PLACE_HERE)
         return error_set(error, EXDEV,
                          "run %s is on another host or in another PID namespace; stop it there",
                          journal->run);
-    bool keeper_asked = ask(record, "keeper", "keeper_start");
-    *asked = ask(record, "front", "front_start") || keeper_asked;
+    struct process keeper = {.pid = (pid_t)record_number(record, "keeper", 0),
+                             .start = record_number(record, "keeper_start", -1)};
+    *asked = keeper.pid > 0 && process_signal(&keeper, SIGNAL_STOP_RUN) == 0;
     return 0;
 }
 

@@ -35,17 +35,16 @@ int processes_record_mode(struct journal *journal, enum containment mode, const 
     return journal_append(journal, &record, JOURNAL_VOLATILE, error);
 }
 
-int processes_record(struct journal *journal, enum process_role role, pid_t pid,
+int processes_record(struct journal *journal, enum process_role role, pid_t pid, int64_t before,
                      struct error *error)
 {
-    struct process process;
-    int result = process_read(pid, &process);
-    if (result < 0)
-        return error_set(error, -result, "cannot identify process %d: %s", pid, strerror(-result));
+    int64_t start = process_start_of_child(pid, before);
+    if (start < 0)
+        return error_set(error, EIO, "cannot identify process %d: %s", pid, strerror((int)-start));
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, processes_kind.name, "", NULL);
     record_add_number(&record, role == ROLE_LEADER ? "leader" : "holder", pid);
-    record_add_number(&record, "start", process.start);
+    record_add_number(&record, "start", start);
     return journal_append(journal, &record, JOURNAL_VOLATILE, error);
 }
 

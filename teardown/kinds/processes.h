@@ -19,7 +19,8 @@ enum process_role {
     ROLE_HOLDER, /* the first process of a PID namespace */
 };
 
-int processes_record(struct journal *journal, enum process_role role, pid_t pid,
+/* `before` is as for process_start_of_child(). */
+int processes_record(struct journal *journal, enum process_role role, pid_t pid, int64_t before,
                      struct error *error);
 
 /* Adds a process to a list of things. */

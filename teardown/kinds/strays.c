@@ -48,7 +48,7 @@ static int add_by_scan(const struct strays *strays, struct processes *found)
     }
     AUTO_FREE char *setting = text_format("CUSTODY_RUN=%s", strays->context->run);
     int64_t began =
-        record_number(journal_last(strays->context->journal, "front"), "front_start", 0);
+        record_number(journal_last(strays->context->journal, "keeper"), "keeper_start", 0);
     AUTO_PROCESSES all = {0};
     int result = processes_scan(&all);
     for (size_t i = 0; i < all.count; i++) {
