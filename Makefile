@@ -9,7 +9,13 @@ HARDENING := -fstack-protector-strong -fstack-clash-protection -fPIE
 FORTIFY ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DCUSTODY_VERSION='"$(VERSION)"' -I.
 COMPILE = $(CC) $(LANGUAGE) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(HARDENING) $(CFLAGS)
-LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+LINK_FLAGS = $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+LINK = $(CC) -pie $(LINK_FLAGS)
+EMBED = $(CC) -c -DEMBED_NAME=$(1) -DEMBED_FILE='"$(2)"' -o $@ helper/base/embed.S
+
+# helper/base/program.h explains the static link. It is made where the C library allows one.
+STATIC ?= $(if $(findstring -fsanitize,$(CFLAGS)),no,$(if $(filter /%,$(shell $(CC) -print-file-name=libc.a)),yes,no))
+DYNAMIC_ONLY := dlopen dlsym dlerror getpwnam getpwuid getgrnam getgrouplist getaddrinfo
 
 # libcurl and libcap are opened when first needed, so only their headers matter here.
 LDLIBS += -ldl -pthread
@@ -23,8 +29,20 @@ OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN),$(SOURCES)))
 
 all: $(BUILD)/custody
 
-$(BUILD)/custody: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS)
+$(BUILD)/obj/custody-dynamic: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS)
 	$(LINK) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/obj/dynamic_program.o: $(BUILD)/obj/custody-dynamic
+	strip --strip-debug -o $<-stripped $<
+	$(call EMBED,dynamic_program,$<-stripped)
+
+$(BUILD)/obj/custody-static: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS) $(BUILD)/obj/dynamic_program.o
+	$(CC) -static-pie $(LINK_FLAGS) $(DYNAMIC_ONLY:%=-Wl,--defsym=%=program_needs_dynamic) \
+		-o $@ $^ $(LDLIBS)
+
+# Copied, not moved: a file that was written in order is cached in large pages, and starts faster.
+$(BUILD)/custody: $(BUILD)/obj/custody-$(if $(filter yes,$(STATIC)),static,dynamic)
+	install $< $@
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

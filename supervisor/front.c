@@ -167,6 +167,10 @@ int run_supervise(const struct options *options)
         jobs_share_fate(&run);
         status = run.progress->exit_status;
     }
+#ifndef __SANITIZE_ADDRESS__
+    /* Freeing would only touch pages that are about to go, so it is left to builds that check. */
+    _exit(status);
+#endif
     setup_free(&run);
     return status;
 }

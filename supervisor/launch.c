@@ -28,7 +28,7 @@ static int record_holdings(struct run *run, struct error *error)
     int result = tree_become_subreaper(error);
     if (result == 0)
         result = tree_bear_mark(run->mark, error);
-    if (result == 0 && (options->selectors.names.count || options->selectors.labels.count))
+    if (result == 0 && options_use_docker(options))
         result = docker_selectors_record(&options->selectors, &run->journal, error);
     if (result == 0 && options->tmpdir) {
         run->tmpdir = directory_path(run->journal.run, "tmp");

@@ -16,6 +16,20 @@ bool options_have_handshake(const struct options *options)
     return options->command == COMMAND_HELPER;
 }
 
+bool options_use_docker(const struct options *options)
+{
+    return options->selectors.names.count > 0 || options->selectors.labels.count > 0;
+}
+
+bool options_need_libraries(const struct options *options)
+{
+    if (state_needs_user_database())
+        return true;
+    if (options->command & COMMANDS_SUPERVISING)
+        return options_use_docker(options) || options->user || options->dropped_capabilities;
+    return !(options->command & (COMMAND_PS | COMMAND_STOP | COMMAND_FORGET));
+}
+
 void options_init(struct options *options, enum command command)
 {
     *options = (struct options){

@@ -120,4 +120,9 @@ int option_apply(struct options *options, const struct option *option, const cha
 int options_complete(struct options *options, struct error *error);
 
 bool options_have_handshake(const struct options *options);
+bool options_use_docker(const struct options *options);
+
+/* Whether the command may need what a static program cannot do: see helper/base/program.h. */
+bool options_need_libraries(const struct options *options);
+
 bool numbers_contain(const struct numbers *numbers, int number);

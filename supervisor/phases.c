@@ -194,7 +194,7 @@ static void record_handshake(struct run *run)
 {
     const struct docker_selectors *selectors = &run->options->selectors;
     struct error error;
-    if ((selectors->names.count || selectors->labels.count) &&
+    if (options_use_docker(run->options) &&
         docker_selectors_fill(selectors, run->handshake.object, &run->journal, &error) < 0)
         streams_say(run, "%s", error.text);
 

@@ -82,8 +82,7 @@ struct run {
     struct error start_error;
 };
 
-/* Supervises a run from start to receipt, and returns the exit status. Forks the keeper, captures
- * all signals, and closes inherited descriptors: nothing else should be done afterwards. */
+/* Supervises a run from start to receipt, and ends the process with its status. */
 int run_supervise(const struct options *options);
 
 static inline bool child_is_running(const struct child *child)

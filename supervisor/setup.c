@@ -123,8 +123,7 @@ static int open_journal(struct run *run, struct error *error)
     if (!directory || journal_create(&run->journal, directory, error) < 0)
         return -EIO;
     run->journal.secrets = run->secrets;
-    bool owns_more = options->selectors.names.count || options->selectors.labels.count ||
-                     options->cleanups.count || options->tmpdir;
+    bool owns_more = options_use_docker(options) || options->cleanups.count || options->tmpdir;
     int result = write_header(run, error);
     return result < 0 ? result : inner_join_outer(&run->journal, owns_more, error);
 }

@@ -15,24 +15,35 @@
 #define RUN_ID_ALPHABET "0123456789abcdefghjkmnpqrstvwxyz"
 #define ELSEWHERE "set CUSTODY_STATE_DIR to a folder of your own"
 
-char *state_directory(struct error *error)
+#define BELOW_HOME "%s/.local/state/custody"
+
+static char *directory_from_environment(void)
 {
     const char *chosen = getenv("CUSTODY_STATE_DIR");
+    const char *base = getenv("XDG_STATE_HOME");
+    const char *home = getenv("HOME");
     if (chosen && *chosen)
         return path_absolute(chosen);
-    const char *base = getenv("XDG_STATE_HOME");
     if (base && *base == '/')
         return text_format("%s/custody", base);
+    return home && *home == '/' ? text_format(BELOW_HOME, home) : NULL;
+}
 
-    const char *home = getenv("HOME");
-    if (!home || *home != '/') {
-        const struct passwd *user = getpwuid(geteuid());
-        home = user ? user->pw_dir : NULL;
-    }
-    if (home)
-        return text_format("%s/.local/state/custody", home);
-    error_set(error, ENOENT, "there is no home folder to keep the journal in (" ELSEWHERE ")");
-    return NULL;
+bool state_needs_user_database(void)
+{
+    AUTO_FREE char *directory = directory_from_environment();
+    return !directory;
+}
+
+char *state_directory(struct error *error)
+{
+    char *directory = directory_from_environment();
+    const struct passwd *user = directory ? NULL : getpwuid(geteuid());
+    if (user)
+        return text_format(BELOW_HOME, user->pw_dir);
+    if (!directory)
+        error_set(error, ENOENT, "there is no home folder to keep the journal in (" ELSEWHERE ")");
+    return directory;
 }
 
 int state_open(const char *directory, bool create, struct error *error)

@@ -10,6 +10,9 @@
 /* Its absolute path for this process, to be freed; NULL if there is no home to put it in. */
 char *state_directory(struct error *error);
 
+/* Whether the environment does not say where it is. */
+bool state_needs_user_database(void);
+
 /* Returns a descriptor for the folder, having refused one that someone else can write. Without
  * `create`, a missing one is -ENOENT. */
 int state_open(const char *directory, bool create, struct error *error);

@@ -5,6 +5,9 @@
 #include "teardown/kind.h"
 #include "teardown/verdict.h"
 
+/* How long an outer release waits for a sweep that is at work on an inner run. */
+#define INNER_SWEEP_PATIENCE (30 * SECOND)
+
 struct sweep {
     enum release_occasion occasion;
     bool force;

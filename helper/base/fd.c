@@ -112,9 +112,13 @@ int fd_close_inherited(void)
         LOW = 64,
         MOST_OWN = 32
     };
-    int inherited = 0;
-    for (int fd = STDERR_FILENO + 1; fd < LOW; fd++)
-        inherited += fd_is_inherited(fd) && close(fd) == 0;
+    struct pollfd low[LOW];
+    for (int fd = 0; fd < LOW; fd++)
+        low[fd] = (struct pollfd){.fd = fd > STDERR_FILENO ? fd : -1};
+    /* One poll finds the few that are open, at the price of a single system call. */
+    int inherited = poll(low, LOW, 0) < 0 ? LOW : 0;
+    for (int fd = STDERR_FILENO + 1; fd < LOW && inherited < LOW; fd++)
+        inherited += !(low[fd].revents & POLLNVAL) && fd_is_inherited(fd) && close(fd) == 0;
     if (inherited < LOW - MOST_OWN - 3 && syscall(SYS_close_range, LOW, ~0U, 0) == 0)
         return 0;
     return fd_close_others(NULL, 0, false);

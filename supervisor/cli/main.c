@@ -1,11 +1,15 @@
+#include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/base/program.h"
 #include "supervisor/cli/help.h"
 #include "supervisor/cli/parse.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/say.h"
+#include "teardown/sweep_apart.h"
 
 /* The other of front and keeper, or else a sweep, finishes what this process was doing. */
 static void die_of_exhaustion(void)
@@ -39,6 +43,8 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     if (argc < 2)
         return print_help(NULL, STDERR_FILENO);
+    if (strcmp(argv[1], SWEEP_APART_COMMAND) == 0 && !program_is_static())
+        return sweep_apart_main(argv + 2);
     if (strcmp(argv[1], "--version") == 0) {
         print_line("custody %s", CUSTODY_VERSION);
         return EXIT_SUCCESS;
@@ -58,5 +64,12 @@ int main(int argc, char **argv)
         wants_help ? PARSE_HELP : parse_words(entry, argv + 2, &options, &error);
     if (result == PARSE_HELP)
         return print_help(entry, STDOUT_FILENO);
-    return result == PARSE_DONE ? entry->perform(&options) : refuse(&error);
+    if (result == PARSE_FAILED)
+        return refuse(&error);
+
+    if (!program_is_static())
+        prctl(PR_SET_NAME, program_invocation_short_name);
+    else if (options_need_libraries(&options) && program_become_dynamic(argv, &error) < 0)
+        return refuse(&error);
+    return entry->perform(&options);
 }

@@ -8,12 +8,12 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/base/program.h"
 #include "helper/process.h"
-#include "teardown/sweep.h"
+#include "teardown/sweep_apart.h"
 
 #define MAX_ANCESTORS 4096
 #define MAX_NESTING 64
-#define OTHER_SWEEP_PATIENCE (30 * SECOND)
 
 struct inner {
     const struct holding *holding;
@@ -123,7 +123,7 @@ static enum sweep_result sweep_inner(const struct inner *inner, struct outcome *
         .force = context->force,
         .dry_run = context->dry_run,
         .contained = context->contained,
-        .deadline = clock_after(OTHER_SWEEP_PATIENCE),
+        .deadline = clock_after(INNER_SWEEP_PATIENCE),
         .secrets = context->secrets,
         .output = context->output,
     };
@@ -131,7 +131,8 @@ static enum sweep_result sweep_inner(const struct inner *inner, struct outcome *
     if (!directory || nesting == MAX_NESTING)
         return SWEEP_FAILED;
     nesting++;
-    enum sweep_result result = sweep_run(&sweep, directory, inner->holding->key, outcome, error);
+    enum sweep_result result = (program_is_static() ? sweep_apart : sweep_run)(
+        &sweep, directory, inner->holding->key, outcome, error);
     nesting--;
     return result;
 }
