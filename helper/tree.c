@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "helper/base/file.h"
+#include "helper/base/texts.h"
 #include "helper/cgroup.h"
 
 #define PID_LIMIT (1 << 22)
@@ -170,11 +171,35 @@ static int send_to(const struct process *process, int signal)
     return process_signal(process, signal);
 }
 
+/* An inner run's front passes a signal on in its own way, so its keeper and all below are left to
+ * it: signalled from here too, its command would be asked twice. The name is no proof, but what is
+ * spared by mistake is still killed after the grace. */
+static void leave_out_inner_runs(struct processes *all)
+{
+    AUTO_PROCESSES fronts = {0};
+    AUTO_PROCESSES spared = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        struct process process = all->items[i];
+        bool is_custody = text_equal(process.name, "custody");
+        if (processes_contain(&spared, process.parent) ||
+            (is_custody && processes_contain(&fronts, process.parent))) {
+            processes_add(&spared, &process);
+            continue;
+        }
+        if (is_custody)
+            processes_add(&fronts, &process);
+        all->items[kept++] = process;
+    }
+    all->count = kept;
+}
+
 void tree_signal(struct tree *tree, int signal)
 {
     /* Listed before anything is signalled, so that what a handler starts is left to finish. */
     AUTO_PROCESSES all = {0};
     tree_list(tree, &all);
+    leave_out_inner_runs(&all);
 
     /* The command's group goes in one call, which a fork cannot slip past. A member on the list
      * shows that its number has not been given to anybody else. */
