@@ -1,5 +1,6 @@
 #include "helper/privileges.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <grp.h>
 #include <limits.h>
@@ -112,6 +113,14 @@ int privileges_choose_user(struct privileges *privileges, const char *choice, st
     return check_can_supervise(privileges, error);
 }
 
+/* libcap takes a name up to the first character that no name can hold, and ignores the rest. */
+static bool is_one_word(const char *name)
+{
+    while (isalpha((unsigned char)*name) || *name == '_')
+        name++;
+    return *name == '\0';
+}
+
 int privileges_choose_drops(struct privileges *privileges, const char *list, struct error *error)
 {
     AUTO_TEXTS names = {0};
@@ -127,7 +136,7 @@ int privileges_choose_drops(struct privileges *privileges, const char *list, str
         cap_value_t capability = 0;
         if (strcasecmp(name, "all") == 0)
             privileges->dropped = UINT64_MAX;
-        else if (!full[strcspn(full, "0123456789-.")] && libcap.from_name(full, &capability) == 0)
+        else if (is_one_word(full) && libcap.from_name(full, &capability) == 0)
             privileges->dropped |= 1ULL << capability;
         else
             return error_set(error, EINVAL,
