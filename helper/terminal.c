@@ -26,18 +26,33 @@ static bool is_piped(int fd)
     return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
+static bool feeds_a_pipe(void)
+{
+    return is_piped(STDOUT_FILENO) || is_piped(STDERR_FILENO);
+}
+
 bool terminal_job_is_alone(const struct terminal *terminal)
 {
-    return terminal->fd >= 0 && terminal->job == getpid() && !is_piped(STDOUT_FILENO) &&
-           !is_piped(STDERR_FILENO);
+    return terminal->fd >= 0 && terminal->job == getpid() && !feeds_a_pipe();
+}
+
+static void save_modes(struct terminal *terminal)
+{
+    if (!terminal->has_modes)
+        terminal->has_modes = tcgetattr(terminal->fd, &terminal->modes) == 0;
+}
+
+void terminal_save_modes_early(struct terminal *terminal)
+{
+    if (terminal_is_held_by(terminal, terminal->job) && isatty(STDIN_FILENO) && !feeds_a_pipe())
+        save_modes(terminal);
 }
 
 bool terminal_prepare_loan(struct terminal *terminal)
 {
     if (!terminal_is_held_by(terminal, terminal->job))
         return false;
-    if (!terminal->has_modes)
-        terminal->has_modes = tcgetattr(terminal->fd, &terminal->modes) == 0;
+    save_modes(terminal);
     terminal->lent = true;
     return true;
 }

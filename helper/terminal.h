@@ -12,7 +12,7 @@ struct terminal {
     pid_t job; /* the process group that custody was started in */
     bool lent;
     bool has_modes;
-    struct termios modes; /* as they were when it was first lent */
+    struct termios modes; /* as they were before the command could change them */
 };
 
 void terminal_open(struct terminal *terminal);
@@ -22,6 +22,10 @@ bool terminal_is_held_by(const struct terminal *terminal, pid_t group);
 
 /* Whether custody is a shell job by itself, so that no other program can want the terminal. */
 bool terminal_job_is_alone(const struct terminal *terminal);
+
+/* A command that ignores TTOU can change the modes without ever being lent the terminal. This
+ * saves them unless a pager, or the script that put custody in the background, may be using it. */
+void terminal_save_modes_early(struct terminal *terminal);
 
 /* If custody's job is in the foreground, notes that the terminal is being lent and returns true. */
 bool terminal_prepare_loan(struct terminal *terminal);

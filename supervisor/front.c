@@ -55,6 +55,13 @@ static void collect_children(struct front *front)
     }
 }
 
+static void pass_on(struct run *run, struct message message)
+{
+    if (message.type == MESSAGE_PAUSE || message.type == MESSAGE_RESUME)
+        run->pausing = message.type == MESSAGE_PAUSE;
+    link_send(run->link, message);
+}
+
 static void on_signals(void *context, int events)
 {
     (void)events;
@@ -67,7 +74,7 @@ static void on_signals(void *context, int events)
         if (signal.ssi_signo == SIGCHLD)
             collect_children(front);
         else if (message.type != MESSAGE_NONE && !(asks_for_terminal && jobs_yield_terminal(run)))
-            link_send(run->link, message);
+            pass_on(run, message);
     }
 }
 
@@ -164,6 +171,10 @@ int run_supervise(const struct options *options)
         attend(&run, keeper);
         if (!run.progress->concluded)
             keeper_take_over(&run);
+        /* A pager may have stopped for the terminal just as the command ended. */
+        if (run.progress->terminal.fd >= 0 &&
+            (signals_consume(SIGTTIN) || signals_consume(SIGTTOU)))
+            jobs_yield_terminal(&run);
         jobs_share_fate(&run);
         status = run.progress->exit_status;
     }

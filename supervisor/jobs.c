@@ -1,5 +1,6 @@
 #include "supervisor/jobs.h"
 
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,6 +9,11 @@
 static bool wants_terminal(int signal)
 {
     return signal == SIGTTIN || signal == SIGTTOU;
+}
+
+static int fatal_signal(const struct child *child)
+{
+    return child->exited && WIFSIGNALED(child->status) ? WTERMSIG(child->status) : 0;
 }
 
 /* No shell will ever put custody's job in the foreground. Outside the session, the keeper leaves
@@ -74,8 +80,10 @@ void jobs_follow_children(struct run *run)
 void jobs_return_terminal(struct run *run)
 {
     struct progress *progress = run->progress;
-    terminal_reclaim(&progress->terminal, run_foreground(run)->pid);
-    if (progress->life.ending != ENDING_EXIT || progress->life.left_early)
+    const struct child *child = run_foreground(run);
+    terminal_reclaim(&progress->terminal, child->pid);
+    /* A shell restores them after a job that a signal killed, but it sees custody exit. */
+    if (progress->life.ending != ENDING_EXIT || progress->life.left_early || fatal_signal(child))
         terminal_restore_modes(&progress->terminal);
 }
 
@@ -91,6 +99,8 @@ bool jobs_yield_terminal(struct run *run)
     terminal_reclaim(terminal, run_foreground(run)->pid);
     if (!terminal_is_held_by(terminal, terminal->job))
         return false;
+    /* The modes are now the other program's to set and to put back. */
+    terminal->has_modes = false;
     kill(0, SIGCONT);
     return true;
 }
@@ -98,6 +108,10 @@ bool jobs_yield_terminal(struct run *run)
 void jobs_suspend(struct run *run, struct message message)
 {
     struct progress *progress = run->progress;
+    /* A shell that saw the rest of the job stop may have continued it already. */
+    if (!message.flag && !run->pausing)
+        return;
+    run->pausing = false;
     progress->front_suspended = true;
     bool is_ending = run->requests.last_time != 0 || progress->life.ending != ENDING_NONE;
     if (!is_ending)
@@ -113,12 +127,15 @@ void jobs_share_fate(const struct run *run)
 {
     const struct progress *progress = run->progress;
     const struct child *child = run_foreground(run);
-    int signal = child->exited && WIFSIGNALED(child->status) ? WTERMSIG(child->status) : 0;
+    int signal = fatal_signal(child);
     if ((signal != SIGINT && signal != SIGQUIT) || progress->exit_status != 128 + signal)
         return;
     /* While the command had the terminal, the rest of the job did not get the key. */
     bool job_missed_it = child->had_terminal && progress->signal == 0;
-    if (job_missed_it || progress->signal_from_terminal) {
+    /* An outer run passes the key on as an ordinary signal. */
+    bool relayed =
+        progress->signal == signal && progress->terminal.fd >= 0 && getenv("CUSTODY_RUN");
+    if (job_missed_it || progress->signal_from_terminal || relayed) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         signals_suffer(job_missed_it ? 0 : getpid(), signal);
     }

@@ -95,6 +95,7 @@ static int share_progress(struct run *run, struct error *error)
     run->progress->began = clock_now();
     run->progress->deadline = NEVER;
     terminal_open(&run->progress->terminal);
+    terminal_save_modes_early(&run->progress->terminal);
     run->job_is_alone = terminal_job_is_alone(&run->progress->terminal);
     return 0;
 }
