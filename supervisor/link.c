@@ -4,7 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* timeout(1) signals its child and then its group. That is one request, not two. */
+/* timeout(1), which leads custody's group, signals its child and then that group. That is one
+ * request, not two. */
 #define ECHO_WINDOW (10 * MILLISECOND)
 
 void link_send(int link, struct message message)
@@ -27,7 +28,8 @@ static struct message request_end(struct requests *requests, const struct signal
     *requests = (struct requests){clock_now(), signal->ssi_signo, signal->ssi_pid};
     if (before.last_time == 0)
         return (struct message){MESSAGE_END, (int)signal->ssi_signo, signal->ssi_code == SI_KERNEL};
-    bool is_echo = before.last_signal == signal->ssi_signo &&
+    bool is_echo = signal->ssi_pid == (unsigned)getpgrp() &&
+                   before.last_signal == signal->ssi_signo &&
                    before.last_sender == signal->ssi_pid &&
                    requests->last_time - before.last_time < ECHO_WINDOW;
     return (struct message){.type = is_echo ? MESSAGE_NONE : MESSAGE_HURRY};
