@@ -15,6 +15,7 @@ EMBED = $(CC) -c -DEMBED_NAME=$(1) -DEMBED_FILE='"$(2)"' -o $@ helper/base/embed
 
 # helper/base/program.h explains the static link. It is made where the C library allows one.
 STATIC ?= $(if $(findstring -fsanitize,$(CFLAGS)),no,$(if $(filter /%,$(shell $(CC) -print-file-name=libc.a)),yes,no))
+REPLACE = -Wl,--wrap=$(1),--defsym=__wrap_$(1)=program_needs_dynamic
 DYNAMIC_ONLY := dlopen dlsym dlerror getpwnam getpwuid getgrnam getgrouplist getaddrinfo
 
 # libcurl and libcap are opened when first needed, so only their headers matter here.
@@ -37,7 +38,7 @@ $(BUILD)/obj/dynamic_program.o: $(BUILD)/obj/custody-dynamic
 	$(call EMBED,dynamic_program,$<-stripped)
 
 $(BUILD)/obj/custody-static: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS) $(BUILD)/obj/dynamic_program.o
-	$(CC) -static-pie $(LINK_FLAGS) $(DYNAMIC_ONLY:%=-Wl,--defsym=%=program_needs_dynamic) \
+	$(CC) -static-pie $(LINK_FLAGS) $(foreach name,$(DYNAMIC_ONLY),$(call REPLACE,$(name))) \
 		-o $@ $^ $(LDLIBS)
 
 # Copied, not moved: a file that was written in order is cached in large pages, and starts faster.

@@ -49,6 +49,8 @@ struct options {
     int64_t tail;
 
     struct docker_selectors selectors;
+    bool docker;
+    struct texts docker_keeps;
     bool tmpdir;
     struct texts cleanups;
     usec_t cleanup_timeout;
