@@ -5,6 +5,7 @@
 #   make test-plain | test-sanitized
 #   make test FILTER='handshake/*' only the tests whose suite/name matches the pattern
 #   make bench BENCH=startup       only the benchmarks named
+#   make chaos ROUNDS=500 SEED=1   random escapes and endings; the seed is the clock's by default
 
 # The distribution's interpreter, since that is the one that sees python3-jsonschema.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
@@ -25,14 +26,14 @@ FIXTURES += $(patsubst tests/fakes/%.py,$(TESTS)/bin/%,$(wildcard tests/fakes/*.
 BENCH_DRIVERS := $(patsubst tests/%.c,$(TESTS)/%,$(wildcard tests/bench/*.c))
 RUFF := $(BUILD)/venv-ruff-$(RUFF_VERSION)/bin/ruff
 
-.PHONY: setup test test-plain test-sanitized test-unit test-e2e test-programs demo bench format
+.PHONY: setup test test-plain test-sanitized test-unit test-e2e test-programs demo bench chaos format
 .PHONY: lint lint-format lint-tidy lint-python lint-shell lint-warnings lint-layers
 
 setup:
 	@sh tests/tools/setup.sh
 
 # With `setup` among the goals, nothing may start before it has finished, even under -j.
-$(call objects_of,$(SOURCES)) $(TEST_OBJECTS) $(FIXTURES) $(BENCH_DRIVERS) $(RUFF) \
+$(call objects_of,$(SOURCES)) $(TEST_OBJECTS) $(FIXTURES) $(BENCH_DRIVERS) $(TESTS)/chaos $(RUFF) \
 test test-plain test-sanitized lint lint-format lint-tidy lint-shell lint-warnings format: \
 	| $(filter setup,$(MAKECMDGOALS))
 
@@ -77,7 +78,7 @@ EXAMPLES := $(patsubst docs/%,$(TESTS)/%,$(wildcard docs/examples/*.*))
 E2E_PROGRAMS := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES) $(EXAMPLES)
 CRITERION_FLAGS = $(if $(FILTER),--filter '$(FILTER)')
 
-test-programs: $(TESTS)/unit $(E2E_PROGRAMS)
+test-programs: $(TESTS)/unit $(E2E_PROGRAMS) $(TESTS)/chaos
 
 # A leak is reported after Criterion has counted the test as passed, so reports are looked for.
 UNIT_REPORT = $(abspath $(TESTS))/unit-report
@@ -105,6 +106,14 @@ test-sanitized:
 test:
 	@$(MAKE) --no-print-directory test-plain
 	@$(MAKE) --no-print-directory test-sanitized
+
+$(TESTS)/chaos: $(wildcard tests/chaos/*.[ch])
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O2 -o $@ $(filter %.c,$^)
+
+ROUNDS ?= 500
+chaos: $(TESTS)/chaos $(TESTS)/bin/custody $(FIXTURES)
+	@$(TESTS)/chaos $(TESTS)/bin $(ROUNDS) $(E2E_JOBS) $(SEED)
 
 -include $(TEST_OBJECTS:.o=.d)
 
@@ -162,5 +171,5 @@ $(TESTS)/bench/%: tests/bench/%.c
 	@mkdir -p $(@D)
 	$(BUILD_TOOL)
 
-bench: $(BUILD)/custody $(BENCH_DRIVERS)
+bench: $(BUILD)/custody $(BENCH_DRIVERS) $(FIXTURES)
 	@$(PYTHON) -B tests/bench/main.py --build $(BUILD) $(BENCH)
