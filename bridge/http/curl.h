@@ -12,6 +12,9 @@ struct libcurl {
     CURLcode (*easy_setopt)(CURL *easy, CURLoption option, ...);
     CURLcode (*easy_getinfo)(CURL *easy, CURLINFO info, ...);
     const char *(*easy_strerror)(CURLcode code);
+    CURLcode (*easy_perform)(CURL *easy);
+    CURLcode (*easy_send)(CURL *easy, const void *bytes, size_t length, size_t *sent);
+    CURLcode (*easy_recv)(CURL *easy, void *bytes, size_t size, size_t *received);
     void (*easy_cleanup)(CURL *easy);
     CURLM *(*multi_init)(void);
     CURLMcode (*multi_add_handle)(CURLM *multi, CURL *easy);

@@ -149,6 +149,8 @@ static int explain(struct transfer *transfer, CURLcode code, struct error *probl
     libcurl.easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &cause);
     if (transfer->too_long)
         return error_set(problem, EFBIG, "the reply is too long");
+    if (code == CURLE_OPERATION_TIMEDOUT)
+        return error_set(problem, ETIMEDOUT, "no reply in time");
     if (code == CURLE_COULDNT_CONNECT && cause > 0)
         return error_set(problem, (int)cause, "%s", strerror((int)cause));
     return error_set(problem, code == CURLE_COULDNT_CONNECT ? ECONNREFUSED : EPROTO, "%s",
@@ -166,6 +168,8 @@ void transfer_conclude(struct transfer *transfer, CURLcode code)
 
 void transfer_close(struct transfer *transfer)
 {
+    if (!transfer->easy)
+        return;
     libcurl.easy_cleanup(transfer->easy);
     libcurl.slist_free_all(transfer->headers);
     *transfer = (struct transfer){0};
