@@ -103,6 +103,12 @@ int cgroup_create(const char *path, struct error *error)
     return fd;
 }
 
+/* The command may have taken our permissions away. Links cannot exist here. */
+static bool regain(int parent, const char *name, int wanted, mode_t mode)
+{
+    return faccessat(parent, name, wanted, AT_EACCESS) == 0 || fchmodat(parent, name, mode, 0) == 0;
+}
+
 struct walk {
     int (*visit)(int parent, const char *name, int cgroup, void *context);
     void *context;
@@ -113,10 +119,7 @@ static int walk_from(int parent, const char *name, const struct walk *walk, int 
 {
     if (depth > MAX_DEPTH)
         return -ELOOP;
-    /* The command may have taken our permissions away. Links cannot exist here. */
-    if (faccessat(parent, name, R_OK | W_OK | X_OK, AT_EACCESS) < 0 &&
-        fchmodat(parent, name, 0755, 0) < 0 && errno == ENOENT)
-        return 0;
+    regain(parent, name, R_OK | W_OK | X_OK, 0755);
     AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *directory = fd < 0 ? NULL : fdopendir(fd);
     if (!directory)
@@ -142,6 +145,7 @@ static int list_members(int parent, const char *name, int cgroup, void *context)
     (void)name;
     AUTO_BUF text = {0};
     AUTO_TEXTS pids = {0};
+    regain(cgroup, "cgroup.procs", R_OK, 0644);
     int result = file_read(cgroup, "cgroup.procs", LIST_LIMIT, &text);
     texts_split(&pids, buf_text(&text), "\n");
     for (size_t i = 0; i < pids.count; i++) {
@@ -174,6 +178,7 @@ void cgroup_kill(const char *path)
 bool cgroup_wait_empty(const char *path, usec_t deadline)
 {
     AUTO_FREE char *name = text_format("%s/cgroup.events", path);
+    regain(AT_FDCWD, name, R_OK, 0444);
     AUTO_CLOSE int events = open(name, O_RDONLY | O_CLOEXEC);
     if (events < 0)
         return errno == ENOENT;

@@ -46,6 +46,7 @@ struct release_context {
 enum look {
     LOOK_DONE,    /* what is not among the findings is not there */
     LOOK_FAILED,  /* the findings hold a THING_UNKNOWN that says why */
+    LOOK_PARTIAL, /* it failed too, but what it did find is to be removed */
     LOOK_CLAIMED, /* there is nothing to look with, and the helper's exit code is taken instead */
 };
 

@@ -89,8 +89,8 @@ static void look_and_remove(struct work *work, void *self)
             memory_resize(NULL, work->found.count, sizeof(struct thing *));
         size_t count = 0;
         bool changed = take_findings(work, targets, &count) > 0 || count != before;
-        if (work->look != LOOK_DONE || count == 0 || !changed || round == ROUNDS ||
-            work->context->dry_run)
+        bool may_remove = work->look == LOOK_DONE || work->look == LOOK_PARTIAL;
+        if (!may_remove || count == 0 || !changed || round == ROUNDS || work->context->dry_run)
             return;
         kind->remove(self, targets, count);
         before = count;
@@ -173,7 +173,7 @@ bool removal_run(const struct removal *removal, struct outcome *outcome)
         look_and_remove(&work, self);
     }
     account_for_known(&work);
-    if (work.look == LOOK_FAILED && !has_leftover(&work.found))
+    if ((work.look == LOOK_FAILED || work.look == LOOK_PARTIAL) && !has_leftover(&work.found))
         things_add(&work.found, THING_UNKNOWN, all->kind, NULL, NULL);
     report(&work, self, outcome);
 

@@ -159,7 +159,7 @@ static enum look look(void *self, const struct things *known, struct things *fou
     if (result < 0) {
         AUTO_FREE char *why = text_format("cannot list processes: %s", strerror(-result));
         doubt(found, why);
-        return LOOK_FAILED;
+        return LOOK_PARTIAL;
     }
     if (held->alive.count == 0)
         demand_proof(held, found);

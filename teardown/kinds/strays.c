@@ -70,16 +70,19 @@ static bool is_spent_holder(const struct holding *holding, const struct process 
     return false;
 }
 
+static int first_failure(int earlier, int later)
+{
+    return earlier < 0 ? earlier : later;
+}
+
 int strays_find(const struct strays *strays, struct processes *found)
 {
     AUTO_PROCESSES all = {0};
+    /* A way of finding them that fails must not keep the others from being tried. */
     int result = strays->cgroup ? cgroup_list(strays->cgroup, &all) : 0;
-    if (result == 0)
-        result = add_remembered(strays, &all);
-    if (result == 0)
-        result = add_by_scan(strays, &all);
-    if (result == 0)
-        result = processes_add_descendants(&all);
+    result = first_failure(result, add_remembered(strays, &all));
+    result = first_failure(result, add_by_scan(strays, &all));
+    result = first_failure(result, processes_add_descendants(&all));
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i].alive && all.items[i].pid != getpid() &&
             !is_spent_holder(strays->holding, &all.items[i]))
