@@ -74,12 +74,14 @@ static _Noreturn void hold(const struct namespace_plan *plan)
     _exit(EXIT_SUCCESS);
 }
 
-static pid_t fork_sibling(void)
+/* The kernel stores the pid, so no KILL can leave a child running that was not noted. */
+static pid_t fork_sibling(pid_t *noted)
 {
+    long flags = CLONE_PARENT | CLONE_PARENT_SETTID | SIGCHLD;
 #ifdef __s390__
-    return (pid_t)syscall(SYS_clone, 0, CLONE_PARENT | SIGCHLD, 0, 0, 0);
+    return (pid_t)syscall(SYS_clone, 0, flags, noted, 0, 0);
 #else
-    return (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
+    return (pid_t)syscall(SYS_clone, flags, 0, noted, 0, 0);
 #endif
 }
 
@@ -100,21 +102,19 @@ int namespace_enter(const struct namespace_plan *plan, struct error *error)
         return error_set(error, -result,
                          "--contain pidns: cannot make a PID namespace: %s (" OTHERWISE ")",
                          strerror(-result));
-    pid_t holder = fork_sibling();
+    pid_t holder = fork_sibling(plan->holder);
     if (holder == 0)
         hold(plan);
     if (holder < 0)
         return error_from_errno(error, "cannot start a process");
-    *plan->holder = holder;
     if (plan->record && plan->record(plan->context, holder, error) < 0)
         return -EIO;
 
-    pid_t command = fork_sibling();
+    pid_t command = fork_sibling(plan->command);
     if (command == 0)
         return mount_own_proc(error);
     if (command < 0)
         return error_from_errno(error, "cannot start a process");
-    *plan->command = command;
     _exit(EXIT_SUCCESS);
 }
 
