@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "tests/support/internal.h"
+#include "tests/support/modes.h"
 
 static long patience_ms = 30000;
 
@@ -148,15 +149,9 @@ void wait_dead(const char *mark)
 const char *orphan_run(struct job *job, const char *mark)
 {
     pid_t command = wait_alive(mark);
-    struct process keeper = process_parent(command);
     /* The keeper can only write the command down after starting it. */
     wait_until("grep -rq '\"leader\":\"%d\"' \"$CUSTODY_STATE_DIR\"", command);
-    job_signal(job, SIGSTOP);
-    wait_until("grep -q '^State:.T' /proc/%d/status", job->pid);
-    process_signal(keeper, SIGKILL);
-    process_wait_dead(keeper);
-    job_signal(job, SIGKILL);
-    job_wait(job);
+    kill_both(job);
     assert_alive(mark);
     return output("sed -zn 's/^CUSTODY_RUN=//p' /proc/%d/environ", command);
 }
