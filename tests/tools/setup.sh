@@ -6,7 +6,8 @@ packages='
     gcc libc6-dev make libcap-dev libcurl4-openssl-dev libjsmn-dev
     libcriterion-dev busybox-static curl jq openssl procps python3 python3-jsonschema strace tini
     bsdutils less util-linux vim-tiny
-    clang clang-format clang-tidy python3-venv shellcheck
+    openssh-client openssh-server podman
+    bubblewrap clang clang-format clang-tidy python3-venv shellcheck
 '
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
@@ -22,8 +23,7 @@ for package in $packages; do
 done
 [ $# -gt 0 ] || exit 0
 
-apt_get() {
-    set -- env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
+as_root() {
     if [ "$(id -u)" -eq 0 ]; then
         "$@"
     elif command -v sudo >/dev/null; then
@@ -34,6 +34,31 @@ apt_get() {
     fi
 }
 
+# needrestart, where it is installed, might restart the Docker engine.
+apt_get() {
+    as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
+        apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
+}
+
+# Tests start servers of their own. The system-wide ones that come with a package must not start.
+keep_service_off() {
+    case $1 in
+    openssh-server)
+        echo "The system's sshd will stay off while /etc/ssh/sshd_not_to_be_run exists"
+        as_root install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run
+        ;;
+    podman)
+        [ -d /run/systemd/system ] || return 0
+        echo "Podman's system units will stay off until you \`systemctl unmask\` them"
+        as_root systemctl mask podman.socket podman.service podman-restart.service \
+            podman-auto-update.service podman-auto-update.timer
+        ;;
+    esac
+}
+
 echo "Installing $*"
+for package; do
+    keep_service_off "$package"
+done
 apt_get update
-apt_get install --yes --no-install-recommends "$@"
+apt_get install --yes --no-remove --no-install-recommends "$@"
