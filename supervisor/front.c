@@ -171,10 +171,7 @@ int run_supervise(const struct options *options)
         attend(&run, keeper);
         if (!run.progress->concluded)
             keeper_take_over(&run);
-        /* A pager may have stopped for the terminal just as the command ended. */
-        if (run.progress->terminal.fd >= 0 &&
-            (signals_consume(SIGTTIN) || signals_consume(SIGTTOU)))
-            jobs_yield_terminal(&run);
+        jobs_leave_running(&run);
         jobs_share_fate(&run);
         status = run.progress->exit_status;
     }

@@ -1,10 +1,17 @@
 #include "supervisor/jobs.h"
 
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "helper/base/file.h"
 #include "helper/signals.h"
+
+#define SHELL_PATIENCE (1 * SECOND)
 
 static bool wants_terminal(int signal)
 {
@@ -102,7 +109,44 @@ bool jobs_yield_terminal(struct run *run)
     /* The modes are now the other program's to set and to put back. */
     terminal->has_modes = false;
     kill(0, SIGCONT);
+    run->shell_deadline = clock_after(SHELL_PATIENCE);
     return true;
+}
+
+static bool is_runnable(pid_t pid)
+{
+    char path[32];
+    char stat[128];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    file_peek(AT_FDCWD, path, stat, sizeof stat);
+    const char *name_end = strrchr(stat, ')');
+    return name_end && text_after(name_end, ") R");
+}
+
+static void note_busy_member(int pid, void *context)
+{
+    bool *busy = context;
+    *busy = *busy || (pid != getpid() && getpgid(pid) == getpgrp() && is_runnable(pid));
+}
+
+/* A continued process wakes its parent before it does anything else. So once the job's others have
+ * come to rest, and after them the shell, the shell has heard. No event says so. */
+static bool shell_has_caught_up(void)
+{
+    struct process shell = {.pid = getppid(), .threads = 1};
+    bool busy = false;
+    return process_each_child(&shell, note_busy_member, &busy) == 0 && !busy &&
+           !is_runnable(shell.pid);
+}
+
+void jobs_leave_running(struct run *run)
+{
+    if (run->progress->terminal.fd < 0)
+        return;
+    if (signals_consume(SIGTTIN) || signals_consume(SIGTTOU))
+        jobs_yield_terminal(run);
+    while (clock_now() < run->shell_deadline && !shell_has_caught_up())
+        poll(NULL, 0, 1);
 }
 
 void jobs_suspend(struct run *run, struct message message)

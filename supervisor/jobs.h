@@ -26,3 +26,7 @@ void jobs_suspend(struct run *run, struct message message);
 
 /* If Ctrl-C or Ctrl-\ killed the command, dies of it too: only that stops a shell's loop. */
 void jobs_share_fate(const struct run *run);
+
+/* Before the front exits: continues a pager that stopped for the terminal as the command ended.
+ * A shell that hears of the exit before it hears of that takes the whole job for stopped. */
+void jobs_leave_running(struct run *run);

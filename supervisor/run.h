@@ -78,7 +78,8 @@ struct run {
     bool job_is_alone;
     bool pausing; /* the command was told to stop because the job was */
     bool lend_on_resume;
-    enum event cancel; /* the first request to end the run; EVENT_STARTED until one comes */
+    usec_t shell_deadline; /* for it to notice that the front continued the job */
+    enum event cancel;     /* the first request to end the run; EVENT_STARTED until one comes */
     struct error start_error;
 };
 

@@ -90,6 +90,7 @@ E2E(terminal, a_pager_gets_it_back_from_a_command_that_read_it)
 {
     pty_open();
     page_after_a_question("await done");
+    /* The command ends at about the moment when the pager stops for the terminal. */
     for (int i = 0; i < 30; i++)
         page_after_a_question(text("sleep 0.00%02d", i));
 }
