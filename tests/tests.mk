@@ -12,6 +12,8 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 JOBS ?= $(shell nproc)
 # End-to-end tests spend most of their time waiting.
 E2E_JOBS ?= 4
+# Third-party programs for the tests, shared by every build.
+TOOLS ?= build/tools
 RUFF_VERSION := 0.17.8
 
 TESTS := $(BUILD)/tests
@@ -27,7 +29,7 @@ BENCH_DRIVERS := $(patsubst tests/%.c,$(TESTS)/%,$(wildcard tests/bench/*.c))
 RUFF := $(BUILD)/venv-ruff-$(RUFF_VERSION)/bin/ruff
 
 .PHONY: setup test test-plain test-sanitized test-unit test-e2e test-programs demo bench chaos format
-.PHONY: lint lint-format lint-tidy lint-python lint-shell lint-warnings lint-layers
+.PHONY: test-clients lint lint-format lint-tidy lint-python lint-shell lint-warnings lint-layers
 
 setup:
 	@sh tests/tools/setup.sh
@@ -74,8 +76,15 @@ $(TESTS)/bin/custody: $(BUILD)/custody
 $(TESTS)/examples/%: docs/examples/%
 	install -D $< $@
 
+$(TOOLS)/clients-installed: tests/tools/clients.sh | $(filter setup,$(MAKECMDGOALS))
+	@PYTHON=$(PYTHON) sh $< $(TOOLS) && touch $@
+
+# Tests find them through this link: built_path("tools").
+test-clients: $(TOOLS)/clients-installed
+	@mkdir -p $(TESTS) && ln -sfn $(abspath $(TOOLS)) $(TESTS)/tools
+
 EXAMPLES := $(patsubst docs/%,$(TESTS)/%,$(wildcard docs/examples/*.*))
-E2E_PROGRAMS := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES) $(EXAMPLES)
+E2E_PROGRAMS := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES) $(EXAMPLES) test-clients
 CRITERION_FLAGS = $(if $(FILTER),--filter '$(FILTER)')
 
 test-programs: $(TESTS)/unit $(E2E_PROGRAMS) $(TESTS)/chaos
@@ -147,7 +156,7 @@ lint-python: $(RUFF)
 
 lint-warnings:
 	@for compiler in gcc clang; do \
-		$(MAKE) --silent BUILD=$(BUILD)/lint-$$compiler CC=$$compiler WERROR=-Werror \
+		$(MAKE) --silent -o test-clients BUILD=$(BUILD)/lint-$$compiler CC=$$compiler WERROR=-Werror \
 			test-programs $(BENCH_DRIVERS:$(BUILD)/%=$(BUILD)/lint-$$compiler/%) || exit; \
 	done
 
