@@ -24,6 +24,7 @@ LDLIBS += -ldl -pthread
 MAIN := supervisor/cli/main.c
 SOURCES := $(sort $(shell find helper bridge teardown supervisor -name '*.c'))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN),$(SOURCES)))
+OBJECTS += $(BUILD)/obj/agentenv_helper.o
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -44,6 +45,10 @@ $(BUILD)/obj/custody-static: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS) $(BUILD)/obj/
 # Copied, not moved: a file that was written in order is cached in large pages, and starts faster.
 $(BUILD)/custody: $(BUILD)/obj/custody-$(if $(filter yes,$(STATIC)),static,dynamic)
 	install $< $@
+
+$(BUILD)/obj/agentenv_helper.o: bridge/agentenv/hold.py
+	@mkdir -p $(@D)
+	$(call EMBED,agentenv_helper,$<)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

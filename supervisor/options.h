@@ -14,9 +14,11 @@ enum command {
     COMMAND_SWEEP = 1 << 4,
     COMMAND_FORGET = 1 << 5,
     COMMAND_DOCTOR = 1 << 6,
+    COMMAND_AGENTENV = 1 << 7,
 };
 
-#define COMMANDS_SUPERVISING (COMMAND_RUN | COMMAND_HELPER)
+#define COMMANDS_WITH_HANDSHAKE (COMMAND_HELPER | COMMAND_AGENTENV)
+#define COMMANDS_SUPERVISING (COMMAND_RUN | COMMANDS_WITH_HANDSHAKE)
 
 /* The default grace for all but a helper. */
 #define PLAIN_GRACE (5 * SECOND)
@@ -70,6 +72,9 @@ struct options {
     struct numbers clean_exits;
     int profile; /* an enum profile */
     char *exec;
+
+    char *agent_env;
+    char *agent_python; /* found by options_complete() */
 
     bool json;
     bool dry_run;

@@ -23,16 +23,21 @@ char *directory_path(const char *run, const char *purpose)
     return text_format("%s/custody-%s-%s", base, purpose, run);
 }
 
+int directory_make(const char *path, struct error *error)
+{
+    if (mkdir(path, 0700) < 0)
+        return error_from_errno(error, "cannot make the folder %s (set TMPDIR to another place)",
+                                path);
+    return 0;
+}
+
 int directory_create(struct journal *journal, const char *path, struct error *error)
 {
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, directory_kind.name, strrchr(path, '/') + 1, "directories");
     record_add_text(&record, "path", path);
     int result = journal_append(journal, &record, JOURNAL_VOLATILE, error);
-    if (result == 0 && mkdir(path, 0700) < 0)
-        return error_from_errno(error, "cannot make the folder %s (set TMPDIR to another place)",
-                                path);
-    return result;
+    return result < 0 ? result : directory_make(path, error);
 }
 
 static void *open_directory(const struct holding *holding, const struct release_context *context)

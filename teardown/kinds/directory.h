@@ -9,5 +9,8 @@ extern const struct resource_kind directory_kind;
 /* Where the run's folder for `purpose` goes, under this process's TMPDIR; to be freed. */
 char *directory_path(const char *run, const char *purpose);
 
+/* Makes a folder that is already recorded, with mode 0700. */
+int directory_make(const char *path, struct error *error);
+
 /* Records the folder, and then makes it with mode 0700. */
 int directory_create(struct journal *journal, const char *path, struct error *error);

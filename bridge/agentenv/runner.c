@@ -1,0 +1,118 @@
+#include "bridge/agentenv/runner.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "helper/base/file.h"
+#include "helper/base/texts.h"
+
+#define REINSTALL "reinstall agentenv-framework, or give another runner with --agent-env"
+
+void agentenv_runner_free(struct agentenv_runner *runner)
+{
+    text_replace(&runner->script, NULL);
+    text_replace(&runner->python, NULL);
+}
+
+static bool is_program(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static char *find_on_path(const char *name)
+{
+    const char *path = getenv("PATH");
+    AUTO_TEXTS folders = {0};
+    texts_split(&folders, path ? path : "", ":");
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *candidate = text_format("%s/%s", folders.items[i], name);
+        if (is_program(candidate))
+            return path_absolute(candidate);
+    }
+    return NULL;
+}
+
+static int find_script(const char *chosen, char **script, struct error *error)
+{
+    const char *origin = chosen ? "--agent-env" : AGENTENV_RUNNER_VARIABLE;
+    const char *named = chosen ? chosen : getenv(AGENTENV_RUNNER_VARIABLE);
+    AUTO_FREE char *path = named && *named ? text_copy(named) : find_on_path("agent-env");
+    if (!path)
+        return error_set(error, ENOENT,
+                         "there is no agent-env on PATH (install it with `pipx install "
+                         "agentenv-framework`, or name it with --agent-env or %s)",
+                         AGENTENV_RUNNER_VARIABLE);
+    *script = realpath(path, NULL);
+    if (!*script)
+        return error_set(error, errno,
+                         "cannot find the runner %s that %s names: %s (give the path of the "
+                         "agent-env program)",
+                         path, origin, strerror(errno));
+    return 0;
+}
+
+/* The words of the #! line; none if there is no such line. */
+static int read_interpreter(const char *script, struct texts *words, struct error *error)
+{
+    char start[PATH_MAX];
+    struct stat status;
+    if (stat(script, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(error, EINVAL,
+                         "cannot read the runner %s: it is not a file (give the path of the "
+                         "agent-env program itself)",
+                         script);
+    ssize_t length = file_peek(AT_FDCWD, script, start, sizeof start);
+    if (length < 0)
+        return error_set(error, (int)-length, "cannot read the runner %s: %s (make it readable)",
+                         script, strerror((int)-length));
+    start[strcspn(start, "\r\n")] = '\0';
+    if (text_after(start, "#!"))
+        texts_split(words, start + 2, " \t");
+    return 0;
+}
+
+static bool names_python(const char *word)
+{
+    const char *slash = strrchr(word, '/');
+    return text_after(slash ? slash + 1 : word, "python");
+}
+
+static int find_python(const struct texts *words, struct agentenv_runner *runner,
+                       struct error *error)
+{
+    if (words->count > 0 && names_python(words->items[0])) {
+        runner->python = path_absolute(words->items[0]);
+        if (is_program(runner->python))
+            return 0;
+        return error_set(error, ENOENT,
+                         "the Python that the runner %s names, %s, is missing or cannot be "
+                         "executed (" REINSTALL ")",
+                         runner->script, runner->python);
+    }
+    /* uv, and pip for a long path, write a /bin/sh script that leads to the Python beside it. */
+    AUTO_FREE char *folder = path_parent(runner->script);
+    runner->python = text_format("%s/python3", folder);
+    bool through_env = words->count > 1 && names_python(words->items[1]);
+    if (!is_program(runner->python))
+        text_replace(&runner->python, through_env ? find_on_path(words->items[1]) : NULL);
+    if (runner->python)
+        return 0;
+    return error_set(error, ENOENT,
+                     "the runner %s has no Python: its #! line leads to none, and there is no "
+                     "python3 beside it (" REINSTALL ")",
+                     runner->script);
+}
+
+int agentenv_find_runner(const char *chosen, struct agentenv_runner *runner, struct error *error)
+{
+    AUTO_TEXTS words = {0};
+    int result = find_script(chosen, &runner->script, error);
+    if (result == 0)
+        result = read_interpreter(runner->script, &words, error);
+    return result < 0 ? result : find_python(&words, runner, error);
+}
