@@ -60,8 +60,8 @@ int tree_bear_mark(rlim_t mark, struct error *error)
 /* 1 if the child is the tree's, 0 if it is a stranger, or a negative errno. */
 static int owns(const struct tree *tree, pid_t child)
 {
-    if (!tree->mark)
-        return 1;
+    if (child == tree->spared || !tree->mark)
+        return child != tree->spared;
     char path[32];
     char limits[2048];
     snprintf(path, sizeof path, "/proc/%d/limits", child);
@@ -123,7 +123,7 @@ bool tree_is_empty(const struct tree *tree)
 {
     if (has_no_child())
         return true;
-    if (!tree->mark)
+    if (!tree->mark && !tree->spared)
         return false;
     AUTO_PROCESSES children = {0};
     struct census census = {tree, &children, 0};

@@ -21,6 +21,7 @@ struct tree {
     pid_t leader;       /* the command, which is signalled with its group and is no leftover */
     pid_t holders[TREE_MAX_HOLDERS]; /* the first processes of its PID namespaces */
     rlim_t mark;                     /* if set, children that do not bear it are strangers */
+    pid_t spared;                    /* a child that is no part of it, or 0 */
     struct processes ended;          /* the first of those that had to be signalled */
     size_t ended_count;
     unsigned char *counted; /* a bit for each pid in that count */

@@ -6,6 +6,7 @@
 #include "helper/base/fd.h"
 #include "helper/signals.h"
 #include "supervisor/jobs.h"
+#include "supervisor/relaying.h"
 #include "supervisor/streams.h"
 #include "teardown/kinds/processes.h"
 #include "teardown/receipt.h"
@@ -148,6 +149,8 @@ void conclude_run(struct run *run)
         progress->start_failure = EXIT_USAGE;
         error_set(&run->start_error, ECHILD, "the keeper died before the command was started");
     }
+
+    relaying_finish(run);
 
     AUTO_BUF steps_output = {0};
     AUTO_OUTCOME outcome = {0};

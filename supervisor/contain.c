@@ -129,6 +129,7 @@ void contain_describe_tree(struct run *run)
         run->cgroup = text_copy(record_get(journal_last(&run->journal, "cgroup"), "cgroup"));
     }
     run->tree.cgroup = progress->containment == CONTAIN_CGROUP ? run->cgroup : NULL;
+    run->tree.spared = run->took_over ? progress->relay.pid : 0;
     run->tree.leader = progress->command.pid;
     run->tree.holders[0] = progress->command.holder;
     run->tree.holders[1] = progress->guest.holder;

@@ -11,6 +11,7 @@
 #include "helper/signals.h"
 #include "supervisor/jobs.h"
 #include "supervisor/keeper.h"
+#include "supervisor/relaying.h"
 #include "supervisor/run.h"
 #include "supervisor/say.h"
 #include "supervisor/setup.h"
@@ -36,7 +37,7 @@ static bool is_part_of(const struct child *child, pid_t pid)
  * left for the take-over. */
 static void collect_children(struct front *front)
 {
-    const struct progress *progress = front->run->progress;
+    struct progress *progress = front->run->progress;
     int status = 0;
     if (waitpid(front->keeper, &status, WNOHANG | WUNTRACED) == front->keeper) {
         if (!WIFSTOPPED(status)) {
@@ -52,6 +53,8 @@ static void collect_children(struct front *front)
         if (pid == 0 || pid == front->keeper || is_part_of(&progress->command, pid) ||
             is_part_of(&progress->guest, pid) || waitpid(pid, NULL, WNOHANG) != pid)
             return;
+        if (pid == progress->relay.pid)
+            progress->relay.pid = 0;
     }
 }
 
@@ -152,6 +155,7 @@ static pid_t fork_keeper(struct run *run, struct error *error)
         keeper = error_from_errno(error, "cannot start the keeper");
     run->link = ends[keeper == 0];
     close(ends[keeper != 0]);
+    relaying_start(run, keeper > 0);
     return keeper;
 }
 
@@ -162,6 +166,7 @@ int run_supervise(const struct options *options)
     int status = EXIT_USAGE;
     pid_t keeper = setup_run(&run, options, &error) < 0 ? -1 : fork_keeper(&run, &error);
     if (keeper < 0) {
+        relaying_finish(&run);
         if (run.journal.fd >= 0)
             journal_delete(&run.journal);
         say(run.secrets, "%s", error.text);
@@ -172,6 +177,7 @@ int run_supervise(const struct options *options)
         if (!run.progress->concluded)
             keeper_take_over(&run);
         jobs_leave_running(&run);
+        relaying_reap(&run);
         jobs_share_fate(&run);
         status = run.progress->exit_status;
     }

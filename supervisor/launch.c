@@ -8,6 +8,7 @@
 #include "helper/base/fd.h"
 #include "helper/environment.h"
 #include "supervisor/contain.h"
+#include "supervisor/relaying.h"
 #include "supervisor/streams.h"
 #include "teardown/kinds/cleanup.h"
 #include "teardown/kinds/directory.h"
@@ -29,7 +30,8 @@ static int record_holdings(struct run *run, struct error *error)
     if (result == 0)
         result = tree_bear_mark(run->mark, error);
     if (result == 0 && options_use_docker(options))
-        result = docker_selectors_record(&options->selectors, &run->journal, error);
+        result = docker_selectors_record(&options->selectors, options->docker,
+                                         &options->docker_keeps, &run->journal, error);
     if (result == 0 && options->tmpdir) {
         run->tmpdir = directory_path(run->journal.run, "tmp");
         result = make_private_directory(run, run->tmpdir, error);
@@ -42,7 +44,7 @@ static int record_holdings(struct run *run, struct error *error)
 
 bool launch_prepare(struct run *run)
 {
-    if (record_holdings(run, &run->start_error) < 0)
+    if (!run->progress->start_failure && record_holdings(run, &run->start_error) < 0)
         run->progress->start_failure = EXIT_USAGE;
     return run->progress->start_failure == 0;
 }
@@ -61,6 +63,7 @@ static void build_environment(const struct run *run, struct texts *environment)
         environment_set(environment, "TMPDIR", run->tmpdir);
     for (size_t i = 0; i < options->settings.count; i++)
         environment_apply(environment, options->settings.items[i]);
+    relaying_export(run, environment);
     environment_set(environment, "CUSTODY_RUN", run->journal.run);
 }
 

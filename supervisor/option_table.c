@@ -29,6 +29,10 @@ const struct option option_table[] = {
      NULL},
     {"tail", "BYTES", RUNS, OPTION_SIZE, AT(tail), "how much stderr is kept (16K)", NULL},
 
+    {"docker", NULL, RUNS, OPTION_FLAG, AT(docker),
+     "own all that the command creates through Docker", NULL},
+    {"docker-keep", "RULE", RUNS, OPTION_TEXTS, AT(docker_keeps),
+     "spare what matches name=GLOB or label=KEY=VALUE", NULL},
     {"docker-name", "NAME", RUNS, OPTION_TEXTS, AT(selectors.names),
      "remove that container; {run} and {KEY} are filled in", NULL},
     {"docker-label", "KEY=VALUE", RUNS, OPTION_TEXTS, AT(selectors.labels),

@@ -8,6 +8,7 @@
 #include "bridge/agentenv/profile.h"
 #include "helper/base/fd.h"
 #include "helper/base/units.h"
+#include "helper/environment.h"
 
 #define TAIL_LIMIT (4LL << 30)
 
@@ -18,7 +19,8 @@ bool options_have_handshake(const struct options *options)
 
 bool options_use_docker(const struct options *options)
 {
-    return options->selectors.names.count > 0 || options->selectors.labels.count > 0;
+    return options->docker || options->selectors.names.count > 0 ||
+           options->selectors.labels.count > 0;
 }
 
 bool options_need_libraries(const struct options *options)
@@ -207,6 +209,18 @@ static int check_variables(const struct options *options, struct error *error)
     return 0;
 }
 
+static int check_docker(const struct options *options, struct error *error)
+{
+    if (options->docker_keeps.count > 0 && !options_use_docker(options))
+        return error_set(error, EINVAL, "--docker-keep needs --docker or a selector");
+    if (options->docker && environment_get(&options->settings, "DOCKER_HOST"))
+        return error_set(error, EINVAL,
+                         "--env DOCKER_HOST would go round --docker (set it for custody itself)");
+    if (docker_keeps_check(&options->docker_keeps, error) < 0)
+        return -EINVAL;
+    return docker_selectors_check(&options->selectors, options_have_handshake(options), error);
+}
+
 int options_complete(struct options *options, struct error *error)
 {
     if (options->arguments.count == 0)
@@ -216,5 +230,5 @@ int options_complete(struct options *options, struct error *error)
     apply_profile(options);
     if (check_descriptors(options, error) < 0 || check_variables(options, error) < 0)
         return -EINVAL;
-    return docker_selectors_check(&options->selectors, options_have_handshake(options), error);
+    return check_docker(options, error);
 }

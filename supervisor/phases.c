@@ -155,6 +155,8 @@ void phases_check_time(struct run *run)
 static void note_exit(void *context, pid_t pid, int status)
 {
     struct progress *progress = context;
+    if (progress->relay.pid == pid)
+        progress->relay.pid = 0;
     struct child *children[] = {&progress->command, &progress->guest};
     for (size_t i = 0; i < COUNT_OF(children); i++) {
         struct child *child = children[i];

@@ -29,8 +29,9 @@ struct progress {
     enum containment containment; /* CONTAIN_AUTO until one is in place */
     struct child command;
     struct child guest;
-    int start_failure; /* an exit status, or 0 */
-    int signal;        /* the one that ended the run, or 0 */
+    struct process relay; /* with pid 0 if there is none, or once it is reaped */
+    int start_failure;    /* an exit status, or 0 */
+    int signal;           /* the one that ended the run, or 0 */
     bool signal_from_terminal;
     struct terminal terminal;
     bool front_suspended;
@@ -48,6 +49,12 @@ enum stream {
     STREAM_COUNT,
 };
 
+struct relaying {
+    char *path; /* of the socket; NULL without --docker */
+    int listener;
+    int control[2]; /* custody's end, and the relay's */
+};
+
 struct run {
     const struct options *options;
     struct progress *progress;
@@ -59,6 +66,7 @@ struct run {
     rlim_t mark; /* see tree_choose_mark() */
     struct privileges privileges;
     int lifeline[2]; /* a pipe that the front and the keeper hold open for PID namespaces */
+    struct relaying relay;
     char *cgroup;
     char *tmpdir;
 

@@ -11,6 +11,7 @@
 #include "helper/base/file.h"
 #include "helper/environment.h"
 #include "helper/signals.h"
+#include "supervisor/relaying.h"
 #include "supervisor/streams.h"
 #include "teardown/kinds/inner.h"
 #include "teardown/place.h"
@@ -140,6 +141,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         .signals = -1,
         .link = -1,
         .lifeline = {-1, -1},
+        .relay = {.listener = -1, .control = {-1, -1}},
     };
     streams_init(run);
     /* Secrets may come from a pipe that never ends, so signals act as usual until they are read. */
@@ -150,10 +152,16 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         return -EINVAL;
     run->signals = signals_capture(error);
     run->mark = tree_choose_mark();
-    if (run->signals < 0 || tree_become_subreaper(error) < 0 || share_progress(run, error) < 0 ||
+    if (run->signals < 0 || relaying_check_user(run, error) < 0 ||
+        tree_become_subreaper(error) < 0 || share_progress(run, error) < 0 ||
         streams_open(run, error) < 0)
         return -EIO;
-    return open_journal(run, error);
+    if (open_journal(run, error) < 0)
+        return -EIO;
+    /* From here on there may be something to remove, so a failure goes through the release. */
+    if (relaying_open(run, &run->start_error) < 0)
+        run->progress->start_failure = EXIT_USAGE;
+    return 0;
 }
 
 void setup_free(struct run *run)
@@ -164,6 +172,7 @@ void setup_free(struct run *run)
     journal_close(&run->journal);
     secrets_free(run->secrets);
     privileges_free(&run->privileges);
+    free(run->relay.path);
     free(run->cgroup);
     free(run->tmpdir);
 }

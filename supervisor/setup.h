@@ -1,4 +1,4 @@
-/* All that the front does before it forks the keeper. Nothing outside the state folder is made. */
+/* All that the front does before it forks the keeper. */
 #pragma once
 
 #include "supervisor/run.h"

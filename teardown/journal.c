@@ -260,6 +260,11 @@ int journal_claim(struct journal *journal, usec_t deadline)
     return journal_is_alive(journal) ? -EBUSY : 0;
 }
 
+void journal_hold(const struct journal *journal)
+{
+    set_lock(journal->fd, LOCK_CLAIM, F_WRLCK);
+}
+
 int journal_delete(const struct journal *journal)
 {
     int result = unlinkat(journal->directory_fd, entry_name(journal).text, 0);

@@ -74,4 +74,7 @@ void journal_unlock(const struct journal *journal);
  * is alive, -ENOENT if the entry has gone, and -EAGAIN if another still has it at `deadline`. */
 int journal_claim(struct journal *journal, usec_t deadline);
 
+/* Makes sweeps wait until this process, and those that it forks, have closed the entry. */
+void journal_hold(const struct journal *journal);
+
 int journal_delete(const struct journal *journal);

@@ -17,6 +17,7 @@ struct docker_engine {
 struct docker_call {
     const char *method;
     char *path;
+    const char *body; /* JSON, or NULL */
     size_t reply_limit;
     int status;        /* 0 if no usable reply came */
     struct json *json; /* the reply's body, if it is JSON */

@@ -34,6 +34,18 @@ void texts_split(struct texts *texts, const char *text, const char *separators)
     }
 }
 
+void texts_remove(struct texts *texts, const char *text)
+{
+    for (size_t i = texts->count; i > 0; i--) {
+        if (text_equal(texts->items[i - 1], text)) {
+            free(texts->items[i - 1]);
+            memmove(&texts->items[i - 1], &texts->items[i],
+                    (texts->count-- - i + 1) * sizeof(char *));
+            return;
+        }
+    }
+}
+
 bool texts_contain(const struct texts *texts, const char *text)
 {
     for (size_t i = 0; i < texts->count; i++)

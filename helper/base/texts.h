@@ -22,6 +22,9 @@ void texts_adopt(struct texts *texts, char *text);
 /* Adds each non-empty piece of `text` between any of the `separators`. */
 void texts_split(struct texts *texts, const char *text, const char *separators);
 
+/* Removes the last item that equals `text`, which may be that item itself. */
+void texts_remove(struct texts *texts, const char *text);
+
 bool texts_contain(const struct texts *texts, const char *text);
 void texts_sort(struct texts *texts);
 

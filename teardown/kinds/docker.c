@@ -3,7 +3,7 @@
 #include "teardown/kinds/docker.h"
 
 #include "helper/base/quote.h"
-#include "teardown/kinds/docker_release.h"
+#include "teardown/kinds/docker_exec.h"
 
 static void *docker_open(const struct holding *holding, const struct release_context *context)
 {
@@ -119,7 +119,7 @@ static enum look docker_look(void *self, const struct things *known, struct thin
     const struct release_context *context = release->context;
     if (context->never_started)
         return LOOK_DONE;
-    if (!context->nothing_came_up)
+    if (!context->nothing_came_up && !release->ledger.is_relayed)
         report_unfilled(release, found);
     if (context->exited_clean && never_had_an_engine(&release->ledger))
         return LOOK_CLAIMED;
@@ -134,6 +134,7 @@ static enum look docker_look(void *self, const struct things *known, struct thin
 
 static void docker_remove_things(void *self, struct thing *const *things, size_t count)
 {
+    docker_exec_end(self, things, count);
     docker_remove(self, things, count);
 }
 

@@ -19,9 +19,13 @@ struct docker_selectors {
 int docker_selectors_check(const struct docker_selectors *selectors, bool has_handshake,
                            struct error *error);
 
+/* Refuses a --docker-keep that is neither name=GLOB nor label=KEY=VALUE. */
+int docker_keeps_check(const struct texts *keeps, struct error *error);
+
 /* Before the command starts: records the engine, the selectors, and what they could already
  * match. An engine that does not answer is recorded as such; only the journal can make it fail. */
-int docker_selectors_record(const struct docker_selectors *selectors, struct journal *journal,
+int docker_selectors_record(const struct docker_selectors *selectors, bool is_relayed,
+                            const struct texts *keeps, struct journal *journal,
                             struct error *error);
 
 /* Records the selectors that the handshake fills in. Safe to repeat. Makes no request. */

@@ -1,7 +1,12 @@
 #include "teardown/kinds/docker_ledger.h"
 
-#define SCOPE "docker_selectors"
 #define IDS_PER_RECORD 256
+
+const char *const docker_news_fields[RELAY_NEWS_COUNT] = {
+    [RELAY_CREATING] = "creating",  [RELAY_BUILDING] = "building",
+    [RELAY_SETTLED] = "answered",   [RELAY_CONTAINER] = "made_container",
+    [RELAY_VOLUME] = "made_volume", [RELAY_EXEC] = "exec",
+};
 
 void docker_ledger_free(struct docker_ledger *ledger)
 {
@@ -11,6 +16,9 @@ void docker_ledger_free(struct docker_ledger *ledger)
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         texts_free(&ledger->before[type]);
     free(ledger->selectors);
+    texts_free(&ledger->keeps);
+    for (enum relay_news news = 0; news < RELAY_NEWS_COUNT; news++)
+        texts_free(&ledger->news[news]);
     *ledger = (struct docker_ledger){0};
 }
 
@@ -53,7 +61,7 @@ static struct record *begin(struct scribe *scribe)
 {
     flush(scribe, JOURNAL_VOLATILE);
     scribe->pending = (struct record){0};
-    journal_begin_holding(&scribe->pending, DOCKER_KIND_NAME, "", SCOPE);
+    journal_begin_holding(&scribe->pending, DOCKER_KIND_NAME, "", NULL);
     return &scribe->pending;
 }
 
@@ -95,6 +103,10 @@ static void put_selectors(struct scribe *scribe, const struct docker_ledger *led
     for (size_t i = 0; i < ledger->selector_count; i++) {
         const struct selector *selector = &ledger->selectors[i];
         struct record *record = begin(scribe);
+        bool is_relay =
+            text_equal(selector->template, DOCKER_RELAYED_TEMPLATE) && ledger->is_relayed;
+        record_add(record, "scope", is_relay ? "docker_relay" : "docker_selectors");
+        add_flag(record, "relayed", is_relay);
         record_add(record, "selector", selector_word(selector->type));
         record_add_text(record, "template", selector->template);
         record_add_text(record, "value", selector->value);
@@ -111,6 +123,8 @@ int docker_ledger_write(const struct docker_ledger *ledger, struct journal *jour
         put_baseline(&scribe, type, &ledger->before[type]);
     if (ledger->has_baseline)
         add_flag(begin(&scribe), "baseline", true);
+    for (size_t i = 0; i < ledger->keeps.count; i++)
+        record_add_text(begin(&scribe), "keep", ledger->keeps.items[i]);
     put_selectors(&scribe, ledger);
     return flush(&scribe, JOURNAL_DURABLE);
 }
@@ -150,11 +164,29 @@ static void read_engine(struct docker_ledger *ledger, const struct holding *hold
     ledger->has_baseline = holding_get(holding, "baseline");
 }
 
+static void read_news(struct docker_ledger *ledger, const struct record *record)
+{
+    for (enum relay_news news = 0; news < RELAY_NEWS_COUNT; news++) {
+        const char *value = record_get(record, docker_news_fields[news]);
+        if (value && news == RELAY_SETTLED) {
+            texts_remove(&ledger->news[RELAY_CREATING], value);
+            texts_remove(&ledger->news[RELAY_BUILDING], value);
+        } else if (value) {
+            texts_add(&ledger->news[news], value);
+        }
+    }
+}
+
 static void read_record(struct docker_ledger *ledger, const struct record *record)
 {
     enum docker_type type = docker_type_named(record_get(record, "before"));
     if (type != DOCKER_TYPES && record_get(record, "ids"))
         texts_split(&ledger->before[type], record_get(record, "ids"), "\n");
+
+    if (record_get(record, "keep"))
+        texts_add(&ledger->keeps, record_get(record, "keep"));
+    ledger->is_relayed = ledger->is_relayed || record_get(record, "relayed");
+    read_news(ledger, record);
 
     bool by_name = text_equal(record_get(record, "selector"), selector_word(SELECTOR_NAME));
     struct selector selector = {
@@ -171,4 +203,15 @@ void docker_ledger_read(struct docker_ledger *ledger, const struct holding *hold
     read_engine(ledger, holding);
     for (size_t i = 0; i < holding->count; i++)
         read_record(ledger, holding->records[i]);
+}
+
+void docker_ledger_read_journal(struct docker_ledger *ledger, const struct journal *journal)
+{
+    AUTO_FREE const struct record **records =
+        memory_resize(NULL, journal->count, sizeof(struct record *));
+    struct holding holding = {.records = records};
+    for (size_t i = 0; i < journal->count; i++)
+        if (text_equal(record_get(journal->records[i], "own"), DOCKER_KIND_NAME))
+            records[holding.count++] = journal->records[i];
+    docker_ledger_read(ledger, &holding);
 }

@@ -1,12 +1,20 @@
 /* What the journal says of a run's Docker holding: the records, and their reading. */
 #pragma once
 
+#include "bridge/relay/label.h"
+#include "bridge/relay/relay.h"
 #include "helper/base/texts.h"
 #include "teardown/journal.h"
 #include "teardown/kind.h"
 #include "teardown/kinds/docker_selector.h"
 
 #define DOCKER_KIND_NAME "docker"
+
+/* The selector that stands for all that went through the run's relay. */
+#define DOCKER_RELAYED_TEMPLATE RUN_LABEL "={run}"
+
+/* The field in which each piece of the relay's news is written down. */
+extern const char *const docker_news_fields[RELAY_NEWS_COUNT];
 
 /* Start from {0}. */
 struct docker_ledger {
@@ -20,6 +28,10 @@ struct docker_ledger {
 
     struct selector *selectors; /* their strings are borrowed */
     size_t selector_count;
+    struct texts keeps; /* name=GLOB or label=KEY=VALUE */
+
+    bool is_relayed;
+    struct texts news[RELAY_NEWS_COUNT]; /* without the creates and builds that have settled */
 };
 
 #define AUTO_LEDGER __attribute__((cleanup(docker_ledger_free))) struct docker_ledger
@@ -41,3 +53,6 @@ int docker_ledger_write_identity(const struct docker_ledger *ledger, struct jour
 
 /* The holding must outlive the ledger. */
 void docker_ledger_read(struct docker_ledger *ledger, const struct holding *holding);
+
+/* The same from an entry that has been read, which must outlive the ledger. */
+void docker_ledger_read_journal(struct docker_ledger *ledger, const struct journal *journal);

@@ -1,8 +1,11 @@
 /* The Docker holding before the release: checking selectors, and writing them down. */
 #include "teardown/kinds/docker.h"
 
+#include <errno.h>
+#include <string.h>
+
 #include "bridge/docker/discover.h"
-#include "teardown/kinds/docker_ledger.h"
+#include "teardown/kinds/docker_relayed.h"
 
 /* With the release's own patience, this keeps a stuck engine within 30 seconds over a whole run. */
 #define START_PATIENCE (8 * SECOND)
@@ -29,6 +32,19 @@ int docker_selectors_check(const struct docker_selectors *selectors, bool has_ha
         result = selector_check(&selector, has_handshake, error);
     }
     return result;
+}
+
+int docker_keeps_check(const struct texts *keeps, struct error *error)
+{
+    for (size_t i = 0; i < keeps->count; i++) {
+        const char *glob = text_after(keeps->items[i], "name=");
+        const char *label = text_after(keeps->items[i], "label=");
+        if (!(glob && *glob) && !(label && *label != '=' && strchr(label, '=')))
+            return error_set(error, EINVAL,
+                             "--docker-keep needs name=GLOB or label=KEY=VALUE, not '%s'",
+                             keeps->items[i]);
+    }
+    return 0;
 }
 
 /* A container can be renamed, so for a name all of them are listed. Labels never change. */
@@ -89,15 +105,17 @@ static void take_baseline(struct docker_ledger *ledger, const char *run)
     ledger->has_baseline = complete;
 }
 
-int docker_selectors_record(const struct docker_selectors *selectors, struct journal *journal,
-                            struct error *error)
+int docker_selectors_record(const struct docker_selectors *selectors, bool is_relayed,
+                            const struct texts *keeps, struct journal *journal, struct error *error)
 {
-    if (selector_count(selectors) == 0)
-        return 0;
-    AUTO_LEDGER ledger = {0};
+    AUTO_LEDGER ledger = {.is_relayed = is_relayed};
     AUTO_TEXTS values = {0};
-    for (size_t i = 0; i < selector_count(selectors); i++) {
-        struct selector selector = selector_at(selectors, i);
+    for (size_t i = 0; i < keeps->count; i++)
+        texts_add(&ledger.keeps, keeps->items[i]);
+    for (size_t i = 0; i < selector_count(selectors) + is_relayed; i++) {
+        struct selector selector = {SELECTOR_LABEL, DOCKER_RELAYED_TEMPLATE, NULL};
+        if (i < selector_count(selectors))
+            selector = selector_at(selectors, i);
         texts_adopt(&values, selector_fill(&selector, journal->run, NULL));
         selector.value = values.items[i];
         docker_ledger_add(&ledger, selector);
@@ -105,9 +123,10 @@ int docker_selectors_record(const struct docker_selectors *selectors, struct jou
     struct error problem;
     if (docker_discover(&ledger.endpoint, &problem) < 0)
         ledger.unusable = text_copy(problem.text);
-    else if (docker_endpoint_absent(&ledger.endpoint))
-        ledger.absent = true;
     else
+        docker_relayed_see_through(&ledger, journal);
+    ledger.absent = !ledger.unusable && docker_endpoint_absent(&ledger.endpoint);
+    if (!ledger.unusable && !ledger.absent)
         take_baseline(&ledger, journal->run);
     return docker_ledger_write(&ledger, journal, error);
 }

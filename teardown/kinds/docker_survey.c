@@ -4,6 +4,9 @@
 #include <errno.h>
 
 #include "bridge/docker/mounts.h"
+#include "teardown/kinds/docker_exec.h"
+#include "teardown/kinds/docker_keep.h"
+#include "teardown/kinds/docker_relayed.h"
 
 struct survey {
     struct docker_release *release;
@@ -11,7 +14,8 @@ struct survey {
     const struct things *known;
     struct things *found;
     struct texts with_volumes; /* the run's containers that may have anonymous volumes */
-    int result;                /* the first failure, which `error` explains */
+    struct keeping keeping;
+    int result; /* the first failure, which `error` explains */
     struct error *error;
 };
 
@@ -52,10 +56,21 @@ static const char *mark_of(enum docker_type type, const struct json *object)
     return type == DOCKER_VOLUME ? json_text(json_get(object, "CreatedAt")) : NULL;
 }
 
+/* What the relay saw being made without a label. */
+static const struct texts *unlabelled(const struct docker_ledger *ledger, enum docker_type type)
+{
+    static const struct texts none;
+    if (type == DOCKER_NETWORK)
+        return &none;
+    return &ledger->news[type == DOCKER_CONTAINER ? RELAY_CONTAINER : RELAY_VOLUME];
+}
+
 static bool is_known(const struct survey *survey, enum docker_type type, const struct json *object)
 {
     const char *id = docker_object_id(type, object);
     const struct thing *known = things_find(survey->known, docker_type_name(type), id);
+    if (texts_contain(unlabelled(&survey->release->ledger, type), id))
+        return true;
     return known && (!known->mark || docker_name_is_generated(id) ||
                      text_equal(known->mark, mark_of(type, object)));
 }
@@ -99,7 +114,8 @@ static void judge(struct survey *survey, enum docker_type type, const struct jso
         return;
     struct thing *thing =
         add_finding(survey, type, docker_object_id(type, object), docker_object_name(object));
-    if (!thing || thing->state == THING_KEPT)
+    if (!thing || thing->state == THING_KEPT ||
+        keeping_applies(&survey->keeping, type, object, thing))
         return;
     thing->mark = text_copy(mark_of(type, object));
     const char *doubt = known ? NULL : doubt_now(release, selector);
@@ -126,9 +142,12 @@ static void ask_for_matches(const struct docker_ledger *ledger, enum docker_type
     }
 }
 
-static void ask_for_known(const struct things *known, enum docker_type type,
-                          struct docker_calls *calls)
+static void ask_for_known(const struct docker_ledger *ledger, const struct things *known,
+                          enum docker_type type, struct docker_calls *calls)
 {
+    const struct texts *ids = unlabelled(ledger, type);
+    for (size_t i = 0; i < ids->count; i++)
+        docker_ask_inspect(calls, type, ids->items[i]);
     for (size_t i = 0; i < known->count; i++)
         if (known->items[i]->id && docker_type_named(known->items[i]->kind) == type)
             docker_ask_inspect(calls, type, known->items[i]->id);
@@ -218,6 +237,8 @@ int docker_survey(struct docker_release *release, const struct things *known, st
                   struct error *error)
 {
     int result = get_ready(release, error);
+    if (result == 0)
+        result = docker_relayed_check_pending(release, found, error);
     if (result < 0)
         return result;
     AUTO_CALLS calls = {0};
@@ -226,7 +247,7 @@ int docker_survey(struct docker_release *release, const struct things *known, st
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
         ask_for_matches(&release->ledger, type, &calls);
         lists_end[type] = calls.count;
-        ask_for_known(known, type, &calls);
+        ask_for_known(&release->ledger, known, type, &calls);
         inspections_end[type] = calls.count;
     }
     docker_perform(&release->engine, &calls);
@@ -234,7 +255,8 @@ int docker_survey(struct docker_release *release, const struct things *known, st
     if (result < 0)
         return result;
 
-    struct survey survey = {release, &release->engine, known, found, .error = error};
+    struct survey survey = {release, &release->engine, known,
+                            found,   .error = error,   .keeping.rules = &release->ledger.keeps};
     size_t next = 1;
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
         while (next < lists_end[type])
@@ -244,6 +266,9 @@ int docker_survey(struct docker_release *release, const struct things *known, st
         if (type == DOCKER_CONTAINER)
             add_anonymous_volumes(&survey);
     }
+    if (survey.result == 0)
+        survey.result = docker_exec_survey(release, found, error);
+    keeping_free(&survey.keeping);
     texts_free(&survey.with_volumes);
     return survey.result;
 }

@@ -1,0 +1,21 @@
+/* The labels that make a thing the run's. */
+#pragma once
+
+#include "helper/base/buf.h"
+#include "helper/base/json.h"
+
+#define RUN_LABEL "custody.run"
+
+/* Tells, of a create whose reply was lost, whether it came about. */
+#define REQUEST_LABEL "custody.request"
+
+/* A member as an engine finds it: the last of that name, in any case. */
+const struct json *label_member(const struct json *object, const char *name);
+
+/* Adds `source`, which `object` was parsed from, with the two labels among its Labels. All else
+ * stays as it was written. Refuses Labels that are not an object. */
+int label_body(const char *source, const struct json *object, const char *run, const char *request,
+               struct buf *out, struct error *error);
+
+/* A value for REQUEST_LABEL that no other request has, to be freed. */
+char *label_new_request(const char *run);

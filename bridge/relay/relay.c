@@ -1,0 +1,91 @@
+#include "bridge/relay/relay.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "bridge/http/curl.h"
+#include "bridge/relay/connection.h"
+#include "helper/base/fd.h"
+#include "helper/signals.h"
+#include "helper/tree.h"
+
+int relay_listen(const char *path, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (snprintf(address.sun_path, sizeof address.sun_path, "%s", path) >=
+        (int)sizeof address.sun_path)
+        return error_set(error, ENAMETOOLONG, "%s is too long for a socket's name", path);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+        chmod(path, 0600) < 0 || listen(fd, SOMAXCONN) < 0)
+        return error_from_errno(error, "cannot listen at %s", path);
+    return fd_take(&fd);
+}
+
+struct server {
+    const struct relay *relay;
+    pid_t connections[RELAY_MAX_CONNECTIONS];
+    size_t count;
+};
+
+static void note_end(void *context, pid_t pid, int status)
+{
+    (void)status;
+    struct server *server = context;
+    for (size_t i = 0; i < server->count; i++)
+        if (server->connections[i] == pid)
+            server->connections[i] = server->connections[--server->count];
+}
+
+static void accept_one(struct server *server)
+{
+    const struct relay *relay = server->relay;
+    AUTO_CLOSE int client = accept4(relay->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    pid_t self = getpid();
+    pid_t child = client < 0 ? -1 : fork();
+    if (child == 0) {
+        close(relay->listener);
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == self)
+            connection_serve(relay, client);
+        _exit(EXIT_SUCCESS);
+    }
+    if (child > 0)
+        server->connections[server->count++] = child;
+}
+
+void relay_serve(const struct relay *relay)
+{
+    AUTO_CLOSE int signals = signals_capture(NULL);
+    if (signals < 0 || tree_become_subreaper(NULL) < 0)
+        return;
+    /* Loaded once here, and not by each connection that asks the engine something. */
+    libcurl_load(NULL);
+    struct server server = {.relay = relay};
+    struct tree tree = {0};
+    bool ending = false;
+    while (!ending || !tree_is_empty(&tree)) {
+        /* What the connections started, such as ssh, goes with the last of them. */
+        bool clearing = ending && server.count == 0;
+        if (clearing && !tree_kill(&tree))
+            break;
+        bool accepts = !ending && server.count < RELAY_MAX_CONNECTIONS;
+        struct pollfd watched[] = {{signals, POLLIN, 0},
+                                   {ending ? -1 : relay->control, POLLIN, 0},
+                                   {accepts ? relay->listener : -1, POLLIN, 0}};
+        poll(watched, COUNT_OF(watched), clearing ? TREE_KILL_INTERVAL / MILLISECOND : -1);
+        struct signalfd_siginfo signal;
+        if (signals_read(signals, &signal))
+            tree_reap(note_end, &server);
+        ending = ending || watched[1].revents;
+        if (!ending && watched[2].revents)
+            accept_one(&server);
+    }
+    tree_free(&tree);
+}

@@ -1,0 +1,39 @@
+/* A relay between a command and a Docker engine. It labels each create, learns of what cannot be
+ * labelled, and passes everything else through. Each connection has a process of its own. */
+#pragma once
+
+#include "bridge/docker/endpoint.h"
+
+#define RELAY_MAX_BODY ((size_t)8 << 20)
+#define RELAY_MAX_CONNECTIONS 512
+
+/* How long a create that is under way is waited for once the relay is told to end. */
+#define RELAY_PATIENCE (12 * SECOND)
+
+enum relay_news {
+    RELAY_CREATING,  /* a create with this request label is about to be sent */
+    RELAY_BUILDING,  /* a classic build is; the value is only a token */
+    RELAY_SETTLED,   /* the outcome of one of those is known */
+    RELAY_CONTAINER, /* this container has no label, and is the run's */
+    RELAY_VOLUME,
+    RELAY_EXEC, /* this exec is about to be started */
+    RELAY_NEWS_COUNT,
+};
+
+struct relay {
+    int listener;
+    int control; /* its end of file ends the relay; it stays open until every process has gone */
+    const char *run;
+    const struct docker_endpoint *endpoint;
+    const char *unusable; /* why the endpoint cannot be used, or NULL */
+
+    /* Writes it down. If that fails, the request does not go on. */
+    int (*tell)(void *context, enum relay_news news, const char *value, struct error *error);
+    void *context;
+};
+
+/* Returns a socket that listens at `path`, with mode 0600. */
+int relay_listen(const char *path, struct error *error);
+
+/* Serves until `control` ends and the creates under way have settled. Signals must be blocked. */
+void relay_serve(const struct relay *relay);
