@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "tests/support/internal.h"
+#include "tests/support/modes.h"
 
 #define PROMPT_START "[status "
 #define PROMPT_END "]$ "
@@ -136,7 +137,7 @@ void pty_each_way(void (*body)(void))
         "custody run -- custody run --",
         "custody run --contain pidns -- from-script custody run --",
     };
-    require("custody run --contain pidns -- true", "needs a PID namespace");
+    need_mode("pidns");
     setenv("SECRET", "tok-5f2a91c7d3e8", 1);
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
         for (size_t j = 0; j < sizeof callers / sizeof *callers; j++) {
