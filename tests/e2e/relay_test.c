@@ -1,5 +1,6 @@
 /* --docker with the docker CLI and curl, on the machine's real engine. */
 #include "tests/support/docker.h"
+#include "tests/support/modes.h"
 
 #define RUN "docker run --network none "
 #define CURL "curl -sS -w ' %{http_code}' --unix-socket \"${DOCKER_HOST#unix://}\" "

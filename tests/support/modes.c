@@ -44,8 +44,10 @@ void assert_no_cgroup_left(void)
 /* The keeper is the front's youngest child. */
 struct process keeper_of(const struct job *job)
 {
-    const char *keeper =
-        output("awk '{ print $NF }' /proc/%d/task/%d/children", job->pid, job->pid);
+    const char *look =
+        text("custody ps --json | jq -e '.[] | select(.pid == %d).keeper_pid'", job->pid);
+    wait_until("%s", look);
+    const char *keeper = output("%s", look);
     return process_open((pid_t)strtol(keeper, NULL, 10));
 }
 
