@@ -15,6 +15,8 @@ E2E_JOBS ?= 4
 # Third-party programs for the tests, shared by every build.
 TOOLS ?= build/tools
 RUFF_VERSION := 0.17.8
+MYPY_VERSION := 2.5.0
+AGENTENV_VERSION := 0.9.1364
 
 TESTS := $(BUILD)/tests
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -27,6 +29,7 @@ FIXTURES := $(patsubst tests/fixtures/%,$(TESTS)/bin/%,$(basename $(FIXTURE_SOUR
 FIXTURES += $(patsubst tests/fakes/%.py,$(TESTS)/bin/%,$(wildcard tests/fakes/*.py))
 BENCH_DRIVERS := $(patsubst tests/%.c,$(TESTS)/%,$(wildcard tests/bench/*.c))
 RUFF := $(BUILD)/venv-ruff-$(RUFF_VERSION)/bin/ruff
+MYPY := $(BUILD)/venv-mypy-$(MYPY_VERSION)/bin/mypy
 
 .PHONY: setup test test-plain test-sanitized test-unit test-e2e test-programs demo bench chaos format
 .PHONY: test-clients lint lint-format lint-tidy lint-python lint-shell lint-warnings lint-layers
@@ -83,7 +86,16 @@ $(TOOLS)/clients-installed: tests/tools/clients.sh | $(filter setup,$(MAKECMDGOA
 test-clients: $(TOOLS)/clients-installed
 	@mkdir -p $(TESTS) && ln -sfn $(abspath $(TOOLS)) $(TESTS)/tools
 
-EXAMPLES := $(patsubst docs/%,$(TESTS)/%,$(wildcard docs/examples/*.*))
+.PHONY: test-agentenv lint-types
+test-clients: test-agentenv
+test-agentenv: $(patsubst tests/%,$(TESTS)/%,$(wildcard tests/agentenv/*.py)) \
+	| $(filter setup,$(MAKECMDGOALS))
+	@sh tests/tools/agentenv.sh $(TOOLS)/agentenv $(AGENTENV_VERSION)
+
+$(TESTS)/agentenv/%: tests/agentenv/%
+	install -D $< $@
+
+EXAMPLES := $(patsubst docs/%,$(TESTS)/%,$(shell find docs/examples -type f))
 E2E_PROGRAMS := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES) $(EXAMPLES) test-clients
 CRITERION_FLAGS = $(if $(FILTER),--filter '$(FILTER)')
 
@@ -137,9 +149,13 @@ $(RUFF):
 	$(PYTHON) -m venv $(dir $(@D))
 	$(@D)/pip install --quiet --disable-pip-version-check ruff==$(RUFF_VERSION)
 
+$(MYPY): | $(filter setup,$(MAKECMDGOALS))
+	$(PYTHON) -m venv $(dir $(@D))
+	$(@D)/pip install --quiet --disable-pip-version-check mypy==$(MYPY_VERSION)
+
 lint:
 	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync \
-		lint-format lint-layers lint-shell lint-python lint-warnings lint-tidy
+		lint-format lint-layers lint-shell lint-python lint-types lint-warnings lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -153,6 +169,9 @@ lint-shell:
 lint-python: $(RUFF)
 	$(RUFF) format $(RUFF_FLAGS) --check $(PYTHON_FILES)
 	$(RUFF) check $(RUFF_FLAGS) --select E,F,W,B,I,SIM,UP $(PYTHON_FILES)
+
+lint-types: $(MYPY)
+	$(MYPY) --strict --cache-dir $(BUILD)/mypy-cache $(filter bridge/%,$(PYTHON_FILES))
 
 lint-warnings:
 	@for compiler in gcc clang; do \

@@ -61,7 +61,9 @@ class Sandboxes:
         left = [str(path) for path in self.work.iterdir()]
         containers = list_containers() if self.ids else []
         if containers is None:
-            return [*left, "perhaps containers: Docker does not answer"] if self.had_engine else left
+            return (
+                [*left, "perhaps containers: Docker does not answer"] if self.had_engine else left
+            )
         return left + [name for name in containers if any(id_ in name for id_ in self.ids)]
 
 
