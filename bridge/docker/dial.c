@@ -1,14 +1,17 @@
 #include "bridge/docker/dial.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "bridge/docker/ssh.h"
 #include "bridge/http/stream.h"
 #include "helper/base/fd.h"
 
 #define DIAL_PATIENCE (30 * SECOND)
+#define GREETING_LIMIT 8192
 
 static int limit_sending(int fd, usec_t patience)
 {
@@ -39,16 +42,58 @@ static int dial_network(const struct docker_endpoint *endpoint, struct error *ca
                             clock_after(DIAL_PATIENCE), cause);
 }
 
+/* Only an answer shows that the login worked. The one to a HEAD ends with its headers. */
+static int greet(int fd, struct error *cause)
+{
+    static const char ping[] = "HEAD /_ping HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    usec_t deadline = clock_after(DIAL_PATIENCE);
+    send(fd, ping, sizeof ping - 1, MSG_NOSIGNAL);
+    char reply[GREETING_LIMIT] = "";
+    for (size_t length = 0; !strstr(reply, "\r\n\r\n");) {
+        if (!fd_wait(fd, POLLIN, deadline))
+            return error_set(cause, ETIMEDOUT, "no reply in time");
+        ssize_t count = fd_read(fd, reply + length, sizeof reply - 1 - length);
+        if (count <= 0)
+            return error_set(cause, EPROTO, "no engine answered through ssh");
+        length += (size_t)count;
+    }
+    return 0;
+}
+
+static int dial_ssh(const struct docker_endpoint *endpoint, struct error *cause)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_from_errno(cause, "cannot make a socket");
+    AUTO_CLOSE int fd = ends[0];
+    static struct ssh_logins logins; /* kept until the process ends */
+    logins.endpoint = endpoint;
+    int result = ssh_log_in(&logins, ends[1], cause);
+    fd_close(&ends[1]);
+    if (result == 0)
+        result = greet(fd, cause);
+    if (result == 0)
+        return fd_take(&fd);
+    ssh_explain(&logins, cause);
+    ssh_logins_end(&logins);
+    return result;
+}
+
+static int dial(const struct docker_endpoint *endpoint, struct error *cause)
+{
+    const char *path = docker_endpoint_socket(endpoint);
+    if (path)
+        return dial_socket(path, cause);
+    if (docker_endpoint_is_ssh(endpoint))
+        return dial_ssh(endpoint, cause);
+    return dial_network(endpoint, cause);
+}
+
 int docker_dial(const struct docker_endpoint *endpoint, struct error *error)
 {
     struct error cause;
-    const char *path = docker_endpoint_socket(endpoint);
-    int fd = path ? dial_socket(path, &cause) : dial_network(endpoint, &cause);
+    int fd = dial(endpoint, &cause);
     if (fd < 0)
         return error_set(error, -fd, "cannot reach Docker at %s: %s", endpoint->host, cause.text);
     return fd;
-}
-
-void docker_hang_up(void)
-{
 }

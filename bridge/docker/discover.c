@@ -45,6 +45,11 @@ static void find_certificates(struct http_tls *tls, const char *directory)
     tls->key = existing_file(directory, "key.pem");
 }
 
+static bool can_have_tls(const struct docker_endpoint *endpoint)
+{
+    return text_after(endpoint->host, "tcp://");
+}
+
 static int from_variables(struct docker_endpoint *endpoint, const char *config, struct error *error)
 {
     bool verify = setting("DOCKER_TLS_VERIFY");
@@ -53,7 +58,7 @@ static int from_variables(struct docker_endpoint *endpoint, const char *config, 
     if (!host)
         host = use_tls ? DEFAULT_TLS_HOST : DOCKER_DEFAULT_HOST;
     int result = docker_endpoint_set_host(endpoint, host, "DOCKER_HOST", error);
-    if (result < 0 || !use_tls || docker_endpoint_socket(endpoint))
+    if (result < 0 || !use_tls || !can_have_tls(endpoint))
         return result;
 
     const char *chosen = setting("DOCKER_CERT_PATH");
@@ -102,7 +107,7 @@ static int from_context(struct docker_endpoint *endpoint, const char *config, co
                          name);
     AUTO_FREE char *origin = text_format("the context '%s'", name);
     result = docker_endpoint_set_host(endpoint, host, origin, error);
-    if (result < 0 || docker_endpoint_socket(endpoint))
+    if (result < 0 || !can_have_tls(endpoint))
         return result;
 
     struct http_tls *tls = &endpoint->tls;

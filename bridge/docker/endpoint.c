@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "bridge/docker/ssh_address.h"
 #include "helper/base/file.h"
 #include "helper/base/quote.h"
 #include "helper/base/texts.h"
@@ -73,8 +74,16 @@ static char *tcp_host(const char *address)
     return text_format("tcp://%s:%ld%.*s", *name ? name : "localhost", port, (int)length, path);
 }
 
+static char *ssh_host(const char *address)
+{
+    AUTO_SSH_ADDRESS parts = {0};
+    return ssh_address_parse(&parts, address) ? text_copy(address) : NULL;
+}
+
 static char *normal_host(const char *address)
 {
+    if (text_after(address, "ssh://"))
+        return ssh_host(address);
     if (!*address || *address == '/' || text_after(address, "./") || text_after(address, "../"))
         return unix_host(address);
     const char *path = text_after(address, "unix://");
@@ -86,18 +95,11 @@ int docker_endpoint_set_host(struct docker_endpoint *endpoint, const char *addre
                              const char *origin, struct error *error)
 {
     AUTO_FREE char *text = trimmed(address);
-    if (text_after(text, "ssh://")) {
-        text_replace(&endpoint->host, text_copy(text));
-        return error_set(error, EPROTONOSUPPORT,
-                         "cannot use Docker at %s, from %s: custody does not speak ssh:// (forward "
-                         "the engine's socket with `ssh -L`, and point DOCKER_HOST at that)",
-                         text, origin);
-    }
     char *host = normal_host(text);
     if (!host)
         return error_set(error, EINVAL,
                          "cannot use Docker at '%s', from %s: that is not an engine's address "
-                         "(write unix:///PATH or tcp://HOST:PORT)",
+                         "(write unix:///PATH, tcp://HOST:PORT or ssh://USER@HOST)",
                          text, origin);
     text_replace(&endpoint->host, host);
     return 0;
@@ -106,6 +108,11 @@ int docker_endpoint_set_host(struct docker_endpoint *endpoint, const char *addre
 const char *docker_endpoint_socket(const struct docker_endpoint *endpoint)
 {
     return endpoint->host ? text_after(endpoint->host, "unix://") : NULL;
+}
+
+bool docker_endpoint_is_ssh(const struct docker_endpoint *endpoint)
+{
+    return endpoint->host && text_after(endpoint->host, "ssh://");
 }
 
 bool docker_endpoint_absent(const struct docker_endpoint *endpoint)

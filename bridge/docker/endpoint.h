@@ -7,7 +7,7 @@
 
 /* Start from {0}. All the strings are owned. */
 struct docker_endpoint {
-    char *host;        /* unix:///PATH or tcp://HOST:PORT[/PATH] */
+    char *host;        /* unix:///PATH, tcp://HOST:PORT[/PATH] or ssh://... */
     char *api_version; /* the one that the user insists on, or NULL */
     bool use_tls;
     struct http_tls tls;
@@ -18,13 +18,14 @@ struct docker_endpoint {
 void docker_endpoint_free(struct docker_endpoint *endpoint);
 
 /* Sets `host` from an address as DOCKER_HOST takes it. `origin` says, for the message, where that
- * came from. One that docker could use and custody cannot is set too, but gives -EPROTONOSUPPORT.
- */
+ * came from. */
 int docker_endpoint_set_host(struct docker_endpoint *endpoint, const char *address,
                              const char *origin, struct error *error);
 
 /* The path of its unix socket, or NULL if it is on the network. */
 const char *docker_endpoint_socket(const struct docker_endpoint *endpoint);
+
+bool docker_endpoint_is_ssh(const struct docker_endpoint *endpoint);
 
 /* Whether it is a unix socket that does not exist. */
 bool docker_endpoint_absent(const struct docker_endpoint *endpoint);

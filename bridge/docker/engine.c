@@ -4,13 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "bridge/docker/ssh.h"
+#include "bridge/docker/transport.h"
 #include "bridge/docker/version.h"
 #include "helper/base/texts.h"
 
-#define PARALLEL_REQUESTS 16
-#define PARALLEL_LOGINS 4
-#define REQUESTS_WORTH_A_LOGIN 16
 #define DEFAULT_REPLY_LIMIT (4 << 20)
 #define NOT_AN_ENGINE "check that this address is a Docker engine's"
 
@@ -47,34 +44,6 @@ bool docker_stalled(const struct docker_engine *engine)
     return clock_now() >= engine->deadline;
 }
 
-static int log_in(void *logins, struct error *problem)
-{
-    return ssh_log_in(logins, problem);
-}
-
-static struct http_request request_for(struct ssh_logins *logins, const char *method,
-                                       const char *url, size_t reply_limit)
-{
-    const struct docker_endpoint *endpoint = logins->endpoint;
-    return (struct http_request){
-        .method = method,
-        .url = url,
-        .unix_socket = docker_endpoint_socket(endpoint),
-        .dialer = {docker_endpoint_is_ssh(endpoint) ? log_in : NULL, logins},
-        .tls = endpoint->use_tls ? &endpoint->tls : NULL,
-        .reply_limit = reply_limit,
-    };
-}
-
-/* A login costs as much as many requests, and sshd turns away a crowd of them. */
-static size_t connections_for(const struct docker_endpoint *endpoint, size_t requests)
-{
-    if (!docker_endpoint_is_ssh(endpoint))
-        return PARALLEL_REQUESTS;
-    size_t logins = 1 + requests / REQUESTS_WORTH_A_LOGIN;
-    return logins < PARALLEL_LOGINS ? logins : PARALLEL_LOGINS;
-}
-
 static const char *advice_for(const struct docker_endpoint *endpoint, int result)
 {
     if (docker_endpoint_is_ssh(endpoint) && result != -ELIBACC && result != -ELIBBAD)
@@ -96,13 +65,11 @@ static const char *advice_for(const struct docker_endpoint *endpoint, int result
     }
 }
 
-static char *describe_silence(struct ssh_logins *logins, const struct http_exchange *exchange)
+static char *describe_silence(const struct docker_engine *engine,
+                              const struct http_exchange *exchange)
 {
-    struct error cause = exchange->problem;
-    if (exchange->result == -EPROTO)
-        ssh_explain(logins, &cause);
-    return text_format("cannot reach Docker at %s: %s (%s)", logins->endpoint->host, cause.text,
-                       advice_for(logins->endpoint, exchange->result));
+    return text_format("cannot reach Docker at %s: %s (%s)", engine->endpoint->host,
+                       exchange->problem.text, advice_for(engine->endpoint, exchange->result));
 }
 
 /* An engine explains itself in JSON, and whatever stands in front of it in a line of text. */
@@ -139,12 +106,13 @@ static int agree_on_version(struct docker_engine *engine, const struct http_exch
 int docker_connect(struct docker_engine *engine, struct error *error)
 {
     AUTO_FREE char *url = docker_endpoint_url(engine->endpoint, "/_ping");
-    AUTO_LOGINS logins = {.endpoint = engine->endpoint};
-    struct http_exchange ping = {.request = request_for(&logins, "GET", url, 65536)};
+    struct http_exchange ping = {.request = {.method = "GET", .url = url, .reply_limit = 65536}};
     AUTO_FREE char *problem = NULL;
-    int result = http_call(&ping, engine->deadline);
+    struct http_batch batch = {.exchanges = &ping, .count = 1, .deadline = engine->deadline};
+    docker_transport(engine->endpoint, &batch);
+    int result = ping.result;
     if (result < 0)
-        problem = describe_silence(&logins, &ping);
+        problem = describe_silence(engine, &ping);
     else if (ping.status != 200)
         problem = describe_refusal(engine, "/_ping", &ping, NULL);
     result = problem ? error_set(error, result < 0 ? -result : EPROTO, "%s", problem)
@@ -156,15 +124,14 @@ int docker_connect(struct docker_engine *engine, struct error *error)
 struct performance {
     struct docker_engine *engine;
     struct docker_calls *calls;
-    struct ssh_logins *logins;
 };
 
 /* Returns whether the reply counts as progress. */
-static bool take_reply(const struct performance *performance, struct docker_call *call,
+static bool take_reply(const struct docker_engine *engine, struct docker_call *call,
                        const struct http_exchange *exchange)
 {
     if (exchange->result < 0) {
-        call->problem = describe_silence(performance->logins, exchange);
+        call->problem = describe_silence(engine, exchange);
         return false;
     }
     struct error ignored;
@@ -173,7 +140,7 @@ static bool take_reply(const struct performance *performance, struct docker_call
         body->length == 0 || json_parse(body->data, body->length, &call->json, &ignored) == 0;
     call->status = exchange->status;
     if (call->status / 100 != 2)
-        call->problem = describe_refusal(performance->engine, call->path, exchange, call->json);
+        call->problem = describe_refusal(engine, call->path, exchange, call->json);
     return well_formed && (call->status / 100 == 2 || call->status == 404);
 }
 
@@ -181,17 +148,29 @@ static void on_finished(struct http_batch *batch, size_t index)
 {
     struct performance *performance = batch->context;
     struct docker_engine *engine = performance->engine;
-    if (take_reply(performance, performance->calls->items[index], &batch->exchanges[index]))
+    if (take_reply(engine, performance->calls->items[index], &batch->exchanges[index]))
         docker_allow(engine, engine->patience);
     batch->deadline = engine->deadline;
     http_exchange_free(&batch->exchanges[index]);
+}
+
+static struct http_request request_for(const struct docker_call *call, const char *url)
+{
+    static const char *const json_headers[] = {"Content-Type: application/json", NULL};
+    return (struct http_request){
+        .method = call->method,
+        .url = url,
+        .headers = call->body ? json_headers : NULL,
+        .body = call->body,
+        .body_length = call->body ? strlen(call->body) : 0,
+        .reply_limit = call->reply_limit,
+    };
 }
 
 void docker_perform(struct docker_engine *engine, struct docker_calls *calls)
 {
     if (calls->count == 0)
         return;
-    AUTO_LOGINS logins = {.endpoint = engine->endpoint};
     AUTO_TEXTS urls = {0};
     AUTO_FREE struct http_exchange *exchanges = memory_new(calls->count * sizeof *exchanges);
     for (size_t i = 0; i < calls->count; i++) {
@@ -199,22 +178,16 @@ void docker_perform(struct docker_engine *engine, struct docker_calls *calls)
         AUTO_FREE char *path = text_format("%s%s%s", engine->api_version[0] ? "/v" : "",
                                            engine->api_version, call->path);
         texts_adopt(&urls, docker_endpoint_url(engine->endpoint, path));
-        exchanges[i].request = request_for(&logins, call->method, urls.items[i], call->reply_limit);
-        if (call->body) {
-            static const char *const headers[] = {"Content-Type: application/json", NULL};
-            exchanges[i].request.headers = headers;
-            exchanges[i].request.body = call->body;
-            exchanges[i].request.body_length = strlen(call->body);
-        }
+        exchanges[i].request = request_for(call, urls.items[i]);
     }
-    http_call_all(&(struct http_batch){
+    struct http_batch batch = {
         .exchanges = exchanges,
         .count = calls->count,
-        .parallel = connections_for(engine->endpoint, calls->count),
         .deadline = engine->deadline,
         .finished = on_finished,
-        .context = &(struct performance){engine, calls, &logins},
-    });
+        .context = &(struct performance){engine, calls},
+    };
+    docker_transport(engine->endpoint, &batch);
 }
 
 int docker_call_failed(const struct docker_engine *engine, const struct docker_call *call,

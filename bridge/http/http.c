@@ -72,6 +72,9 @@ static int drive(struct pool *pool, struct error *error)
         fill_slots(pool);
         CURLMcode code = libcurl.multi_perform(pool->multi, &running);
         retire_finished(pool);
+        int result = pool->batch->connected ? pool->batch->connected(pool->batch, error) : 0;
+        if (result < 0)
+            return result;
         int timeout = clock_poll_timeout(usec_min(pool->batch->deadline, clock_after(60 * SECOND)));
         if (code == CURLM_OK && pool->ended == ended_before)
             code = libcurl.multi_poll(pool->multi, NULL, 0, timeout, NULL);

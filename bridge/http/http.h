@@ -17,7 +17,7 @@ struct http_tls {
 struct http_request {
     const char *method;
     const char *url;            /* http or https; proxy variables apply unless it is local */
-    const char *unix_socket;    /* connect here in place of the URL's host; or NULL */
+    const char *unix_socket;    /* PATH or @ABSTRACT, in place of the URL's host; or NULL */
     const struct http_tls *tls; /* or NULL */
     const char *const *headers; /* "Name: value", ended by NULL; or NULL */
     const char *body;           /* or NULL */
@@ -43,6 +43,8 @@ struct http_batch {
 
     /* If set, called once for each exchange as it ends. It may move the deadline. */
     void (*finished)(struct http_batch *batch, size_t index);
+    /* If set, called whenever connections may have been made. A failure ends the batch. */
+    int (*connected)(struct http_batch *batch, struct error *problem);
     void *context;
 };
 

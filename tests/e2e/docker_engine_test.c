@@ -1,5 +1,5 @@
 /* Reaching an engine, and engines that differ or misbehave. */
-#include "tests/support/docker.h"
+#include "tests/support/own_engine.h"
 
 #define RUN "custody run --receipt r.json --docker-label k=v -- "
 #define LEAVE_ONE RUN "sh -c 'echo k=v > e/containers/ours'"
@@ -22,15 +22,6 @@ static struct outcome assert_gives_up(const char *quirk, const char *state)
                 "all(.state == \"%s\" and .remedy != null)",
                 state);
     return outcome;
-}
-
-static void make_certificates(const char *folder)
-{
-    require("openssl version", "needs openssl");
-    ok("mkdir %s && cd $_ && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
-       "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem && "
-       "cp cert.pem ca.pem",
-       folder);
 }
 
 E2E(docker_engine, the_api_version_is_negotiated)
@@ -108,7 +99,7 @@ E2E(docker_engine, an_unusable_endpoint_is_unknown_and_the_command_still_runs)
 {
     static const char *const cases[][2] = {
         {"DOCKER_HOST= DOCKER_CONFIG=config DOCKER_CONTEXT=lost", "context 'lost'"},
-        {"DOCKER_HOST=ssh://engine.invalid", "docker -H ssh://engine.invalid ps -a"},
+        {"DOCKER_HOST=ssh://", "ssh://USER@HOST"},
         {"DOCKER_HOST=what://ever", "not an engine's address"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

@@ -138,8 +138,14 @@ Test(docker_endpoint, nonsense_is_refused)
         setenv("DOCKER_HOST", hosts[i], 1);
         expect_refusal("DOCKER_HOST");
     }
+}
+
+Test(docker_endpoint, ssh_takes_no_tls_settings)
+{
     setenv("DOCKER_HOST", "ssh://me@box", 1);
-    expect_refusal("ssh -L");
+    setenv("DOCKER_TLS_VERIFY", "1", 1);
+    expect_host("ssh://me@box");
+    cr_expect_not(endpoint.use_tls);
 }
 
 Test(docker_endpoint, a_context_that_cannot_be_used_is_not_passed_over)

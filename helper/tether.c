@@ -1,0 +1,114 @@
+#include "helper/tether.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/signals.h"
+#include "helper/spawn.h"
+#include "helper/tree.h"
+
+/* For when the minder is killed too. */
+static int die_with_minder(void *minder, struct error *error)
+{
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != *(const pid_t *)minder)
+        return error_set(error, ESRCH, "its parent has gone");
+    return 0;
+}
+
+static int start(const struct tethered *program, pid_t *pid, struct error *error)
+{
+    struct spawn spawn = {.argv = program->argv,
+                          .environment = program->environment,
+                          .terminal = -1,
+                          .cgroup = -1,
+                          .confine = die_with_minder,
+                          .context = &(pid_t){getpid()},
+                          .pid = pid};
+    spawn_place(&spawn, program->stream, STDIN_FILENO);
+    spawn_place(&spawn, program->stream, STDOUT_FILENO);
+    spawn_place(&spawn, program->complaints, STDERR_FILENO);
+    return spawn_start(&spawn, error) == SPAWN_STARTED ? 0 : -ECHILD;
+}
+
+static void forget_if_ended(void *program, pid_t pid, int status)
+{
+    (void)status;
+    if (pid == *(pid_t *)program)
+        *(pid_t *)program = 0;
+}
+
+static void reap(int signals, pid_t *program)
+{
+    struct signalfd_siginfo signal;
+    signals_read(signals, &signal);
+    tree_reap(forget_if_ended, program);
+}
+
+static void watch(int line, int signals, pid_t program)
+{
+    struct pollfd watched[] = {{.fd = line, .events = POLLIN}, {.fd = signals, .events = POLLIN}};
+    while (program && !watched[0].revents) {
+        poll(watched, COUNT_OF(watched), -1);
+        reap(signals, &program);
+    }
+    struct tree tree = {0};
+    usec_t deadline = clock_after(TREE_KILL_PATIENCE);
+    while (!tree_is_empty(&tree) && tree_kill(&tree) && clock_now() < deadline) {
+        fd_wait(signals, POLLIN, clock_after(TREE_KILL_INTERVAL));
+        reap(signals, &program);
+    }
+}
+
+/* A session of its own keeps prompts off the terminal, and lets it clear up after a caller that
+ * was killed with its whole group. */
+static void mind(const struct tethered *program, int line)
+{
+    setsid();
+    const int kept[] = {line, program->stream, program->complaints};
+    fd_close_others(kept, COUNT_OF(kept), true);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        fd_nullify(fd);
+    struct error error;
+    pid_t pid = 0;
+    int signals = signals_capture(&error);
+    if (signals < 0 || tree_become_subreaper(&error) < 0 || start(program, &pid, &error) < 0) {
+        fd_write_all(program->complaints, error.text, strlen(error.text));
+        return;
+    }
+    close(program->stream);
+    close(program->complaints);
+    watch(line, signals, pid);
+}
+
+int tether_start(struct tether *tether, const struct tethered *program, struct error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_from_errno(error, "cannot make a socket");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    pid_t minder = fork();
+    if (minder < 0)
+        return error_from_errno(error, "cannot start a process");
+    if (minder == 0) {
+        mind(program, theirs);
+        _exit(EXIT_SUCCESS);
+    }
+    *tether = (struct tether){.minder = minder, .line = fd_take(&ours)};
+    return 0;
+}
+
+void tether_cut(struct tether *tether)
+{
+    shutdown(tether->line, SHUT_WR);
+    fd_wait(tether->line, POLLIN, clock_after(TREE_KILL_PATIENCE + SECOND));
+    kill(tether->minder, SIGKILL);
+    waitpid(tether->minder, NULL, 0);
+    fd_close(&tether->line);
+}

@@ -1,0 +1,26 @@
+/* A program that custody uses for a while, such as ssh. It has no terminal and none of custody's
+ * descriptors, and it ends, with all that it started, when it is cut loose or its user dies. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "helper/base/error.h"
+#include "helper/base/texts.h"
+
+struct tether {
+    pid_t minder; /* the caller's child, and the subreaper above the program */
+    int line;
+};
+
+struct tethered {
+    char *const *argv;
+    const struct texts *environment;
+    int stream;     /* its stdin and stdout */
+    int complaints; /* its stderr, which is also told if it cannot be executed */
+};
+
+/* The descriptors stay the caller's to close. */
+int tether_start(struct tether *tether, const struct tethered *program, struct error *error);
+
+/* Kills what is left of it. The caller has no child of it afterwards. */
+void tether_cut(struct tether *tether);
