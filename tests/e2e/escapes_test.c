@@ -160,3 +160,14 @@ E2E(fallbacks, a_helper_gets_no_stray_descriptor_without_close_range)
     write_file("helper.sh", "test -e /proc/$$/fd/8 && test ! -e /proc/$$/fd/9 && echo {} && cat");
     ok(OLD_KERNEL " custody helper --keep-fd 8 --exec true -- sh helper.sh 8<&0 9<&0");
 }
+
+E2E(fallbacks, no_copy_of_a_descriptor_is_kept_without_close_range)
+{
+    struct job *job = start("exec 200>lock && flock 200 && exec " OLD_KERNEL " custody run -- "
+                            "bash -c 'echo started; read -r; exec cat 200>&-'");
+    job_first_line(job);
+    exits(1, "flock -n lock true");
+    job_write(job, "\n");
+    ok("flock lock true");
+    cr_assert(job_is_running(job));
+}
