@@ -7,20 +7,35 @@
 
 #include "helper/base/fd.h"
 #include "helper/environment.h"
+#include "supervisor/agentenv.h"
 #include "supervisor/contain.h"
 #include "supervisor/relaying.h"
 #include "supervisor/streams.h"
+#include "teardown/kinds/agentenv.h"
 #include "teardown/kinds/cleanup.h"
 #include "teardown/kinds/directory.h"
 
-static int make_private_directory(struct run *run, const char *path, struct error *error)
+static int hand_over(const struct run *run, const char *path, struct error *error)
 {
     const struct privileges *privileges = &run->privileges;
-    int result = directory_create(&run->journal, path, error);
-    if (result == 0 && privileges->changes_user &&
-        lchown(path, privileges->user, privileges->group) < 0)
+    if (privileges->changes_user && lchown(path, privileges->user, privileges->group) < 0)
         return error_from_errno(error, "cannot give %s to the --user", path);
-    return result;
+    return 0;
+}
+
+static int make_private_directory(struct run *run, const char *path, struct error *error)
+{
+    int result = directory_create(&run->journal, path, error);
+    return result < 0 ? result : hand_over(run, path, error);
+}
+
+static int prepare_agentenv(struct run *run, struct error *error)
+{
+    AUTO_FREE char *folder = directory_path(run->journal.run, "agentenv");
+    int result = agentenv_create_folder(&run->journal, folder, error);
+    if (result == 0)
+        result = agentenv_prepare_command(run->options, folder, &run->preset_command, error);
+    return result < 0 ? result : hand_over(run, folder, error);
 }
 
 static int record_holdings(struct run *run, struct error *error)
@@ -36,6 +51,8 @@ static int record_holdings(struct run *run, struct error *error)
         run->tmpdir = directory_path(run->journal.run, "tmp");
         result = make_private_directory(run, run->tmpdir, error);
     }
+    if (result == 0 && options->command == COMMAND_AGENTENV)
+        result = prepare_agentenv(run, error);
     for (size_t i = 0; i < options->cleanups.count && result == 0; i++)
         result = cleanup_record(&run->journal, i, options->cleanups.items[i],
                                 options->cleanup_timeout, error);
@@ -118,7 +135,9 @@ bool launch_command(struct run *run)
     struct progress *progress = run->progress;
     AUTO_TEXTS environment = {0};
     build_environment(run, &environment);
-    struct spawn spawn = plan(run, run->options->arguments.items, &environment);
+    const struct texts *preset = &run->preset_command;
+    char *const *argv = preset->count > 0 ? preset->items : run->options->arguments.items;
+    struct spawn spawn = plan(run, argv, &environment);
     AUTO_CLOSE int input = -1;
     if (progress->life.has_handshake)
         input = make_helper(run, &spawn);

@@ -2,7 +2,7 @@
 
 #define AT(member) offsetof(struct options, member)
 #define RUNS COMMANDS_SUPERVISING
-#define HELPERS COMMAND_HELPER
+#define HELPERS COMMANDS_WITH_HANDSHAKE
 #define ADMIN (COMMAND_PS | COMMAND_STOP | COMMAND_SWEEP | COMMAND_FORGET | COMMAND_DOCTOR)
 
 static const char *const profiles[] = {"none", "agentenv", NULL};
@@ -59,19 +59,22 @@ const struct option option_table[] = {
 
     {"exec", "SHELL", HELPERS, OPTION_TEXT, AT(exec),
      "run SHELL while the helper is up, then release", NULL},
-    {"profile", "NAME", HELPERS, OPTION_CHOICE, AT(profile), "a known helper contract", profiles},
+    {"profile", "NAME", COMMAND_HELPER, OPTION_CHOICE, AT(profile), "a known helper contract",
+     profiles},
     {"handshake-timeout", "D", HELPERS, OPTION_DEADLINE, AT(handshake_timeout),
-     "time to give the handshake (60s)", NULL},
+     "time to give the handshake (60s; agentenv, 30m)", NULL},
     {"require", "KEY", HELPERS, OPTION_TEXTS, AT(rules.required),
      "a key that the handshake must have", NULL},
     {"secret-key", "KEY", HELPERS, OPTION_TEXTS, AT(rules.secret_keys),
      "a key of the handshake whose value is masked", NULL},
-    {"skip-noise", NULL, HELPERS, OPTION_FLAG, AT(rules.skip_noise),
+    {"skip-noise", NULL, COMMAND_HELPER, OPTION_FLAG, AT(rules.skip_noise),
      "pass over up to 1 MiB of other lines first", NULL},
-    {"handshake-fd", "N", HELPERS, OPTION_FD, AT(handshake_fd),
+    {"handshake-fd", "N", COMMAND_HELPER, OPTION_FD, AT(handshake_fd),
      "read the handshake from the helper's descriptor N", NULL},
-    {"clean-exit", "LIST", HELPERS, OPTION_EXIT_CODES, AT(clean_exits),
+    {"clean-exit", "LIST", COMMAND_HELPER, OPTION_EXIT_CODES, AT(clean_exits),
      "exit codes that say all was torn down (0)", NULL},
+    {"agent-env", "PATH", COMMAND_AGENTENV | COMMAND_DOCTOR, OPTION_TEXT, AT(agent_env),
+     "agentenv's runner (REA_AGENT_ENV_COMMAND, else on PATH)", NULL},
 
     {"dry-run", NULL, COMMAND_SWEEP, OPTION_FLAG, AT(dry_run), "look, and change nothing", NULL},
     {"force", NULL, COMMAND_SWEEP, OPTION_FLAG, AT(force),

@@ -9,12 +9,13 @@
 #include "helper/base/fd.h"
 #include "helper/base/units.h"
 #include "helper/environment.h"
+#include "supervisor/agentenv.h"
 
 #define TAIL_LIMIT (4LL << 30)
 
 bool options_have_handshake(const struct options *options)
 {
-    return options->command == COMMAND_HELPER;
+    return options->command & COMMANDS_WITH_HANDSHAKE;
 }
 
 bool options_use_docker(const struct options *options)
@@ -39,7 +40,8 @@ void options_init(struct options *options, enum command command)
         .timeout = command == COMMAND_STOP ? 600 * SECOND : NEVER,
         .tail = 16384,
         .cleanup_timeout = 30 * SECOND,
-        .handshake_timeout = 60 * SECOND,
+        /* agentenv may have images to build. */
+        .handshake_timeout = (command == COMMAND_AGENTENV ? 30 * 60 : 60) * SECOND,
         .handshake_fd = STDOUT_FILENO,
     };
     /* A helper gets longer than agentenv gives itself to tear down. */
@@ -54,6 +56,7 @@ static void *slot_of(struct options *options, const struct option *option)
 void options_free(struct options *options)
 {
     texts_free(&options->arguments);
+    text_replace(&options->agent_python, NULL);
     for (const struct option *option = option_table; option->name; option++) {
         void *slot = slot_of(options, option);
         if (option->type == OPTION_TEXT || option->type == OPTION_MAYBE_TEXT) {
@@ -176,7 +179,9 @@ static void apply_profile(struct options *options)
     if (options->clean_exits.count == 0)
         add_numbers(&options->clean_exits, is_agentenv ? AGENTENV_CLEAN_EXITS : "0", 255);
     if (is_agentenv) {
-        options->rules.check = agentenv_check_handshake;
+        /* Our own helper can also hold bare sandboxes, which have no URL. */
+        if (options->command != COMMAND_AGENTENV)
+            options->rules.check = agentenv_check_handshake;
         texts_add(&options->selectors.names, AGENTENV_CONTAINER_NAME);
         texts_add(&options->selectors.labels, AGENTENV_LABEL);
     }
@@ -223,6 +228,8 @@ static int check_docker(const struct options *options, struct error *error)
 
 int options_complete(struct options *options, struct error *error)
 {
+    if (options->command == COMMAND_AGENTENV && agentenv_apply_preset(options, error) < 0)
+        return -EINVAL;
     if (options->arguments.count == 0)
         return error_set(error, EINVAL, "there is no command to run (give it after --)");
     if (options->tail > TAIL_LIMIT)

@@ -69,6 +69,7 @@ struct run {
     struct relaying relay;
     char *cgroup;
     char *tmpdir;
+    struct texts preset_command; /* what is started, where the operands are not a command */
 
     struct pump pumps[STREAM_COUNT];
     struct outlet out;

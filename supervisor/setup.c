@@ -175,4 +175,5 @@ void setup_free(struct run *run)
     free(run->relay.path);
     free(run->cgroup);
     free(run->tmpdir);
+    texts_free(&run->preset_command);
 }

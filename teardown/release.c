@@ -6,6 +6,7 @@
 
 #include "helper/base/file.h"
 #include "teardown/journal.h"
+#include "teardown/kinds/agentenv.h"
 #include "teardown/kinds/cleanup.h"
 #include "teardown/kinds/directory.h"
 #include "teardown/kinds/docker.h"
@@ -16,7 +17,7 @@
 
 /* In the order of release: first whatever could still create more, last what the others may use. */
 static const struct resource_kind *const kinds[] = {
-    &processes_kind, &inner_kind, &cleanup_kind, &docker_kind, &directory_kind,
+    &processes_kind, &inner_kind, &cleanup_kind, &docker_kind, &agentenv_kind, &directory_kind,
 };
 
 struct ranked {

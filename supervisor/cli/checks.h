@@ -2,6 +2,7 @@
 #pragma once
 
 #include "helper/base/json_writer.h"
+#include "supervisor/options.h"
 
 enum check_status {
     CHECK_OK,
@@ -21,3 +22,6 @@ void checks_add(struct checks *checks, const char *name, enum check_status statu
 
 /* Tries each way of holding processes for real. */
 void check_containment(struct checks *checks);
+
+/* The runner, and what agentenv has left that no live run owns. */
+void check_agentenv(struct checks *checks, const struct options *options);

@@ -9,6 +9,8 @@
 #include "supervisor/cli/checks.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
+#include "supervisor/lifecycle.h"
+#include "supervisor/say.h"
 #include "teardown/summary.h"
 #include "teardown/sweep.h"
 
@@ -76,8 +78,32 @@ static void check_journal(struct checks *checks)
         checks_add(checks, "leftovers", CHECK_OK, NULL, "none");
 }
 
+/* What an operand adds to the checks that are always made. */
+static const struct subject {
+    const char *name;
+    void (*check)(struct checks *checks, const struct options *options);
+} subjects[] = {
+    {"agentenv", check_agentenv},
+};
+
+static const struct subject *find_subject(const char *name)
+{
+    AUTO_BUF names = {0};
+    for (size_t i = 0; i < COUNT_OF(subjects); i++) {
+        if (text_equal(subjects[i].name, name))
+            return &subjects[i];
+        buf_format(&names, "%s%s", i ? ", " : "", subjects[i].name);
+    }
+    say(NULL, "doctor has no checks for '%s' (it has them for: %s)", name, names.data);
+    return NULL;
+}
+
 int command_doctor(const struct options *options)
 {
+    const struct texts *operands = &options->arguments;
+    const struct subject *subject = operands->count ? find_subject(operands->items[0]) : NULL;
+    if (operands->count && !subject)
+        return EXIT_USAGE;
     AUTO_BUF json = {0};
     struct json_writer writer = {.out = &json};
     struct checks checks = {.writer = options->json ? &writer : NULL};
@@ -86,6 +112,8 @@ int command_doctor(const struct options *options)
     check_containment(&checks);
     check_docker(&checks);
     check_journal(&checks);
+    if (subject)
+        subject->check(&checks, options);
     json_end_array(&writer);
     json_put_bool(&writer, "healthy", !checks.has_problem);
     json_end_object(&writer);

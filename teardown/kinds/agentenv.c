@@ -1,0 +1,226 @@
+#include "teardown/kinds/agentenv.h"
+
+#include "bridge/agentenv/folder.h"
+#include "bridge/agentenv/profile.h"
+#include "bridge/docker/images.h"
+#include "helper/base/quote.h"
+#include "teardown/erase.h"
+#include "teardown/kinds/directory.h"
+#include "teardown/kinds/docker.h"
+#include "teardown/kinds/docker_release.h"
+
+#define IMAGE "image"
+#define DIRECTORY "directory"
+
+struct agentenv {
+    const char *path;
+    void *folder;                 /* the directory kind's state for it */
+    struct docker_release docker; /* with the sandboxes' selectors in place of the run's */
+    struct texts sandboxes;
+    struct texts selected; /* the selectors' values */
+};
+
+int agentenv_create_folder(struct journal *journal, const char *path, struct error *error)
+{
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, agentenv_kind.name, "", "agentenv_sandboxes");
+    record_add_text(&record, "path", path);
+    int result = journal_append(journal, &record, JOURNAL_DURABLE, error);
+    return result < 0 ? result : directory_make(path, error);
+}
+
+const char *agentenv_folder_of(const struct journal *journal)
+{
+    for (size_t i = 0; i < journal->count; i++)
+        if (text_equal(record_get(journal->records[i], "own"), agentenv_kind.name))
+            return record_get(journal->records[i], "path");
+    return NULL;
+}
+
+static void *open_agentenv(const struct holding *holding, const struct release_context *context)
+{
+    struct agentenv *agentenv = memory_new(sizeof *agentenv);
+    agentenv->path = holding_get(holding, "path");
+    agentenv->folder = directory_kind.open(holding, context);
+    struct docker_release *docker = &agentenv->docker;
+    docker->context = context;
+    docker_ledger_read_journal(&docker->ledger, context->journal);
+    docker->engine.endpoint = &docker->ledger.endpoint;
+    /* What went through the relay is the Docker kind's to deal with, and to report. */
+    for (size_t i = 0; i < RELAY_NEWS_COUNT; i++)
+        texts_free(&docker->ledger.news[i]);
+    return agentenv;
+}
+
+static void close_agentenv(void *self)
+{
+    struct agentenv *agentenv = self;
+    directory_kind.close(agentenv->folder);
+    docker_ledger_free(&agentenv->docker.ledger);
+    texts_free(&agentenv->docker.borrowers);
+    things_free(&agentenv->docker.attempts);
+    texts_free(&agentenv->sandboxes);
+    texts_free(&agentenv->selected);
+    free(agentenv);
+}
+
+static void add_selector(struct agentenv *agentenv, enum selector_type type, const char *template,
+                         char *value)
+{
+    texts_adopt(&agentenv->selected, value);
+    docker_ledger_add(&agentenv->docker.ledger, (struct selector){type, template, value});
+}
+
+/* As if each sandbox had been named by a handshake. */
+static void select_sandboxes(struct agentenv *agentenv)
+{
+    struct docker_ledger *ledger = &agentenv->docker.ledger;
+    free(ledger->selectors);
+    ledger->selectors = NULL;
+    ledger->selector_count = 0;
+    texts_free(&agentenv->selected);
+    for (size_t i = 0; i < agentenv->sandboxes.count; i++) {
+        const char *id = agentenv->sandboxes.items[i];
+        add_selector(agentenv, SELECTOR_NAME, AGENTENV_CONTAINER_NAME,
+                     text_format(AGENTENV_CONTAINER_PREFIX "%s", id));
+        add_selector(agentenv, SELECTOR_LABEL, AGENTENV_LABEL,
+                     text_format(AGENTENV_LABEL_KEY "=%s", id));
+    }
+}
+
+static int find_images(struct agentenv *agentenv, const struct things *known, struct things *found,
+                       struct error *error)
+{
+    AUTO_CALLS calls = {0};
+    const struct docker_call *call = docker_ask_images(&calls, AGENTENV_LABEL_KEY);
+    docker_perform(&agentenv->docker.engine, &calls);
+    const struct json *image = NULL;
+    int result = docker_images_listed(&agentenv->docker.engine, call, &image, error);
+    for (; image; image = image->next) {
+        const char *id = docker_image_id(image);
+        const char *sandbox = json_text(json_get(json_get(image, "Labels"), AGENTENV_LABEL_KEY));
+        if ((sandbox && texts_contain(&agentenv->sandboxes, sandbox)) ||
+            things_find(known, IMAGE, id))
+            things_add(found, THING_REMAINING, IMAGE, id, docker_image_name(image));
+    }
+    return result;
+}
+
+static int find_in_docker(struct agentenv *agentenv, const struct things *known,
+                          struct things *found, struct error *error)
+{
+    const struct docker_ledger *ledger = &agentenv->docker.ledger;
+    /* What an engine that was never there means for the verdict is the Docker kind's to say. */
+    if (ledger->absent && !ledger->identity && docker_endpoint_absent(&ledger->endpoint))
+        return 0;
+    select_sandboxes(agentenv);
+    int result = docker_survey(&agentenv->docker, known, found, error);
+    return result < 0 ? result : find_images(agentenv, known, found, error);
+}
+
+static int find_staged(const struct agentenv *agentenv, const struct things *known,
+                       struct things *found, struct error *error)
+{
+    AUTO_TEXTS paths = {0};
+    int result = agentenv_list_entries(AGENTENV_STAGING, &paths, error);
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_FREE char *sandbox = agentenv_stager_of(paths.items[i]);
+        if ((sandbox && texts_contain(&agentenv->sandboxes, sandbox)) ||
+            things_find(known, DIRECTORY, paths.items[i]))
+            things_add(found, THING_REMAINING, DIRECTORY, paths.items[i], NULL);
+    }
+    return result;
+}
+
+static int find_sandboxes(struct agentenv *agentenv, const struct things *known,
+                          struct things *found, struct error *error)
+{
+    int result = agentenv_list_sandboxes(agentenv->path, &agentenv->sandboxes, error);
+    size_t known_folders = things_find(known, DIRECTORY, agentenv->path) ? 1 : 0;
+    if (result < 0 || (agentenv->sandboxes.count == 0 && known->count == known_folders))
+        return result;
+    result = find_staged(agentenv, known, found, error);
+    return result < 0 ? result : find_in_docker(agentenv, known, found, error);
+}
+
+static enum look look(void *self, const struct things *known, struct things *found)
+{
+    struct agentenv *agentenv = self;
+    if (directory_kind.look(agentenv->folder, known, found) != LOOK_DONE)
+        return LOOK_FAILED;
+    struct thing *folder = things_find(found, DIRECTORY, agentenv->path);
+
+    struct error error;
+    int result = find_sandboxes(agentenv, known, found, &error);
+    if (result < 0)
+        things_add(found, THING_UNKNOWN, "sandbox", NULL, "agentenv")->detail =
+            text_copy(error.text);
+    for (size_t i = 0; folder && i < found->count; i++) {
+        if (found->items[i] != folder && thing_is_left(found->items[i])) {
+            folder->state = THING_KEPT;
+            text_replace(&folder->detail, text_copy("it names sandboxes that are not yet gone"));
+        }
+    }
+    return result < 0 ? LOOK_PARTIAL : LOOK_DONE;
+}
+
+static void remove_image(struct docker_release *docker, struct thing *image)
+{
+    AUTO_CALLS calls = {0};
+    const struct docker_call *call = docker_ask_remove_image(&calls, image->id);
+    docker_perform(&docker->engine, &calls);
+    text_replace(&image->detail, text_copy(call->problem));
+}
+
+static void remove_staged(struct thing *staged)
+{
+    struct erasure erasure = {0};
+    if (!erase_tree(staged->id, &erasure))
+        text_replace(&staged->detail, text_format("cannot remove %s", erasure.obstacle));
+    free(erasure.obstacle);
+}
+
+static void remove_things(void *self, struct thing *const *things, size_t count)
+{
+    struct agentenv *agentenv = self;
+    if (agentenv->docker.connected)
+        docker_remove(&agentenv->docker, things, count);
+    for (size_t i = 0; i < count; i++) {
+        if (text_equal(things[i]->id, agentenv->path))
+            directory_kind.remove(agentenv->folder, &things[i], 1);
+        else if (text_equal(things[i]->kind, DIRECTORY))
+            remove_staged(things[i]);
+        else if (text_equal(things[i]->kind, IMAGE))
+            remove_image(&agentenv->docker, things[i]);
+    }
+}
+
+static char *remedy(void *self, const struct thing *thing)
+{
+    struct agentenv *agentenv = self;
+    if (text_equal(thing->id, agentenv->path))
+        return directory_kind.remedy(agentenv->folder, thing);
+    if (thing->state != THING_REMAINING)
+        return NULL;
+    struct buf command = {0};
+    if (text_equal(thing->kind, DIRECTORY)) {
+        buf_add_text(&command, "rm -rf --one-file-system ");
+    } else if (text_equal(thing->kind, IMAGE)) {
+        docker_endpoint_command(&agentenv->docker.ledger.endpoint, &command);
+        buf_add_text(&command, " image rm -f ");
+    } else {
+        return docker_kind.remedy(&agentenv->docker, thing);
+    }
+    quote_shell(&command, thing->id);
+    return buf_take(&command);
+}
+
+const struct resource_kind agentenv_kind = {
+    .name = "agentenv",
+    .outside = true,
+    .open = open_agentenv,
+    .look = look,
+    .remove = remove_things,
+    .remedy = remedy,
+    .close = close_agentenv,
+};
