@@ -25,8 +25,10 @@ class Bench:
         medians = [statistics.median(column) / 1e6 for column in zip(*rows)]
         return dict(zip(commands, medians))
 
-    def report(self, label, figure, unit, at_most=None):
+    def report(self, label, figure, unit, at_most=None, at_least=None):
         line = f"  {label:<44}{figure:>9.2f} {unit}"
         if at_most is not None:
             line = f"{line:<68}target {at_most:g}: {'met' if figure <= at_most else 'MISSED'}"
+        if at_least is not None:
+            line = f"{line:<68}target {at_least:g}: {'met' if figure >= at_least else 'MISSED'}"
         print(line, flush=True)
