@@ -113,14 +113,26 @@ class Stop:
             raise KeyboardInterrupt
 
 
+def adjust_agentenv() -> None:
+    """Two changes that it has no setting for. A version that lacks these names is left alone."""
+    # Left to itself it takes TERM over too, and then a TERM can abort its teardown.
+    if interrupts := sys.modules.get("agent_env.task.interrupts"):
+        vars(interrupts)["SIGNALS"] = (signal.SIGINT,)
+
+    # It publishes each port on loopback and on the bridge's gateway. An engine may name no gateway
+    # until its first restart, and an empty address means all of them, which collides with loopback.
+    provider = sys.modules.get("agent_env.providers.sandbox_providers.local_sandbox")
+    if addresses := getattr(provider, "_host_ips", None):
+        vars(provider)["_host_ips"] = lambda: tuple(filter(None, addresses()))
+
+
 def deploy(bundle: str, task: str, stop: Stop) -> Any:
     stop.deploying = True
     try:
         if stop.asked:
             raise KeyboardInterrupt
         api = importlib.import_module("agent_env.bundle.run")
-        # Left to itself it takes TERM over too, and then a TERM can abort its teardown.
-        vars(importlib.import_module("agent_env.task.interrupts"))["SIGNALS"] = (signal.SIGINT,)
+        adjust_agentenv()
         sys.addaudithook(stop.sandboxes.note)
         # Only what is on this machine can be shown to be gone, whatever the task asks for.
         return api.run_bundle(bundle, tasks=[task], sandbox="local", keep=True, on_progress=log)
