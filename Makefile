@@ -25,6 +25,7 @@ MAIN := supervisor/cli/main.c
 SOURCES := $(sort $(shell find helper bridge teardown supervisor -name '*.c'))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN),$(SOURCES)))
 OBJECTS += $(BUILD)/obj/agentenv_helper.o
+OBJECTS += $(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -49,6 +50,12 @@ $(BUILD)/custody: $(BUILD)/obj/custody-$(if $(filter yes,$(STATIC)),static,dynam
 $(BUILD)/obj/agentenv_helper.o: bridge/agentenv/hold.py
 	@mkdir -p $(@D)
 	$(call EMBED,agentenv_helper,$<)
+
+$(BUILD)/obj/completion_bash.o: supervisor/cli/completion/bash.sh
+$(BUILD)/obj/completion_fish.o: supervisor/cli/completion/fish.fish
+$(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o:
+	@mkdir -p $(@D)
+	$(call EMBED,$(basename $(@F)),$<)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

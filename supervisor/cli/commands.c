@@ -17,5 +17,7 @@ const struct command_entry command_table[] = {
      command_forget},
     {"doctor", COMMAND_DOCTOR, "[agentenv]", 0, 1,
      "say what works on this machine, and what is left over", command_doctor},
+    {"completion", COMMAND_COMPLETION, "bash|zsh|fish", 1, 1, "print a shell's completion script",
+     command_completion},
     {0},
 };

@@ -21,3 +21,4 @@ int command_stop(const struct options *options);
 int command_sweep(const struct options *options);
 int command_forget(const struct options *options);
 int command_doctor(const struct options *options);
+int command_completion(const struct options *options);

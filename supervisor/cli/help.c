@@ -16,7 +16,7 @@ void help_overview(struct buf *out)
     buf_add_text(out, "Usage: custody COMMAND [options] ...\n\n"
                       "Nothing outlives the run, and a receipt proves it.\n\nCommands:\n");
     for (const struct command_entry *entry = command_table; entry->name; entry++)
-        buf_format(out, "  %-9s %s\n", entry->name, entry->help);
+        buf_format(out, "  %-11s %s\n", entry->name, entry->help);
     buf_add_text(out, "\n'custody COMMAND --help' lists a command's options, and 'custody "
                       "--version' prints the version.\n");
 }
@@ -37,11 +37,15 @@ static void add_option(const struct option *option, struct buf *out)
 
 void help_command(const struct command_entry *entry, struct buf *out)
 {
-    buf_format(out, "Usage: custody %s [options]%s%s\n\n  %s\n\nOptions:\n", entry->name,
-               *entry->operands ? " " : "", entry->operands, entry->help);
+    AUTO_BUF options = {0};
     for (const struct option *option = option_table; option->name; option++)
         if (option->commands & entry->command)
-            add_option(option, out);
+            add_option(option, &options);
+    buf_format(out, "Usage: custody %s%s%s%s\n\n  %s\n", entry->name,
+               options.length ? " [options]" : "", *entry->operands ? " " : "", entry->operands,
+               entry->help);
+    if (options.length)
+        buf_format(out, "\nOptions:\n%s", options.data);
     if (entry->command & COMMANDS_SUPERVISING)
         buf_add_text(out, exit_statuses);
 }
