@@ -104,6 +104,11 @@ int tether_start(struct tether *tether, const struct tethered *program, struct e
     return 0;
 }
 
+bool tether_has_ended(const struct tether *tether)
+{
+    return fd_wait(tether->line, POLLIN, clock_now()) != 0;
+}
+
 void tether_cut(struct tether *tether)
 {
     shutdown(tether->line, SHUT_WR);

@@ -22,5 +22,7 @@ struct tethered {
 /* The descriptors stay the caller's to close. */
 int tether_start(struct tether *tether, const struct tethered *program, struct error *error);
 
+bool tether_has_ended(const struct tether *tether);
+
 /* Kills what is left of it. The caller has no child of it afterwards. */
 void tether_cut(struct tether *tether);

@@ -85,8 +85,29 @@ static int start_ssh(const char *host, struct tethered program, struct tether *t
     return tether_start(tether, &program, cause);
 }
 
+static void end_login(struct ssh_login *login)
+{
+    tether_cut(&login->tether);
+    fd_close(&login->complaints);
+    free(login->last_words);
+}
+
+/* An engine that hangs up after each reply would otherwise use up our descriptors. */
+static void drop_ended(struct ssh_logins *logins)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < logins->count; i++) {
+        if (tether_has_ended(&logins->items[i].tether))
+            end_login(&logins->items[i]);
+        else
+            logins->items[kept++] = logins->items[i];
+    }
+    logins->count = kept;
+}
+
 int ssh_log_in(struct ssh_logins *logins, int stream, struct error *cause)
 {
+    drop_ended(logins);
     int complaints[2];
     /* Nobody reads it until something fails, so it must not make ssh wait. */
     if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK) < 0)
@@ -99,7 +120,7 @@ int ssh_log_in(struct ssh_logins *logins, int stream, struct error *cause)
     int result = start_ssh(logins->endpoint->host, program, &tether, cause);
     if (result < 0)
         return result;
-    logins->items = memory_grow(logins->items, logins->count, sizeof *logins->items);
+    logins->items = memory_resize(logins->items, logins->count + 1, sizeof *logins->items);
     logins->items[logins->count++] = (struct ssh_login){tether, fd_take(&heard), NULL};
     return 0;
 }
@@ -134,11 +155,8 @@ void ssh_explain(struct ssh_logins *logins, struct error *cause)
 
 void ssh_logins_end(struct ssh_logins *logins)
 {
-    for (size_t i = 0; i < logins->count; i++) {
-        tether_cut(&logins->items[i].tether);
-        fd_close(&logins->items[i].complaints);
-        free(logins->items[i].last_words);
-    }
+    for (size_t i = 0; i < logins->count; i++)
+        end_login(&logins->items[i]);
     free(logins->items);
     *logins = (struct ssh_logins){.endpoint = logins->endpoint};
 }

@@ -17,7 +17,7 @@ struct http_tls {
 struct http_request {
     const char *method;
     const char *url;            /* http or https; proxy variables apply unless it is local */
-    const char *unix_socket;    /* PATH or @ABSTRACT, in place of the URL's host; or NULL */
+    const char *unix_socket;    /* connect here in place of the URL's host; or NULL */
     const struct http_tls *tls; /* or NULL */
     const char *const *headers; /* "Name: value", ended by NULL; or NULL */
     const char *body;           /* or NULL */

@@ -114,13 +114,6 @@ static void set_tls(CURL *easy, const struct http_tls *tls)
     libcurl.easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls->skip_verify ? 0L : 2L);
 }
 
-static CURLcode set_unix_socket(CURL *easy, const char *address)
-{
-    if (*address == '@')
-        return libcurl.easy_setopt(easy, CURLOPT_ABSTRACT_UNIX_SOCKET, address + 1);
-    return libcurl.easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, address);
-}
-
 /* These options decide who is asked, so none of them may fail unnoticed. */
 static CURLcode set_destination(CURL *easy, const struct http_request *request)
 {
@@ -128,7 +121,7 @@ static CURLcode set_destination(CURL *easy, const struct http_request *request)
         return CURLE_UNSUPPORTED_PROTOCOL;
     CURLcode code = libcurl.easy_setopt(easy, CURLOPT_URL, request->url);
     if (code == CURLE_OK && request->unix_socket)
-        code = set_unix_socket(easy, request->unix_socket);
+        code = libcurl.easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
     if (code == CURLE_OK && (request->unix_socket || url_is_local(request->url)))
         code = libcurl.easy_setopt(easy, CURLOPT_PROXY, "");
     return code;

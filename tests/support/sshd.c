@@ -58,7 +58,8 @@ struct job *need_sshd(void)
     ok("test $UID != 0 || mkdir -p /run/sshd");
     configure_server();
     configure_client();
-    struct job *server = start("exec \"$(command -v sshd)\" -D -f ssh/server-config -E ssh/log");
+    struct job *server =
+        start("exec \"$(command -v sshd)\" -D -f $PWD/ssh/server-config -E $PWD/ssh/log");
     wait_until("grep 'Server listening' ssh/log");
     return server;
 }
