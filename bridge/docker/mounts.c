@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "bridge/docker/podman.h"
+
 static const struct json *first_of(const struct json *object, const char *key)
 {
     return json_first(json_get(object, key));
@@ -68,9 +70,23 @@ static int add_borrowed(struct docker_engine *engine, const struct json *lenders
     return 0;
 }
 
+/* Podman's `rm -v` takes every anonymous volume along, even one that was mounted by its name. */
+static int add_podmans(struct docker_engine *engine, const struct json *container,
+                       struct texts *names, bool *borrows, struct error *error)
+{
+    AUTO_TEXTS mounted = {0};
+    add_mounted(container, NULL, &mounted);
+    size_t before = names->count;
+    int result = podman_own_volumes(engine, container, &mounted, names, error);
+    *borrows = names->count - before < mounted.count;
+    return result;
+}
+
 int docker_anonymous_volumes(struct docker_engine *engine, const struct json *container,
                              struct texts *names, bool *borrows, struct error *error)
 {
+    if (engine->is_podman)
+        return add_podmans(engine, container, names, borrows, error);
     const struct json *settings = json_get(container, "HostConfig");
     const struct json *lenders = first_of(settings, "VolumesFrom");
     AUTO_TEXTS others = {0};
