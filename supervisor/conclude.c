@@ -5,6 +5,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/signals.h"
+#include "supervisor/events.h"
 #include "supervisor/jobs.h"
 #include "supervisor/relaying.h"
 #include "supervisor/streams.h"
@@ -169,7 +170,7 @@ void conclude_run(struct run *run)
     release_holdings(&context, &outcome);
 
     struct error error;
-    bool needs_story = run->options->receipt || !outcome.verified;
+    bool needs_story = run->options->receipt || run_is_served(run) || !outcome.verified;
     AUTO_FREE char *story = needs_story ? tell_story(run, &usage) : NULL;
     bool written = release_conclude(&context, story, &outcome, &error) == 0;
     struct result result = {
@@ -186,4 +187,5 @@ void conclude_run(struct run *run)
     report(run, &outcome, &steps_output);
     if (!written)
         streams_say(run, "%s", error.text);
+    events_released(run, story, &outcome);
 }

@@ -9,11 +9,11 @@
 
 #include "helper/base/fd.h"
 #include "helper/signals.h"
+#include "supervisor/events.h"
 #include "supervisor/jobs.h"
 #include "supervisor/keeper.h"
 #include "supervisor/relaying.h"
 #include "supervisor/run.h"
-#include "supervisor/say.h"
 #include "supervisor/setup.h"
 #include "supervisor/streams.h"
 
@@ -112,7 +112,8 @@ static void on_input(void *context, int events)
 static bool input_ends_hold(const struct options *options)
 {
     struct stat status;
-    return options_have_handshake(options) && !options->exec && fstat(STDIN_FILENO, &status) == 0 &&
+    return options_have_handshake(options) && !options->exec && !options->client_id &&
+           fstat(STDIN_FILENO, &status) == 0 &&
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(STDIN_FILENO));
 }
 
@@ -169,7 +170,7 @@ int run_supervise(const struct options *options)
         relaying_finish(&run);
         if (run.journal.fd >= 0)
             journal_delete(&run.journal);
-        say(run.secrets, "%s", error.text);
+        events_refused(&run, &error);
     } else if (keeper == 0) {
         keeper_run(&run);
     } else {

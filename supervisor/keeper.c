@@ -6,6 +6,7 @@
 #include "helper/signals.h"
 #include "supervisor/conclude.h"
 #include "supervisor/contain.h"
+#include "supervisor/events.h"
 #include "supervisor/jobs.h"
 #include "supervisor/launch.h"
 #include "supervisor/phases.h"
@@ -30,22 +31,42 @@ static void obey(struct run *run, struct message message)
         phases_dispatch(run, EVENT_HURRY);
     } else if (message.type == MESSAGE_STOP) {
         phases_dispatch(run, EVENT_STOP);
+    } else if (message.type == MESSAGE_TAIL) {
+        if (!progress->concluded)
+            events_tail(run);
     } else {
         jobs_obey(run, message);
     }
+}
+
+/* Returns whether the other side is still there. */
+static bool obey_all(struct run *run, int fd)
+{
+    struct message message;
+    int received = 0;
+    for (int i = 0; i < BATCH && (received = link_receive(fd, &message)) > 0; i++)
+        obey(run, message);
+    return received >= 0;
 }
 
 static void on_link(void *context, int events)
 {
     (void)events;
     struct run *run = context;
-    struct message message;
-    int received = 0;
-    for (int i = 0; i < BATCH && (received = link_receive(run->link, &message)) > 0; i++)
-        obey(run, message);
-    if (received < 0) {
+    if (!obey_all(run, run->link)) {
         fd_close(&run->link);
         phases_dispatch(run, EVENT_SIGNAL);
+    }
+}
+
+static void on_channel(void *context, int events)
+{
+    (void)events;
+    struct run *run = context;
+    channel_flush(&run->channel);
+    if (!run->client_gone && !obey_all(run, run->channel.fd)) {
+        run->client_gone = true;
+        phases_dispatch(run, EVENT_OWNER_GONE);
     }
 }
 
@@ -84,6 +105,9 @@ static void turn(struct run *run, usec_t deadline)
     loop_watch(&loop, run->signals, POLLIN, on_signals, run);
     loop_watch(&loop, run->link, POLLIN, on_link, run);
     loop_watch(&loop, run->owner.fd, POLLIN, on_owner, run);
+    short of_channel =
+        (run->client_gone ? 0 : POLLIN) | (run->channel.pending.length ? POLLOUT : 0);
+    loop_watch(&loop, of_channel ? run->channel.fd : -1, of_channel, on_channel, run);
     loop_turn(&loop, usec_min(deadline, phases_next_deadline(run)));
     streams_settle(run);
     /* Nobody will ever learn of a helper whose handshake could not be delivered. */

@@ -9,6 +9,7 @@
 #include "helper/environment.h"
 #include "supervisor/agentenv.h"
 #include "supervisor/contain.h"
+#include "supervisor/events.h"
 #include "supervisor/relaying.h"
 #include "supervisor/streams.h"
 #include "teardown/kinds/agentenv.h"
@@ -153,6 +154,8 @@ bool launch_command(struct run *run)
         fd_close(&run->pumps[i].command_end);
     if (!progress->life.has_guest)
         streams_let_go(run, false);
+    if (progress->start_failure == 0)
+        events_started(run);
     return progress->start_failure == 0;
 }
 

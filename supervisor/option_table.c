@@ -76,6 +76,8 @@ const struct option option_table[] = {
     {"agent-env", "PATH", COMMAND_AGENTENV | COMMAND_DOCTOR, OPTION_TEXT, AT(agent_env),
      "agentenv's runner (REA_AGENT_ENV_COMMAND, else on PATH)", NULL},
 
+    {"owner", "PID|parent", COMMAND_SERVE, OPTION_TEXT, AT(owner),
+     "release every run when that process ends", NULL},
     {"dry-run", NULL, COMMAND_SWEEP, OPTION_FLAG, AT(dry_run), "look, and change nothing", NULL},
     {"force", NULL, COMMAND_SWEEP, OPTION_FLAG, AT(force),
      "also remove matches that may be someone else's", NULL},

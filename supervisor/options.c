@@ -26,11 +26,11 @@ bool options_use_docker(const struct options *options)
 
 bool options_need_libraries(const struct options *options)
 {
-    if (state_needs_user_database())
+    if (state_needs_user_database() && options->command != COMMAND_SERVE)
         return true;
     if (options->command & COMMANDS_SUPERVISING)
         return options_use_docker(options) || options->user || options->dropped_capabilities;
-    return !(options->command & (COMMAND_PS | COMMAND_STOP | COMMAND_FORGET));
+    return !(options->command & (COMMAND_SERVE | COMMAND_PS | COMMAND_STOP | COMMAND_FORGET));
 }
 
 void options_init(struct options *options, enum command command)
@@ -43,6 +43,7 @@ void options_init(struct options *options, enum command command)
         /* agentenv may have images to build. */
         .handshake_timeout = (command == COMMAND_AGENTENV ? 30 * 60 : 60) * SECOND,
         .handshake_fd = STDOUT_FILENO,
+        .channel = -1,
     };
     /* A helper gets longer than agentenv gives itself to tear down. */
     options->grace = options_have_handshake(options) ? 150 * SECOND : PLAIN_GRACE;
@@ -56,6 +57,7 @@ static void *slot_of(struct options *options, const struct option *option)
 void options_free(struct options *options)
 {
     texts_free(&options->arguments);
+    texts_free(&options->secrets);
     text_replace(&options->agent_python, NULL);
     for (const struct option *option = option_table; option->name; option++) {
         void *slot = slot_of(options, option);
@@ -64,8 +66,7 @@ void options_free(struct options *options)
         } else if (option->type == OPTION_TEXTS) {
             texts_free(slot);
         } else if (option->type == OPTION_FDS || option->type == OPTION_EXIT_CODES) {
-            free(((struct numbers *)slot)->items);
-            *(struct numbers *)slot = (struct numbers){0};
+            numbers_free(slot);
         }
     }
 }
@@ -81,6 +82,18 @@ const struct option *option_find(enum command command, const char *name)
 bool option_needs_value(const struct option *option)
 {
     return option->type != OPTION_FLAG && option->type != OPTION_MAYBE_TEXT;
+}
+
+void numbers_add(struct numbers *numbers, int number)
+{
+    numbers->items = memory_grow(numbers->items, numbers->count, sizeof number);
+    numbers->items[numbers->count++] = number;
+}
+
+void numbers_free(struct numbers *numbers)
+{
+    free(numbers->items);
+    *numbers = (struct numbers){0};
 }
 
 bool numbers_contain(const struct numbers *numbers, int number)
@@ -99,8 +112,7 @@ static bool add_numbers(struct numbers *numbers, const char *list, int most)
         int64_t number = 0;
         if (!parse_number(items.items[i], 0, most, &number))
             return false;
-        numbers->items = memory_grow(numbers->items, numbers->count, sizeof(int));
-        numbers->items[numbers->count++] = (int)number;
+        numbers_add(numbers, (int)number);
     }
     return items.count > 0;
 }

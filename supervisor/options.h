@@ -15,6 +15,7 @@ enum command {
     COMMAND_FORGET = 1 << 5,
     COMMAND_DOCTOR = 1 << 6,
     COMMAND_AGENTENV = 1 << 7,
+    COMMAND_SERVE = 1 << 9,
     COMMAND_COMPLETION = 1 << 8,
 };
 
@@ -33,6 +34,8 @@ struct numbers {
     int *items;
     size_t count;
 };
+
+#define AUTO_NUMBERS __attribute__((cleanup(numbers_free))) struct numbers
 
 struct options {
     enum command command;
@@ -76,6 +79,11 @@ struct options {
 
     char *agent_env;
     char *agent_python; /* found by options_complete() */
+
+    /* Only `custody serve` sets these. */
+    struct texts secrets;
+    const char *client_id;
+    int channel;
 
     bool json;
     bool dry_run;
@@ -133,4 +141,6 @@ bool options_use_docker(const struct options *options);
 /* Whether the command may need what a static program cannot do: see helper/base/program.h. */
 bool options_need_libraries(const struct options *options);
 
+void numbers_add(struct numbers *numbers, int number);
+void numbers_free(struct numbers *numbers);
 bool numbers_contain(const struct numbers *numbers, int number);

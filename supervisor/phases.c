@@ -3,6 +3,7 @@
 #include "helper/base/fd.h"
 #include "helper/namespace.h"
 #include "supervisor/contain.h"
+#include "supervisor/events.h"
 #include "supervisor/launch.h"
 #include "supervisor/streams.h"
 
@@ -26,6 +27,9 @@ static void announce(struct run *run)
 {
     const struct handshake_state *state = &run->progress->handshake;
     terminal_reclaim(&run->progress->terminal, run->progress->command.pid);
+    events_handshake(run);
+    if (run_is_served(run))
+        return;
     buf_add(&run->out.pending, state->line, state->length);
     buf_add_byte(&run->out.pending, '\n');
     outlet_flush(&run->out);
@@ -34,6 +38,7 @@ static void announce(struct run *run)
 static void host_guest(struct run *run)
 {
     terminal_reclaim(&run->progress->terminal, run->progress->command.pid);
+    events_handshake(run);
     if (!launch_guest(run))
         phases_dispatch(run, EVENT_GUEST_EXITED);
 }
@@ -185,6 +190,7 @@ void phases_collect_children(struct run *run)
         /* What it said before it went comes before the fact that it went. */
         if (progress->life.phase == PHASE_AWAITING)
             streams_catch_up(run);
+        events_exit(run);
         phases_dispatch(run, EVENT_COMMAND_EXITED);
     }
     if (progress->life.phase >= PHASE_DRAINING && tree_is_empty(&run->tree))

@@ -5,6 +5,7 @@
 #include "helper/pump.h"
 #include "helper/terminal.h"
 #include "helper/tree.h"
+#include "supervisor/channel.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/link.h"
 #include "supervisor/options.h"
@@ -35,6 +36,7 @@ struct progress {
     bool signal_from_terminal;
     struct terminal terminal;
     bool front_suspended;
+    bool exit_told;
     bool concluded; /* the release is over, and `exit_status` is known */
     int exit_status;
     struct handshake_state handshake;
@@ -83,7 +85,10 @@ struct run {
     int signals;
     int link;
     struct requests requests;
-    bool took_over; /* this is the front, doing a dead keeper's job */
+    struct channel channel;
+    bool client_gone;
+    struct buf said; /* custody's own words, which a served run keeps off the command's stderr */
+    bool took_over;  /* this is the front, doing a dead keeper's job */
     bool job_is_alone;
     bool pausing; /* the command was told to stop because the job was */
     bool lend_on_resume;

@@ -1,5 +1,6 @@
 #include "supervisor/say.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -21,6 +22,23 @@ void say_compose(struct buf *out, struct secrets *secrets, const char *format, v
 {
     buf_add_text(out, "custody: ");
     add_line(out, secrets, format, arguments);
+}
+
+void say_into(struct buf *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say_compose(out, NULL, format, arguments);
+    va_end(arguments);
+}
+
+void say_masked_with(const struct texts *values, const char *text, struct buf *out)
+{
+    struct secrets *secrets = secrets_new();
+    for (size_t i = 0; i < values->count; i++)
+        secrets_add(secrets, values->items[i], strlen(values->items[i]), NULL);
+    mask_message(secrets, text, strlen(text), out);
+    secrets_free(secrets);
 }
 
 void say(struct secrets *secrets, const char *format, ...)

@@ -11,6 +11,7 @@
 #include "helper/base/file.h"
 #include "helper/environment.h"
 #include "helper/signals.h"
+#include "supervisor/events.h"
 #include "supervisor/relaying.h"
 #include "supervisor/streams.h"
 #include "teardown/kinds/inner.h"
@@ -66,6 +67,11 @@ static int gather_secrets(struct run *run, struct error *error)
         result = add_secret_variable(run, options->redact_variables.items[i], error);
     for (size_t i = 0; i < options->redact_files.count && result == 0; i++)
         result = add_secret_file(run, options->redact_files.items[i], error);
+    for (size_t i = 0; i < options->secrets.count && result == 0; i++) {
+        const char *secret = options->secrets.items[i];
+        if (secrets_add(run->secrets, secret, strlen(secret), error) < 0)
+            result = error_set(error, EINVAL, "secret %zu: %s", i + 1, error->text);
+    }
     run->masks_streams = secrets_any(run->secrets);
     return result;
 }
@@ -140,6 +146,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         .front = getpid(),
         .signals = -1,
         .link = -1,
+        .channel = {.fd = options->channel, .id = options->client_id},
         .lifeline = {-1, -1},
         .relay = {.listener = -1, .control = {-1, -1}},
     };
@@ -158,6 +165,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         return -EIO;
     if (open_journal(run, error) < 0)
         return -EIO;
+    events_accepted(run);
     /* From here on there may be something to remove, so a failure goes through the release. */
     if (relaying_open(run, &run->start_error) < 0)
         run->progress->start_failure = EXIT_USAGE;
@@ -172,6 +180,8 @@ void setup_free(struct run *run)
     journal_close(&run->journal);
     secrets_free(run->secrets);
     privileges_free(&run->privileges);
+    buf_free(&run->channel.pending);
+    buf_free(&run->said);
     free(run->relay.path);
     free(run->cgroup);
     free(run->tmpdir);

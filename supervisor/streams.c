@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "supervisor/events.h"
 #include "supervisor/say.h"
 
 void streams_init(struct run *run)
@@ -74,7 +75,8 @@ static int open_for_helper(struct run *run, struct error *error)
         (run->options->handshake_fd != STDOUT_FILENO &&
          pump_open(&pumps[STREAM_HANDSHAKE], error) < 0))
         return -EIO;
-    return run->options->exec ? 0 : open_outlet(&run->out, STDOUT_FILENO, error);
+    return run->options->exec || run_is_served(run) ? 0
+                                                    : open_outlet(&run->out, STDOUT_FILENO, error);
 }
 
 int streams_open(struct run *run, struct error *error)
@@ -83,7 +85,7 @@ int streams_open(struct run *run, struct error *error)
         return open_for_helper(run, error);
     /* A pipe in place of a terminal would make a shell non-interactive. */
     struct pump *err = &run->pumps[STREAM_ERR];
-    if (run->options->receipt && fd_is_inherited(STDERR_FILENO) &&
+    if ((run->options->receipt || run_is_served(run)) && fd_is_inherited(STDERR_FILENO) &&
         (run->masks_streams || !isatty(STDERR_FILENO)))
         err->tail = run->tail = tail_new((size_t)run->options->tail);
     if (run->masks_streams)
@@ -106,6 +108,8 @@ void streams_let_go(struct run *run, bool keep_input)
     if (!keep_input)
         fd_nullify(STDIN_FILENO);
     fd_nullify(STDOUT_FILENO);
+    if (run_is_served(run))
+        fd_nullify(STDERR_FILENO);
 }
 
 void streams_stand_by(struct run *run, bool keep_input)
@@ -183,11 +187,13 @@ size_t streams_pending(const struct run *run)
 
 void streams_show(struct run *run, const struct buf *text)
 {
-    if (text->length == 0 || open_outlet(&run->err, STDERR_FILENO, NULL) < 0)
+    struct buf *words = run_is_served(run) ? &run->said : &run->err.pending;
+    if (text->length == 0 ||
+        (!run_is_served(run) && open_outlet(&run->err, STDERR_FILENO, NULL) < 0))
         return;
-    buf_add(&run->err.pending, text->data, text->length);
+    buf_add(words, text->data, text->length);
     if (text->data[text->length - 1] != '\n')
-        buf_add_byte(&run->err.pending, '\n');
+        buf_add_byte(words, '\n');
     outlet_flush(&run->err);
 }
 

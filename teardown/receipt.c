@@ -59,11 +59,10 @@ char *receipt_argv(const struct texts *argv, struct secrets *secrets)
     return buf_take(&text);
 }
 
-static void put_tail(struct json_writer *writer, const struct tail *tail, struct secrets *secrets)
+void receipt_put_tail(struct json_writer *writer, const struct tail *tail, struct secrets *secrets)
 {
     AUTO_BUF text = {0};
     bool truncated = tail && tail_render(tail, secrets, &text);
-    json_begin_object(writer, "stderr");
     if (tail) {
         json_put_bytes(writer, "tail", buf_text(&text), text.length);
         json_put_integer(writer, "bytes", (int64_t)tail_total(tail));
@@ -72,7 +71,6 @@ static void put_tail(struct json_writer *writer, const struct tail *tail, struct
         json_put_raw(writer, "bytes", NULL);
     }
     json_put_bool(writer, "truncated", truncated);
-    json_end_object(writer);
 }
 
 /* A negative figure was not measured. */
@@ -93,19 +91,25 @@ static void put_usage(struct json_writer *writer, const struct usage *usage)
     json_end_object(writer);
 }
 
+void receipt_put_exit(struct json_writer *writer, const int *status)
+{
+    put_figure(writer, "exit_code", status && WIFEXITED(*status) ? WEXITSTATUS(*status) : -1,
+               false);
+    put_figure(writer, "signal", status && WIFSIGNALED(*status) ? WTERMSIG(*status) : -1, false);
+}
+
 char *receipt_story(const struct story *story, struct secrets *secrets)
 {
     struct buf text = {0};
     struct json_writer writer = {.out = &text};
-    const int *status = story->wait_status;
     json_begin_object(&writer, NULL);
     json_put_text(&writer, "containment", story->containment);
     json_put_text(&writer, "ended_by", story->ended_by);
-    put_figure(&writer, "exit_code", status && WIFEXITED(*status) ? WEXITSTATUS(*status) : -1,
-               false);
-    put_figure(&writer, "signal", status && WIFSIGNALED(*status) ? WTERMSIG(*status) : -1, false);
+    receipt_put_exit(&writer, story->wait_status);
     json_put_raw(&writer, "handshake", story->handshake);
-    put_tail(&writer, story->tail, secrets);
+    json_begin_object(&writer, "stderr");
+    receipt_put_tail(&writer, story->tail, secrets);
+    json_end_object(&writer);
     put_usage(&writer, story->usage);
     json_end_object(&writer);
     return buf_take(&text);

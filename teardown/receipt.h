@@ -2,6 +2,7 @@
 #pragma once
 
 #include "helper/base/clock.h"
+#include "helper/base/json_writer.h"
 #include "helper/mask/tail.h"
 #include "teardown/journal.h"
 #include "teardown/verdict.h"
@@ -29,6 +30,10 @@ int receipt_prepare(const char *path, struct error *error);
 
 /* The masked command line as a JSON array, to be freed. */
 char *receipt_argv(const struct texts *argv, struct secrets *secrets);
+
+/* Write the keys that describe a tail, and a wait status. Either may be NULL. */
+void receipt_put_tail(struct json_writer *writer, const struct tail *tail, struct secrets *secrets);
+void receipt_put_exit(struct json_writer *writer, const int *status);
 
 /* The story as a JSON object, masked, to be freed. The journal can keep it for a later sweep. */
 char *receipt_story(const struct story *story, struct secrets *secrets);

@@ -95,8 +95,25 @@ static void close_unless_kept(int fd, void *context)
         close(fd);
 }
 
+static bool close_between(const int *keep, size_t count)
+{
+    for (unsigned first = STDERR_FILENO + 1;;) {
+        unsigned next = ~0U;
+        for (size_t i = 0; i < count; i++)
+            if (keep[i] >= 0 && (unsigned)keep[i] >= first && (unsigned)keep[i] < next)
+                next = (unsigned)keep[i];
+        if (next > first && syscall(SYS_close_range, first, next - 1, 0) < 0)
+            return false;
+        if (next == ~0U)
+            return true;
+        first = next + 1;
+    }
+}
+
 int fd_close_others(const int *keep, size_t count, bool own_too)
 {
+    if (own_too && close_between(keep, count))
+        return 0;
     AUTO_CLOSE int directory = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0)
         return -errno;

@@ -13,6 +13,7 @@
 
 /* jsmn ignores commas and colons, so the reader walks the source beside the tokens. */
 struct reader {
+    int max_depth;
     const char *source;
     size_t length;
     size_t at;
@@ -201,7 +202,7 @@ static int read_items(struct reader *reader, struct json *container, int depth)
 {
     bool is_object = container->type == JSON_OBJECT;
     const char *closer = is_object ? "}" : "]";
-    if (depth > JSON_MAX_DEPTH)
+    if (depth > reader->max_depth)
         return refuse(reader, "nesting too deep");
     reader->at++;
     if (accept_mark(reader, closer))
@@ -272,10 +273,16 @@ static int read_document(struct reader *reader)
 
 int json_parse(const char *source, size_t length, struct json **document, struct error *error)
 {
+    return json_parse_to_depth(source, length, JSON_MAX_DEPTH, document, error);
+}
+
+int json_parse_to_depth(const char *source, size_t length, int depth, struct json **document,
+                        struct error *error)
+{
     /* Keeps jsmn's int offsets, and the sizes below, from overflowing. */
     if (length >= INT_MAX || length >= SIZE_MAX / (2 * sizeof(struct json)))
         return error_set(error, EINVAL, "a document of %zu bytes is too long", length);
-    struct reader reader = {.source = source, .length = length, .error = error};
+    struct reader reader = {.max_depth = depth, .source = source, .length = length, .error = error};
     int result = count_tokens(&reader);
     if (result < 0)
         return result;

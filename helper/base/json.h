@@ -38,6 +38,10 @@ struct json {
  * The result does not point into `source`. */
 int json_parse(const char *source, size_t length, struct json **document, struct error *error);
 
+/* The same with another limit, for a document that wraps one of the usual depth. */
+int json_parse_to_depth(const char *source, size_t length, int depth, struct json **document,
+                        struct error *error);
+
 void json_free(struct json *document);
 void json_free_at(struct json **document);
 

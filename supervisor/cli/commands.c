@@ -19,5 +19,7 @@ const struct command_entry command_table[] = {
      "say what works on this machine, and what is left over", command_doctor},
     {"completion", COMMAND_COMPLETION, "bash|zsh|fish", 1, 1, "print a shell's completion script",
      command_completion},
+    {"serve", COMMAND_SERVE, "", 0, 0, "speak the JSON-lines protocol behind the libraries",
+     command_serve},
     {0},
 };

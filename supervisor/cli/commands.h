@@ -20,5 +20,6 @@ int command_ps(const struct options *options);
 int command_stop(const struct options *options);
 int command_sweep(const struct options *options);
 int command_forget(const struct options *options);
+int command_serve(const struct options *options);
 int command_doctor(const struct options *options);
 int command_completion(const struct options *options);

@@ -9,6 +9,7 @@
 #include "supervisor/cli/parse.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/say.h"
+#include "supervisor/serve/worker.h"
 #include "teardown/sweep_apart.h"
 
 /* The other of front and keeper, or else a sweep, finishes what this process was doing. */
@@ -41,10 +42,14 @@ int main(int argc, char **argv)
     memory_on_exhaustion(die_of_exhaustion);
     if (fd_reserve_standard() < 0)
         return EXIT_USAGE;
+    if (!program_is_static())
+        prctl(PR_SET_NAME, program_invocation_short_name);
     if (argc < 2)
         return print_help(NULL, STDERR_FILENO);
     if (strcmp(argv[1], SWEEP_APART_COMMAND) == 0 && !program_is_static())
         return sweep_apart_main(argv + 2);
+    if (strcmp(argv[1], WORKER_COMMAND) == 0 && !program_is_static())
+        return worker_main(argv + 2);
     if (strcmp(argv[1], "--version") == 0) {
         print_line("custody %s", CUSTODY_VERSION);
         return EXIT_SUCCESS;
@@ -67,9 +72,8 @@ int main(int argc, char **argv)
     if (result == PARSE_FAILED)
         return refuse(&error);
 
-    if (!program_is_static())
-        prctl(PR_SET_NAME, program_invocation_short_name);
-    else if (options_need_libraries(&options) && program_become_dynamic(argv, &error) < 0)
+    if (program_is_static() && options_need_libraries(&options) &&
+        program_become_dynamic(argv, &error) < 0)
         return refuse(&error);
     return entry->perform(&options);
 }

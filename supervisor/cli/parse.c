@@ -80,16 +80,25 @@ static int refuse_unknown(const struct command_entry *entry, const char *written
                      entry->name);
 }
 
+const struct option *parse_option_name(const struct command_entry *entry, const char *written,
+                                       struct error *error)
+{
+    const char *name = text_after(written, "--");
+    const struct option *option = name ? option_find(entry->command, name) : NULL;
+    if (!option)
+        refuse_unknown(entry, written, error);
+    return option;
+}
+
 /* Returns how many words it used. */
 static int parse_option(const struct command_entry *entry, char **words, struct options *options,
                         struct error *error)
 {
     const char *equals = strchr(words[0], '=');
     AUTO_FREE char *written = text_copy_bytes(words[0], strcspn(words[0], "="));
-    const char *name = text_after(written, "--");
-    const struct option *option = name ? option_find(entry->command, name) : NULL;
+    const struct option *option = parse_option_name(entry, written, error);
     if (!option)
-        return refuse_unknown(entry, written, error);
+        return -EINVAL;
     if (!option->value && equals)
         return error_set(error, EINVAL, "%s takes no value", written);
 
@@ -101,9 +110,11 @@ static int parse_option(const struct command_entry *entry, char **words, struct 
     return option_apply(options, option, value, error) < 0 ? -EINVAL : 1 + takes_next;
 }
 
-static int check_operands(const struct command_entry *entry, struct options *options,
-                          struct error *error)
+int parse_check_operands(struct options *options, struct error *error)
 {
+    const struct command_entry *entry = command_table;
+    while (entry->command != options->command)
+        entry++;
     const struct texts *operands = &options->arguments;
     if (operands->count < entry->least_operands)
         return error_set(error, EINVAL, "'custody %s' needs %s", entry->name, entry->operands);
@@ -133,5 +144,5 @@ enum parse_result parse_words(const struct command_entry *entry, char **words,
                 return PARSE_FAILED;
         }
     }
-    return check_operands(entry, options, error) < 0 ? PARSE_FAILED : PARSE_DONE;
+    return parse_check_operands(options, error) < 0 ? PARSE_FAILED : PARSE_DONE;
 }

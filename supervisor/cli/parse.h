@@ -6,6 +6,13 @@
 /* The command of that name; or NULL, with the nearest one suggested. */
 const struct command_entry *parse_command(const char *name, struct error *error);
 
+/* The command's option that is written so, dashes and all; or NULL, with the nearest suggested. */
+const struct option *parse_option_name(const struct command_entry *entry, const char *written,
+                                       struct error *error);
+
+/* Once all is in: checks the number of operands, and completes a run's options. */
+int parse_check_operands(struct options *options, struct error *error);
+
 enum parse_result {
     PARSE_DONE,
     PARSE_HELP,

@@ -1,0 +1,195 @@
+#include "supervisor/serve/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/file.h"
+#include "helper/base/program.h"
+#include "helper/base/units.h"
+#include "supervisor/cli/parse.h"
+#include "supervisor/run.h"
+#include "supervisor/say.h"
+#include "teardown/summary.h"
+#include "teardown/sweep.h"
+
+/* A killed process lets go of the entry's lock a moment after it lets go of the channel. */
+#define LOCK_PATIENCE (2 * SECOND)
+
+int worker_descriptors(const struct request *request, struct numbers *fds, struct error *error)
+{
+    const struct numbers *kept = &request->options.kept_fds;
+    for (size_t i = 0; i < kept->count; i++)
+        numbers_add(fds, kept->items[i]);
+    for (size_t i = 0; i < COUNT_OF(request->streams) && request->op == OP_START; i++)
+        if (request->streams[i].fd > STDERR_FILENO)
+            numbers_add(fds, request->streams[i].fd);
+    for (size_t i = 0; i < fds->count; i++)
+        if (fds->items[i] <= STDERR_FILENO || !fd_is_inherited(fds->items[i]))
+            return error_set(error, EBADF,
+                             "descriptor %d is not one that the server was given, or has been "
+                             "handed over already",
+                             fds->items[i]);
+    return 0;
+}
+
+/* Never blocks, so a FIFO must have its other end open already. */
+static int open_stream(const struct request_stream *stream, int target)
+{
+    if (stream->fd >= 0)
+        return fcntl(stream->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int mode = target == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_APPEND;
+    int fd = open(stream->path ? stream->path : "/dev/null",
+                  mode | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666);
+    if (fd >= 0)
+        fcntl(fd, F_SETFL, mode);
+    return fd;
+}
+
+/* stderr goes last, since the others may be copies of the server's. */
+static int place_streams(const struct request *request, struct error *error)
+{
+    for (int target = 0; target <= STDERR_FILENO; target++) {
+        const struct request_stream *stream = &request->streams[target];
+        const struct request_stream null = {-1, NULL};
+        AUTO_CLOSE int fd = open_stream(request->op == OP_START ? stream : &null, target);
+        if (fd < 0 || dup2(fd, target) < 0)
+            return error_from_errno(error, "cannot open %s for the command",
+                                    stream->path ? stream->path : "a descriptor");
+    }
+    return 0;
+}
+
+/* Leaves only what the command is to inherit, and the channel, under a low number. */
+static int shed_descriptors(const struct request *request, int *channel, struct error *error)
+{
+    AUTO_NUMBERS kept = {0};
+    worker_descriptors(request, &kept, NULL);
+    numbers_add(&kept, *channel);
+    fd_close_others(kept.items, kept.count, true);
+    int result = place_streams(request, error);
+    for (size_t i = 0; i + 1 < kept.count; i++)
+        if (!numbers_contain(&request->options.kept_fds, kept.items[i]))
+            close(kept.items[i]);
+    int low = fcntl(*channel, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (low < 0)
+        return error_from_errno(error, "cannot copy a descriptor");
+    fd_close(channel);
+    *channel = low;
+    return result;
+}
+
+/* The request may hold secrets, so it travels in memory. */
+static int start_over(const char *line, int channel, bool is_rescue, struct error *error)
+{
+    AUTO_CLOSE int copy = memfd_create("request", 0);
+    if (copy < 0 || fd_write_all(copy, line, strlen(line)) < 0 || lseek(copy, 0, SEEK_SET) < 0 ||
+        fcntl(channel, F_SETFD, 0) < 0)
+        return error_from_errno(error, "cannot pass the request on");
+    AUTO_FREE char *channel_number = text_format("%d", channel);
+    AUTO_FREE char *copy_number = text_format("%d", copy);
+    return program_become_dynamic((char *[]){"custody", WORKER_COMMAND, channel_number, copy_number,
+                                             is_rescue ? "rescue" : NULL, NULL},
+                                  error);
+}
+
+static int refuse(struct channel *channel, const struct request *request, const char *code,
+                  const char *why)
+{
+    AUTO_BUF masked = {0};
+    say_masked_with(&request->options.secrets, why, &masked);
+    channel_fail(channel, code, buf_text(&masked));
+    return EXIT_USAGE;
+}
+
+static int retry(const struct request *request, struct channel *channel, bool is_rescue)
+{
+    struct error error;
+    AUTO_FREE char *directory = state_directory(&error);
+    AUTO_BUF said = {0};
+    AUTO_BUF receipt = {0};
+    AUTO_OUTCOME outcome = {0};
+    struct sweep sweep = {.occasion = RELEASE_SWEEP,
+                          .force = request->force,
+                          .deadline = clock_after(INNER_SWEEP_PATIENCE),
+                          .output = &said,
+                          .receipt = &receipt};
+    enum sweep_result result = SWEEP_FAILED;
+    for (usec_t deadline = clock_after(LOCK_PATIENCE); directory; clock_pause(10 * MILLISECOND)) {
+        result = sweep_run(&sweep, directory, request->run, &outcome, &error);
+        if (result != SWEEP_ALIVE || clock_now() >= deadline)
+            break;
+    }
+    if (receipt.length == 0)
+        return refuse(channel, request,
+                      is_rescue              ? "lost"
+                      : result == SWEEP_GONE ? "gone"
+                                             : "refused",
+                      result == SWEEP_GONE    ? "the journal no longer has the run"
+                      : result == SWEEP_ALIVE ? "the run is still alive"
+                      : result == SWEEP_BUSY  ? "a sweep is still at work on the run"
+                                              : error.text);
+
+    AUTO_BUF leftovers = {0};
+    summary_of_leftovers(&outcome, &leftovers);
+    if (!outcome.verified)
+        say_into(&said, "the release of run %s is not verified:%s", request->run,
+                 buf_text(&leftovers));
+    if (result == SWEEP_FAILED)
+        say_into(&said, "%s", error.text);
+    int status = !outcome.verified || result == SWEEP_FAILED ? EXIT_UNVERIFIED
+                 : is_rescue                                 ? 128 + SIGKILL
+                                                             : EXIT_SUCCESS;
+    channel_released(channel, status, outcome.verified, buf_text(&said), &receipt);
+    return status;
+}
+
+static int perform(struct request *request, const char *line, int fd, bool is_rescue)
+{
+    struct error error;
+    struct channel channel = {.fd = fd, .id = request->id};
+    struct options *options = &request->options;
+    bool is_start = request->op == OP_START;
+    if (is_start ? parse_check_operands(options, &error) < 0 : process_check_proc(&error) < 0)
+        return refuse(&channel, request, "refused", error.text);
+    if (program_is_static() && (!is_start || options_need_libraries(options))) {
+        start_over(line, fd, is_rescue, &error);
+        return refuse(&channel, request, is_rescue ? "lost" : "refused", error.text);
+    }
+    if (!is_start)
+        return retry(request, &channel, is_rescue);
+    options->channel = fd;
+    options->client_id = request->id;
+    return run_supervise(options);
+}
+
+void worker_run(struct request *request, const char *line, int channel, bool is_rescue)
+{
+    struct error error;
+    setsid();
+    if (shed_descriptors(request, &channel, &error) < 0)
+        _exit(refuse(&(struct channel){.fd = channel, .id = request->id}, request, "refused",
+                     error.text));
+    _exit(perform(request, line, channel, is_rescue));
+}
+
+int worker_main(char **arguments)
+{
+    int64_t channel = -1;
+    int64_t copy = -1;
+    AUTO_BUF line = {0};
+    AUTO_REQUEST request = {0};
+    struct error error;
+    if (!arguments[0] || !arguments[1] || !parse_number(arguments[0], 3, INT_MAX, &channel) ||
+        !parse_number(arguments[1], 3, INT_MAX, &copy) ||
+        file_read_fd((int)copy, REQUEST_MAX_BYTES, &line) < 0 || close((int)copy) < 0 ||
+        fcntl((int)channel, F_SETFD, FD_CLOEXEC) < 0 ||
+        request_parse(&request, buf_text(&line), line.length, &error) < 0 ||
+        request_read_details(&request, &error) < 0)
+        return EXIT_USAGE;
+    return perform(&request, line.data, (int)channel, arguments[2] != NULL);
+}
