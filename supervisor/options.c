@@ -203,7 +203,7 @@ static int check_descriptors(const struct options *options, struct error *error)
 {
     int handshake_fd = options->handshake_fd;
     if (handshake_fd == STDIN_FILENO || handshake_fd == STDERR_FILENO ||
-        handshake_fd >= sysconf(_SC_OPEN_MAX) - 64)
+        (handshake_fd != STDOUT_FILENO && handshake_fd >= sysconf(_SC_OPEN_MAX) - 8))
         return error_set(error, EINVAL, "--handshake-fd needs 1, or a small number from 3 up");
     for (size_t i = 0; i < options->kept_fds.count; i++) {
         int fd = options->kept_fds.items[i];

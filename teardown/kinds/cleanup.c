@@ -60,7 +60,7 @@ static enum look look(void *self, const struct things *known, struct things *fou
     if (!cleanup->shell || !cleanup->directory)
         thing->detail = text_copy("the journal does not say what to run");
     else if (context->occasion == RELEASE_INNER)
-        thing->detail = text_copy("only `custody sweep` runs a killed run's --cleanup");
+        thing->detail = text_copy("only `custody sweep` runs an inner run's --cleanup again");
     else if (!context->tree && place_of(journal_header(context->journal)) == PLACE_OTHER_HOST)
         thing->detail = text_copy("the run was on another host; sweep there");
     return thing->detail ? LOOK_FAILED : LOOK_DONE;
