@@ -22,7 +22,7 @@ DYNAMIC_ONLY := dlopen dlsym dlerror getpwnam getpwuid getgrnam getgrouplist get
 LDLIBS += -ldl -pthread
 
 MAIN := supervisor/cli/main.c
-SOURCES := $(sort $(shell find helper bridge teardown supervisor -name '*.c'))
+SOURCES := $(filter-out supervisor/lib/%,$(sort $(shell find helper bridge teardown supervisor -name '*.c')))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN),$(SOURCES)))
 OBJECTS += $(BUILD)/obj/agentenv_helper.o
 OBJECTS += $(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o
@@ -65,4 +65,6 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(SOURCES:%.c=$(BUILD)/obj/%.d)
+include supervisor/lib/lib.mk
+include bridge/python/python.mk
 -include tests/tests.mk

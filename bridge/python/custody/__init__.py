@@ -1,0 +1,28 @@
+"""Nothing outlives the run, and a receipt proves it.
+
+    with custody.helper(["./server"], require="url") as server:
+        fetch(server.handshake["url"])
+    print(server.receipt)
+
+`custody.aio` has the same for asyncio.
+"""
+
+from ._blocking import Run, agentenv, helper, retry, run
+from ._errors import Error, StartError, UnverifiedError
+from ._streams import DEVNULL, PIPE, STDOUT
+from .receipt import Receipt
+
+__all__ = [
+    "DEVNULL",
+    "PIPE",
+    "STDOUT",
+    "Error",
+    "Receipt",
+    "Run",
+    "StartError",
+    "UnverifiedError",
+    "agentenv",
+    "helper",
+    "retry",
+    "run",
+]

@@ -1,0 +1,170 @@
+from __future__ import annotations
+
+import contextlib
+import select
+import threading
+import time
+from collections.abc import Callable
+from typing import IO, Any
+
+from ._errors import UnverifiedError
+from ._request import Argv, Word, agentenv_argv
+from ._session import BaseRun, Session
+from .receipt import Receipt
+
+# How long a server whose run is over may take to exit before it is left to be reaped later.
+EXIT_SECONDS = 1
+# poll takes its milliseconds as an int.
+LONGEST_POLL_SECONDS = 3600
+
+
+class Waiter:
+    """Lets threads wait on one session, with no thread of its own: one polls for them all."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._changed = threading.Condition()
+        self._polling = False
+
+    def until(self, done: Callable[[], bool], timeout: float | None = None) -> bool:
+        self._session.check_host()
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        with self._changed:
+            while not done():
+                left = deadline - time.monotonic()
+                self._step(max(0, min(left, LONGEST_POLL_SECONDS)))
+                if left <= 0:
+                    break
+            return done()
+
+    def _step(self, seconds: float) -> None:
+        if self._polling:
+            self._changed.wait(seconds)
+            return
+        readable = select.poll()
+        readable.register(self._session.server.channel, select.POLLIN)
+        self._polling = True
+        try:
+            self._changed.release()
+            readable.poll(seconds * 1000)
+        finally:
+            self._changed.acquire()
+            self._polling = False
+            self._changed.notify_all()
+        self._session.receive()
+
+    def finish(self, timeout: float | None = None) -> None:
+        """Waits for the end of the run, and then for that of its server."""
+        if not self.until(self._session.is_over, timeout):
+            raise TimeoutError(f"the run has not ended after {timeout} seconds")
+        if self.until(self._session.has_no_server, EXIT_SECONDS):
+            self._session.server.close()
+
+
+class Run(BaseRun):
+    """A run that has started. Leaving its `with` block releases it. Threads may share it."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._waiter = Waiter(session)
+        self.stdin = self._open("stdin", "wb")
+        self.stdout = self._open("stdout", "rb")
+        self.stderr = self._open("stderr", "rb")
+
+    def _open(self, name: str, mode: str) -> IO[bytes] | None:
+        descriptor = self._session.taken.get(name)
+        return None if descriptor is None else open(descriptor, mode)
+
+    def tail(self) -> str:
+        """The end of stderr so far, masked."""
+        self._session.ask_for_tail()
+        self._waiter.until(self._session.has_tail)
+        return self._session.tail()
+
+    def wait(self, timeout: float | None = None) -> Receipt:
+        """Waits until the run has ended and been released. Raises UnverifiedError.
+
+        After `timeout` seconds it raises TimeoutError, and the run goes on.
+        """
+        self._waiter.finish(timeout)
+        return self._session.verdict()
+
+    def release(self, timeout: float | None = None) -> Receipt:
+        """Ends the run, and waits as `wait` does. Repeating it changes nothing."""
+        self._session.ask_to_release()
+        return self.wait(timeout)
+
+    def retry(self, *, force: bool = False) -> Receipt:
+        """Releases the run, and tries again if that is not verified. Raises UnverifiedError."""
+        with contextlib.suppress(UnverifiedError):
+            return self.release()
+        try:
+            self._adopt(retry(self.id, force=force))
+        except UnverifiedError as error:
+            self._adopt(error.receipt)
+            raise
+        return self._session.verdict()
+
+    def __enter__(self) -> Run:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._session.in_fork():
+            return
+        try:
+            self._end(error)
+        except KeyboardInterrupt as interrupt:
+            # The first interruption is held until the release is over; only a second is not.
+            if not isinstance(error, KeyboardInterrupt):
+                self._end(interrupt)
+            raise
+
+    def _end(self, in_flight: BaseException | None) -> None:
+        self._session.ask_to_release()
+        self._waiter.until(self._session.is_over)
+        for stream in filter(None, (self.stdin, self.stdout, self.stderr)):
+            with contextlib.suppress(BrokenPipeError):
+                stream.close()
+        self._waiter.finish()
+        self._session.last_verdict(in_flight)
+
+
+def start(command: str, argv: Argv, options: dict[str, Any]) -> Run:
+    session = Session.for_start(command, argv, options)
+    started = Run(session)
+    try:
+        session.begin()
+        started._waiter.until(session.is_up_or_over)
+        if not session.is_up():
+            raise session.start_error()
+    except BaseException as error:
+        started._end(error)
+        raise
+    return started
+
+
+def run(argv: Argv, **options: Any) -> Run:
+    """Starts a command as `custody run` does, and returns once it is executing.
+
+    The options are the command line's, with underscores, and `secrets`, `stdin`, `stdout` and
+    `stderr`. Raises StartError.
+    """
+    return start("run", argv, options)
+
+
+def helper(argv: Argv, **options: Any) -> Run:
+    """Starts a helper as `custody helper` does, and returns once it has given its handshake."""
+    return start("helper", argv, options)
+
+
+def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Run:
+    """Deploys a task as `custody agentenv` does, and returns once it is up."""
+    return start("agentenv", agentenv_argv(bundle, task), options)
+
+
+def retry(run_id: str, *, force: bool = False) -> Receipt:
+    """Retries an unverified release as `custody sweep RUN` does. Raises UnverifiedError."""
+    session = Session.for_retry(run_id, force)
+    session.begin()
+    Waiter(session).finish()
+    return session.verdict()

@@ -1,0 +1,202 @@
+"""custody for asyncio.
+
+async with custody.aio.helper(["./server"], require="url") as server:
+    await fetch(server.handshake["url"])
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Generator
+from typing import Any
+
+from ._blocking import EXIT_SECONDS
+from ._errors import UnverifiedError
+from ._request import Argv, Word, agentenv_argv
+from ._session import BaseRun, Session
+from .receipt import Receipt
+
+__all__ = ["Run", "Starting", "agentenv", "helper", "retry", "run"]
+
+# asyncio's own limit of 64 KiB is less than many a JSON-RPC message.
+_LONGEST_LINE = 16 << 20
+
+
+class _Waiter:
+    """Lets tasks wait on one session. The loop knows of the socket only while one does."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._descriptor = session.server.channel.fileno()
+        self._waiting: dict[asyncio.Event, Callable[[], bool]] = {}
+
+    async def until(self, done: Callable[[], bool], timeout: float | None = None) -> bool:
+        self._session.check_host()
+        if done():
+            return True
+        loop = asyncio.get_running_loop()
+        woken = asyncio.Event()
+        timer = None if timeout is None else loop.call_later(timeout, woken.set)
+        self._waiting[woken] = done
+        loop.add_reader(self._descriptor, self._receive)
+        try:
+            await woken.wait()
+        finally:
+            del self._waiting[woken]
+            if timer:
+                timer.cancel()
+            # A fork shares the host's epoll set, and a closed socket's number may be another's.
+            if not (self._waiting or self._session.in_fork() or self._session.server_exited):
+                loop.remove_reader(self._descriptor)
+        return done()
+
+    def _receive(self) -> None:
+        self._session.receive()
+        if self._session.server_exited:
+            asyncio.get_running_loop().remove_reader(self._descriptor)
+        for woken, done in self._waiting.items():
+            if done():
+                woken.set()
+
+    async def finish(self) -> None:
+        """Waits for the end of the run, and then for that of its server."""
+        await self.until(self._session.is_over)
+        if await self.until(self._session.has_no_server, EXIT_SECONDS):
+            self._session.server.close()
+
+
+class Run(BaseRun):
+    """The twin of `custody.Run`, with asyncio's streams. Cancelling a wait leaves it running."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._waiter = _Waiter(session)
+        self._pipes = {
+            name: open(descriptor, "wb" if name == "stdin" else "rb", buffering=0)  # noqa: SIM115
+            for name, descriptor in session.taken.items()
+        }
+        self._reading: list[asyncio.BaseTransport] = []
+        self.stdin: asyncio.StreamWriter | None = None
+        self.stdout: asyncio.StreamReader | None = None
+        self.stderr: asyncio.StreamReader | None = None
+
+    async def _connect(self) -> None:
+        if "stdin" in self._pipes:
+            self.stdin = await self._writer(self._pipes.pop("stdin"))
+        if "stdout" in self._pipes:
+            self.stdout = await self._reader(self._pipes.pop("stdout"))
+        if "stderr" in self._pipes:
+            self.stderr = await self._reader(self._pipes.pop("stderr"))
+
+    async def _writer(self, pipe: object) -> asyncio.StreamWriter:
+        loop = asyncio.get_running_loop()
+        protocol = asyncio.StreamReaderProtocol(asyncio.StreamReader())
+        transport, _ = await loop.connect_write_pipe(lambda: protocol, pipe)
+        return asyncio.StreamWriter(transport, protocol, None, loop)
+
+    async def _reader(self, pipe: object) -> asyncio.StreamReader:
+        reader = asyncio.StreamReader(_LONGEST_LINE)
+        protocol = asyncio.StreamReaderProtocol(reader)
+        transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, pipe)
+        self._reading.append(transport)
+        return reader
+
+    async def tail(self) -> str:
+        """The end of stderr so far, masked."""
+        self._session.ask_for_tail()
+        await self._waiter.until(self._session.has_tail)
+        return self._session.tail()
+
+    async def wait(self) -> Receipt:
+        """Waits until the run has ended and been released. Raises UnverifiedError."""
+        await self._waiter.finish()
+        return self._session.verdict()
+
+    async def release(self) -> Receipt:
+        """Ends the run, and waits as `wait` does. Repeating it changes nothing."""
+        self._session.ask_to_release()
+        return await self.wait()
+
+    async def retry(self, *, force: bool = False) -> Receipt:
+        """Releases the run, and tries again if that is not verified. Raises UnverifiedError."""
+        with contextlib.suppress(UnverifiedError):
+            return await self.release()
+        try:
+            self._adopt(await retry(self.id, force=force))
+        except UnverifiedError as error:
+            self._adopt(error.receipt)
+            raise
+        return self._session.verdict()
+
+    async def __aenter__(self) -> Run:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._session.in_fork():
+            return
+        try:
+            await self._end(error)
+        except asyncio.CancelledError as cancellation:
+            # The first cancellation is held until the release is over; only a second is not.
+            if not isinstance(error, asyncio.CancelledError):
+                await self._end(cancellation)
+            raise
+
+    async def _end(self, in_flight: BaseException | None) -> None:
+        self._session.ask_to_release()
+        await self._waiter.until(self._session.is_over)
+        for stream in filter(None, (self.stdin, *self._reading, *self._pipes.values())):
+            stream.close()
+        await self._waiter.finish()
+        self._session.last_verdict(in_flight)
+
+
+class Starting:
+    """A run to be started, by `async with` or by `await`. Cancelling either releases it."""
+
+    def __init__(self, command: str, argv: Argv, options: dict[str, Any]) -> None:
+        self._arguments = command, argv, options
+
+    def __await__(self) -> Generator[Any, None, Run]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Run:
+        session = Session.for_start(*self._arguments)
+        self._run = Run(session)
+        try:
+            session.begin()
+            await self._run._connect()
+            await self._run._waiter.until(session.is_up_or_over)
+            if not session.is_up():
+                raise session.start_error()
+        except (Exception, asyncio.CancelledError, KeyboardInterrupt) as error:
+            await self._run._end(error)
+            raise
+        return self._run
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        await self._run.__aexit__(kind, error, traceback)
+
+
+def run(argv: Argv, **options: Any) -> Starting:
+    """The twin of `custody.run`."""
+    return Starting("run", argv, options)
+
+
+def helper(argv: Argv, **options: Any) -> Starting:
+    """The twin of `custody.helper`."""
+    return Starting("helper", argv, options)
+
+
+def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Starting:
+    """The twin of `custody.agentenv`."""
+    return Starting("agentenv", agentenv_argv(bundle, task), options)
+
+
+async def retry(run_id: str, *, force: bool = False) -> Receipt:
+    """The twin of `custody.retry`."""
+    session = Session.for_retry(run_id, force)
+    session.begin()
+    await _Waiter(session).finish()
+    return session.verdict()

@@ -1,0 +1,61 @@
+"""The receipt's types. At run time it is plain JSON, so it keeps keys that are not named here.
+
+Later releases may add causes, kinds and scopes, which is why those are `str`.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+
+class Handshake(TypedDict):
+    status: str
+    fields: dict[str, Any] | None
+    error: str | None
+
+
+class Stderr(TypedDict):
+    tail: str | None
+    bytes: int | None
+    truncated: bool
+
+
+class Usage(TypedDict):
+    wall_ms: float | None
+    cpu_ms: float | None
+    peak_memory_bytes: int | None
+
+
+class _Detail(TypedDict, total=False):
+    detail: str
+
+
+class Resource(_Detail):
+    kind: str
+    id: str | None
+    name: str | None
+    state: Literal["removed", "remaining", "unknown", "kept"]
+    remedy: str | None
+
+
+class Release(TypedDict):
+    verified: bool
+    by: str | None
+    reason: str | None
+    scope: list[str]
+    omitted_processes: int
+    resources: list[Resource]
+
+
+class Receipt(TypedDict):
+    version: int
+    run: str
+    argv: list[str]
+    containment: str | None
+    ended_by: str
+    exit_code: int | None
+    signal: int | None
+    handshake: Handshake | None
+    stderr: Stderr
+    usage: Usage
+    release: Release
