@@ -66,5 +66,6 @@ clean:
 
 -include $(SOURCES:%.c=$(BUILD)/obj/%.d)
 include supervisor/lib/lib.mk
+include supervisor/install/install.mk
 include bridge/python/python.mk
 -include tests/tests.mk
