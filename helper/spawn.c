@@ -89,6 +89,11 @@ static enum spawn_result execute(const struct spawn *spawn, const char *from_cal
     return code == ENOENT ? SPAWN_NOT_FOUND : SPAWN_NOT_EXECUTABLE;
 }
 
+enum spawn_result spawn_execute(const struct spawn *spawn, struct error *error)
+{
+    return execute(spawn, NULL, error);
+}
+
 static enum spawn_result become_command(const struct spawn *spawn, bool in_cgroup, int *report,
                                         struct error *error)
 {

@@ -54,3 +54,6 @@ void spawn_place(struct spawn *spawn, int source, int target);
 
 /* Returns once the command is executing. After a failure no child is left to be reaped. */
 enum spawn_result spawn_start(const struct spawn *spawn, struct error *error);
+
+/* The last step alone: executes the command in this very process. Returns only on failure. */
+enum spawn_result spawn_execute(const struct spawn *spawn, struct error *error);

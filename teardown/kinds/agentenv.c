@@ -4,7 +4,7 @@
 #include "bridge/agentenv/profile.h"
 #include "bridge/docker/images.h"
 #include "helper/base/quote.h"
-#include "teardown/erase.h"
+#include "helper/erase.h"
 #include "teardown/kinds/directory.h"
 #include "teardown/kinds/docker.h"
 #include "teardown/kinds/docker_release.h"

@@ -7,7 +7,7 @@
 
 #include "helper/base/file.h"
 #include "helper/base/quote.h"
-#include "teardown/erase.h"
+#include "helper/erase.h"
 #include "teardown/place.h"
 
 struct directory {

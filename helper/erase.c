@@ -1,4 +1,4 @@
-#include "teardown/erase.h"
+#include "helper/erase.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,0 +1,126 @@
+/* A sandbox backend: one table of operations. They block, each wait has a deadline except that for
+ * a command to end, and they are called with every signal blocked, in a single-threaded process. */
+#pragma once
+
+#include <stdint.h>
+
+#include "helper/base/buf.h"
+#include "helper/base/clock.h"
+#include "helper/base/error.h"
+#include "helper/base/texts.h"
+
+/* What the user asked for. What is NULL, 0 or empty was not given. */
+struct sandbox_settings {
+    char *image;
+    char *cpus; /* a positive decimal number */
+    int64_t memory;
+    int64_t disk;
+    int64_t pids;
+    int64_t shm_size;
+    char *network;
+    struct texts volumes; /* SOURCE:TARGET[:MODE] */
+    bool mount_cwd;
+    bool host_user;
+    struct texts overlays;
+    char *host;
+    int64_t port;
+    char *key;
+    struct texts extras; /* KEY=VALUE, which each backend reads in its own way */
+    const char *user;
+    const char *directory; /* inside the sandbox */
+};
+
+enum sandbox_role {
+    SANDBOX_OWN,    /* the run's; it should also end by itself when its creator's process dies */
+    SANDBOX_SHARED, /* --reuse: it stays running, and nothing local may be needed to keep it so */
+    SANDBOX_FILES,  /* --persist: only a store of files, which other sandboxes work in */
+};
+
+struct sandbox {
+    const struct sandbox_backend *backend;
+    const char *backend_name;
+    enum sandbox_role role;
+    char *name; /* "custody-" and 16 letters and digits; no other sandbox has it */
+    const char *run;
+
+    /* NAME=VALUE (see helper/environment.h): all that cancel, destroy and look need, in any later
+     * process. It goes into the journal, so it holds no secret. */
+    struct texts handle;
+
+    /* The rest is only there in the process that creates it, and in that one's forks. */
+    const struct sandbox_settings *settings;
+    const struct sandbox *files; /* the store to work in, already created; or NULL */
+    const char
+        *folder; /* a private local folder; custody removes it, unless the role is SANDBOX_FILES */
+    const char *scratch; /* set by create: a private folder inside, which goes with it */
+    void *state;         /* the backend's own */
+    int progress;        /* where to tell of a slow step, such as a pull; or -1 */
+    int interrupt;       /* readable once the run is ending: give up what is safe to give up */
+
+    /* Writes the handle down. It must have succeeded before anything is made. */
+    int (*record)(struct sandbox *sandbox, struct error *error);
+    void *context;
+};
+
+#define SANDBOX_MARKS_A_RUN (1 << 20)
+
+struct sandbox_command {
+    char *const *argv;
+    const struct texts *environment; /* NAME=VALUE, added to the sandbox's; never in any argv */
+    const char *directory;           /* NULL for the backend's default */
+    int64_t mark;                    /* tells it from every other command: see shell.h */
+};
+
+enum sandbox_presence {
+    SANDBOX_GONE,
+    SANDBOX_SAID_GONE, /* a claim: a service's word, or a scan that could miss something */
+    SANDBOX_THERE,
+    SANDBOX_UNKNOWN,
+};
+
+struct sandbox_backend {
+    const char *name;
+    const char *alias;
+    const char *options; /* those that it can honour, with spaces between: "image cpus persist" */
+    bool is_local;       /* its commands are the run's own processes, in the run's surroundings */
+
+    /* For `custody doctor`. Describes what it found; a failure says how to get what is missing. */
+    int (*check)(const char *name, const struct sandbox_settings *settings, struct buf *found,
+                 struct error *error);
+
+    /* Makes the sandbox. For the other two roles the handle may already hold an earlier run's, and
+     * then it makes only what is missing. custody destroys what a failure leaves. */
+    int (*create)(struct sandbox *sandbox, struct error *error);
+
+    /* Runs a command on descriptors 0, 1 and 2, in a process forked for it, and returns its status
+     * as a shell would give it. It returns when the command has, whatever that left running. */
+    int (*exec)(struct sandbox *sandbox, const struct sandbox_command *command,
+                struct error *error);
+
+    /* Sends the signal to the command with that mark and to its descendants. For SIGKILL, goes on
+     * until they are gone, and says whether they are. NULL if they are local processes. */
+    enum sandbox_presence (*cancel)(struct sandbox *sandbox, int64_t mark, int signal,
+                                    struct error *error);
+
+    /* Safe to repeat, and for a sandbox that was never made. It may add to the handle. */
+    int (*destroy)(struct sandbox *sandbox, struct error *error);
+
+    /* For all but SANDBOX_GONE, `why` says why; for that, it may say what the proof was. A create
+     * whose outcome the handle does not have is SANDBOX_UNKNOWN unless its sandbox is found. */
+    enum sandbox_presence (*look)(struct sandbox *sandbox, struct error *why);
+
+    /* A shell command that removes it, to be freed. NULL, or a NULL result, stands for a sweep. */
+    char *(*remedy)(const struct sandbox *sandbox);
+};
+
+/* The first mark of a run. Its commands have this one and the SANDBOX_MARKS_A_RUN after it. */
+int64_t sandbox_first_mark(const char *run);
+
+/* The value in the handle, or NULL. */
+const char *sandbox_get(const struct sandbox *sandbox, const char *name);
+
+/* NULL removes it. Only record() writes it down. */
+void sandbox_set(struct sandbox *sandbox, const char *name, const char *value);
+
+/* Tells the user of a slow step, in one inert line. */
+void sandbox_tell(const struct sandbox *sandbox, const char *format, ...) PRINTF_LIKE(2, 3);

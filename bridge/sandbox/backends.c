@@ -1,0 +1,36 @@
+#include "bridge/sandbox/backends.h"
+
+#include <errno.h>
+
+#include "bridge/sandbox/local.h"
+
+static const struct sandbox_backend *const built_in[] = {
+    &local_backend,
+};
+
+const struct sandbox_backend *backend_recorded(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(built_in) && name; i++)
+        if (text_equal(built_in[i]->name, name) || text_equal(built_in[i]->alias, name))
+            return built_in[i];
+    return NULL;
+}
+
+const struct sandbox_backend *backend_find(const char *name, struct error *error)
+{
+    const struct sandbox_backend *backend = backend_recorded(name);
+    if (backend)
+        return backend;
+    AUTO_BUF known = {0};
+    for (size_t i = 0; i < COUNT_OF(built_in); i++)
+        buf_format(&known, "%s%s", i ? ", " : "", built_in[i]->name);
+    error_set(error, ENOENT, "unknown backend '%s' (there are: %s)", name, known.data);
+    return NULL;
+}
+
+bool backend_honours(const struct sandbox_backend *backend, const char *option)
+{
+    AUTO_TEXTS names = {0};
+    texts_split(&names, backend->options, " ");
+    return texts_contain(&names, option);
+}
