@@ -13,7 +13,7 @@
  *
  * Errors. A function that can fail returns a negative errno, and custody_error() says more. NULL
  * for options or a run stands for one that could not be allocated, and gives -ENOMEM, so one check
- * at the end is enough. Any other call that gives -ENOMEM may be repeated.
+ * at the end is enough. A wait that gives -ENOMEM has lost nothing, and may be repeated.
  *
  * Time. A timeout is in milliseconds: 0 does not wait, and a negative one has no limit. After
  * -ETIMEDOUT the run goes on. Signals do not interrupt a call, and none is a cancellation point.
@@ -119,7 +119,8 @@ int custody_release(custody_run *run, int timeout_ms);
  * a run that has been released it does nothing. */
 int custody_cancel(custody_run *run);
 
-/* Sends a signal to the command, and begins no release. -ESRCH if it is known to have ended. */
+/* Sends a signal to the command, and begins no release. -EAGAIN until the run has been seen to
+ * reach CUSTODY_STARTED, and -ESRCH once the command is known to have ended. */
 int custody_signal(custody_run *run, int signal_number);
 
 /* Retries the unverified release of the run named `id`, as `custody sweep` does. `*run` is set as
