@@ -51,13 +51,14 @@ static void add_escaped(const char *text, struct buf *spec)
 static void add_offer(const struct offer *offer, struct buf *spec)
 {
     static const char *const actions[] = {
-        [OFFER_WORDS] = " ",           [OFFER_FILES] = "_files",
-        [OFFER_FOLDERS] = "_files -/", [OFFER_RUNS] = "_custody_runs",
+        [OFFER_FILES] = "_files",
+        [OFFER_FOLDERS] = "_files -/",
+        [OFFER_RUNS] = "_custody_runs",
         [OFFER_COMMAND] = " _normal",
     };
     add_escaped(offer->placeholder, spec);
-    if (offer->words.length)
-        buf_format(spec, ":(%s)", offer->words.data);
+    if (offer->kind == OFFER_WORDS)
+        buf_format(spec, ":(%s)", buf_text(&offer->words));
     else
         buf_format(spec, ":%s", actions[offer->kind]);
 }
