@@ -110,6 +110,12 @@ const char *docker_endpoint_socket(const struct docker_endpoint *endpoint)
     return endpoint->host ? text_after(endpoint->host, "unix://") : NULL;
 }
 
+const char *docker_endpoint_path(const struct docker_endpoint *endpoint)
+{
+    const char *remote = text_after(endpoint->host, "tcp://");
+    return remote ? remote + strcspn(remote, "/") : "";
+}
+
 bool docker_endpoint_is_ssh(const struct docker_endpoint *endpoint)
 {
     return endpoint->host && text_after(endpoint->host, "ssh://");

@@ -25,6 +25,9 @@ int docker_endpoint_set_host(struct docker_endpoint *endpoint, const char *addre
 /* The path of its unix socket, or NULL if it is on the network. */
 const char *docker_endpoint_socket(const struct docker_endpoint *endpoint);
 
+/* The /PATH of a tcp:// address, which comes before each request's own; else empty. */
+const char *docker_endpoint_path(const struct docker_endpoint *endpoint);
+
 bool docker_endpoint_is_ssh(const struct docker_endpoint *endpoint);
 
 /* Whether it is a unix socket that does not exist. */

@@ -73,6 +73,15 @@ static int reach_engine(struct connection *connection, struct error *error)
     return connection->engine;
 }
 
+/* Under another path, the same server may well have another engine. */
+static void send_rewritten(struct connection *connection, const char *head, const char *target,
+                           const struct buf *body)
+{
+    AUTO_FREE char *whole = text_format("%s%s", docker_endpoint_path(connection->relay->endpoint),
+                                        target ? target : connection->request.target);
+    head_rewrite(head, &connection->request, whole, body, &connection->up.out);
+}
+
 /* Each of these takes what it can of what has been read, and returns whether that was anything. */
 
 static bool take_request_head(struct connection *connection)
@@ -100,8 +109,8 @@ static bool take_request_head(struct connection *connection)
         buf_add(&connection->held_head, up->in.data, head->length);
         if (head->expects_continue)
             buf_add_text(&connection->down.out, "HTTP/1.1 100 Continue\r\n\r\n");
-    } else if (target) {
-        head_rewrite(up->in.data, head, target, NULL, &up->out);
+    } else if (target || *docker_endpoint_path(connection->relay->endpoint)) {
+        send_rewritten(connection, up->in.data, target, NULL);
     } else {
         buf_add(&up->out, up->in.data, head->length);
     }
@@ -127,8 +136,7 @@ static bool gather_create(struct connection *connection)
     int result = watch_create(&connection->watch, &connection->held_body, &labelled, &error);
     if (result < 0)
         return refuse(connection, -result, error.text);
-    head_rewrite(connection->held_head.data, &connection->request, connection->request.target,
-                 &labelled, &up->out);
+    send_rewritten(connection, connection->held_head.data, NULL, &labelled);
     buf_free(&connection->held_head);
     buf_free(&connection->held_body);
     connection->stage = STAGE_SENT;

@@ -95,6 +95,14 @@ E2E(docker_engine, proxy_variables_divert_nothing_local)
     cr_assert_str_eq(read_file("proxy/log"), "");
 }
 
+E2E(docker_engine, the_relay_keeps_to_the_path_of_a_tcp_address)
+{
+    fake_engine("e", "--tcp");
+    sh("DOCKER_HOST=$DOCKER_HOST/second custody run --docker -- sh -c "
+       "'curl -s --noproxy \\* --unix-socket ${DOCKER_HOST#unix://} http://localhost/version'");
+    assert_has(read_file("e/log"), "GET /second/version");
+}
+
 E2E(docker_engine, an_unusable_endpoint_is_unknown_and_the_command_still_runs)
 {
     static const char *const cases[][2] = {
