@@ -1,0 +1,139 @@
+/* custody agentenv, and its doctor, on the real agentenv. */
+#include "tests/support/agentenv.h"
+
+#define SNAPSHOT "find counter -printf '%%p %%m %%T@\\n' | sort"
+
+/* A bundle `bare` whose task `box` is one sandbox that needs no Docker, and then `steps`. */
+static void make_bare_bundle(const char *steps)
+{
+    ok("mkdir -p bare/tasks");
+    write_file("bare/tasks/box.json",
+               text("[{\"id\": \"box\", \"type\": \"deploy_sandbox\", \"sandbox_name\": \"box\","
+                    "\"sandbox_mode\": \"vm\", \"exposed_ports\": [8000]}%s]",
+                    steps));
+}
+
+E2E(agentenv, the_example_answers_a_tool_call_and_stays_unchanged)
+{
+    need_bundles();
+    const char *before = output(SNAPSHOT);
+    setenv("PYTHONDONTWRITEBYTECODE", "", 1);
+    struct outcome run = ok(
+        "cp \"$(command -v custody)\" alone && ./alone agentenv --receipt r.json counter --exec '"
+        "echo $CUSTODY_HANDSHAKE_SANDBOX_ID > sandboxes &&"
+        "docker top agent-$CUSTODY_HANDSHAKE_SANDBOX_ID > processes &&"
+        "python3 -B %s $CUSTODY_HANDSHAKE_MCP_URL add {\\\"amount\\\":42}'",
+        built_path("examples/mcp_call.py"));
+    cr_assert_str_eq(run.out, "the total is 42\n");
+    cr_assert_str_eq(run.err, "");
+    assert_json("r.json", ".exit_code == 0 and .release.by == \"exit_code\" and "
+                          "(.handshake.fields | keys) == "
+                          "[\"base_url\", \"control_token\", \"mcp_url\", \"sandbox_id\"]");
+    assert_nothing_left();
+    cr_assert_str_eq(output(SNAPSHOT), before);
+}
+
+E2E(agentenv, a_bare_sandbox_is_held_without_any_engine)
+{
+    need_agentenv();
+    without_engine();
+    make_bare_bundle("");
+    struct job *run = start("exec custody agentenv --receipt r.json --cwd / bare box");
+    write_file("handshake", job_first_line(run));
+    assert_json("handshake", ".mcp_url == null and .sandbox_id == .sandboxes[0].id and "
+                             ".base_url == .sandboxes[0].urls[\"8000\"] and .base_url != null");
+    ok("test -d \"$(jq -r '.sandboxes[0].directory' handshake)\"");
+    job_close_input(run);
+    job_exits(run, 0);
+    assert_json("r.json", ".exit_code == 0 and .release.verified");
+    cr_assert_str_eq(output("ls -A \"$TMPDIR\""), "");
+}
+
+E2E(agentenv, a_failed_step_is_reported_and_torn_down)
+{
+    need_agentenv();
+    without_engine();
+    make_bare_bundle(", {\"id\": \"again\", \"type\": \"deploy_sandbox\", "
+                     "\"sandbox_name\": \"box\", \"sandbox_mode\": \"vm\"}");
+    assert_has(exits(122, "custody agentenv --receipt r.json bare box").err, "already deployed");
+    assert_json("r.json",
+                ".handshake.status == \"error\" and .exit_code == 2 and .release.verified");
+}
+
+E2E(agentenv, a_missing_task_is_named)
+{
+    need_agentenv();
+    without_engine();
+    make_bare_bundle("");
+    exits(122, "custody agentenv --receipt r.json bare");
+    assert_json("r.json", "(.handshake.error | contains(\"smoke\")) and .exit_code == 2");
+}
+
+E2E(agentenv, the_shared_registry_is_kept)
+{
+    need_engine();
+    need_agentenv();
+    require("! docker container inspect agentenv-registry", "this engine has a registry already");
+    make_bare_bundle("");
+    ok("custody agentenv --receipt r.json bare box "
+       "--exec 'docker create --name agentenv-registry -l $LABEL $IMAGE'");
+    assert_in_docker("container", "agentenv-registry");
+    assert_json("r.json",
+                "any(.release.resources[]; .name == \"agentenv-registry\" and .state == \"kept\")");
+}
+
+/* What a sandbox makes round the relay, with no handshake ever naming it. */
+E2E(agentenv, the_folder_names_the_sandboxes_until_they_are_gone)
+{
+    need_engine();
+    setenv("ID", output("echo local-${TAG:2:8}"), 1);
+    setenv("ENGINE", output("docker context inspect -f '{{.Endpoints.docker.Host}}'"), 1);
+    write_file("python3", "#!/bin/sh -e\n"
+                          "export DOCKER_HOST=$ENGINE\n"
+                          "mkdir -p \"$3/sandboxes/agent-env-$ID-x\"\n"
+                          "docker create --name agent-$ID -l $LABEL $IMAGE >&2\n"
+                          "docker volume create --label agentenv.sandbox=$ID $TAG >&2\n"
+                          "docker create --name $TAG-stranger -v $TAG:/v $IMAGE >&2\n");
+    ok("chmod +x python3 && touch agent-env && mkdir bundle");
+    exits(123, "custody agentenv --agent-env agent-env --receipt r.json bundle");
+    assert_json("r.json",
+                "any(.release.resources[]; .kind == \"container\" and .state == \"removed\")");
+    assert_not_in_docker("container", "agent-$ID");
+    assert_in_docker("volume", "$TAG");
+    ok("ls -d \"$TMPDIR\"/custody-agentenv-*/sandboxes/*$ID*");
+
+    ok("docker rm $TAG-stranger && custody sweep");
+    assert_not_in_docker("volume", "$TAG");
+    cr_assert_str_eq(output("ls -A \"$TMPDIR\""), "");
+}
+
+E2E(agentenv, doctor_lists_only_what_no_live_run_owns)
+{
+    need_bundles();
+    struct deployment run = deploy_until(STAGE_HOLD);
+    setenv("ID", output("echo local-${TAG:2:8}"), 1);
+    ok("docker create --name agent-$ID -l $LABEL $IMAGE && docker create --name agent-$TAG $IMAGE "
+       "&&"
+       "docker volume create --label agentenv.sandbox=$ID $TAG-lost &&"
+       "mkdir -p lost/agent-env-$ID-x &&"
+       "AGENT_ENV_LOCAL_SANDBOX_DIR=$PWD/lost custody doctor agentenv --json > doctor");
+    assert_json("doctor", "any(.checks[]; .name == \"agentenv\" and .status == \"ok\")");
+    assert_json("doctor",
+                "[.checks[].remedy // empty | select(contains(env.ID) or contains(env.TAG))"
+                " | split(\" \")[-1]] == [\"agent-\" + env.ID, env.TAG + \"-lost\", "
+                "env.WORK + \"/lost/agent-env-\" + env.ID + \"-x\"]");
+    exits(1, "grep -Ff sandboxes doctor");
+    assert_in_docker("container", "agent-$ID");
+    job_close_input(run.front);
+    job_exits(run.front, 0);
+}
+
+E2E(agentenv, doctor_says_what_it_could_not_check)
+{
+    fake_engine_stop(fake_engine("engine", ""));
+    unsetenv("REA_AGENT_ENV_COMMAND");
+    const char *said = ok("custody doctor agentenv --agent-env missing").out;
+    assert_has(said, "cannot find the runner missing");
+    assert_has(said, "what is left over is unknown");
+    assert_has(exits(125, "custody doctor agent").err, "it has them for: agentenv");
+}
