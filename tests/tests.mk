@@ -137,6 +137,7 @@ chaos: $(TESTS)/chaos $(TESTS)/bin/custody $(FIXTURES)
 	@$(TESTS)/chaos $(TESTS)/bin $(ROUNDS) $(E2E_JOBS) $(SEED)
 
 -include $(TEST_OBJECTS:.o=.d)
+include tests/hosts/hosts.mk
 
 # Linters
 

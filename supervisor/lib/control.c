@@ -41,21 +41,13 @@ static int take_event(custody_run *run, usec_t deadline)
     return result;
 }
 
-static int explain_end(custody_run *run, int code)
-{
-    const char *message = custody_message(run);
-    if (message && *message)
-        return error_set(&run->error, code, "%s", message);
-    return error_set(&run->error, code, "the run has ended, with status %d", custody_status(run));
-}
-
 int custody_wait(custody_run *run, int stages, int timeout_ms)
 {
     HOLD_CANCELLATION;
     usec_t deadline = deadline_after(timeout_ms);
     int result = check_usable(run);
     while (result == 0 && !(events_stages(run) & stages))
-        result = run->in_progress ? take_event(run, deadline) : explain_end(run, ESRCH);
+        result = run->in_progress ? take_event(run, deadline) : events_explain_end(run, ESRCH);
     return result;
 }
 
@@ -78,7 +70,7 @@ int custody_release(custody_run *run, int timeout_ms)
         ask(run, REQUEST("release", ""));
     run->release_asked = true;
     result = custody_wait(run, CUSTODY_RELEASED, timeout_ms);
-    return result < 0 || custody_verified(run) ? result : explain_end(run, EBUSY);
+    return result < 0 || custody_verified(run) ? result : events_explain_end(run, EBUSY);
 }
 
 int custody_cancel(custody_run *run)

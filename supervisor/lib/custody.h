@@ -163,8 +163,8 @@ int custody_tail(custody_run *run, int timeout_ms, const char **tail);
  *
  * These neither wait nor take events in. They give NULL or -1 for what is not known yet. */
 
-/* Why the latest call that failed did so. If none has, the same as custody_message(), or "". Never
- * NULL. The next failure overwrites it. */
+/* Why the latest call that failed did so, or how the run ended if its release came later; "" before
+ * either. It is never NULL, has no final line end, and is cut at 1 KiB. The next overwrites it. */
 const char *custody_error(const custody_run *run);
 
 /* The run's id, as `custody ps` shows it. */

@@ -79,6 +79,17 @@ int events_greet(custody_run *run, const char *program)
     return 0;
 }
 
+int events_explain_end(custody_run *run, int code)
+{
+    const char *message = text_at(run->events[EVENT_RELEASED].document, "message");
+    size_t length = strlen(message);
+    while (length > 0 && message[length - 1] == '\n')
+        length--;
+    if (length > 0)
+        return error_set(&run->error, code, "%.*s", (int)length, message);
+    return error_set(&run->error, code, "the run has ended, with status %d", custody_status(run));
+}
+
 static void finish(custody_run *run)
 {
     run->in_progress = false;
@@ -117,8 +128,10 @@ static int keep(custody_run *run, enum event_kind kind, struct json **document)
     }
     event->document = *document;
     *document = NULL;
-    if (kind == EVENT_RELEASED)
+    if (kind == EVENT_RELEASED) {
+        events_explain_end(run, 0);
         finish(run);
+    }
     return 0;
 }
 

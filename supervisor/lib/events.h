@@ -10,6 +10,9 @@ int events_greet(custody_run *run, const char *program);
  * -ETIMEDOUT is not explained, since it is no failure to a caller that did not mean to wait. */
 int events_take(custody_run *run, usec_t deadline);
 
+/* Puts how a released run ended in its error, and returns -code. */
+int events_explain_end(custody_run *run, int code);
+
 /* The custody_stage bits of the events so far. */
 int events_stages(const custody_run *run);
 

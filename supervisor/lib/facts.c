@@ -28,10 +28,7 @@ int custody_fd(const custody_run *run)
 
 const char *custody_error(const custody_run *run)
 {
-    if (!run)
-        return "out of memory";
-    const char *message = custody_message(run);
-    return run->error.text[0] || !message ? run->error.text : message;
+    return run ? run->error.text : "out of memory";
 }
 
 const char *custody_id(const custody_run *run)
