@@ -78,6 +78,16 @@ void signals_suffer(pid_t target, int signal)
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
+bool signals_ask_to_end(int signal)
+{
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
+}
+
+bool signals_concern_command(int signal)
+{
+    return signals_ask_to_end(signal) || signal == SIGUSR1 || signal == SIGUSR2;
+}
+
 struct signal_name signal_name(int signal)
 {
     static const char *const names[] = {

@@ -25,6 +25,12 @@ void signals_reset(bool keep_ignored);
  * other. Returns once that is over, if it was not fatal. */
 void signals_suffer(pid_t target, int signal);
 
+/* TERM, INT, HUP or QUIT. */
+bool signals_ask_to_end(int signal);
+
+/* One of those, USR1 or USR2: what is passed on to a command inside a sandbox. */
+bool signals_concern_command(int signal);
+
 /* "SIGTERM", or "SIG" and a number. */
 struct signal_name {
     char text[16];

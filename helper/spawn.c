@@ -111,6 +111,11 @@ static enum spawn_result become_command(const struct spawn *spawn, bool in_cgrou
     AUTO_FREE char *from_caller = is_relative ? path_absolute(spawn->argv[0]) : NULL;
     if (prepare(spawn, report, error) < 0)
         return SPAWN_SETUP_FAILED;
+    if (spawn->body) {
+        environ = spawn->environment->items;
+        close(*report);
+        _exit(spawn->body(spawn->body_context));
+    }
     return execute(spawn, from_caller, error);
 }
 
@@ -132,7 +137,7 @@ static pid_t start_child(const struct spawn *spawn, int report)
     char **own_environment = environ;
     struct clone_plan plan = {
         .cgroup = spawn->cgroup,
-        .may_borrow_memory = !spawn->enter && !spawn->confine && !spawn->directory,
+        .may_borrow_memory = !spawn->enter && !spawn->confine && !spawn->directory && !spawn->body,
         .body = run_child,
         .context = &(struct birth){spawn, report},
     };

@@ -37,6 +37,11 @@ struct spawn {
     int (*confine)(void *context, struct error *error);
     void *context;
 
+    /* If set, runs in place of a program, with every signal blocked and with all the caller's
+     * descriptors, and returns the status to exit with. */
+    int (*body)(void *context);
+    void *body_context;
+
     /* Gets the pid before the command runs. In shared memory, it outlasts the caller. */
     pid_t *pid;
 };

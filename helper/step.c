@@ -66,12 +66,7 @@ static int supervise(const struct step *step, int output, struct error *error)
         await_children(signals, &leader, deadline);
     bool in_time = leader.ended;
 
-    struct tree tree = {0};
-    deadline = clock_after(TREE_KILL_PATIENCE);
-    while (!tree_is_empty(&tree) && tree_kill(&tree) && clock_now() < deadline)
-        await_children(signals, &leader, clock_after(TREE_KILL_INTERVAL));
-
-    if (!tree_is_empty(&tree))
+    if (!tree_clear(signals))
         return error_set(error, EBUSY, "it left a process that cannot be killed");
     if (!in_time)
         return error_set(error, ETIMEDOUT, "it did not finish in %gs",

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,9 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/texts.h"
 #include "helper/cgroup.h"
+#include "helper/signals.h"
 
 #define PID_LIMIT (1 << 22)
 #define REAPS_AT_ONCE 4096
@@ -241,4 +244,26 @@ bool tree_kill(struct tree *tree)
     /* A process that keeps changing pid outruns the list above, but not this. */
     each_child(kill_child, tree);
     return tree->cgroup || tree->holders[0] || all.count == 0 || refused < all.count;
+}
+
+static void ignore_exit(void *context, pid_t pid, int status)
+{
+    (void)context;
+    (void)pid;
+    (void)status;
+}
+
+bool tree_clear(int signals)
+{
+    struct tree tree = {0};
+    usec_t deadline = clock_after(TREE_KILL_PATIENCE);
+    tree_reap(ignore_exit, NULL);
+    while (!tree_is_empty(&tree) && tree_kill(&tree) && clock_now() < deadline) {
+        struct signalfd_siginfo signal;
+        fd_wait(signals, POLLIN, clock_after(TREE_KILL_INTERVAL));
+        signals_read(signals, &signal);
+        tree_reap(ignore_exit, NULL);
+    }
+    tree_free(&tree);
+    return tree_is_empty(&tree);
 }

@@ -53,3 +53,7 @@ void tree_signal(struct tree *tree, int signal);
 /* Sends KILL to all that is there now; to be repeated until the tree is empty. Returns false if
  * nothing is left but processes that this user may not signal. */
 bool tree_kill(struct tree *tree);
+
+/* Kills and reaps every descendant of this process, within the deadline. `signals` is from
+ * signals_capture(), and what it brings is dropped. Returns whether they are gone. */
+bool tree_clear(int signals);

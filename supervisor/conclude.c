@@ -8,6 +8,7 @@
 #include "supervisor/events.h"
 #include "supervisor/jobs.h"
 #include "supervisor/relaying.h"
+#include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/streams.h"
 #include "teardown/kinds/processes.h"
 #include "teardown/receipt.h"
@@ -17,7 +18,8 @@
 static bool exited_clean(const struct run *run)
 {
     const struct child *helper = &run->progress->command;
-    return options_have_handshake(run->options) && helper->exited && WIFEXITED(helper->status) &&
+    return options_have_handshake(run->options) && !run->options->hold && helper->exited &&
+           WIFEXITED(helper->status) &&
            numbers_contain(&run->options->clean_exits, WEXITSTATUS(helper->status));
 }
 
@@ -166,6 +168,7 @@ void conclude_run(struct run *run)
         .secrets = run->secrets,
         .output = &steps_output,
     };
+    sandboxing_finish(run, &outcome);
     add_ended_processes(run, &outcome);
     release_holdings(&context, &outcome);
 

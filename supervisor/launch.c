@@ -11,6 +11,7 @@
 #include "supervisor/contain.h"
 #include "supervisor/events.h"
 #include "supervisor/relaying.h"
+#include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/streams.h"
 #include "teardown/kinds/agentenv.h"
 #include "teardown/kinds/cleanup.h"
@@ -54,6 +55,8 @@ static int record_holdings(struct run *run, struct error *error)
     }
     if (result == 0 && options->command == COMMAND_AGENTENV)
         result = prepare_agentenv(run, error);
+    if (result == 0)
+        result = sandboxing_prepare(run, error);
     for (size_t i = 0; i < options->cleanups.count && result == 0; i++)
         result = cleanup_record(&run->journal, i, options->cleanups.items[i],
                                 options->cleanup_timeout, error);
@@ -79,7 +82,7 @@ static void build_environment(const struct run *run, struct texts *environment)
     }
     if (run->tmpdir)
         environment_set(environment, "TMPDIR", run->tmpdir);
-    for (size_t i = 0; i < options->settings.count; i++)
+    for (size_t i = 0; i < options->settings.count && !options_apply_inside(options); i++)
         environment_apply(environment, options->settings.items[i]);
     relaying_export(run, environment);
     environment_set(environment, "CUSTODY_RUN", run->journal.run);
@@ -118,7 +121,7 @@ static struct spawn plan(const struct run *run, char *const *argv, const struct 
 {
     return (struct spawn){.argv = argv,
                           .environment = environment,
-                          .directory = run->options->directory,
+                          .directory = run->options->backend ? NULL : run->options->directory,
                           .terminal = -1,
                           .cgroup = -1};
 }
@@ -139,6 +142,7 @@ bool launch_command(struct run *run)
     const struct texts *preset = &run->preset_command;
     char *const *argv = preset->count > 0 ? preset->items : run->options->arguments.items;
     struct spawn spawn = plan(run, argv, &environment);
+    sandboxing_plan(run, &spawn);
     AUTO_CLOSE int input = -1;
     if (progress->life.has_handshake)
         input = make_helper(run, &spawn);
@@ -152,6 +156,7 @@ bool launch_command(struct run *run)
             : exit_status_of(contain_start(run, &spawn, &progress->command, &run->start_error));
     for (size_t i = 0; i < STREAM_COUNT; i++)
         fd_close(&run->pumps[i].command_end);
+    sandboxing_let_go(run);
     if (!progress->life.has_guest)
         streams_let_go(run, false);
     if (progress->start_failure == 0)

@@ -17,11 +17,13 @@ static const enum phase transitions[PHASE_COUNT][CANCEL + 1] = {
         },
     [PHASE_RUNNING] =
         {
+            [EVENT_START_FAILED] = PHASE_DRAINING,
             [EVENT_COMMAND_EXITED] = PHASE_DRAINING,
             [CANCEL] = PHASE_DRAINING,
         },
     [PHASE_AWAITING] =
         {
+            [EVENT_START_FAILED] = PHASE_DRAINING,
             [EVENT_HANDSHAKE_OK] = PHASE_HOLDING,
             [EVENT_HANDSHAKE_ERROR] = PHASE_WAITING,
             [EVENT_HANDSHAKE_BAD] = PHASE_INSISTING,

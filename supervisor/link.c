@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "helper/signals.h"
+
 /* timeout(1), which leads custody's group, signals its child and then that group. That is one
  * request, not two. */
 #define ECHO_WINDOW (10 * MILLISECOND)
@@ -41,7 +43,7 @@ struct message link_interpret(struct requests *requests, const struct signalfd_s
     /* Such as the PIPE of a failed write, or the CONT that the front sent to its whole job. */
     if (number == SIGCHLD || signal->ssi_pid == (unsigned)getpid())
         return (struct message){.type = MESSAGE_NONE};
-    if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
+    if (signals_ask_to_end(number))
         return request_end(requests, signal);
     if (number == SIGNAL_STOP_RUN)
         return (struct message){.type = MESSAGE_STOP};

@@ -1,33 +1,38 @@
 #include "supervisor/options.h"
 
 #define AT(member) offsetof(struct options, member)
-#define RUNS COMMANDS_SUPERVISING
+#define ANY_RUN COMMANDS_SUPERVISING
+#define RUNS (COMMANDS_SUPERVISING & ~COMMAND_EXEC)
+#define BOXES COMMAND_SANDBOX
+#define CHECKED (COMMAND_SANDBOX | COMMAND_DOCTOR)
 #define HELPERS COMMANDS_WITH_HANDSHAKE
 #define ADMIN (COMMAND_PS | COMMAND_STOP | COMMAND_SWEEP | COMMAND_FORGET | COMMAND_DOCTOR)
 
 static const char *const profiles[] = {"none", "agentenv", NULL};
 
 const struct option option_table[] = {
-    {"receipt", "FILE", RUNS, OPTION_TEXT, AT(receipt), "write the receipt to FILE, as JSON", NULL},
-    {"timeout", "D", RUNS, OPTION_DEADLINE, AT(timeout),
+    {"receipt", "FILE", ANY_RUN, OPTION_TEXT, AT(receipt), "write the receipt to FILE, as JSON",
+     NULL},
+    {"timeout", "D", ANY_RUN, OPTION_DEADLINE, AT(timeout),
      "end the run after D (200ms, 1.5s, 2m, 1h; 0 is never)", NULL},
-    {"grace", "D", RUNS, OPTION_DURATION, AT(grace),
+    {"grace", "D", ANY_RUN, OPTION_DURATION, AT(grace),
      "time to stop before the next step (5s; a helper, 150s)", NULL},
-    {"owner", "PID|parent", RUNS, OPTION_TEXT, AT(owner), "release when that process ends", NULL},
+    {"owner", "PID|parent", ANY_RUN, OPTION_TEXT, AT(owner), "release when that process ends",
+     NULL},
     {"contain", "MODE", RUNS, OPTION_CHOICE, AT(containment), "how the processes are held",
      containment_names},
-    {"require-proof", NULL, RUNS, OPTION_FLAG, AT(require_proof),
+    {"require-proof", NULL, ANY_RUN, OPTION_FLAG, AT(require_proof),
      "accept no claim in place of a look", NULL},
     {"fail-on-leak", NULL, RUNS, OPTION_FLAG, AT(fail_on_leak),
      "exit 121 if a command that exited 0 left something", NULL},
-    {"quiet", NULL, RUNS | COMMAND_SWEEP, OPTION_FLAG, AT(quiet), "do not say what was removed",
+    {"quiet", NULL, ANY_RUN | COMMAND_SWEEP, OPTION_FLAG, AT(quiet), "do not say what was removed",
      NULL},
 
-    {"redact-env", "NAME", RUNS, OPTION_TEXTS, AT(redact_variables), "mask that variable's value",
+    {"redact-env", "NAME", ANY_RUN, OPTION_TEXTS, AT(redact_variables),
+     "mask that variable's value", NULL},
+    {"redact-file", "FILE", ANY_RUN, OPTION_TEXTS, AT(redact_files), "mask that file's contents",
      NULL},
-    {"redact-file", "FILE", RUNS, OPTION_TEXTS, AT(redact_files), "mask that file's contents",
-     NULL},
-    {"tail", "BYTES", RUNS, OPTION_SIZE, AT(tail), "how much stderr is kept (16K)", NULL},
+    {"tail", "BYTES", ANY_RUN, OPTION_SIZE, AT(tail), "how much stderr is kept (16K)", NULL},
 
     {"docker", NULL, RUNS, OPTION_FLAG, AT(docker),
      "own all that the command creates through Docker", NULL},
@@ -44,20 +49,21 @@ const struct option option_table[] = {
     {"cleanup-timeout", "D", RUNS, OPTION_DURATION, AT(cleanup_timeout),
      "time for each --cleanup (30s)", NULL},
 
-    {"cwd", "DIR", RUNS, OPTION_TEXT, AT(directory), "start the command in DIR", NULL},
-    {"env", "K[=V]", RUNS, OPTION_TEXTS, AT(settings), "set a variable, or pass ours on", NULL},
+    {"cwd", "DIR", ANY_RUN, OPTION_TEXT, AT(directory), "start the command in DIR", NULL},
+    {"env", "K[=V]", ANY_RUN, OPTION_TEXTS, AT(settings), "set a variable, or pass ours on", NULL},
     {"clear-env", NULL, RUNS, OPTION_FLAG, AT(clear_environment),
      "pass on nothing but --env and CUSTODY_RUN", NULL},
     {"keep-fd", "N", RUNS, OPTION_FDS, AT(kept_fds), "pass descriptor N on, even to a helper",
      NULL},
 
-    {"user", "U[:G]", RUNS, OPTION_TEXT, AT(user), "run the command as that user and group", NULL},
+    {"user", "U[:G]", RUNS | COMMAND_DOCTOR, OPTION_TEXT, AT(user),
+     "run the command as that user and group", NULL},
     {"drop-caps", "LIST", RUNS, OPTION_MAYBE_TEXT, AT(dropped_capabilities),
      "take these capabilities from the command, or all", NULL},
     {"no-new-privs", NULL, RUNS, OPTION_FLAG, AT(no_new_privileges),
      "let no program that it runs gain privileges", NULL},
 
-    {"exec", "SHELL", HELPERS, OPTION_TEXT, AT(exec),
+    {"exec", "SHELL", HELPERS | BOXES, OPTION_TEXT, AT(exec),
      "run SHELL while the helper is up, then release", NULL},
     {"profile", "NAME", COMMAND_HELPER, OPTION_CHOICE, AT(profile), "a known helper contract",
      profiles},
@@ -75,6 +81,37 @@ const struct option option_table[] = {
      "exit codes that say all was torn down (0)", NULL},
     {"agent-env", "PATH", COMMAND_AGENTENV | COMMAND_DOCTOR, OPTION_TEXT, AT(agent_env),
      "agentenv's runner (REA_AGENT_ENV_COMMAND, else on PATH)", NULL},
+
+    {"hold", NULL, BOXES, OPTION_FLAG, AT(hold),
+     "print one line of JSON, and hold it for custody exec", NULL},
+    {"idle", "D", BOXES, OPTION_DEADLINE, AT(idle), "end a hold that has run no command for D",
+     NULL},
+    {"persist", "KEY", BOXES, OPTION_TEXT, AT(persist),
+     "keep its files for the next run with that key", NULL},
+    {"reuse", "KEY", BOXES, OPTION_TEXT, AT(reuse),
+     "share one running sandbox between runs with that key", NULL},
+    {"image", "IMAGE", CHECKED, OPTION_TEXT, AT(sandbox.image), "what it is made from", NULL},
+    {"cpus", "N", BOXES, OPTION_TEXT, AT(sandbox.cpus), "how many CPUs it may use", NULL},
+    {"memory", "SIZE", BOXES, OPTION_SIZE, AT(sandbox.memory), "how much memory", NULL},
+    {"disk", "SIZE", BOXES, OPTION_SIZE, AT(sandbox.disk), "how much disk", NULL},
+    {"pids", "N", BOXES, OPTION_COUNT, AT(sandbox.pids), "how many processes", NULL},
+    {"shm-size", "SIZE", BOXES, OPTION_SIZE, AT(sandbox.shm_size), "the size of its /dev/shm",
+     NULL},
+    {"network", "NAME", BOXES, OPTION_TEXT, AT(sandbox.network), "its network, such as none", NULL},
+    {"volume", "SRC:DST[:ro]", BOXES, OPTION_TEXTS, AT(sandbox.volumes),
+     "mount a folder or a volume", NULL},
+    {"mount-cwd", NULL, BOXES, OPTION_FLAG, AT(sandbox.mount_cwd),
+     "mount the current folder at /workspace", NULL},
+    {"host-user", NULL, BOXES, OPTION_FLAG, AT(sandbox.host_user),
+     "run with your own user and group ids", NULL},
+    {"overlay", "PATH", BOXES, OPTION_TEXTS, AT(sandbox.overlays), "an Apptainer overlay", NULL},
+    {"host", "HOST", CHECKED, OPTION_TEXT, AT(sandbox.host), "the ssh host", NULL},
+    {"port", "N", CHECKED, OPTION_COUNT, AT(sandbox.port), "its port", NULL},
+    {"key", "FILE", CHECKED, OPTION_TEXT, AT(sandbox.key), "the ssh key", NULL},
+    {"set", "KEY=VALUE", CHECKED, OPTION_TEXTS, AT(sandbox.extras),
+     "another setting of the backend's", NULL},
+    {"shell", NULL, COMMAND_EXEC, OPTION_FLAG, AT(shell),
+     "run shell text, carrying the directory and exports over", NULL},
 
     {"owner", "PID|parent", COMMAND_SERVE, OPTION_TEXT, AT(owner),
      "release every run when that process ends", NULL},

@@ -10,12 +10,18 @@
 #include "helper/base/units.h"
 #include "helper/environment.h"
 #include "supervisor/agentenv.h"
+#include "supervisor/sandbox/settings.h"
 
 #define TAIL_LIMIT (4LL << 30)
 
 bool options_have_handshake(const struct options *options)
 {
-    return options->command & COMMANDS_WITH_HANDSHAKE;
+    return (options->command & COMMANDS_WITH_HANDSHAKE) || options->hold;
+}
+
+bool options_apply_inside(const struct options *options)
+{
+    return options->command == COMMAND_EXEC || (options->backend && !options->backend->is_local);
 }
 
 bool options_use_docker(const struct options *options)
@@ -29,8 +35,9 @@ bool options_need_libraries(const struct options *options)
     if (state_needs_user_database() && options->command != COMMAND_SERVE)
         return true;
     if (options->command & COMMANDS_SUPERVISING)
-        return options_use_docker(options) || options->user || options->dropped_capabilities;
-    return !(options->command & (COMMAND_SERVE | COMMAND_PS | COMMAND_STOP | COMMAND_FORGET));
+        return options_use_docker(options) || options->user || options->dropped_capabilities ||
+               (options->backend && !options->backend->is_local);
+    return !(options->command & (COMMAND_SERVE | COMMAND_PS | COMMAND_FORGET));
 }
 
 void options_init(struct options *options, enum command command)
@@ -40,10 +47,11 @@ void options_init(struct options *options, enum command command)
         .timeout = command == COMMAND_STOP ? 600 * SECOND : NEVER,
         .tail = 16384,
         .cleanup_timeout = 30 * SECOND,
-        /* agentenv may have images to build. */
-        .handshake_timeout = (command == COMMAND_AGENTENV ? 30 * 60 : 60) * SECOND,
+        /* There may be images to build or pull. */
+        .handshake_timeout = (command == COMMAND_HELPER ? 60 : 30 * 60) * SECOND,
         .handshake_fd = STDOUT_FILENO,
         .channel = -1,
+        .idle = NEVER,
     };
     /* A helper gets longer than agentenv gives itself to tear down. */
     options->grace = options_have_handshake(options) ? 150 * SECOND : PLAIN_GRACE;
@@ -58,6 +66,8 @@ void options_free(struct options *options)
 {
     texts_free(&options->arguments);
     texts_free(&options->secrets);
+    texts_free(&options->given);
+    text_replace(&options->target, NULL);
     text_replace(&options->agent_python, NULL);
     for (const struct option *option = option_table; option->name; option++) {
         void *slot = slot_of(options, option);
@@ -152,6 +162,9 @@ static bool store(const struct option *option, const char *value, void *slot, st
             return false;
         *(usec_t *)slot = number == 0 && option->type == OPTION_DEADLINE ? NEVER : number;
         return true;
+    case OPTION_COUNT:
+        buf_add_text(wanted, "a whole number from 1 up");
+        return parse_number(value, 1, INT_MAX, slot);
     case OPTION_SIZE:
         buf_add_text(wanted, "a size such as 4096, 64K, 512M or 2G");
         return parse_size(value, slot);
@@ -182,6 +195,8 @@ int option_apply(struct options *options, const struct option *option, const cha
     if (!store(option, value, slot_of(options, option), &wanted))
         return error_set(error, EINVAL, "--%s needs %s, not '%s'", option->name, wanted.data,
                          value);
+    if (!texts_contain(&options->given, option->name))
+        texts_add(&options->given, option->name);
     return 0;
 }
 
@@ -241,6 +256,9 @@ static int check_docker(const struct options *options, struct error *error)
 int options_complete(struct options *options, struct error *error)
 {
     if (options->command == COMMAND_AGENTENV && agentenv_apply_preset(options, error) < 0)
+        return -EINVAL;
+    if ((options->command & (COMMAND_SANDBOX | COMMAND_EXEC)) &&
+        sandbox_complete_options(options, error) < 0)
         return -EINVAL;
     if (options->arguments.count == 0)
         return error_set(error, EINVAL, "there is no command to run (give it after --)");

@@ -1,6 +1,7 @@
 /* All that can be asked of custody, and the one table from which it is parsed and explained. */
 #pragma once
 
+#include "bridge/sandbox/backend.h"
 #include "helper/base/clock.h"
 #include "helper/containment.h"
 #include "helper/handshake.h"
@@ -17,10 +18,13 @@ enum command {
     COMMAND_AGENTENV = 1 << 7,
     COMMAND_SERVE = 1 << 9,
     COMMAND_COMPLETION = 1 << 8,
+    COMMAND_SANDBOX = 1 << 10,
+    COMMAND_EXEC = 1 << 11,
 };
 
 #define COMMANDS_WITH_HANDSHAKE (COMMAND_HELPER | COMMAND_AGENTENV)
-#define COMMANDS_SUPERVISING (COMMAND_RUN | COMMANDS_WITH_HANDSHAKE)
+#define COMMANDS_SUPERVISING                                                                       \
+    (COMMAND_RUN | COMMANDS_WITH_HANDSHAKE | COMMAND_SANDBOX | COMMAND_EXEC)
 
 /* The default grace for all but a helper. */
 #define PLAIN_GRACE (5 * SECOND)
@@ -40,6 +44,7 @@ struct numbers {
 struct options {
     enum command command;
     struct texts arguments;
+    struct texts given; /* the names of the options that were */
 
     char *receipt;
     usec_t timeout;
@@ -80,6 +85,17 @@ struct options {
     char *agent_env;
     char *agent_python; /* found by options_complete() */
 
+    struct sandbox_settings sandbox;
+    bool hold;
+    usec_t idle;
+    char *persist;
+    char *reuse;
+    bool shell;
+    /* Set by options_complete(). */
+    char *target; /* the first operand: the backend, or the held run */
+    const struct sandbox_backend *backend;
+    const char *backend_name;
+
     /* Only `custody serve` sets these. */
     struct texts secrets;
     const char *client_id;
@@ -99,6 +115,7 @@ enum option_type {
     OPTION_TEXTS,      /* struct texts; repeatable */
     OPTION_DURATION,   /* usec_t */
     OPTION_DEADLINE,   /* usec_t; 0 is none */
+    OPTION_COUNT,      /* int64_t, from 1 up */
     OPTION_SIZE,       /* int64_t */
     OPTION_CHOICE,     /* int, an index into `choices` */
     OPTION_FD,         /* int */
@@ -136,6 +153,11 @@ int option_apply(struct options *options, const struct option *option, const cha
 int options_complete(struct options *options, struct error *error);
 
 bool options_have_handshake(const struct options *options);
+
+/* Whether --env, --cwd and --user are for a command elsewhere, and not for the run's own process.
+ */
+bool options_apply_inside(const struct options *options);
+
 bool options_use_docker(const struct options *options);
 
 /* Whether the command may need what a static program cannot do: see helper/base/program.h. */

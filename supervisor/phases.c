@@ -5,6 +5,7 @@
 #include "supervisor/contain.h"
 #include "supervisor/events.h"
 #include "supervisor/launch.h"
+#include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/streams.h"
 
 /* A helper has had its grace by the time it is gone; what it left gets only this. */
@@ -112,6 +113,10 @@ static usec_t time_for(const struct run *run, enum phase phase)
 void phases_dispatch(struct run *run, enum event event)
 {
     struct progress *progress = run->progress;
+    bool has_gone = event == EVENT_COMMAND_EXITED || event == EVENT_HANDSHAKE_BAD;
+    enum event cause = has_gone ? sandboxing_explain_exit(run) : EVENT_COUNT;
+    if (cause != EVENT_COUNT)
+        phases_dispatch(run, cause);
     if (event >= EVENT_TIMEOUT && run->cancel == EVENT_STARTED)
         run->cancel = event;
     /* The deadline is stored first, so that a front which takes over never waits without one. */
@@ -127,7 +132,8 @@ void phases_dispatch(struct run *run, enum event event)
 static usec_t run_deadline(const struct run *run)
 {
     bool applies = run->options->timeout != NEVER && run->cancel == EVENT_STARTED &&
-                   run->progress->life.phase != PHASE_PREPARING;
+                   run->progress->life.phase != PHASE_PREPARING &&
+                   !(run->progress->driver.finished && run->progress->life.phase == PHASE_RUNNING);
     return applies ? run->progress->began + run->options->timeout : NEVER;
 }
 

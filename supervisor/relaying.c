@@ -6,13 +6,13 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "bridge/docker/discover.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/base/socket.h"
 #include "helper/environment.h"
 #include "teardown/kinds/directory.h"
 #include "teardown/kinds/docker_relayed.h"
@@ -65,13 +65,11 @@ static int make_socket(struct run *run, struct error *error)
 {
     struct relaying *relay = &run->relay;
     const struct privileges *privileges = &run->privileges;
-    AUTO_FREE char *folder = directory_path(run->journal.run, "docker");
-    if (strlen(folder) + sizeof SOCKET_NAME > sizeof((struct sockaddr_un){0}.sun_path))
-        text_replace(&folder, text_format("/tmp%s", strrchr(folder, '/')));
+    AUTO_FREE char *folder = directory_path_for_sockets(run->journal.run, "docker");
     if (directory_create(&run->journal, folder, error) < 0)
         return -EIO;
     relay->path = text_format("%s" SOCKET_NAME, folder);
-    relay->listener = relay_listen(relay->path, error);
+    relay->listener = socket_listen(relay->path, error);
     if (relay->listener < 0)
         return relay->listener;
     if (privileges->changes_user &&

@@ -21,6 +21,17 @@ struct child {
     bool had_terminal;
 };
 
+/* What a sandbox's driver has to say beyond its exit status. */
+struct driver_report {
+    bool failed; /* the sandbox or the command could not be set up, as `problem` says */
+    bool went_idle;
+    bool asked;    /* a held sandbox has been sent the command */
+    bool finished; /* the command has ended with `status` */
+    int status;
+    enum sandbox_presence presence; /* of what it had started */
+    struct error problem;
+};
+
 /* Lives in memory that the front and the keeper share. The keeper writes it; if the keeper is
  * killed, the front carries on from it. */
 struct progress {
@@ -39,6 +50,7 @@ struct progress {
     bool exit_told;
     bool concluded; /* the release is over, and `exit_status` is known */
     int exit_status;
+    struct driver_report driver;
     struct handshake_state handshake;
 };
 
@@ -57,10 +69,18 @@ struct relaying {
     int control[2]; /* custody's end, and the relay's */
 };
 
+struct sandboxing {
+    char *folder;
+    int socket;                   /* where a hold listens; for `exec`, the connection to it */
+    int voice;                    /* custody's own stderr, for a pull's progress */
+    char held[RUN_ID_LENGTH + 1]; /* for `exec`, the run that holds the sandbox */
+};
+
 struct run {
     const struct options *options;
     struct progress *progress;
     struct secrets *secrets;
+    struct texts secret_values; /* the user's, for a hold to pass on to `exec` */
     struct journal journal;
     struct owner owner;
     struct tree tree;
@@ -69,6 +89,7 @@ struct run {
     struct privileges privileges;
     int lifeline[2]; /* a pipe that the front and the keeper hold open for PID namespaces */
     struct relaying relay;
+    struct sandboxing sandboxing;
     char *cgroup;
     char *tmpdir;
     struct texts preset_command; /* what is started, where the operands are not a command */

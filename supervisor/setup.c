@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -13,15 +12,16 @@
 #include "helper/signals.h"
 #include "supervisor/events.h"
 #include "supervisor/relaying.h"
+#include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/streams.h"
 #include "teardown/kinds/inner.h"
-#include "teardown/place.h"
 #include "teardown/receipt.h"
 
-static int add_secret(struct secrets *secrets, const char *option, const char *name,
-                      const char *bytes, size_t length, struct error *error)
+static int add_secret(struct run *run, const char *option, const char *name, const char *bytes,
+                      size_t length, struct error *error)
 {
-    if (secrets_add(secrets, bytes, length, error) < 0)
+    texts_adopt(&run->secret_values, text_copy_bytes(bytes, length));
+    if (secrets_add(run->secrets, bytes, length, error) < 0)
         return error_set(error, EINVAL, "--%s %s: %s", option, name, error->text);
     return 0;
 }
@@ -32,8 +32,7 @@ static int add_secret_variable(struct run *run, const char *name, struct error *
     int result = 0;
     for (size_t i = 0; i < COUNT_OF(values) && result == 0; i++)
         if (values[i])
-            result =
-                add_secret(run->secrets, "redact-env", name, values[i], strlen(values[i]), error);
+            result = add_secret(run, "redact-env", name, values[i], strlen(values[i]), error);
     return result;
 }
 
@@ -56,7 +55,7 @@ static int add_secret_file(struct run *run, const char *path, struct error *erro
     buf_consume(&text, strspn(buf_text(&text), " \t\r\n"));
     if (text_after(buf_text(&text), "\xFF\xFE") || text_after(buf_text(&text), "\xFE\xFF"))
         return error_set(error, EINVAL, "--redact-file %s is UTF-16; save it as UTF-8", path);
-    return add_secret(run->secrets, "redact-file", path, buf_text(&text), text.length, error);
+    return add_secret(run, "redact-file", path, buf_text(&text), text.length, error);
 }
 
 static int gather_secrets(struct run *run, struct error *error)
@@ -67,10 +66,15 @@ static int gather_secrets(struct run *run, struct error *error)
         result = add_secret_variable(run, options->redact_variables.items[i], error);
     for (size_t i = 0; i < options->redact_files.count && result == 0; i++)
         result = add_secret_file(run, options->redact_files.items[i], error);
-    for (size_t i = 0; i < options->secrets.count && result == 0; i++) {
-        const char *secret = options->secrets.items[i];
+    size_t first = run->secret_values.count;
+    for (size_t i = 0; i < options->secrets.count; i++)
+        texts_add(&run->secret_values, options->secrets.items[i]);
+    if (result == 0)
+        result = sandboxing_connect(run, &run->secret_values, error);
+    for (size_t i = first; i < run->secret_values.count && result == 0; i++) {
+        const char *secret = run->secret_values.items[i];
         if (secrets_add(run->secrets, secret, strlen(secret), error) < 0)
-            result = error_set(error, EINVAL, "secret %zu: %s", i + 1, error->text);
+            result = error_set(error, EINVAL, "secret %zu: %s", i - first + 1, error->text);
     }
     run->masks_streams = secrets_any(run->secrets);
     return result;
@@ -81,7 +85,8 @@ static int plan_confinement(struct run *run, struct error *error)
     const struct options *options = run->options;
     struct privileges *privileges = &run->privileges;
     privileges->no_new_privileges = options->no_new_privileges;
-    if ((options->user && privileges_choose_user(privileges, options->user, error) < 0) ||
+    if ((options->user && !options_apply_inside(options) &&
+         privileges_choose_user(privileges, options->user, error) < 0) ||
         (options->dropped_capabilities &&
          privileges_choose_drops(privileges, options->dropped_capabilities, error) < 0))
         return -EINVAL;
@@ -113,11 +118,7 @@ static int write_header(struct run *run, struct error *error)
     AUTO_FREE char *argv = receipt_argv(&options->arguments, run->secrets);
     AUTO_FREE char *receipt = options->receipt ? path_absolute(options->receipt) : NULL;
     AUTO_RECORD header = {0};
-    record_add_number(&header, "version", JOURNAL_VERSION);
-    record_add(&header, "run", run->journal.run);
-    record_add_number(&header, "started", time(NULL));
-    place_record(&header);
-    record_add(&header, "argv", argv);
+    journal_begin_header(&header, &run->journal, argv);
     record_add_text(&header, "receipt", receipt);
     record_add(&header, "helper", options_have_handshake(options) ? "1" : NULL);
     record_add(&header, "require_proof", options->require_proof ? "1" : NULL);
@@ -131,7 +132,8 @@ static int open_journal(struct run *run, struct error *error)
     if (!directory || journal_create(&run->journal, directory, error) < 0)
         return -EIO;
     run->journal.secrets = run->secrets;
-    bool owns_more = options_use_docker(options) || options->cleanups.count || options->tmpdir;
+    bool owns_more = options_use_docker(options) || options->cleanups.count || options->tmpdir ||
+                     options->backend;
     int result = write_header(run, error);
     return result < 0 ? result : inner_join_outer(&run->journal, owns_more, error);
 }
@@ -146,6 +148,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         .front = getpid(),
         .signals = -1,
         .link = -1,
+        .sandboxing = {.socket = -1, .voice = -1},
         .channel = {.fd = options->channel, .id = options->client_id},
         .lifeline = {-1, -1},
         .relay = {.listener = -1, .control = {-1, -1}},
@@ -182,6 +185,8 @@ void setup_free(struct run *run)
     privileges_free(&run->privileges);
     buf_free(&run->channel.pending);
     buf_free(&run->said);
+    texts_free(&run->secret_values);
+    free(run->sandboxing.folder);
     free(run->relay.path);
     free(run->cgroup);
     free(run->tmpdir);

@@ -5,10 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "teardown/place.h"
 
 /* Follows a line that a crash or a full disk cut short, to tell it from a damaged one. */
 #define TORN_MARK "{\"torn\":\"1\"}\n"
@@ -85,8 +87,8 @@ int journal_create(struct journal *journal, const char *directory, struct error 
     return result < 0 ? result : error_set(error, EAGAIN, "cannot lock an entry in %s", directory);
 }
 
-int journal_open(struct journal *journal, const char *directory, const char *run,
-                 struct error *error)
+static int open_named(struct journal *journal, const char *directory, const char *run, int flags,
+                      struct error *error)
 {
     if (!run_id_is_valid(run))
         return error_set(error, EINVAL, "%s is no run id", run);
@@ -95,13 +97,34 @@ int journal_open(struct journal *journal, const char *directory, const char *run
     if (result < 0)
         return result;
     struct stat status;
-    if (open_entry(journal, 0) < 0 || fstat(journal->fd, &status) < 0)
+    if (open_entry(journal, flags) < 0 || fstat(journal->fd, &status) < 0)
         return error_from_errno(error, "cannot open %s/%s", directory, entry_name(journal).text);
     if (!S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
         (status.st_mode & (S_IWGRP | S_IWOTH)))
         return error_set(error, EPERM, "someone else can write %s/%s, so it is not acted on",
                          directory, entry_name(journal).text);
     return 0;
+}
+
+int journal_open(struct journal *journal, const char *directory, const char *run,
+                 struct error *error)
+{
+    return open_named(journal, directory, run, 0, error);
+}
+
+int journal_open_or_create(struct journal *journal, const char *directory, const char *run,
+                           struct error *error)
+{
+    return open_named(journal, directory, run, O_CREAT, error);
+}
+
+void journal_begin_header(struct record *header, const struct journal *journal, const char *argv)
+{
+    record_add_number(header, "version", JOURNAL_VERSION);
+    record_add(header, "run", journal->run);
+    record_add_number(header, "started", time(NULL));
+    place_record(header);
+    record_add(header, "argv", argv);
 }
 
 void journal_close(struct journal *journal)

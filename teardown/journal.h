@@ -36,6 +36,14 @@ int journal_create(struct journal *journal, const char *directory, struct error 
 /* Opens an entry without reading it; -ENOENT if there is none. */
 int journal_open(struct journal *journal, const char *directory, const char *run,
                  struct error *error);
+
+/* The same for an entry that belongs to no process, which is made empty if there is none. */
+int journal_open_or_create(struct journal *journal, const char *directory, const char *run,
+                           struct error *error);
+
+/* Starts the first record of an entry. `argv` is from receipt_argv(). */
+void journal_begin_header(struct record *header, const struct journal *journal, const char *argv);
+
 void journal_close(struct journal *journal);
 
 /* Starts a record of something that the run owns. `scope` is its word in the receipt, or NULL. */

@@ -44,10 +44,11 @@ struct release_context {
 };
 
 enum look {
-    LOOK_DONE,    /* what is not among the findings is not there */
-    LOOK_FAILED,  /* the findings hold a THING_UNKNOWN that says why */
-    LOOK_PARTIAL, /* it failed too, but what it did find is to be removed */
-    LOOK_CLAIMED, /* there is nothing to look with, and the helper's exit code is taken instead */
+    LOOK_DONE,     /* what is not among the findings is not there */
+    LOOK_ATTESTED, /* the same, but only on a service's word, or by a scan that could miss things */
+    LOOK_FAILED,   /* the findings hold a THING_UNKNOWN that says why */
+    LOOK_PARTIAL,  /* it failed too, but what it did find is to be removed */
+    LOOK_CLAIMED,  /* there is nothing to look with, and the helper's exit code is taken instead */
 };
 
 struct resource_kind {

@@ -12,12 +12,14 @@
 #include "teardown/kinds/docker.h"
 #include "teardown/kinds/inner.h"
 #include "teardown/kinds/processes.h"
+#include "teardown/kinds/sandbox.h"
 #include "teardown/receipt.h"
 #include "teardown/removal.h"
 
 /* In the order of release: first whatever could still create more, last what the others may use. */
 static const struct resource_kind *const kinds[] = {
-    &processes_kind, &inner_kind, &cleanup_kind, &docker_kind, &agentenv_kind, &directory_kind,
+    &processes_kind, &inner_kind,    &sandbox_kind,   &cleanup_kind,
+    &docker_kind,    &agentenv_kind, &directory_kind,
 };
 
 struct ranked {

@@ -89,7 +89,7 @@ static void look_and_remove(struct work *work, void *self)
             memory_resize(NULL, work->found.count, sizeof(struct thing *));
         size_t count = 0;
         bool changed = take_findings(work, targets, &count) > 0 || count != before;
-        bool may_remove = work->look == LOOK_DONE || work->look == LOOK_PARTIAL;
+        bool may_remove = work->look <= LOOK_ATTESTED || work->look == LOOK_PARTIAL;
         if (!may_remove || count == 0 || !changed || round == ROUNDS || work->context->dry_run)
             return;
         kind->remove(self, targets, count);
@@ -108,7 +108,7 @@ static void account_for_known(struct work *work)
         if (thing)
             continue;
         thing = things_add_copy(&work->found, known);
-        thing->state = work->look == LOOK_DONE ? THING_REMOVED : THING_UNKNOWN;
+        thing->state = work->look <= LOOK_ATTESTED ? THING_REMOVED : THING_UNKNOWN;
         text_replace(&thing->detail, NULL);
         text_replace(&thing->remedy, NULL);
     }
@@ -143,6 +143,7 @@ static void report(struct work *work, void *self, struct outcome *outcome)
             outcome->removed_outside = true;
     }
     outcome->claimed = outcome->claimed || work->look == LOOK_CLAIMED;
+    outcome->attested = outcome->attested || work->look == LOOK_ATTESTED;
     outcome->looked_outside =
         outcome->looked_outside || outcome->removed_outside || (kind && kind->outside);
     for (size_t i = 0; i < work->holding.count && work->look != LOOK_CLAIMED; i++) {

@@ -91,6 +91,20 @@ int state_list(const char *directory, struct texts *runs, struct error *error)
     return result;
 }
 
+const char *run_id_resolve(const struct texts *runs, const char *name, struct error *error)
+{
+    const char *match = NULL;
+    size_t matches = 0;
+    for (size_t i = 0; i < runs->count && *name; i++)
+        if (text_after(runs->items[i], name) && matches++ == 0)
+            match = runs->items[i];
+    if (matches > 1)
+        error_set(error, EINVAL, "more than one run begins with '%s'", name);
+    else if (matches == 0)
+        error_set(error, ENOENT, "there is no run '%s' (see custody ps)", name);
+    return matches == 1 ? match : NULL;
+}
+
 bool run_id_is_valid(const char *run)
 {
     return run && strspn(run, RUN_ID_ALPHABET) == RUN_ID_LENGTH && !run[RUN_ID_LENGTH];

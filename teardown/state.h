@@ -20,6 +20,9 @@ int state_open(const char *directory, bool create, struct error *error);
 /* Adds the ids of the runs that have an entry, sorted. A missing folder has none. */
 int state_list(const char *directory, struct texts *runs, struct error *error);
 
+/* The one among `runs` that `name` is, or is the beginning of; else NULL. */
+const char *run_id_resolve(const struct texts *runs, const char *name, struct error *error);
+
 bool run_id_is_valid(const char *run);
 int run_id_make(char run[RUN_ID_LENGTH + 1], struct error *error);
 

@@ -23,6 +23,12 @@ static char *recover_story(const struct journal *journal)
     return receipt_story(&story, NULL);
 }
 
+static bool is_kept(struct journal *journal)
+{
+    journal_read(journal);
+    return journal_last(journal, "kept") != NULL;
+}
+
 enum sweep_result sweep_run(const struct sweep *sweep, const char *directory, const char *run,
                             struct outcome *outcome, struct error *error)
 {
@@ -30,6 +36,8 @@ enum sweep_result sweep_run(const struct sweep *sweep, const char *directory, co
     int result = journal_open(&journal, directory, run, error);
     if (result < 0)
         return result == -ENOENT ? SWEEP_GONE : SWEEP_FAILED;
+    if (!sweep->takes_kept && is_kept(&journal))
+        return SWEEP_ALIVE;
     if (sweep->dry_run)
         result = journal_is_alive(&journal) ? -EBUSY : journal_exists(&journal) ? 0 : -ENOENT;
     else
@@ -38,7 +46,8 @@ enum sweep_result sweep_run(const struct sweep *sweep, const char *directory, co
         return result == -ENOENT ? SWEEP_GONE : result == -EBUSY ? SWEEP_ALIVE : SWEEP_BUSY;
 
     journal.secrets = sweep->secrets;
-    journal_read(&journal);
+    if (is_kept(&journal) && !sweep->takes_kept)
+        return SWEEP_ALIVE;
     struct release_context context = {
         .journal = &journal,
         .run = journal.run,

@@ -13,6 +13,7 @@ struct sweep {
     bool force;
     bool dry_run;
     bool contained;
+    bool takes_kept; /* also an entry for something that was kept on purpose */
     usec_t deadline; /* for waiting on another sweep of the same entry */
     struct secrets *secrets;
     struct buf *output;  /* gets what the user's own steps print */
@@ -22,7 +23,7 @@ struct sweep {
 enum sweep_result {
     SWEEP_DONE,   /* `outcome` has the verdict */
     SWEEP_GONE,   /* there is no such entry, or no longer */
-    SWEEP_ALIVE,  /* the run is alive, and was not touched */
+    SWEEP_ALIVE,  /* the run is alive, or kept on purpose, and was not touched */
     SWEEP_BUSY,   /* another sweep still has it */
     SWEEP_FAILED, /* the entry cannot be used, or the receipt cannot be written */
 };

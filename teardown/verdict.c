@@ -33,10 +33,12 @@ static size_t give_reasons(struct outcome *outcome, struct buf *reason)
 
 void verdict_decide(struct outcome *outcome, bool exited_clean, bool require_proof)
 {
-    if (outcome->claimed && require_proof) {
+    if ((outcome->claimed || outcome->attested) && require_proof) {
         struct thing *doubt = things_add(&outcome->things, THING_UNKNOWN, "claim", NULL, NULL);
-        doubt->detail = text_copy("there was nothing to check the helper's clean exit with, and "
-                                  "--require-proof takes no claim");
+        doubt->detail = text_format(
+            "%s, and --require-proof takes no claim",
+            outcome->claimed ? "there was nothing to check the helper's clean exit with"
+                             : "the sandbox's backend could only claim that all is gone");
         doubt->remedy = text_copy("custody doctor");
         doubt->hopeless = true;
     }
@@ -44,6 +46,8 @@ void verdict_decide(struct outcome *outcome, bool exited_clean, bool require_pro
     outcome->verified = give_reasons(outcome, &reason) == 0;
     if (!outcome->verified)
         outcome->reason = buf_take(&reason);
+    else if (outcome->attested)
+        outcome->by = "provider";
     else if (exited_clean && !outcome->removed_outside)
         outcome->by = "exit_code";
     else if (outcome->looked_outside)

@@ -12,6 +12,7 @@ struct outcome {
     bool looked_outside;  /* something beyond the process tree was looked for */
     bool removed_outside; /* and some of it was left behind, and had to be removed */
     bool claimed;         /* a helper's word was taken where there was nothing to look with */
+    bool attested;        /* a service's word, or a scan that could miss something, was */
 
     /* Filled in by verdict_decide(). */
     bool verified;

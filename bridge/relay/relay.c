@@ -1,12 +1,8 @@
 #include "bridge/relay/relay.h"
 
-#include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,19 +11,6 @@
 #include "helper/base/fd.h"
 #include "helper/signals.h"
 #include "helper/tree.h"
-
-int relay_listen(const char *path, struct error *error)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (snprintf(address.sun_path, sizeof address.sun_path, "%s", path) >=
-        (int)sizeof address.sun_path)
-        return error_set(error, ENAMETOOLONG, "%s is too long for a socket's name", path);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        chmod(path, 0600) < 0 || listen(fd, SOMAXCONN) < 0)
-        return error_from_errno(error, "cannot listen at %s", path);
-    return fd_take(&fd);
-}
 
 struct server {
     const struct relay *relay;

@@ -32,8 +32,5 @@ struct relay {
     void *context;
 };
 
-/* Returns a socket that listens at `path`, with mode 0600. */
-int relay_listen(const char *path, struct error *error);
-
 /* Serves until `control` ends and the creates under way have settled. Signals must be blocked. */
 void relay_serve(const struct relay *relay);

@@ -46,6 +46,13 @@ void texts_remove(struct texts *texts, const char *text)
     }
 }
 
+char *texts_take_first(struct texts *texts)
+{
+    char *first = texts->items[0];
+    memmove(texts->items, texts->items + 1, texts->count-- * sizeof first);
+    return first;
+}
+
 bool texts_contain(const struct texts *texts, const char *text)
 {
     for (size_t i = 0; i < texts->count; i++)

@@ -25,6 +25,9 @@ void texts_split(struct texts *texts, const char *text, const char *separators);
 /* Removes the last item that equals `text`, which may be that item itself. */
 void texts_remove(struct texts *texts, const char *text);
 
+/* Removes the first item, and hands it over. */
+char *texts_take_first(struct texts *texts);
+
 bool texts_contain(const struct texts *texts, const char *text);
 void texts_sort(struct texts *texts);
 

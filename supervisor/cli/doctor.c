@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "bridge/docker/probe.h"
+#include "bridge/sandbox/backends.h"
 #include "helper/base/fd.h"
 #include "supervisor/cli/checks.h"
 #include "supervisor/cli/commands.h"
@@ -78,32 +79,31 @@ static void check_journal(struct checks *checks)
         checks_add(checks, "leftovers", CHECK_OK, NULL, "none");
 }
 
-/* What an operand adds to the checks that are always made. */
-static const struct subject {
-    const char *name;
-    void (*check)(struct checks *checks, const struct options *options);
-} subjects[] = {
-    {"agentenv", check_agentenv},
-};
-
-static const struct subject *find_subject(const char *name)
+static void check_backend(struct checks *checks, const struct sandbox_backend *backend,
+                          const struct options *options)
 {
-    AUTO_BUF names = {0};
-    for (size_t i = 0; i < COUNT_OF(subjects); i++) {
-        if (text_equal(subjects[i].name, name))
-            return &subjects[i];
-        buf_format(&names, "%s%s", i ? ", " : "", subjects[i].name);
-    }
-    say(NULL, "doctor has no checks for '%s' (it has them for: %s)", name, names.data);
-    return NULL;
+    const char *name = options->arguments.items[0];
+    struct sandbox_settings settings = options->sandbox;
+    struct error error;
+    AUTO_BUF found = {0};
+    settings.user = options->user;
+    AUTO_FREE char *label = text_format("sandbox %s", name);
+    if (backend->check(name, &settings, &found, &error) < 0)
+        checks_add(checks, label, CHECK_PROBLEM, NULL, "%s", error.text);
+    else
+        checks_add(checks, label, CHECK_OK, NULL, "%s", buf_text(&found));
 }
 
 int command_doctor(const struct options *options)
 {
-    const struct texts *operands = &options->arguments;
-    const struct subject *subject = operands->count ? find_subject(operands->items[0]) : NULL;
-    if (operands->count && !subject)
+    struct error error;
+    const char *subject = options->arguments.count ? options->arguments.items[0] : NULL;
+    bool is_backend = subject && !text_equal(subject, "agentenv");
+    const struct sandbox_backend *backend = is_backend ? backend_find(subject, &error) : NULL;
+    if (is_backend && !backend) {
+        say(NULL, "%s; doctor also has checks for agentenv", error.text);
         return EXIT_USAGE;
+    }
     AUTO_BUF json = {0};
     struct json_writer writer = {.out = &json};
     struct checks checks = {.writer = options->json ? &writer : NULL};
@@ -112,8 +112,10 @@ int command_doctor(const struct options *options)
     check_containment(&checks);
     check_docker(&checks);
     check_journal(&checks);
-    if (subject)
-        subject->check(&checks, options);
+    if (backend)
+        check_backend(&checks, backend, options);
+    else if (subject)
+        check_agentenv(&checks, options);
     json_end_array(&writer);
     json_put_bool(&writer, "healthy", !checks.has_problem);
     json_end_object(&writer);

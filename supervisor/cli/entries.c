@@ -9,16 +9,9 @@
 static int resolve(const struct texts *all, const char *name, struct texts *runs,
                    struct error *error)
 {
-    const char *match = NULL;
-    for (size_t i = 0; i < all->count && *name; i++) {
-        if (!text_after(all->items[i], name))
-            continue;
-        if (match)
-            return error_set(error, EINVAL, "more than one run begins with '%s'", name);
-        match = all->items[i];
-    }
+    const char *match = run_id_resolve(all, name, error);
     if (!match)
-        return error_set(error, ENOENT, "there is no run '%s' (see custody ps)", name);
+        return -ENOENT;
     if (!texts_contain(runs, match))
         texts_add(runs, match);
     return 0;
@@ -49,6 +42,8 @@ const char *entry_state(const struct journal *journal)
 {
     if (journal_is_alive(journal))
         return "running";
+    if (journal_last(journal, "kept"))
+        return "kept";
     return journal_last(journal, "story") ? "unverified" : "abandoned";
 }
 

@@ -17,7 +17,8 @@ struct entries {
 bool entries_select(struct entries *entries, const struct texts *names);
 void entries_free(struct entries *entries);
 
-/* "running"; "unverified" if its release failed; "abandoned" if it never had one. */
+/* "running"; "kept" on purpose; "unverified" if its release failed; "abandoned" if it never had
+ * one. */
 const char *entry_state(const struct journal *journal);
 
 /* Ends the line, and writes it to stdout. */

@@ -133,7 +133,9 @@ enum parse_result parse_words(const struct command_entry *entry, char **words,
         used = 1;
         if (options_ended || word[0] != '-' || !word[1]) {
             texts_add(&options->arguments, word);
-            options_ended = options_ended || (entry->command & (COMMAND_RUN | COMMAND_HELPER));
+            options_ended = options_ended || (entry->command & (COMMAND_RUN | COMMAND_HELPER)) ||
+                            ((entry->command & (COMMAND_SANDBOX | COMMAND_EXEC)) &&
+                             options->arguments.count > 1);
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {

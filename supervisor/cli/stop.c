@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "helper/base/fd.h"
 #include "helper/process.h"
+#include "helper/signals.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
 #include "supervisor/lifecycle.h"
@@ -11,6 +13,7 @@
 #include "supervisor/say.h"
 #include "teardown/kinds/inner.h"
 #include "teardown/place.h"
+#include "teardown/sweep.h"
 
 #define LOOK_INTERVAL (10 * MILLISECOND)
 #define SWEEP_PATIENCE (60 * SECOND)
@@ -53,6 +56,22 @@ static const char *why_unverified(struct journal *journal)
                                               : "its custody was killed before the release";
 }
 
+/* NULL if it is gone; else the reason, to be freed. */
+static char *remove_kept(const struct journal *journal)
+{
+    AUTO_BUF output = {0};
+    AUTO_OUTCOME outcome = {0};
+    struct error error = {"a run is still setting it up"};
+    struct sweep sweep = {.occasion = RELEASE_SWEEP,
+                          .takes_kept = true,
+                          .deadline = clock_after(SWEEP_PATIENCE),
+                          .output = &output};
+    AUTO_CLOSE int signals = signals_capture(NULL);
+    enum sweep_result result =
+        sweep_run(&sweep, journal->directory, journal->run, &outcome, &error);
+    return text_copy(result == SWEEP_DONE || result == SWEEP_GONE ? outcome.reason : error.text);
+}
+
 int command_stop(const struct options *options)
 {
     AUTO_JOURNAL journal = JOURNAL_CLOSED;
@@ -69,7 +88,9 @@ int command_stop(const struct options *options)
         clock_pause(LOOK_INTERVAL);
     }
 
-    const char *reason = why_unverified(&journal);
+    journal_read(&journal);
+    bool is_kept = journal_last(&journal, "kept");
+    AUTO_FREE char *reason = is_kept ? remove_kept(&journal) : text_copy(why_unverified(&journal));
     if (options->json) {
         AUTO_BUF json = {0};
         struct json_writer writer = {.out = &json};
@@ -82,7 +103,7 @@ int command_stop(const struct options *options)
     }
     if (reason)
         say(NULL, "the release of run %s is not verified: %s%s", journal.run, reason,
-            journal_exists(&journal) ? " (custody sweep retries it)" : "");
+            journal_exists(&journal) && !is_kept ? " (custody sweep retries it)" : "");
     return reason ? EXIT_UNVERIFIED : EXIT_SUCCESS;
 }
 

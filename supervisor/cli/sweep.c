@@ -66,7 +66,7 @@ static enum sweep_result sweep_one(struct sweeper *sweeper, const char *run, use
     else if (result == SWEEP_FAILED)
         say(NULL, "run %s: %s", run, error.text);
     else if (result == SWEEP_ALIVE && options->arguments.count > 0)
-        say(NULL, "run %s is still running, and was left alone (custody stop ends it)", run);
+        say(NULL, "run %s is running or kept, and was left alone (custody stop ends it)", run);
     if (result == SWEEP_FAILED || (result == SWEEP_DONE && !outcome.verified))
         sweeper->failed = true;
     return result;

@@ -7,6 +7,7 @@
 
 #include "helper/base/file.h"
 #include "helper/base/quote.h"
+#include "helper/base/socket.h"
 #include "helper/erase.h"
 #include "teardown/place.h"
 
@@ -21,6 +22,18 @@ char *directory_path(const char *run, const char *purpose)
     const char *chosen = getenv("TMPDIR");
     AUTO_FREE char *base = path_absolute(chosen && *chosen ? chosen : "/tmp");
     return text_format("%s/custody-%s-%s", base, purpose, run);
+}
+
+char *directory_path_for_sockets(const char *run, const char *purpose)
+{
+    /* ssh, for one, adds a long suffix to the name that it is given. */
+    enum {
+        ROOM = 32
+    };
+    char *path = directory_path(run, purpose);
+    if (strlen(path) + ROOM > SOCKET_PATH_MAX)
+        text_replace(&path, text_format("/tmp%s", strrchr(path, '/')));
+    return path;
 }
 
 int directory_make(const char *path, struct error *error)

@@ -9,6 +9,9 @@ extern const struct resource_kind directory_kind;
 /* Where the run's folder for `purpose` goes, under this process's TMPDIR; to be freed. */
 char *directory_path(const char *run, const char *purpose);
 
+/* The same, but under /tmp if that would leave no room in the name of a socket inside it. */
+char *directory_path_for_sockets(const char *run, const char *purpose);
+
 /* Makes a folder that is already recorded, with mode 0700. */
 int directory_make(const char *path, struct error *error);
 

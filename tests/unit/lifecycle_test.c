@@ -8,8 +8,8 @@ static const char letters[] = "PRAHGDSWIXKZ";
 
 /* A column an event, in the order of the enum. */
 static const char *const grid[PHASE_COUNT] = {
-    [PHASE_PREPARING] = "RK........XXXXX", [PHASE_RUNNING] = ".....X....XXXXX",
-    [PHASE_AWAITING] = "..HWIX..I.IIIII",  [PHASE_HOLDING] = ".....X....SSSSS",
+    [PHASE_PREPARING] = "RK........XXXXX", [PHASE_RUNNING] = ".X...X....XXXXX",
+    [PHASE_AWAITING] = ".XHWIX..I.IIIII",  [PHASE_HOLDING] = ".....X....SSSSS",
     [PHASE_HOSTING] = ".....XS...DDDDD",   [PHASE_DISMISSING] = ".....XS.SS.....",
     [PHASE_ASKING] = ".....X..II.....",    [PHASE_WAITING] = ".....X..II.....",
     [PHASE_INSISTING] = ".....X..KK.....", [PHASE_DRAINING] = ".......ZKK.....",

@@ -1,0 +1,175 @@
+#include "supervisor/sandbox/driver.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/file.h"
+#include "helper/environment.h"
+#include "helper/signals.h"
+#include "supervisor/sandbox/hold.h"
+#include "supervisor/sandbox/session.h"
+#include "teardown/kept.h"
+#include "teardown/kinds/sandbox.h"
+
+static int record_own(struct sandbox *sandbox, struct error *error)
+{
+    return sandbox_record(sandbox->context, sandbox, error);
+}
+
+/* Never read, so it stays readable, and the signal stays pending for whoever acts on it. */
+static int watch_for_ending(void)
+{
+    sigset_t ending;
+    sigemptyset(&ending);
+    for (int signal = SIGHUP; signal <= SIGTERM; signal++)
+        if (signals_ask_to_end(signal))
+            sigaddset(&ending, signal);
+    return signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Only `local` needs no journal, and under --user it could not open it. */
+static int settle_in(struct driver *driver, struct error *error)
+{
+    const struct run *run = driver->run;
+    const struct options *options = run->options;
+    if (!options->backend->is_local || options->hold) {
+        AUTO_NUMBERS kept = {0};
+        numbers_add(&kept, run->sandboxing.socket);
+        numbers_add(&kept, run->sandboxing.voice);
+        for (size_t i = 0; i < options->kept_fds.count; i++)
+            numbers_add(&kept, options->kept_fds.items[i]);
+        fd_close_others(kept.items, kept.count, true);
+        if (fd_reserve_standard() < 0 || tree_become_subreaper(error) < 0)
+            return error_from_errno(error, "cannot set the sandbox's driver up");
+        if (!options->hold)
+            prctl(PR_SET_PDEATHSIG, SIGTERM);
+    }
+    driver->signals = signals_capture(error);
+    if (driver->signals < 0 || (options->backend->is_local && !options->persist))
+        return driver->signals;
+    int result = journal_open(&driver->journal, run->journal.directory, run->journal.run, error);
+    if (result == 0)
+        journal_read(&driver->journal);
+    driver->journal.secrets = run->secrets;
+    return result;
+}
+
+static char *describe_shape(const struct options *options)
+{
+    const struct sandbox_settings *settings = &options->sandbox;
+    AUTO_FREE char *here = settings->mount_cwd ? path_absolute(".") : NULL;
+    const char *parts[] = {settings->image, settings->network, here, options->persist};
+    AUTO_TEXTS mounts = {0};
+    for (size_t i = 0; i < settings->volumes.count; i++) {
+        const char *volume = settings->volumes.items[i];
+        texts_adopt(&mounts, volume[0] == '.' ? path_absolute(volume) : text_copy(volume));
+    }
+    texts_sort(&mounts);
+    struct buf shape = {0};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        buf_format(&shape, "%s\n", parts[i] ? parts[i] : "");
+    for (size_t i = 0; i < mounts.count; i++)
+        buf_format(&shape, "%s\n", mounts.items[i]);
+    return buf_take(&shape);
+}
+
+static int create(struct driver *driver, struct error *error)
+{
+    const struct run *run = driver->run;
+    const struct options *options = run->options;
+    struct sandbox *sandbox = &driver->sandbox;
+    *sandbox = (struct sandbox){
+        .backend = options->backend,
+        .backend_name = options->backend_name,
+        .run = run->journal.run,
+        .settings = &options->sandbox,
+        .folder =
+            run->sandboxing.folder ? text_format("%s/" WORK_FOLDER, run->sandboxing.folder) : NULL,
+        .progress = run->sandboxing.voice,
+        .interrupt = watch_for_ending(),
+        .record = record_own,
+        .context = &driver->journal,
+    };
+    if (options->persist) {
+        driver->files = *sandbox;
+        driver->files.role = SANDBOX_FILES;
+        driver->files.folder = run->journal.directory;
+        sandbox->files = &driver->files;
+        if (kept_obtain(&(struct kept){&driver->journal, options->persist, ""}, &driver->files,
+                        error) < 0)
+            return -EIO;
+    }
+    sandbox->name = text_format("custody-%s", run->journal.run);
+    if (!options->reuse)
+        return options->backend->create(sandbox, error);
+    AUTO_FREE char *shape = describe_shape(options);
+    sandbox->role = SANDBOX_SHARED;
+    return kept_obtain(&(struct kept){&driver->journal, options->reuse, shape}, sandbox, error);
+}
+
+static int run_command(struct driver *driver)
+{
+    const struct options *options = driver->run->options;
+    struct driver_report *report = &driver->run->progress->driver;
+    struct sandbox_command command = {options->arguments.items, &driver->environment,
+                                      options->directory, sandbox_first_mark(driver->sandbox.run)};
+    struct session session = {.driver = driver, .command = &command, .link = -1};
+    if (options->backend->is_local)
+        session.status = options->backend->exec(&driver->sandbox, &command, &session.problem);
+    else
+        session_run(&session);
+    if (session.status < 0) {
+        report->problem = session.problem;
+        report->failed = true;
+        return EXIT_USAGE;
+    }
+    report->status = session.status;
+    report->finished = true;
+    return session.status;
+}
+
+/* Destroyed from here, since what the backend has running on this machine is part of the tree. */
+static void tidy_up(struct driver *driver)
+{
+    struct sandbox *sandbox = &driver->sandbox;
+    struct error ignored;
+    if (sandbox->backend && sandbox->backend->is_local)
+        return;
+    fd_close(&sandbox->interrupt);
+    if (sandbox->role == SANDBOX_OWN && sandbox->handle.count > 0)
+        sandbox->backend->destroy(sandbox, &ignored);
+    tree_clear(driver->signals);
+}
+
+int driver_main(void *context)
+{
+    const struct run *run = context;
+    const struct options *options = run->options;
+    struct driver_report *report = &run->progress->driver;
+    struct driver driver = {.run = run, .journal = JOURNAL_CLOSED, .sandbox.interrupt = -1};
+    for (size_t i = 0; i < options->settings.count; i++)
+        environment_apply(&driver.environment, options->settings.items[i]);
+    environment_set(&driver.environment, "CUSTODY_RUN", run->journal.run);
+
+    struct error error;
+    int status = EXIT_USAGE;
+    bool is_up = settle_in(&driver, &error) >= 0 && create(&driver, &error) == 0;
+    bool interrupted =
+        driver.sandbox.interrupt >= 0 && fd_wait(driver.sandbox.interrupt, POLLIN, 0);
+    fd_close(&driver.sandbox.progress);
+    if (interrupted) {
+        status = 128 + (run->progress->signal ? run->progress->signal : SIGTERM);
+    } else if (!is_up) {
+        report->problem = error;
+        report->failed = true;
+    } else {
+        fd_close(&driver.sandbox.interrupt);
+        status = options->hold ? hold_serve(&driver) : run_command(&driver);
+    }
+    tidy_up(&driver);
+    return status;
+}

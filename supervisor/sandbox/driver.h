@@ -1,0 +1,21 @@
+/* The driver of `custody sandbox`: creates the sandbox, runs the command or holds, and destroys it.
+ * Whatever it does not get to, the release does from the journal. */
+#pragma once
+
+#include "bridge/sandbox/backend.h"
+#include "supervisor/run.h"
+
+/* Below the run's folder: what the backend may use. */
+#define WORK_FOLDER "work"
+
+struct driver {
+    const struct run *run;
+    struct journal journal; /* opened anew: a driver must not keep a dead run looking alive */
+    struct sandbox sandbox;
+    struct sandbox files;
+    struct texts environment; /* for every command inside */
+    int signals;
+};
+
+/* `context` is the struct run. Returns the status to exit with. */
+int driver_main(void *context);

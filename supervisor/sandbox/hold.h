@@ -1,0 +1,9 @@
+/* A held sandbox: serves `custody exec`, with a process for each command. */
+#pragma once
+
+#include "supervisor/sandbox/driver.h"
+
+#define HOLD_MAX_COMMANDS 256
+
+/* Gives the handshake, and returns a helper's exit status once it is time to stop. */
+int hold_serve(struct driver *driver);

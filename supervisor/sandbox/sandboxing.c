@@ -1,0 +1,95 @@
+#include "supervisor/sandbox/sandboxing.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/socket.h"
+#include "supervisor/sandbox/driver.h"
+#include "supervisor/sandbox/visit.h"
+#include "teardown/kinds/directory.h"
+
+int sandboxing_connect(struct run *run, struct texts *secrets, struct error *error)
+{
+    return run->options->command == COMMAND_EXEC ? visit_connect(run, secrets, error) : 0;
+}
+
+/* The folder stays custody's, so that a --user can neither reach the socket nor replace it. */
+static int make_work_folder(struct run *run, struct error *error)
+{
+    const struct privileges *privileges = &run->privileges;
+    AUTO_FREE char *work = text_format("%s/" WORK_FOLDER, run->sandboxing.folder);
+    if (directory_make(work, error) < 0)
+        return -1;
+    if (privileges->changes_user && (lchown(work, privileges->user, privileges->group) < 0 ||
+                                     chmod(run->sandboxing.folder, 0711) < 0))
+        return error_from_errno(error, "cannot give %s to the --user", work);
+    return 0;
+}
+
+int sandboxing_prepare(struct run *run, struct error *error)
+{
+    const struct options *options = run->options;
+    struct sandboxing *sandboxing = &run->sandboxing;
+    if (!options->backend || (options->backend->is_local && !options->hold))
+        return 0;
+    sandboxing->folder = directory_path_for_sockets(run->journal.run, "sandbox");
+    if (directory_create(&run->journal, sandboxing->folder, error) < 0 ||
+        make_work_folder(run, error) < 0)
+        return -1;
+    if (!options->hold)
+        return 0;
+    AUTO_FREE char *path = text_format("%s/exec.sock", sandboxing->folder);
+    AUTO_RECORD record = {0};
+    record_add(&record, "exec_socket", path);
+    sandboxing->socket = socket_listen(path, error);
+    if (sandboxing->socket < 0)
+        return sandboxing->socket;
+    return journal_append(&run->journal, &record, JOURNAL_VOLATILE, error);
+}
+
+void sandboxing_plan(struct run *run, struct spawn *spawn)
+{
+    const struct options *options = run->options;
+    if (!(options->command & (COMMAND_SANDBOX | COMMAND_EXEC)))
+        return;
+    /* A hold's own stderr goes to the tail, where nobody would see a pull's progress. */
+    if (options->backend && !options->quiet && !options->client_id)
+        run->sandboxing.voice = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    spawn->directory = NULL;
+    spawn->body = options->backend ? driver_main : visit_main;
+    spawn->body_context = run;
+}
+
+void sandboxing_let_go(struct run *run)
+{
+    fd_close(&run->sandboxing.voice);
+    if (run->options->backend)
+        fd_close(&run->sandboxing.socket);
+}
+
+enum event sandboxing_explain_exit(struct run *run)
+{
+    struct progress *progress = run->progress;
+    if (progress->life.ending != ENDING_NONE)
+        return EVENT_COUNT;
+    if (progress->driver.failed) {
+        progress->start_failure = EXIT_USAGE;
+        run->start_error = progress->driver.problem;
+        return EVENT_START_FAILED;
+    }
+    return progress->driver.went_idle ? EVENT_STOP : EVENT_COUNT;
+}
+
+void sandboxing_finish(struct run *run, struct outcome *outcome)
+{
+    struct progress *progress = run->progress;
+    if (run->options->command == COMMAND_EXEC && progress->command.pid > 0)
+        visit_finish(run, outcome);
+    /* The driver may have been killed while it was only tidying up. */
+    if (progress->driver.finished && progress->command.exited &&
+        WIFSIGNALED(progress->command.status))
+        progress->command.status = W_EXITCODE(progress->driver.status, 0);
+}

@@ -1,0 +1,76 @@
+#include "supervisor/sandbox/settings.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "bridge/sandbox/backends.h"
+
+/* Every backend honours the rest, which are about the run and not about the sandbox. */
+static bool depends_on_backend(const char *name)
+{
+    AUTO_TEXTS surroundings = {0};
+    texts_split(&surroundings, "user drop-caps no-new-privs clear-env tmpdir keep-fd docker", " ");
+    bool is_hold = text_equal(name, "hold") || text_equal(name, "idle") || text_equal(name, "exec");
+    return texts_contain(&surroundings, name) || (!is_hold && !option_find(COMMAND_RUN, name));
+}
+
+static int check_honoured(const struct options *options, struct error *error)
+{
+    const struct sandbox_backend *backend = options->backend;
+    for (size_t i = 0; i < options->given.count; i++) {
+        const char *name = options->given.items[i];
+        if (depends_on_backend(name) && !backend_honours(backend, name))
+            return error_set(error, ENOTSUP, "the %s backend cannot honour --%s (it takes: %s)",
+                             options->backend_name, name, backend->options);
+    }
+    if (backend->is_local && options->persist && options->user)
+        return error_set(error, ENOTSUP, "the local backend cannot give --persist to a --user");
+    return 0;
+}
+
+static int check_values(const struct sandbox_settings *settings, struct error *error)
+{
+    char *end = NULL;
+    if (settings->cpus && (strspn(settings->cpus, "0123456789.") != strlen(settings->cpus) ||
+                           strtod(settings->cpus, &end) <= 0 || *end))
+        return error_set(error, EINVAL, "--cpus needs a number such as 2 or 0.5, not '%s'",
+                         settings->cpus);
+    if (settings->port > UINT16_MAX)
+        return error_set(error, EINVAL, "--port can be at most %d", UINT16_MAX);
+    for (size_t i = 0; i < settings->extras.count; i++)
+        if (!strchr(settings->extras.items[i], '=') || settings->extras.items[i][0] == '=')
+            return error_set(error, EINVAL, "--set needs KEY=VALUE");
+    return 0;
+}
+
+static int check_hold(const struct options *options, struct error *error)
+{
+    if (options->hold && options->arguments.count > 0)
+        return error_set(error, EINVAL, "--hold takes no command (run one with custody exec)");
+    if (!options->hold && (options->idle != NEVER || options->exec))
+        return error_set(error, EINVAL, "--%s needs --hold", options->exec ? "exec" : "idle");
+    return 0;
+}
+
+int sandbox_complete_options(struct options *options, struct error *error)
+{
+    options->target = texts_take_first(&options->arguments);
+    if (options->command == COMMAND_EXEC)
+        return 0;
+    options->backend = backend_find(options->target, error);
+    if (!options->backend)
+        return -ENOENT;
+    options->backend_name = options->backend->name ? options->backend->name : options->target;
+    options->sandbox.user = options->user;
+    options->sandbox.directory = options->directory;
+    if (check_honoured(options, error) < 0 || check_values(&options->sandbox, error) < 0)
+        return -EINVAL;
+    if (check_hold(options, error) < 0)
+        return -EINVAL;
+    /* A hold has no command to be known by in `ps` and the receipt. */
+    if (options->hold) {
+        texts_add(&options->arguments, options->backend_name);
+        texts_add(&options->arguments, "--hold");
+    }
+    return 0;
+}

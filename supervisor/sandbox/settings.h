@@ -1,0 +1,8 @@
+/* Checking the options of `custody sandbox` and `custody exec`. */
+#pragma once
+
+#include "supervisor/options.h"
+
+/* Takes the backend or the run off the front of the operands, and refuses an option that the
+ * backend cannot honour. */
+int sandbox_complete_options(struct options *options, struct error *error);

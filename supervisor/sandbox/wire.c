@@ -1,0 +1,99 @@
+#include "supervisor/sandbox/wire.h"
+
+#include <errno.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/socket.h"
+#include "teardown/record.h"
+
+#define LONGEST_LINE ((size_t)64 << 20)
+#define REQUEST_PATIENCE (30 * SECOND)
+
+static void add_list(struct record *record, const char *prefix, const struct texts *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        AUTO_FREE char *name = text_format("%s%zu", prefix, i);
+        record_add(record, name, list->items[i]);
+    }
+}
+
+static void take_list(const struct record *record, const char *prefix, struct texts *list)
+{
+    for (size_t i = 0; i < record->count; i++)
+        if (text_after(record->fields[i].name, prefix))
+            texts_add(list, record->fields[i].value);
+}
+
+static int send_record(int link, const struct record *record, bool with_streams)
+{
+    AUTO_BUF line = {0};
+    record_encode(record, NULL, &line);
+    return with_streams ? socket_send_with_streams(link, &line)
+                        : fd_write_all(link, line.data, line.length);
+}
+
+static int receive_record(int link, usec_t deadline, bool with_streams, struct record *record)
+{
+    AUTO_BUF line = {0};
+    int result = with_streams ? socket_receive_streams(link, &line) : 0;
+    if (result == 0)
+        result = socket_read_line(link, LONGEST_LINE, deadline, &line);
+    return result < 0 ? result : record_decode(record, line.data, line.length);
+}
+
+int wire_send_secrets(int link, const struct texts *secrets)
+{
+    AUTO_RECORD record = {0};
+    add_list(&record, "secret", secrets);
+    return send_record(link, &record, false);
+}
+
+int wire_receive_secrets(int link, usec_t deadline, struct texts *secrets)
+{
+    AUTO_RECORD record = {0};
+    int result = receive_record(link, deadline, false, &record);
+    take_list(&record, "secret", secrets);
+    return result;
+}
+
+int wire_send_request(int link, const struct wire_request *request)
+{
+    AUTO_RECORD record = {0};
+    add_list(&record, "word", &request->argv);
+    add_list(&record, "setting", &request->settings);
+    record_add(&record, "directory", request->directory);
+    record_add_number(&record, "shell", request->shell);
+    return send_record(link, &record, true);
+}
+
+int wire_receive_request(int link, struct wire_request *request)
+{
+    AUTO_RECORD record = {0};
+    int result = receive_record(link, clock_after(REQUEST_PATIENCE), true, &record);
+    take_list(&record, "word", &request->argv);
+    take_list(&record, "setting", &request->settings);
+    request->directory = text_copy(record_get(&record, "directory"));
+    request->shell = record_number(&record, "shell", 0);
+    return result == 0 && request->argv.count == 0 ? -EINVAL : result;
+}
+
+int wire_send_result(int link, const struct wire_result *result)
+{
+    AUTO_RECORD record = {0};
+    if (result->status >= 0)
+        record_add_number(&record, "status", result->status);
+    record_add_number(&record, "presence", result->presence);
+    record_add(&record, "problem", result->problem.text);
+    return send_record(link, &record, false);
+}
+
+int wire_receive_result(int link, usec_t deadline, struct wire_result *result)
+{
+    AUTO_RECORD record = {0};
+    int received = receive_record(link, deadline, false, &record);
+    const char *problem = record_get(&record, "problem");
+    result->status = (int)record_number(&record, "status", -1);
+    result->presence = (enum sandbox_presence)record_number(&record, "presence", SANDBOX_UNKNOWN);
+    error_set(&result->problem, EIO, "%s", problem ? problem : "the held sandbox did not say");
+    return received;
+}

@@ -1,0 +1,199 @@
+#include "teardown/kinds/sandbox.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "bridge/sandbox/backends.h"
+
+#define HANDLE_PREFIX "handle."
+
+static const char *const role_names[] = {"own", "shared", "files"};
+
+struct held_sandbox {
+    const struct release_context *context;
+    struct sandbox sandbox;
+    bool stays;
+    struct texts unfinished; /* the marks of commands in a sandbox that stays */
+    bool claimed;            /* the end of one of those is only a claim */
+};
+
+int sandbox_record(struct journal *journal, const struct sandbox *sandbox, struct error *error)
+{
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, sandbox_kind.name, sandbox->name, "sandbox");
+    record_add(&record, "backend", sandbox->backend_name);
+    record_add(&record, "role", role_names[sandbox->role]);
+    for (size_t i = 0; i < sandbox->handle.count; i++) {
+        const char *setting = sandbox->handle.items[i];
+        int length = (int)strcspn(setting, "=");
+        AUTO_FREE char *name = text_format(HANDLE_PREFIX "%.*s", length, setting);
+        record_add(&record, name, setting + length + 1);
+    }
+    return journal_append(journal, &record, JOURNAL_DURABLE, error);
+}
+
+static void take_handle(const struct record *record, struct sandbox *sandbox)
+{
+    if (!record_get(record, "backend") || !text_equal(record_get(record, "key"), sandbox->name))
+        return;
+    texts_free(&sandbox->handle);
+    for (size_t i = 0; i < record->count; i++) {
+        const char *name = text_after(record->fields[i].name, HANDLE_PREFIX);
+        if (name)
+            sandbox_set(sandbox, name, record->fields[i].value);
+    }
+}
+
+void sandbox_recall(const struct journal *journal, struct sandbox *sandbox)
+{
+    for (size_t i = 0; i < journal->count; i++)
+        take_handle(journal->records[i], sandbox);
+}
+
+int sandbox_record_command(struct journal *journal, const struct sandbox *sandbox, int64_t mark,
+                           bool has_ended, struct error *error)
+{
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, sandbox_kind.name, sandbox->name, NULL);
+    record_add_number(&record, has_ended ? "command_ended" : "command", mark);
+    return journal_append(journal, &record, JOURNAL_VOLATILE, error);
+}
+
+static int record_again(struct sandbox *sandbox, struct error *error)
+{
+    const struct held_sandbox *held = sandbox->context;
+    return held->context->dry_run ? 0 : sandbox_record(held->context->journal, sandbox, error);
+}
+
+static void *open_sandbox(const struct holding *holding, const struct release_context *context)
+{
+    struct held_sandbox *held = memory_new(sizeof *held);
+    struct sandbox *sandbox = &held->sandbox;
+    held->context = context;
+    *sandbox = (struct sandbox){.backend_name = holding_get(holding, "backend"),
+                                .name = text_copy(holding->key),
+                                .run = context->run,
+                                .progress = -1,
+                                .interrupt = -1,
+                                .record = record_again,
+                                .context = held};
+    sandbox->backend = backend_recorded(sandbox->backend_name);
+    while (sandbox->role < SANDBOX_FILES &&
+           !text_equal(holding_get(holding, "role"), role_names[sandbox->role]))
+        sandbox->role++;
+    held->stays = sandbox->role != SANDBOX_OWN && !journal_last(context->journal, "kept");
+
+    for (size_t i = 0; i < holding->count; i++) {
+        const struct record *record = holding->records[i];
+        take_handle(record, sandbox);
+        if (record_get(record, "command"))
+            texts_add(&held->unfinished, record_get(record, "command"));
+        if (record_get(record, "command_ended"))
+            texts_remove(&held->unfinished, record_get(record, "command_ended"));
+    }
+    return held;
+}
+
+static void close_sandbox(void *self)
+{
+    struct held_sandbox *held = self;
+    texts_free(&held->unfinished);
+    texts_free(&held->sandbox.handle);
+    free(held->sandbox.name);
+    free(held);
+}
+
+static struct thing *add_sandbox(const struct sandbox *sandbox, enum thing_state state,
+                                 struct things *found)
+{
+    AUTO_FREE char *name =
+        text_format("%s%s", sandbox->backend_name ? sandbox->backend_name : "unnamed",
+                    sandbox->role == SANDBOX_FILES ? " files" : "");
+    struct thing *thing = things_add(found, state, "sandbox", sandbox->name, name);
+    thing->routine = true;
+    return thing;
+}
+
+static enum look look_at_kept(struct held_sandbox *held, struct things *found)
+{
+    struct release_context of_its_own = *held->context;
+    of_its_own.run = text_after(held->sandbox.name, "custody-");
+    add_sandbox(&held->sandbox, THING_KEPT, found)->remedy = release_command(&of_its_own, "stop");
+    for (size_t i = 0; i < held->unfinished.count; i++)
+        things_add(found, THING_REMAINING, "exec", held->unfinished.items[i], NULL)->routine = true;
+    return held->claimed ? LOOK_ATTESTED : LOOK_DONE;
+}
+
+static enum look look(void *self, const struct things *known, struct things *found)
+{
+    (void)known;
+    static const enum thing_state states[] = {
+        [SANDBOX_GONE] = THING_REMOVED,
+        [SANDBOX_SAID_GONE] = THING_REMOVED,
+        [SANDBOX_THERE] = THING_REMAINING,
+        [SANDBOX_UNKNOWN] = THING_UNKNOWN,
+    };
+    struct held_sandbox *held = self;
+    struct sandbox *sandbox = &held->sandbox;
+    if (sandbox->backend && held->stays)
+        return look_at_kept(held, found);
+    struct error why = {"this version of custody does not have that backend"};
+    if (sandbox->backend)
+        why.text[0] = '\0';
+    enum sandbox_presence presence =
+        sandbox->backend ? sandbox->backend->look(sandbox, &why) : SANDBOX_UNKNOWN;
+    struct thing *thing = add_sandbox(sandbox, states[presence], found);
+    /* A failed destroy says more of why it is still there. */
+    if (presence != SANDBOX_THERE && why.text[0])
+        thing->detail = text_copy(why.text);
+    return presence == SANDBOX_UNKNOWN     ? LOOK_FAILED
+           : presence == SANDBOX_SAID_GONE ? LOOK_ATTESTED
+                                           : LOOK_DONE;
+}
+
+static void end_command(struct held_sandbox *held, struct thing *thing)
+{
+    struct sandbox *sandbox = &held->sandbox;
+    struct error why = {"the backend cannot end a command"};
+    enum sandbox_presence presence =
+        sandbox->backend->cancel
+            ? sandbox->backend->cancel(sandbox, strtoll(thing->id, NULL, 10), SIGKILL, &why)
+            : SANDBOX_UNKNOWN;
+    held->claimed = held->claimed || presence == SANDBOX_SAID_GONE;
+    if (presence <= SANDBOX_SAID_GONE)
+        texts_remove(&held->unfinished, thing->id);
+    else
+        text_replace(&thing->detail, text_copy(why.text));
+}
+
+static void remove_things(void *self, struct thing *const *things, size_t count)
+{
+    struct held_sandbox *held = self;
+    struct error error;
+    for (size_t i = 0; i < count; i++) {
+        if (held->stays)
+            end_command(held, things[i]);
+        else if (held->sandbox.backend->destroy(&held->sandbox, &error) < 0)
+            text_replace(&things[i]->detail, text_copy(error.text));
+    }
+}
+
+static char *remedy(void *self, const struct thing *thing)
+{
+    const struct held_sandbox *held = self;
+    const struct sandbox_backend *backend = held->sandbox.backend;
+    if (!held->stays && thing->state == THING_REMAINING && backend && backend->remedy)
+        return backend->remedy(&held->sandbox);
+    return journal_last(held->context->journal, "kept") ? release_command(held->context, "stop")
+                                                        : NULL;
+}
+
+const struct resource_kind sandbox_kind = {
+    .name = "sandbox",
+    .outside = true,
+    .open = open_sandbox,
+    .look = look,
+    .remove = remove_things,
+    .remedy = remedy,
+    .close = close_sandbox,
+};

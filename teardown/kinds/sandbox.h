@@ -1,0 +1,20 @@
+/* A sandbox of any backend. One of the run's own is destroyed; one that is kept on purpose is only
+ * listed, and has an entry of its own (see teardown/kept.h). */
+#pragma once
+
+#include "bridge/sandbox/backend.h"
+#include "teardown/journal.h"
+#include "teardown/kind.h"
+
+extern const struct resource_kind sandbox_kind;
+
+/* Writes down the sandbox and its handle. */
+int sandbox_record(struct journal *journal, const struct sandbox *sandbox, struct error *error);
+
+/* Fills in the handle from the newest such record in an entry that has been read. */
+void sandbox_recall(const struct journal *journal, struct sandbox *sandbox);
+
+/* A command in a shared sandbox is ended by the release unless it is written down as having ended.
+ */
+int sandbox_record_command(struct journal *journal, const struct sandbox *sandbox, int64_t mark,
+                           bool has_ended, struct error *error);
