@@ -120,7 +120,7 @@ static int keep(custody_run *run, enum event_kind kind, struct json **document)
         return 0;
     const char *key = kinds[kind].object_key;
     const struct json *object = key ? json_get(*document, key) : NULL;
-    if (json_is(object, JSON_OBJECT)) {
+    if (object && object->type == JSON_OBJECT) {
         const char *line = run->channel.input.data;
         event->object = text_copy_bytes(line + object->start, object->end - object->start);
         if (!event->object)

@@ -66,7 +66,7 @@ def compare_hosts(bench):
     small, large = map(statistics.median, zip(*rounds))
     bench.report("a start from a small host", small, "ms")
     bench.report(f"from one with {LARGE_HOST_MIB} MiB resident", large, "ms")
-    bench.report("the large host", large / small, "times the small", TARGET_RATIO)
+    bench.report("the large host over the small", large / small, "times", TARGET_RATIO)
 
 
 def run(bench):
