@@ -16,11 +16,13 @@
 #include "helper/cgroup.h"
 #include "helper/signals.h"
 
-#define PID_LIMIT (1 << 22)
+#define PID_BITS 22
+#define PID_LIMIT (1 << PID_BITS)
 #define REAPS_AT_ONCE 4096
 
 /* The mark is a hard limit that the kernel inherits and shows but has never enforced, so neither
- * setsid nor exec nor an empty environment loses it. */
+ * setsid nor exec nor an empty environment loses it. Its trailing ones are room for the marks of
+ * runs inside this one, which keep all the bits above them. */
 #define MARK_RESOURCE RLIMIT_LOCKS
 #define MARK_ROW "Max file locks"
 
@@ -44,13 +46,25 @@ static bool has_no_child(void)
     return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 && errno == ECHILD;
 }
 
+static int room_in(rlim_t mark)
+{
+    return __builtin_ctzll(~mark);
+}
+
 rlim_t tree_choose_mark(void)
 {
     struct rlimit limit;
     if ((getpid() != 1 && has_no_child()) || getrlimit(MARK_RESOURCE, &limit) < 0)
         return 0;
     rlim_t ceiling = limit.rlim_max < INT64_MAX ? limit.rlim_max : INT64_MAX;
-    return ceiling > (rlim_t)getpid() ? ceiling - (rlim_t)getpid() : 1;
+    rlim_t pid = (rlim_t)getpid();
+    int room = room_in(ceiling);
+    if (room == 0)
+        return ceiling > pid ? ceiling - pid : 1;
+    /* The room goes to the pid, a zero that the strangers lack, and what is left of the ones. */
+    int pid_bits = room / 2 < PID_BITS ? room / 2 : PID_BITS;
+    int below = room - pid_bits;
+    return ceiling - ((pid % ((rlim_t)1 << pid_bits)) << below) - ((rlim_t)1 << (below - 1));
 }
 
 int tree_bear_mark(rlim_t mark, struct error *error)
@@ -74,7 +88,9 @@ static int owns(const struct tree *tree, pid_t child)
         return length < 0 ? (int)length : -EIO;
     const char *soft = row + strlen(MARK_ROW);
     soft += strspn(soft, " ");
-    return strtoull(soft + strcspn(soft, " "), NULL, 10) == tree->mark;
+    rlim_t hard = strtoull(soft + strcspn(soft, " "), NULL, 10);
+    /* "unlimited" is read as 0. */
+    return hard && hard >> room_in(tree->mark) == tree->mark >> room_in(tree->mark);
 }
 
 void tree_reap(void (*ended)(void *context, pid_t pid, int status), void *context)

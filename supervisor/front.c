@@ -16,6 +16,7 @@
 #include "supervisor/run.h"
 #include "supervisor/setup.h"
 #include "supervisor/streams.h"
+#include "teardown/kinds/inner.h"
 
 /* What is typed while the job is in the background is for someone else, and must not cause a spin.
  */
@@ -168,6 +169,7 @@ int run_supervise(const struct options *options)
     pid_t keeper = setup_run(&run, options, &error) < 0 ? -1 : fork_keeper(&run, &error);
     if (keeper < 0) {
         relaying_finish(&run);
+        inner_report_end(&run.journal, NULL);
         if (run.journal.fd >= 0)
             journal_delete(&run.journal);
         events_refused(&run, &error);
@@ -175,12 +177,15 @@ int run_supervise(const struct options *options)
         keeper_run(&run);
     } else {
         attend(&run, keeper);
+        bool lost_output = run.progress->holds_output && !run.progress->life.has_handshake;
         if (!run.progress->concluded)
             keeper_take_over(&run);
         jobs_leave_running(&run);
         relaying_reap(&run);
         jobs_share_fate(&run);
         status = run.progress->exit_status;
+        if (status == 0 && lost_output)
+            status = 128 + SIGKILL;
     }
 #ifndef __SANITIZE_ADDRESS__
     /* Freeing would only touch pages that are about to go, so it is left to builds that check. */

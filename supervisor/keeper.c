@@ -136,6 +136,7 @@ static void flush_output(struct run *run)
         progress->exit_status = run->cancel == EVENT_TIMEOUT
                                     ? EXIT_TIMEOUT
                                     : 128 + (progress->signal ? progress->signal : SIGTERM);
+    progress->holds_output = false;
 }
 
 static void see_through(struct run *run)

@@ -48,7 +48,8 @@ struct progress {
     struct terminal terminal;
     bool front_suspended;
     bool exit_told;
-    bool concluded; /* the release is over, and `exit_status` is known */
+    bool holds_output; /* the keeper has some that its death would lose */
+    bool concluded;    /* the release is over, and `exit_status` is known */
     int exit_status;
     struct driver_report driver;
     struct handshake_state handshake;

@@ -165,6 +165,7 @@ void streams_settle(struct run *run)
             outlet_close(outlet);
         }
     }
+    run->progress->holds_output = streams_pending(run) > 0;
 }
 
 void streams_catch_up(struct run *run)
@@ -178,6 +179,7 @@ void streams_finish(struct run *run)
     streams_catch_up(run);
     for (size_t i = 0; i < STREAM_COUNT; i++)
         pump_finish(&run->pumps[i]);
+    run->progress->holds_output = streams_pending(run) > 0;
 }
 
 size_t streams_pending(const struct run *run)

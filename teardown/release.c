@@ -160,8 +160,7 @@ int release_conclude(const struct release_context *context, const char *story,
         journal_append(journal, &ending, JOURNAL_VOLATILE, NULL);
     }
     if (!outcome->retry_could_help && !owes_receipt) {
-        if (!outcome->verified)
-            inner_report_loss(journal, outcome->reason);
+        inner_report_end(journal, outcome->reason);
         journal_delete(journal);
     }
     return result;

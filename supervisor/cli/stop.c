@@ -115,7 +115,7 @@ int command_forget(const struct options *options)
     int result = journal_claim(&journal, clock_after(SWEEP_PATIENCE));
     if (result == 0) {
         journal_read(&journal);
-        inner_report_loss(&journal, "it was forgotten before its release was verified");
+        inner_report_end(&journal, "it was forgotten before its release was verified");
         result = journal_delete(&journal);
     }
     if (result < 0 && result != -ENOENT) {

@@ -67,17 +67,19 @@ static void search_ancestors(struct journal *outer)
     }
 }
 
-static int tell_outer(struct journal *outer, const struct journal *journal, const char *loss,
-                      struct error *error)
+/* `end` is the field that says how the entry ended, and `text` its value; NULL at the start. */
+static int tell_outer(struct journal *outer, const struct journal *journal, const char *end,
+                      const char *text, struct error *error)
 {
     AUTO_RECORD record = {0};
     outer->secrets = journal->secrets;
     journal_begin_holding(&record, inner_kind.name, journal->run, "inner_runs");
     record_add(&record, "directory", journal->directory);
     AUTO_BUF masked = {0};
-    if (loss)
-        mask_message(journal->secrets, loss, strlen(loss), &masked);
-    record_add(&record, "lost", masked.data);
+    if (end) {
+        mask_message(journal->secrets, text, strlen(text), &masked);
+        record_add(&record, end, masked.data);
+    }
     return journal_append(outer, &record, JOURNAL_VOLATILE, error);
 }
 
@@ -93,16 +95,16 @@ int inner_join_outer(struct journal *journal, bool search, struct error *error)
     record_add(&record, "parent", outer.run);
     record_add(&record, "parent_directory", outer.directory);
     int result = journal_append(journal, &record, JOURNAL_VOLATILE, error);
-    return result < 0 ? result : tell_outer(&outer, journal, NULL, error);
+    return result < 0 ? result : tell_outer(&outer, journal, NULL, NULL, error);
 }
 
-void inner_report_loss(const struct journal *journal, const char *reason)
+void inner_report_end(const struct journal *journal, const char *reason)
 {
     const struct record *record = journal_last(journal, "parent");
     const char *directory = record_get(record, "parent_directory");
     AUTO_JOURNAL outer = JOURNAL_CLOSED;
     if (directory && journal_open(&outer, directory, record_get(record, "parent"), NULL) == 0)
-        tell_outer(&outer, journal, reason, NULL);
+        tell_outer(&outer, journal, reason ? "lost" : "released", reason ? reason : "1", NULL);
 }
 
 static void *open_inner(const struct holding *holding, const struct release_context *context)
@@ -137,23 +139,49 @@ static enum sweep_result sweep_inner(const struct inner *inner, struct outcome *
     return result;
 }
 
+static const char *told(const struct inner *inner, const char *end)
+{
+    const struct journal *journal = inner->context->journal;
+    for (size_t i = journal->count; i > 0; i--) {
+        const struct record *record = journal->records[i - 1];
+        if (text_equal(record_get(record, "key"), inner->holding->key) && record_get(record, end))
+            return record_get(record, end);
+    }
+    return NULL;
+}
+
+/* For an entry that is gone; NULL if its release was verified. Anyone can delete a file, so that
+ * takes the word of whoever did, which another sweep may have given only just now. */
+static const char *why_lost(const struct inner *inner)
+{
+    const char *loss = holding_get(inner->holding, "lost");
+    if (loss || holding_get(inner->holding, "released"))
+        return loss;
+    journal_read(inner->context->journal);
+    loss = told(inner, "lost");
+    return loss || told(inner, "released")
+               ? loss
+               : "its journal entry was deleted before its release was verified";
+}
+
 /* The inner run's own entry keeps track of its things, so they are passed on as they stand, and
  * never offered for removal here. */
 static enum look look(void *self, const struct things *known, struct things *found)
 {
     (void)known;
     const struct inner *inner = self;
-    const char *loss = holding_get(inner->holding, "lost");
     AUTO_OUTCOME outcome = {0};
     struct error error;
     enum sweep_result result = sweep_inner(inner, &outcome, &error);
     for (size_t i = 0; i < outcome.things.count; i++)
         things_add_copy(found, outcome.things.items[i]);
+    const char *loss = result == SWEEP_GONE ? why_lost(inner) : NULL;
     if (result == SWEEP_DONE || (result == SWEEP_GONE && !loss))
         return LOOK_DONE;
 
     struct thing *thing = things_add(found, THING_UNKNOWN, "run", inner->holding->key, NULL);
     thing->hopeless = result == SWEEP_GONE;
+    thing->remedy = text_copy(thing->hopeless ? "custody doctor" : NULL);
     thing->detail = text_copy(result == SWEEP_GONE    ? loss
                               : result == SWEEP_ALIVE ? "it is still running"
                               : result == SWEEP_BUSY  ? "a sweep is still at work on it"

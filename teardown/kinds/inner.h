@@ -11,5 +11,6 @@ extern const struct resource_kind inner_kind;
  * that run; with `search`, it is also looked for when the environment was cleared. */
 int inner_join_outer(struct journal *journal, bool search, struct error *error);
 
-/* Tells the outer run, if there is one, that this entry is being deleted unverified. */
-void inner_report_loss(const struct journal *journal, const char *reason);
+/* Tells the outer run, if there is one, that this entry is being deleted. `reason` is why it is
+ * unverified, or NULL. */
+void inner_report_end(const struct journal *journal, const char *reason);

@@ -183,6 +183,30 @@ E2E(nesting, so_does_one_whose_entry_is_gone)
     assert_json("outer.json", ".exit_code == 0 and (.release.reason | test(\"require-proof\"))");
 }
 
+E2E(nesting, an_entry_that_someone_else_deleted_proves_nothing)
+{
+    write_file("inner", ELSEWHERE "custody run --cleanup \"$1\" -- true; rm -r elsewhere");
+    exits(123, "custody run --receipt outer.json -- sh inner false");
+    assert_json("outer.json",
+                ".release.resources | map([.kind, .state]) == [[\"run\", \"unknown\"]]");
+    ok("custody run -- sh inner true");
+}
+
+/* Both fronts have a child of their own, so both runs mark their processes. */
+E2E(nesting, a_front_that_takes_over_knows_an_inner_runs_orphans)
+{
+    write_file("inner",
+               "mark junior & await junior; exec custody run --contain subreaper -- mark a");
+    struct job *outer = start("mark elder & await elder; exec custody run --contain subreaper "
+                              "-- sh -c 'bash inner; exec mark b'");
+    struct process keeper = process_parent(wait_alive("a"));
+    kill_together(process_parent(keeper.pid), keeper);
+    process_signal(process_parent(wait_alive("b")), SIGKILL);
+    job_exits(outer, 128 + SIGTERM);
+    assert_dead("a");
+    assert_alive("elder");
+}
+
 E2E(nesting, a_signal_reaches_the_inner_command_once)
 {
     struct job *outer = start("exec custody run -- custody run --grace 500ms -- "

@@ -60,6 +60,26 @@ E2E(streams, a_slow_reader_gets_every_byte_of_a_shared_pipe)
     ok("tr -d b <got | cmp - ours && tr -d a <got | cmp - callers");
 }
 
+/* The output is more than the reader's pipe holds, and less than it and the command's do. */
+static void kill_keeper_once(const char *condition, const char *options)
+{
+    ok("rm -f pipe r.json; mkfifo pipe");
+    start("exec cat 3<pipe");
+    struct job *job = start("exec " PUMPED "%s -- sh -c 'echo $PPID >keeper; head -c 100000 "
+                            "/dev/zero' >pipe",
+                            options);
+    wait_until("%s", condition);
+    process_signal(process_open((pid_t)strtol(read_file("keeper"), NULL, 10)), SIGKILL);
+    job_exits(job, 128 + SIGKILL);
+    assert_json("r.json", ".exit_code == 0 and .release.verified");
+}
+
+E2E(streams, output_that_dies_with_the_keeper_is_no_success)
+{
+    kill_keeper_once("test -e r.json", "");
+    kill_keeper_once("test -e step", "--cleanup 'test -e step || exec mark step'");
+}
+
 E2E(streams, run_passes_a_descriptor_on_and_leaks_none)
 {
     cr_assert_str_eq(output(PUMPED "--tmpdir --owner $$ -- " LIST_DESCRIPTORS " 9</dev/null"),
