@@ -59,11 +59,22 @@ bool signals_consume(int signal)
     return sigtimedwait(&set, NULL, &(struct timespec){0}) == signal;
 }
 
+static void pass_over(int signal)
+{
+    (void)signal;
+}
+
 void signals_reset(bool keep_ignored)
 {
-    for (int signal = 1; signal < _NSIG; signal++)
-        if (!keep_ignored || !stays_ignored(signal))
+    /* The parent waits for the exec, so a stop before it would stop them both. A handler lasts just
+     * that long. */
+    const struct sigaction until_exec = {.sa_handler = pass_over, .sa_flags = SA_RESTART};
+    for (int signal = 1; signal < _NSIG; signal++) {
+        if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
+            sigaction(signal, &until_exec, NULL);
+        else if (!keep_ignored || !stays_ignored(signal))
             set_default(signal);
+    }
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -144,3 +144,12 @@ E2E(signals, sigkill_to_a_helpers_keeper_leaks_neither_the_helper_nor_its_token)
     assert_lacks(read_file("r.json"), "5f2a91c7d3e8");
     assert_json("r.json", ".ended_by == \"keeper_lost\" and .release.verified");
 }
+
+/* chdir is among the last things that the command's process does before exec. */
+E2E(signals, a_stop_just_before_exec_does_not_hold_the_keeper)
+{
+    require("strace -o /dev/null true", "strace cannot trace here");
+    exits(3, "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f -o trace -e trace=chdir "
+             "-e inject=chdir:signal=TSTP custody run --cwd . -- sh -c 'exit 3'");
+    assert_has(read_file("trace"), "SIGTSTP");
+}
