@@ -171,7 +171,7 @@ static bool ends_torn(int fd)
     return size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n';
 }
 
-static int sync_entry(struct journal *journal)
+int journal_sync(struct journal *journal)
 {
     if (fdatasync(journal->fd) < 0 && errno != EINVAL)
         return -errno;
@@ -197,7 +197,7 @@ int journal_append(struct journal *journal, const struct record *record, enum du
 
     int result = fd_write_all(journal->fd, text.data, text.length);
     if (result == 0 && durability == JOURNAL_DURABLE)
-        result = sync_entry(journal);
+        result = journal_sync(journal);
     if (result < 0)
         return error_set(error, -result, "cannot write the journal in the state folder %s: %s",
                          journal->directory, strerror(-result));

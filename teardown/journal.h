@@ -59,6 +59,9 @@ enum durability {
 int journal_append(struct journal *journal, const struct record *record, enum durability durability,
                    struct error *error);
 
+/* Makes all that was appended so far durable. */
+int journal_sync(struct journal *journal);
+
 /* Brings `records` up to date with what all processes have written. Earlier pointers to records
  * stay good. */
 void journal_read(struct journal *journal);

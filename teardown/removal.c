@@ -77,6 +77,17 @@ static size_t take_findings(struct work *work, struct thing **targets, size_t *c
     return fresh;
 }
 
+/* A removal can take away all that leads to another thing, as from a container to its volumes, so
+ * what was found must outlast a power cut first. */
+static void secure_findings(const struct work *work, struct thing *const *targets, size_t count)
+{
+    bool matters = false;
+    for (size_t i = 0; i < count; i++)
+        matters = matters || !targets[i]->routine;
+    if (matters && work->removal->kind->outside)
+        journal_sync(work->context->journal);
+}
+
 static void look_and_remove(struct work *work, void *self)
 {
     const struct resource_kind *kind = work->removal->kind;
@@ -92,6 +103,7 @@ static void look_and_remove(struct work *work, void *self)
         bool may_remove = work->look <= LOOK_ATTESTED || work->look == LOOK_PARTIAL;
         if (!may_remove || count == 0 || !changed || round == ROUNDS || work->context->dry_run)
             return;
+        secure_findings(work, targets, count);
         kind->remove(self, targets, count);
         before = count;
     }

@@ -36,6 +36,7 @@ static void remove_things(void *self, struct thing *const *things, size_t count)
     (void)self;
     cr_assert_eq(count, 1);
     cr_assert_str_eq(record_get(journal_last(&journal, "found"), "id"), things[0]->id);
+    cr_assert(journal.synced, "a power cut could lose what was found");
     removals++;
 }
 
