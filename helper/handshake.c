@@ -9,6 +9,7 @@
 
 #define SHOWN_OF_A_LINE 200
 #define SHOWN_OF_AN_ERROR 900
+#define QUOTES "\"'"
 #define VARIABLE "CUSTODY_HANDSHAKE"
 
 const char *handshake_status_name(enum handshake_status status)
@@ -17,10 +18,14 @@ const char *handshake_status_name(enum handshake_status status)
     return names[status];
 }
 
+static bool is_secret_key(const struct handshake *handshake, const char *key)
+{
+    return secret_key_name(key) || texts_contain(&handshake->rules->secret_keys, key);
+}
+
 static bool is_secret(const struct handshake *handshake, const struct json *value)
 {
-    return value->key && (secret_key_name(value->key) ||
-                          texts_contain(&handshake->rules->secret_keys, value->key));
+    return value->key && is_secret_key(handshake, value->key);
 }
 
 static void learn_secrets(struct handshake *handshake, const struct json *value, bool secret)
@@ -31,6 +36,32 @@ static void learn_secrets(struct handshake *handshake, const struct json *value,
         secrets_add(handshake->secrets, value->text, value->length, NULL);
     for (const struct json *item = json_first(value); item; item = item->next)
         learn_secrets(handshake, item, secret);
+}
+
+/* The end of the string that opens at `quote`: its closing quote, or the end of the text. */
+static const char *string_end(const char *quote)
+{
+    const char *at = quote + 1;
+    while (*at && *at != *quote)
+        at += at[0] == '\\' && at[1] ? 2 : 1;
+    return at;
+}
+
+/* A line that is nearly JSON is about to be shown, and has its secrets all the same. Every quote is
+ * tried as the end of a key, since a stray one would put a reader out of step. */
+static void salvage_secrets(struct handshake *handshake, const char *bytes, size_t length)
+{
+    AUTO_FREE char *line = text_copy_bytes(bytes, length);
+    const char *key = line;
+    for (const char *end = strpbrk(key, QUOTES); end; key = end + 1, end = strpbrk(key, QUOTES)) {
+        const char *value = end + 1 + strspn(end + 1, " \t:");
+        if (!*value || !strchr(QUOTES, *value) || !memchr(end, ':', (size_t)(value - end)))
+            continue;
+        AUTO_FREE char *name = text_copy_bytes(key, (size_t)(end - key));
+        if (is_secret_key(handshake, name))
+            secrets_add(handshake->secrets, value + 1, (size_t)(string_end(value) - value - 1),
+                        NULL);
+    }
 }
 
 /* Masked first and cut later, to be freed. */
@@ -128,6 +159,8 @@ static void reject_line(struct handshake *handshake, const struct json *parsed, 
         return;
     if (parsed)
         learn_secrets(handshake, parsed, false);
+    else
+        salvage_secrets(handshake, bytes, length);
     AUTO_FREE char *reason = excerpt(handshake, why, strlen(why), SHOWN_OF_A_LINE);
     AUTO_FREE char *line = excerpt(handshake, bytes, length, SHOWN_OF_A_LINE);
     if (handshake->rules->skip_noise)

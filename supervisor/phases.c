@@ -7,6 +7,7 @@
 #include "supervisor/launch.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/streams.h"
+#include "teardown/receipt.h"
 
 /* A helper has had its grace by the time it is gone; what it left gets only this. */
 #define LEFTOVER_GRACE (2 * SECOND)
@@ -216,6 +217,9 @@ static void record_handshake(struct run *run)
     AUTO_RECORD record = {0};
     handshake_describe(&run->handshake, &(struct json_writer){.out = &description}, NULL);
     record_add(&record, "handshake", description.data);
+    AUTO_FREE char *argv = receipt_argv(&run->options->arguments, run->secrets);
+    if (!text_equal(argv, record_get(journal_header(&run->journal), "argv")))
+        record_add(&record, "argv", argv);
     journal_append(&run->journal, &record, JOURNAL_VOLATILE, NULL);
 }
 

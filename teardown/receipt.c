@@ -167,7 +167,7 @@ static void put_release(struct json_writer *writer, const struct outcome *outcom
 /* Masked again, since a handshake may have revealed a secret after the header was written. */
 static void put_argv(struct json_writer *writer, const struct journal *journal)
 {
-    const char *text = record_get(journal_header(journal), "argv");
+    const char *text = record_get(journal_last(journal, "argv"), "argv");
     AUTO_JSON *argv = NULL;
     if (text)
         json_parse(text, strlen(text), &argv, NULL);

@@ -111,6 +111,8 @@ void cursor_step(struct cursor *cursor, const struct symbol *symbol)
     cursor->text_end = symbol->end;
     for (int form = 0; form < FORM_COUNT; form++)
         advance(&cursor->tracks[form], symbol, symbol->byte, cursor->search->found);
+    if (cursor->search->pieces)
+        cursor_cut(cursor, symbol->end);
 }
 
 void cursor_cut(const struct cursor *cursor, uint64_t end)

@@ -19,7 +19,8 @@ struct symbol {
 struct search {
     const struct patterns *patterns;
     struct spans *found;
-    bool live; /* someone waits for each line, so a short match must let go at a line end */
+    bool live;   /* someone waits for each line, so a short match must let go at a line end */
+    bool pieces; /* a match that breaks off counts as found, once it has come far enough */
 };
 
 /* The progress through the patterns of one form. */

@@ -91,19 +91,27 @@ bool secret_key_name(const char *key)
     return shapes_is_secret_key(key, strlen(key));
 }
 
+/* Where the text may have lost the end of a secret. */
+enum cut {
+    CUT_NOWHERE,
+    CUT_AT_END,
+    CUT_ANYWHERE,
+};
+
 static struct spans scan(const struct patterns *patterns, const char *bytes, size_t length,
-                         bool cut)
+                         enum cut cut)
 {
     struct spans found = {0};
-    struct scanner *scanner = scanner_new((struct search){patterns, &found, .live = false}, 0);
+    struct search search = {patterns, &found, .pieces = cut == CUT_ANYWHERE};
+    struct scanner *scanner = scanner_new(search, 0);
     scanner_feed(scanner, bytes, length);
-    scanner_finish(scanner, cut);
+    scanner_finish(scanner, cut != CUT_NOWHERE);
     scanner_free(scanner);
     return found;
 }
 
 static struct spans find_secrets(struct secrets *secrets, const char *bytes, size_t length,
-                                 bool cut)
+                                 enum cut cut)
 {
     if (!secrets_any(secrets))
         return (struct spans){0};
@@ -118,7 +126,7 @@ static uint64_t leading_piece(const struct buf *secret, const char *bytes, size_
     patterns_add_grams(grams, secret->data, secret->length);
     patterns_compile(grams);
     size_t reach = (secret->length + 1) * WIDEST_SPELLING;
-    AUTO_SPANS pieces = scan(grams, bytes, length < reach ? length : reach, false);
+    AUTO_SPANS pieces = scan(grams, bytes, length < reach ? length : reach, CUT_NOWHERE);
     patterns_free(grams);
     uint64_t end = 0;
     for (size_t i = 0; i < pieces.count && pieces.items[i].start < WIDEST_SPELLING / 2; i++) {
@@ -142,14 +150,15 @@ static void add_masked(const struct spans *spans, const char *bytes, size_t leng
 
 void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
 {
-    AUTO_SPANS found = find_secrets(secrets, bytes, length, false);
+    AUTO_SPANS found = find_secrets(secrets, bytes, length, CUT_NOWHERE);
     add_masked(&found, bytes, length, out);
 }
 
 /* Both searches see the text as it was, since masking a key would hide the shape of its value. */
-static struct spans find_in_message(struct secrets *secrets, const char *bytes, size_t length)
+static struct spans find_in_message(struct secrets *secrets, const char *bytes, size_t length,
+                                    enum cut cut)
 {
-    struct spans found = find_secrets(secrets, bytes, length, true);
+    struct spans found = find_secrets(secrets, bytes, length, cut);
     AUTO_SPANS shapes = {0};
     shapes_find(bytes, length, &shapes);
     spans_merge(&found, &shapes);
@@ -158,14 +167,15 @@ static struct spans find_in_message(struct secrets *secrets, const char *bytes, 
 
 void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
 {
-    AUTO_SPANS found = find_in_message(secrets, bytes, length);
+    AUTO_SPANS found = find_in_message(secrets, bytes, length, CUT_AT_END);
     add_masked(&found, bytes, length, out);
 }
 
-void mask_fragment(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
+void mask_tail(struct secrets *secrets, const char *bytes, size_t length, bool lost_start,
+               struct buf *out)
 {
-    AUTO_SPANS found = find_in_message(secrets, bytes, length);
-    for (size_t i = 0; i < secrets_count(secrets); i++)
+    AUTO_SPANS found = find_in_message(secrets, bytes, length, CUT_ANYWHERE);
+    for (size_t i = 0; lost_start && i < secrets_count(secrets); i++)
         spans_add(&found, 0, leading_piece(&secrets->items[i], bytes, length));
     add_masked(&found, bytes, length, out);
 }

@@ -38,5 +38,7 @@ void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, str
  * (Authorization values, URL passwords, the values of token, secret and password keys). */
 void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);
 
-/* The same for text whose beginning was lost, and which may therefore begin inside a secret. */
-void mask_fragment(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);
+/* The same for the output of processes, where one may die inside a secret and another carry on.
+ * With `lost_start`, the text may also begin inside one. */
+void mask_tail(struct secrets *secrets, const char *bytes, size_t length, bool lost_start,
+               struct buf *out);

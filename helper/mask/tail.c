@@ -80,14 +80,14 @@ static void mask_ring(const struct tail *tail, struct secrets *secrets, struct b
 {
     const char *ring = buf_text(&tail->ring);
     if (tail->total == tail->ring.length) {
-        mask_message(secrets, ring, tail->ring.length, out);
+        mask_tail(secrets, ring, tail->ring.length, false, out);
         return;
     }
     AUTO_BUF text = {0};
     buf_add(&text, ring + tail->oldest, tail->ring.length - tail->oldest);
     buf_add(&text, ring, tail->oldest);
     buf_consume(&text, character_start(&text, 0));
-    mask_fragment(secrets, buf_text(&text), text.length, out);
+    mask_tail(secrets, buf_text(&text), text.length, true, out);
 }
 
 bool tail_render(const struct tail *tail, struct secrets *secrets, struct buf *out)

@@ -85,7 +85,7 @@ static void show(const char *directory, const char *run, struct json_writer *wri
     }
     journal_read(&journal);
     AUTO_JSON *argv = NULL;
-    const char *text = record_get(journal_header(&journal), "argv");
+    const char *text = record_get(journal_last(&journal, "argv"), "argv");
     if (text)
         json_parse(text, strlen(text), &argv, NULL);
     if (writer)

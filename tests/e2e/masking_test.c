@@ -67,6 +67,12 @@ E2E(masking, base64_at_each_alignment)
     }
 }
 
+E2E(masking, a_tail_hides_one_that_broke_off_before_other_output)
+{
+    ok(RUN "-- sh -c 'printf %%.15s $S >&2; echo Killed >&2'");
+    assert_json("r.json", ".stderr.tail == \"[redacted]Killed\\n\"");
+}
+
 E2E(masking, percent_encoded_and_json_escaped)
 {
     setenv("ODD", "p/a@s\"s\\w+ord-81c3", 1);
@@ -143,4 +149,32 @@ E2E(masking, a_secret_in_a_refused_handshake)
     write_file("line", "{\"token\": \"" SECRET "\", oops}\n");
     assert_no_piece(exits(122, "custody helper --receipt r.json -- cat line").err, SECRET);
     assert_no_piece(read_file("r.json"), SECRET);
+}
+
+E2E(masking, a_handshake_that_is_not_json_still_reveals_its_secrets)
+{
+    static const char *const lines[] = {
+        "{\"pin\": \"" SECRET "\",}",
+        "{\"pin\": \"" SECRET "\", \"pin\": 1}",
+        "{'port': 1, 'pin': '" SECRET "'}",
+        "it's up: {\"token\":\"" SECRET,
+    };
+    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
+        write_file("line", text("%s\n", lines[i]));
+        struct outcome run = exits(122, "S=" SECRET " custody helper --secret-key pin --receipt "
+                                        "r.json -- sh -c 'echo using $S >&2; cat line'");
+        assert_no_piece(run.err, SECRET);
+        assert_no_piece(read_file("r.json"), SECRET);
+    }
+}
+
+E2E(masking, an_argument_that_the_handshake_reveals_is_hidden_from_ps_and_sweep)
+{
+    write_file("helper.sh", "echo \"{\\\"token\\\": \\\"$1\\\"}\"; exec mark a sleep 600");
+    struct job *job = start("exec custody helper --receipt r.json -- sh helper.sh " SECRET);
+    job_first_line(job);
+    assert_no_piece(output("custody ps"), SECRET);
+    orphan_run(job, "a");
+    sh("custody sweep");
+    assert_json("r.json", ".argv[2] == \"[redacted]\"");
 }
