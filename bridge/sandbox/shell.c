@@ -1,0 +1,104 @@
+#include "bridge/sandbox/shell.h"
+
+#define TAKE_MARK "ulimit -S -m \"$1\" || exit 125; "
+
+#define ENTER_DIRECTORY                                                                            \
+    "[ -z \"$2\" ] || cd \"$2\" 2>/dev/null || "                                                   \
+    "{ printf 'custody: cannot enter the directory %s\\n' \"$2\" >&2; exit 125; }; shift 2; "
+
+/* Shells disagree on `exec --`, so a name that looks like an option is turned into a path. */
+#define FIND_DASHED                                                                                \
+    "case $1 in -*/*) c=./$1;; *) c=$(command -v -- \"$1\") || "                                   \
+    "{ printf 'custody: %s: not found\\n' \"$1\" >&2; exit 127; };; esac; "                        \
+    "shift; set -- \"$c\" \"$@\"; "
+
+void shell_wrap(const struct sandbox_command *command, struct texts *argv)
+{
+    const char *directory = command->directory ? command->directory : "";
+    bool is_relative = directory[0] && directory[0] != '/';
+    texts_add(argv, "/bin/sh");
+    texts_add(argv, "-c");
+    texts_adopt(argv, text_format("%s%sexec \"$@\"", TAKE_MARK ENTER_DIRECTORY,
+                                  command->argv[0][0] == '-' ? FIND_DASHED : ""));
+    texts_add(argv, "custody");
+    texts_adopt(argv, text_format("%lld", (long long)command->mark));
+    texts_adopt(argv, text_format("%s%s", is_relative ? "./" : "", directory));
+    for (char *const *word = command->argv; *word; word++)
+        texts_add(argv, *word);
+}
+
+/* The script forks nothing, so it works at a limit on processes. It is one line, for the sake of
+ * login shells that cannot quote a line end. */
+static const char *const kill_script[] = {
+    "LC_ALL=C; IFS=' '; set +efu; exec 2>/dev/null; found=' '; ",
+    "read -r self rest </proc/self/stat || { echo 'there is no /proc'; exit 1; }; ",
+
+    /* A name can hold anything, but the last line has all that follows it. The zombie of a main
+     * thread stands for the other threads, which are skipped like the kernel's. */
+    "describe() { line=; while read -r rest; do line=$rest; done <\"/proc/$1/stat\"; "
+    "[ -n \"$line\" ] || return 1; set -- ${line##*) }; "
+    "parent=$2 group=$3 start=${20} alive=1 skip=$(($7 & 2097152 || ${36} == -1)); "
+    "case $1.${18} in [ZX].[01]) alive=;; esac; }; ",
+
+    "marked() { while read -r rest what rest soft rest; do [ \"$what\" = resident ] || continue; "
+    "[ \"$soft\" -ge $low ] && [ \"$soft\" -le $high ]; return; "
+    "done <\"/proc/$1/limits\"; missed=1; return 1; }; ",
+
+    /* Stopped, it neither forks, nor orphans its children, nor frees a place for another. */
+    "take() { ours=\"$ours$1 \" groups=\"$groups $3\"; [ -n \"$4\" ] || return 0; "
+    "[ $signal != 9 ] || kill -STOP $1; left=\"$left $1.$2\"; "
+    "case $found in *\" $1.$2 \"*) ;; *) found=\"$found$1.$2 \" fresh=1;; esac; }; ",
+
+    "visit() { case $ours in *\" $1 \"*) return;; esac; describe $1 || { missed=1; return; }; "
+    "[ $skip = 0 ] || return; "
+    "if [ $1 = $self ]; then shared=\"$shared$group \"; "
+    "elif case $found in *\" $1.$start \"*) ;; *) marked $1;; esac; "
+    "then take $1 $start $group $alive; "
+    "else others=\"$others $1.$start.$group.$alive.$parent\"; fi; }; ",
+
+    /* Those that dropped the mark are known by their parents. */
+    "adopt() { more=1; while [ -n \"$more\" ]; do more= list=$others others=; "
+    "for one in $list; do case $ours in *\" ${one##*.} \"*) "
+    "IFS=.; set -- $one; IFS=' '; take \"$@\"; more=1;; "
+    "*) others=\"$others $one\";; esac; done; done; "
+    "for one in $others; do one=${one#*.*.}; shared=\"$shared${one%%.*} \"; done; }; ",
+
+    /* One that forks and exits at once is never in a listing for long, but it is the newest. */
+    "chase() { for try in 1 2 3 4 5 6 7 8; do "
+    "read -r rest rest rest rest newest </proc/loadavg && [ \"$newest\" != \"$chased\" ] || break; "
+    "chased=$newest; visit $newest; done; }; ",
+
+    "scan() { ours=' ' shared=' 0 1 ' others= groups= left= fresh= missed=; "
+    "for path in /proc/[0-9]*; do visit ${path#/proc/}; done; "
+    "[ $signal != 9 ] || chase; adopt; }; ",
+
+    "send() { for one in $left; do describe ${one%.*} && [ $start = ${one#*.} ] && "
+    "kill -$signal ${one%.*}; done; }; ",
+
+    /* A group with no stranger in it goes in one blow, which no fork can outrun. */
+    "send_groups() { for one in $groups; do case $shared in *\" $one \"*) ;; "
+    "*) kill -9 -$one; shared=\"$shared$one \";; esac; done; }; ",
+
+    "tick() { read -r now rest </proc/uptime && now=${now%.*} || now=$((rounds / 50)); }; ",
+
+    "rounds=0 calm=0 chased=; tick; began=$now; scan; ",
+    "if [ $signal = 9 ]; then while rounds=$((rounds + 1)); tick; do "
+    "if [ -z \"$fresh\" ] || [ $((now - began)) -ge 3 ]; then send_groups; send; fi; "
+    "if [ -n \"$left\" ]; then calm=0; else calm=$((calm + 1)); "
+    "[ -n \"$missed\" ] && [ $calm -lt 4 ] || break; fi; "
+    "scan; [ $((now - began)) -lt 6 ] || [ $rounds -lt 4 ] || { send; break; }; done; "
+    "elif [ $signal != 0 ]; then send; fi; ",
+
+    "[ -n \"$left\" ] || exit 0; list=; for one in $left; do list=\"$list ${one%.*}\"; done; "
+    "echo $list; exit 1",
+};
+
+char *shell_kill_script(int64_t first, int64_t last, int signal)
+{
+    struct buf script = {0};
+    buf_format(&script, "low=%lld high=%lld signal=%d; ", (long long)first * 1024,
+               (long long)last * 1024, signal);
+    for (size_t i = 0; i < COUNT_OF(kill_script); i++)
+        buf_add_text(&script, kill_script[i]);
+    return buf_take(&script);
+}
