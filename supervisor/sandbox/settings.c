@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bridge/sandbox/backends.h"
+#include "supervisor/sandbox/hermes.h"
 
 /* Every backend honours the rest, which are about the run and not about the sandbox. */
 static bool depends_on_backend(const char *name)
@@ -14,12 +15,17 @@ static bool depends_on_backend(const char *name)
     return texts_contain(&surroundings, name) || (!is_hold && !option_find(COMMAND_RUN, name));
 }
 
+bool sandbox_honours(const struct options *options, const char *name)
+{
+    return !depends_on_backend(name) || backend_honours(options->backend, name);
+}
+
 static int check_honoured(const struct options *options, struct error *error)
 {
     const struct sandbox_backend *backend = options->backend;
     for (size_t i = 0; i < options->given.count; i++) {
         const char *name = options->given.items[i];
-        if (depends_on_backend(name) && !backend_honours(backend, name))
+        if (!sandbox_honours(options, name))
             return error_set(error, ENOTSUP, "the %s backend cannot honour --%s (it takes: %s)",
                              options->backend_name, name, backend->options);
     }
@@ -57,10 +63,18 @@ int sandbox_complete_options(struct options *options, struct error *error)
     options->target = texts_take_first(&options->arguments);
     if (options->command == COMMAND_EXEC)
         return 0;
+    bool is_hermes = text_equal(options->target, HERMES);
+    if (is_hermes)
+        text_replace(&options->target, text_copy(hermes_backend_name()));
     options->backend = backend_find(options->target, error);
     if (!options->backend)
-        return -ENOENT;
+        return error_set(error, ENOENT,
+                         is_hermes ? "TERMINAL_ENV: %s"
+                                   : "%s; or " HERMES ", for the one that Hermes is set to",
+                         error->text);
     options->backend_name = options->backend->name ? options->backend->name : options->target;
+    if (is_hermes && hermes_apply(options, error) < 0)
+        return -EINVAL;
     options->sandbox.user = options->user;
     options->sandbox.directory = options->directory;
     if (check_honoured(options, error) < 0 || check_values(&options->sandbox, error) < 0)

@@ -1,0 +1,13 @@
+/* `custody sandbox hermes`: the backend and its settings from Hermes' TERMINAL_* variables. */
+#pragma once
+
+#include "supervisor/options.h"
+
+#define HERMES "hermes"
+
+/* The backend that TERMINAL_ENV names. */
+const char *hermes_backend_name(void);
+
+/* With the backend found: applies the variables, and Hermes' defaults, where no option was given.
+ */
+int hermes_apply(struct options *options, struct error *error);
