@@ -90,7 +90,7 @@ static void read_requests(struct server *server, bool has_room)
         lines_feed(&server->requests, bytes, (size_t)count);
     } else if (count != -EAGAIN) {
         lines_finish(&server->requests);
-        sessions_close(&server->sessions);
+        sessions_wind_up(&server->sessions);
     }
 }
 

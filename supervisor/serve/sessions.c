@@ -169,9 +169,18 @@ void sessions_tidy(struct sessions *sessions)
     }
 }
 
+void sessions_wind_up(struct sessions *sessions)
+{
+    for (size_t i = 0; i < sessions->count; i++)
+        if (sessions->items[i]->id)
+            shutdown(sessions->items[i]->channel, SHUT_WR);
+    sessions->closing = true;
+}
+
 void sessions_close(struct sessions *sessions)
 {
-    for (size_t i = 0; i < sessions->count && !sessions->closing; i++)
+    for (size_t i = 0; i < sessions->count && !sessions->abandoned; i++)
         shutdown(sessions->items[i]->channel, SHUT_WR);
+    sessions->abandoned = true;
     sessions->closing = true;
 }

@@ -28,6 +28,7 @@ struct sessions {
     struct outlet client;
     struct rlimit open_files; /* as it was before the server raised it */
     bool closing;
+    bool abandoned;  /* even the runs that were only waiting for a reader have been told */
     bool unverified; /* a release was, since it began to close */
 };
 
@@ -50,6 +51,9 @@ void sessions_tidy(struct sessions *sessions);
 
 /* Has every run release itself, as on its owner's death. */
 void sessions_close(struct sessions *sessions);
+
+/* The same, but a run that has been released goes on waiting for a late reader of its output. */
+void sessions_wind_up(struct sessions *sessions);
 
 /* `id` may be NULL. */
 void sessions_send_error(struct sessions *sessions, const char *id, const char *code,
