@@ -126,6 +126,7 @@ test-sanitized:
 
 test:
 	@$(MAKE) --no-print-directory test-plain
+	@$(MAKE) --no-print-directory test-bindings
 	@$(MAKE) --no-print-directory test-sanitized
 
 $(TESTS)/chaos: $(wildcard tests/chaos/*.[ch])
@@ -138,6 +139,7 @@ chaos: $(TESTS)/chaos $(TESTS)/bin/custody $(FIXTURES)
 
 -include $(TEST_OBJECTS:.o=.d)
 include tests/hosts/hosts.mk
+include tests/bindings.mk
 
 # Linters
 
@@ -172,7 +174,8 @@ lint-python: $(RUFF)
 	$(RUFF) check $(RUFF_FLAGS) --select E,F,W,B,I,SIM,UP $(PYTHON_FILES)
 
 lint-types: $(MYPY)
-	$(MYPY) --strict --cache-dir $(BUILD)/mypy-cache $(filter bridge/%,$(PYTHON_FILES))
+	$(MYPY) --strict --cache-dir $(BUILD)/mypy-cache --python-executable $(PYTEST_VENV)/bin/python \
+		$(filter bridge/%,$(PYTHON_FILES))
 
 lint-warnings:
 	@for compiler in gcc clang; do \

@@ -10,6 +10,8 @@ packages='
     bash-completion dpkg-dev fish git mandoc pkgconf zsh
     bubblewrap clang clang-format clang-tidy python3-venv shellcheck
 '
+# A machine's own node, wherever it came from, stays.
+command -v node >/dev/null || packages="$packages nodejs"
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
     printf '%s\n%s\n' "This is not Debian or Ubuntu. Install your distribution's equivalents of:" \

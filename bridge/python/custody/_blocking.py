@@ -12,8 +12,6 @@ from ._request import Argv, Word, agentenv_argv
 from ._session import BaseRun, Session
 from .receipt import Receipt
 
-# How long a server whose run is over may take to exit before it is left to be reaped later.
-EXIT_SECONDS = 1
 # poll takes its milliseconds as an int.
 LONGEST_POLL_SECONDS = 3600
 
@@ -24,7 +22,8 @@ class Waiter:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._changed = threading.Condition()
-        self._polling = False
+        # Who, and not whether, so that a thread that was interrupted never waits for itself.
+        self._poller: int | None = None
 
     def until(self, done: Callable[[], bool], timeout: float | None = None) -> bool:
         self._session.check_host()
@@ -38,18 +37,18 @@ class Waiter:
             return done()
 
     def _step(self, seconds: float) -> None:
-        if self._polling:
+        if self._poller not in (None, threading.get_ident()):
             self._changed.wait(seconds)
             return
         readable = select.poll()
         readable.register(self._session.server.channel, select.POLLIN)
-        self._polling = True
+        self._poller = threading.get_ident()
         try:
             self._changed.release()
             readable.poll(seconds * 1000)
         finally:
             self._changed.acquire()
-            self._polling = False
+            self._poller = None
             self._changed.notify_all()
         self._session.receive()
 
@@ -57,7 +56,7 @@ class Waiter:
         """Waits for the end of the run, and then for that of its server."""
         if not self.until(self._session.is_over, timeout):
             raise TimeoutError(f"the run has not ended after {timeout} seconds")
-        if self.until(self._session.has_no_server, EXIT_SECONDS):
+        if self.until(self._session.has_no_server, self._session.exit_patience()):
             self._session.server.close()
 
 
@@ -101,7 +100,7 @@ class Run(BaseRun):
         try:
             self._adopt(retry(self.id, force=force))
         except UnverifiedError as error:
-            self._adopt(error.receipt)
+            self._adopt(error.receipt, str(error))
             raise
         return self._session.verdict()
 
@@ -125,6 +124,7 @@ class Run(BaseRun):
         for stream in filter(None, (self.stdin, self.stdout, self.stderr)):
             with contextlib.suppress(BrokenPipeError):
                 stream.close()
+        self._session.note_pipes_closed()
         self._waiter.finish()
         self._session.last_verdict(in_flight)
 

@@ -17,6 +17,8 @@ from .receipt import Receipt
 PROTOCOL = 1
 STREAMS = ("stdin", "stdout", "stderr")
 GIVE_A_HANDSHAKE = ("helper", "agentenv")
+EXIT_SECONDS = 30
+EXIT_SECONDS_WITH_READERS = 0.1
 
 
 class Session:
@@ -24,6 +26,7 @@ class Session:
         self.server = Server(passed)
         self.events: dict[str, dict[str, Any]] = {}
         self.taken: dict[str, int] = {}
+        self.readers: set[str] = set()
         self.failure: Error | None = None
         self.server_exited = False
         self.verdict_given = False
@@ -42,6 +45,7 @@ class Session:
                 streams.add(name, stream)
             session = cls({**request, **streams.named}, streams.passed + kept)
         session.taken = streams.taken
+        session.readers = streams.read_by_others
         return session
 
     @classmethod
@@ -89,6 +93,13 @@ class Session:
 
     def has_no_server(self) -> bool:
         return self.server_exited
+
+    def exit_patience(self) -> float:
+        """A server stays until its run's output has been read, perhaps by the one who waits."""
+        return EXIT_SECONDS_WITH_READERS if self.readers else EXIT_SECONDS
+
+    def note_pipes_closed(self) -> None:
+        self.readers -= set(self.taken)
 
     def receive(self) -> None:
         lines = self.server.read_lines()
@@ -154,7 +165,7 @@ class Session:
         receipt: Receipt = self.field("released", "receipt")
         if not receipt["release"]["verified"]:
             message = self.field("released", "message").rstrip() or receipt["release"]["reason"]
-            raise UnverifiedError(message, receipt)
+            raise UnverifiedError(str(message), receipt)
         return receipt
 
     def last_verdict(self, in_flight: BaseException | None) -> None:
@@ -219,6 +230,5 @@ class BaseRun:
         """Starts the release as TERM to custody does. A second call cuts the grace short."""
         self._session.send(op="cancel")
 
-    def _adopt(self, receipt: Receipt) -> None:
-        self._session.events.setdefault("released", {}).update(receipt=receipt, message="")
-        self._session.failure = None
+    def _adopt(self, receipt: Receipt, message: str = "") -> None:
+        self._session.events["released"].update(receipt=receipt, message=message)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import stat
 import subprocess
 from typing import Protocol, Union
 
@@ -28,6 +29,7 @@ class Streams(contextlib.ExitStack):
         self.named: dict[str, int | str] = {}
         self.passed: list[int] = []
         self.taken: dict[str, int] = {}
+        self.read_by_others: set[str] = set()
         self.push(self._close_taken_on_error)
 
     def add(self, name: str, stream: Stream) -> None:
@@ -37,6 +39,7 @@ class Streams(contextlib.ExitStack):
             self._pipe(name)
         elif stream == STDOUT and name == "stderr":
             self.add(name, self.named.get("stdout"))
+            self.read_by_others.discard(name)
         elif isinstance(stream, (str, os.PathLike)):
             self.named[name] = os.fspath(stream)
         else:
@@ -48,6 +51,8 @@ class Streams(contextlib.ExitStack):
         self.callback(os.close, copy)
         self.passed.append(copy)
         self.named[name] = copy
+        if name != "stdin" and not stat.S_ISREG(os.fstat(copy).st_mode):
+            self.read_by_others.add(name)
 
     def _pipe(self, name: str) -> None:
         reading, writing = os.pipe()

@@ -11,7 +11,6 @@ import contextlib
 from collections.abc import Callable, Generator
 from typing import Any
 
-from ._blocking import EXIT_SECONDS
 from ._errors import UnverifiedError
 from ._request import Argv, Word, agentenv_argv
 from ._session import BaseRun, Session
@@ -62,7 +61,7 @@ class _Waiter:
     async def finish(self) -> None:
         """Waits for the end of the run, and then for that of its server."""
         await self.until(self._session.is_over)
-        if await self.until(self._session.has_no_server, EXIT_SECONDS):
+        if await self.until(self._session.has_no_server, self._session.exit_patience()):
             self._session.server.close()
 
 
@@ -125,7 +124,7 @@ class Run(BaseRun):
         try:
             self._adopt(await retry(self.id, force=force))
         except UnverifiedError as error:
-            self._adopt(error.receipt)
+            self._adopt(error.receipt, str(error))
             raise
         return self._session.verdict()
 
@@ -148,6 +147,7 @@ class Run(BaseRun):
         await self._waiter.until(self._session.is_over)
         for stream in filter(None, (self.stdin, *self._reading, *self._pipes.values())):
             stream.close()
+        self._session.note_pipes_closed()
         await self._waiter.finish()
         self._session.last_verdict(in_flight)
 

@@ -1,0 +1,140 @@
+/// <reference types="node" />
+import type { Readable, Writable } from "node:stream";
+
+/** Starts a command as `custody run` does. Resolves once it is executing; see StartError. */
+export function run(argv: readonly string[], options?: Options): Promise<Run>;
+
+/** Starts a helper as `custody helper` does. Resolves once it has given its handshake. */
+export function helper<H = Handshake>(argv: readonly string[], options?: Options): Promise<Run<H>>;
+
+/** Deploys a task as `custody agentenv` does. Resolves once it is up. */
+export function agentenv(
+  bundle: string,
+  options?: Options & { task?: string },
+): Promise<Run<AgentenvHandshake>>;
+
+/** Retries an unverified release as `custody sweep RUN` does. Rejects with UnverifiedError. */
+export function retry(runId: string, options?: RetryOptions): Promise<Receipt>;
+
+export interface Options {
+  /**
+   * Releases the run. A start that it interrupts rejects after the release, with an error whose
+   * name is "AbortError" and whose cause is the reason: a StartError, if a run had begun.
+   */
+  signal?: AbortSignal;
+  /** Strings to mask, which reach no argv or environment. */
+  secrets?: string | readonly string[];
+  stdin?: Stream;
+  stdout?: Stream;
+  stderr?: Stream;
+  /**
+   * Any option of the command line, in camelCase. A number is as on the command line, so a
+   * duration is in seconds. An array repeats the option, and an object gives KEY=VALUE pairs.
+   */
+  [option: string]: unknown;
+}
+
+/** The default is "ignore". Whatever stderr is, its tail is kept, unless it is a terminal. */
+export type Stream = "pipe" | "inherit" | "ignore" | number | { fd: number };
+
+export interface RetryOptions {
+  /** Also remove matches that may be someone else's. */
+  force?: boolean;
+}
+
+export type Handshake = Record<string, unknown>;
+
+export interface AgentenvHandshake {
+  base_url: string;
+  mcp_url: string;
+  control_token: string | null;
+  sandbox_id: string;
+}
+
+/** A run that has started. Like a child process, it keeps the event loop alive until it ends. */
+export interface Run<H = Handshake> {
+  /** The run's name in `custody ps`, which the command sees as CUSTODY_RUN. */
+  readonly id: string;
+  readonly pid: number;
+  /** The helper's handshake, unmasked. Empty for a plain command. */
+  readonly handshake: H;
+  /** The receipt, verified or not, once the run has been released. */
+  readonly receipt: Receipt | null;
+  /** What the command line would have exited with, once there is a receipt. */
+  readonly status: number | null;
+  /** Each is null unless its option was "pipe". */
+  readonly stdin: Writable | null;
+  readonly stdout: Readable | null;
+  readonly stderr: Readable | null;
+
+  /** The end of stderr so far, masked. */
+  tail(): Promise<string>;
+  /** Sends a signal to the command, and starts no release. */
+  signal(signal: NodeJS.Signals | number): void;
+  /** Starts the release as TERM to custody does. A second call cuts the grace short. */
+  cancel(): void;
+  /** Resolves when the run has ended and been released. Rejects with UnverifiedError. */
+  wait(): Promise<Receipt>;
+  /** Ends the run, and waits as `wait` does. Repeating it changes nothing. */
+  release(): Promise<Receipt>;
+  /** Releases the run, and tries again if that is not verified. Rejects with UnverifiedError. */
+  retry(options?: RetryOptions): Promise<Receipt>;
+  /**
+   * Calls `body`, then disposes of the run. If `body` throws, that stays the error, and an
+   * unverified release becomes a process warning.
+   */
+  use<T>(body: (run: Run<H>) => T | PromiseLike<T>): Promise<T>;
+  /** Releases the run and closes its pipes. Rejects with an UnverifiedError not yet given. */
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+/** Anything that custody could not do. */
+export class CustodyError extends Error {
+  constructor(message: string, code: string);
+  readonly code: string;
+}
+
+/** The command was not executed, or the helper did not come up. It has been released. */
+export class StartError extends CustodyError {
+  constructor(message: string, status: number, receipt: Receipt);
+  readonly status: number;
+  readonly tail: string;
+  readonly receipt: Receipt;
+}
+
+/** Something might be left. The message and the receipt say what, and how to remove it. */
+export class UnverifiedError extends CustodyError {
+  constructor(message: string, receipt: Receipt);
+  readonly receipt: Receipt;
+}
+
+/** Plain JSON, with its own key names. Later releases may add keys, causes, kinds and scopes. */
+export interface Receipt {
+  version: number;
+  run: string;
+  argv: string[];
+  containment: string | null;
+  ended_by: string;
+  exit_code: number | null;
+  signal: number | null;
+  handshake: { status: string; fields: Handshake | null; error: string | null } | null;
+  stderr: { tail: string | null; bytes: number | null; truncated: boolean };
+  usage: { wall_ms: number | null; cpu_ms: number | null; peak_memory_bytes: number | null };
+  release: {
+    verified: boolean;
+    by: string | null;
+    reason: string | null;
+    scope: string[];
+    omitted_processes: number;
+    resources: Resource[];
+  };
+}
+
+export interface Resource {
+  kind: string;
+  id: string | null;
+  name: string | null;
+  state: "removed" | "remaining" | "unknown" | "kept";
+  remedy: string | null;
+  detail?: string;
+}

@@ -1,0 +1,14 @@
+import { Run } from "./run.js";
+
+export { CustodyError, StartError, UnverifiedError } from "./errors.js";
+export { retry } from "./run.js";
+
+/** @type {typeof import("../custody").run} */
+export const run = (argv, options = {}) => Run.start("run", argv, options);
+
+/** @type {typeof import("../custody").helper} */
+export const helper = (argv, options = {}) => Run.start("helper", argv, options);
+
+/** @type {typeof import("../custody").agentenv} */
+export const agentenv = (bundle, { task, ...options } = {}) =>
+  Run.start("agentenv", task === undefined ? [bundle] : [bundle, task], options);
