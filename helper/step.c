@@ -55,7 +55,8 @@ static int start(const struct step *step, int output, struct leader *leader, str
 static int supervise(const struct step *step, int output, struct error *error)
 {
     setpgid(0, 0);
-    fd_close_others(&output, 1, true);
+    int kept[] = {output, step->keepsake};
+    fd_close_others(kept, step->keepsake > 0 ? 2 : 1, true);
     struct leader leader = {0};
     AUTO_CLOSE int signals = signals_capture(error);
     if (signals < 0 || tree_become_subreaper(error) < 0 || start(step, output, &leader, error) < 0)

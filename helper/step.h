@@ -12,6 +12,7 @@ struct step {
     const char *directory; /* NULL to stay here */
     usec_t patience;
     struct tail *output; /* gets its stdout and stderr */
+    int keepsake; /* a descriptor that stays open until it is over, even if the caller dies; or 0 */
 };
 
 /* Returns 0 if it exited 0 in time and all that it started is gone; else the error says why. */

@@ -74,12 +74,18 @@ static void run_step(void *self, struct thing *const *things, size_t count)
     AUTO_TEXTS environment = {0};
     environment_inherit(&environment);
     environment_set(&environment, "CUSTODY_RUN", context->run);
+    /* If this process is killed the step goes on, and a sweep must wait for it. A sweep has the
+     * claim already; a live run's own descriptor would keep the run looking alive. */
+    AUTO_JOURNAL claim = JOURNAL_CLOSED;
+    if (context->tree && journal_open(&claim, context->journal->directory, context->run, NULL) == 0)
+        journal_hold(&claim);
     struct step step = {
         .argv = (char *[]){"/bin/sh", "-eu", "-c", "--", cleanup->shell, NULL},
         .environment = &environment,
         .directory = cleanup->directory,
         .patience = record_number(cleanup->holding->records[0], "patience_us", 30 * SECOND),
         .output = tail_new(OUTPUT_KEPT),
+        .keepsake = context->tree ? claim.fd : context->journal->fd,
     };
     struct error error;
     cleanup->succeeded = step_run(&step, &error) == 0;

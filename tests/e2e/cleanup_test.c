@@ -1,5 +1,5 @@
 /* --cleanup: the user's own step of the release. */
-#include "tests/support/harness.h"
+#include "tests/support/modes.h"
 
 #define RUN "custody run --receipt r.json "
 
@@ -61,4 +61,16 @@ E2E(cleanup, one_that_fails_does_not_skip_the_next)
 {
     exits(123, RUN "--cleanup 'echo 1 >>log; false' --cleanup 'echo 2 >>log' -- true");
     cr_assert_str_eq(read_file("log"), "1\n2\n");
+}
+
+E2E(cleanup, a_sweep_waits_for_a_step_that_outlived_custody)
+{
+    struct job *job = start("exec " RUN "--cleanup-timeout 1h "
+                            "--cleanup 'test -e a || exec mark a' -- true");
+    struct process step = process_open(wait_alive("a"));
+    kill_both(job);
+    exits(124, "timeout 0.5 custody sweep");
+    process_signal(step, SIGKILL);
+    ok("custody sweep");
+    assert_json("r.json", ".release.verified");
 }
