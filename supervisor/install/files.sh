@@ -13,6 +13,7 @@ each_file() {
     file 644 supervisor/lib/custody.h "$INCLUDEDIR/custody.h"
     made "$LIBDIR/pkgconfig/custody.pc" describe_library
     file 644 bridge/agentenv/hold.py "$DATADIR/custody/hold.py"
+    file 755 docs/examples/conformance.sh "$DATADIR/custody/conformance.sh"
     made "$MANDIR/man1/custody.1" sh docs/man/make_page.sh 1 "$VERSION" "$BUILD/custody"
     made "$MANDIR/man3/custody.3" sh docs/man/make_page.sh 3 "$VERSION" supervisor/lib/custody.h
     made "$DATADIR/bash-completion/completions/custody" "$BUILD/custody" completion bash

@@ -48,6 +48,9 @@ static _Noreturn void serve_one(struct driver *driver, int link, int64_t mark)
     /* Its own stdin is the keeper's pipe, until the caller's takes its place. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
+    /* A hold is often a background job, which ignores these. Its commands must not. */
+    for (int number = SIGHUP; number <= SIGQUIT; number++)
+        signal(number, SIG_DFL);
     if (tree_become_subreaper(NULL) == 0 &&
         wire_send_secrets(link, &driver->run->secret_values) == 0 &&
         wire_receive_request(link, &request) == 0)
