@@ -21,12 +21,12 @@
  * Strings are UTF-8. Those passed in are copied. Those returned belong to the run, and last until
  * it is freed unless the function says otherwise.
  *
- * The host. Each run has a child process of its own, `custody serve`, and one close-on-exec
- * descriptor. The run is released when the host ends or executes another program. The library has
- * no global state: any thread may use a run, one at a time. It never forks, exits, prints, raises
- * SIGPIPE, or changes the environment or signal handling. It reaps only its own children, and the
- * host may ignore SIGCHLD or reap them first. In a forked child of the host, calls that act on a
- * run give -ECHILD; such a child neither keeps a run alive nor ends it. */
+ * The host. Until it is freed, each run has a child process of its own, `custody serve`, and one
+ * close-on-exec descriptor. The run is released when the host ends or executes another program. The
+ * library has no global state: any thread may use a run, one at a time. It never forks, exits,
+ * prints, raises SIGPIPE, or changes the environment or signal handling. It reaps only its own
+ * children, and the host may ignore SIGCHLD or reap them first. In a forked child of the host,
+ * calls that act on a run give -ECHILD; such a child neither keeps a run alive nor ends it. */
 #ifndef CUSTODY_H
 #define CUSTODY_H
 
@@ -134,6 +134,7 @@ int custody_retry(const custody_options *options, const char *id, custody_run **
  * A live run is released first. That waits for the whole release: up to the run's grace for each
  * step of stopping, then for the removal of what it owns. To hasten it, call custody_cancel()
  * twice. After CUSTODY_RELEASED it waits only for `custody serve` to exit, a second at most.
+ * Read the output first: what no longer fits in a pipe is dropped after that second.
  * In a forked child it frees the memory, and touches no descriptor and no process. */
 void custody_run_free(custody_run *run);
 

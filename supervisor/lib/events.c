@@ -90,12 +90,6 @@ int events_explain_end(custody_run *run, int code)
     return error_set(&run->error, code, "the run has ended, with status %d", custody_status(run));
 }
 
-static void finish(custody_run *run)
-{
-    run->in_progress = false;
-    channel_hang_up(&run->channel);
-}
-
 /* An error that is not final is about a request that came too late to matter, unless it is that
  * the first one was not understood: then nothing more will come. */
 static int take_error(custody_run *run, const struct json *event)
@@ -107,7 +101,7 @@ static int take_error(custody_run *run, const struct json *event)
     int code = has_text(event, "code", "gone")   ? ENOENT
                : has_text(event, "code", "lost") ? EOWNERDEAD
                                                  : EINVAL;
-    finish(run);
+    run->in_progress = false;
     return run->failure = error_set(&run->error, code, "%s", text_at(event, "message"));
 }
 
@@ -128,9 +122,10 @@ static int keep(custody_run *run, enum event_kind kind, struct json **document)
     }
     event->document = *document;
     *document = NULL;
+    /* No hanging up yet: custody would give up on output that the host has still to read. */
     if (kind == EVENT_RELEASED) {
         events_explain_end(run, 0);
-        finish(run);
+        run->in_progress = false;
     }
     return 0;
 }

@@ -50,12 +50,20 @@ SCENARIO(the_hosts_children_are_not_reaped)
     check_exit(child, 7);
 }
 
+/* Releases the run, and reaps its server as a host's own wait() would. Returns the server's pid. */
+static pid_t take_server_away(custody_run *run)
+{
+    pid_t server = only_child();
+    CHECK(custody_release(run, FOREVER) == 0);
+    CHECK(kill(server, SIGTERM) == 0 && wait(NULL) == server);
+    return server;
+}
+
 /* For a PID namespace of its own, where nothing else takes pids. */
 SCENARIO(the_servers_pid_is_reused)
 {
     custody_run *run = hold_marks();
-    pid_t server = only_child();
-    CHECK(custody_release(run, FOREVER) == 0 && wait(NULL) == server);
+    pid_t server = take_server_away(run);
     /* Start times are in clock ticks, and a real wrap of the pids takes many. */
     poll(NULL, 0, 2000 / (int)sysconf(_SC_CLK_TCK));
     int last = open("/proc/sys/kernel/ns_last_pid", O_WRONLY);
@@ -68,7 +76,7 @@ SCENARIO(the_servers_pid_is_reused)
 SCENARIO(the_host_reaps_first)
 {
     custody_run *run = hold_marks();
-    CHECK(custody_release(run, FOREVER) == 0 && wait(NULL) > 0);
+    take_server_away(run);
     finish(run);
 }
 

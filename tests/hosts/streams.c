@@ -1,6 +1,6 @@
 /* Giving and taking the command's descriptors. */
 #include <fcntl.h>
-#include <stdio.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "tests/hosts/host.h"
@@ -62,9 +62,10 @@ SCENARIO(a_late_reader_loses_nothing)
     custody_run *run =
         start_until(CUSTODY_RELEASED, with_streams(CUSTODY_NULL, CUSTODY_NULL, CUSTODY_PIPE),
                     SHELL("yes | head -c 100000 >&2"));
-    int errors = custody_take_stream(run, STDERR_FILENO);
+    /* A server that had been told to end would give up on the reader, and exit, in a second. */
+    CHECK(poll(&(struct pollfd){custody_fd(run), POLLIN, 0}, 1, 1500) == 0);
+    CHECK(strlen(read_all(custody_take_stream(run, STDERR_FILENO))) == 100000);
     finish(run);
-    CHECK(strlen(read_all(errors)) == 100000);
 }
 
 SCENARIO(only_kept_descriptors_are_passed_on)
