@@ -13,6 +13,16 @@ export function agentenv(
   options?: Options & { task?: string },
 ): Promise<Run<AgentenvHandshake>>;
 
+/** Runs a command in a new sandbox. With null for it, resolves once one is held for `exec`. */
+export function sandbox(
+  backend: string,
+  argv?: readonly string[] | null,
+  options?: Options,
+): Promise<Run>;
+
+/** Starts one more command in the sandbox that that run holds. */
+export function exec(runId: string, argv: readonly string[], options?: Options): Promise<Run>;
+
 /** Retries an unverified release as `custody sweep RUN` does. Rejects with UnverifiedError. */
 export function retry(runId: string, options?: RetryOptions): Promise<Receipt>;
 

@@ -12,3 +12,10 @@ export const helper = (argv, options = {}) => Run.start("helper", argv, options)
 /** @type {typeof import("../custody").agentenv} */
 export const agentenv = (bundle, { task, ...options } = {}) =>
   Run.start("agentenv", task === undefined ? [bundle] : [bundle, task], options);
+
+/** @type {typeof import("../custody").sandbox} */
+export const sandbox = (backend, argv = null, options = {}) =>
+  Run.start("sandbox", [backend].concat(argv ?? []), { hold: argv === null, ...options });
+
+/** @type {typeof import("../custody").exec} */
+export const exec = (runId, argv, options = {}) => Run.start("exec", [runId].concat(argv), options);

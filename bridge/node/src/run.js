@@ -92,7 +92,8 @@ export class Run {
     const run = /** @type {Run<H>} */ (new Run(session, streams));
     if (signal) run.#releaseOn(signal);
 
-    const isUp = () => session.events.has(command === "run" ? "started" : "handshake");
+    const holds = command === "helper" || command === "agentenv" || options.hold;
+    const isUp = () => session.events.has(holds ? "handshake" : "started");
     await session.until(isUp);
     if (isUp() && !signal?.aborted) return run;
     // The error below carries the receipt.

@@ -7,7 +7,7 @@
 `custody.aio` has the same for asyncio.
 """
 
-from ._blocking import Run, agentenv, helper, retry, run
+from ._blocking import Run, agentenv, exec, helper, retry, run, sandbox
 from ._errors import Error, StartError, UnverifiedError
 from ._streams import DEVNULL, PIPE, STDOUT
 from .receipt import Receipt
@@ -22,7 +22,9 @@ __all__ = [
     "StartError",
     "UnverifiedError",
     "agentenv",
+    "exec",
     "helper",
     "retry",
     "run",
+    "sandbox",
 ]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from ._errors import UnverifiedError
-from ._request import Argv, Word, agentenv_argv
+from ._request import Argv, Word, agentenv_argv, argv_after
 from ._session import BaseRun, Session
 from .receipt import Receipt
 
@@ -160,6 +160,16 @@ def helper(argv: Argv, **options: Any) -> Run:
 def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Run:
     """Deploys a task as `custody agentenv` does, and returns once it is up."""
     return start("agentenv", agentenv_argv(bundle, task), options)
+
+
+def sandbox(backend: str, argv: Argv | None = None, **options: Any) -> Run:
+    """Runs a command in a new sandbox. With no command, returns once one is held for `exec`."""
+    return start("sandbox", argv_after(backend, argv), {"hold": argv is None, **options})
+
+
+def exec(run_id: str, argv: Argv, **options: Any) -> Run:
+    """Starts one more command in the sandbox that that run holds."""
+    return start("exec", argv_after(run_id, argv), options)
 
 
 def retry(run_id: str, *, force: bool = False) -> Receipt:

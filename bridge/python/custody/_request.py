@@ -31,12 +31,16 @@ def as_list(value: Any) -> list[Any]:
     return [value] if isinstance(value, (str, int)) else list(value)
 
 
-def start_request(command: str, argv: Argv, options: Mapping[str, Any]) -> dict[str, Any]:
+def checked(argv: Argv) -> Argv:
     if isinstance(argv, (str, bytes)):
         raise TypeError('argv is a list of words; for a shell line, use ["sh", "-c", line]')
+    return argv
+
+
+def start_request(command: str, argv: Argv, options: Mapping[str, Any]) -> dict[str, Any]:
     named = {name.replace("_", "-"): option_value(value) for name, value in options.items()}
     secrets = as_list(named.pop("secrets", None))
-    words = [os.fsdecode(word) for word in argv]
+    words = [os.fsdecode(word) for word in checked(argv)]
     return {"op": "start", "command": command, "argv": words, "options": named, "secrets": secrets}
 
 
@@ -50,3 +54,7 @@ def kept_descriptors(request: Mapping[str, Any]) -> list[int]:
 
 def agentenv_argv(bundle: Word, task: str | None) -> Argv:
     return [bundle] if task is None else [bundle, task]
+
+
+def argv_after(first: str, argv: Argv | None) -> Argv:
+    return [first, *checked(argv or [])]

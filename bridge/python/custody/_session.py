@@ -30,7 +30,8 @@ class Session:
         self.failure: Error | None = None
         self.server_exited = False
         self.verdict_given = False
-        self._up_at = "handshake" if request.get("command") in GIVE_A_HANDSHAKE else "started"
+        holds = request.get("command") in GIVE_A_HANDSHAKE or request.get("options", {}).get("hold")
+        self._up_at = "handshake" if holds else "started"
         self._tails_owed = 0
         self._first_request = request
 

@@ -12,11 +12,11 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from ._errors import UnverifiedError
-from ._request import Argv, Word, agentenv_argv
+from ._request import Argv, Word, agentenv_argv, argv_after
 from ._session import BaseRun, Session
 from .receipt import Receipt
 
-__all__ = ["Run", "Starting", "agentenv", "helper", "retry", "run"]
+__all__ = ["Run", "Starting", "agentenv", "exec", "helper", "retry", "run", "sandbox"]
 
 # asyncio's own limit of 64 KiB is less than many a JSON-RPC message.
 _LONGEST_LINE = 16 << 20
@@ -192,6 +192,16 @@ def helper(argv: Argv, **options: Any) -> Starting:
 def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Starting:
     """The twin of `custody.agentenv`."""
     return Starting("agentenv", agentenv_argv(bundle, task), options)
+
+
+def sandbox(backend: str, argv: Argv | None = None, **options: Any) -> Starting:
+    """The twin of `custody.sandbox`."""
+    return Starting("sandbox", argv_after(backend, argv), {"hold": argv is None, **options})
+
+
+def exec(run_id: str, argv: Argv, **options: Any) -> Starting:
+    """The twin of `custody.exec`."""
+    return Starting("exec", argv_after(run_id, argv), options)
 
 
 async def retry(run_id: str, *, force: bool = False) -> Receipt:

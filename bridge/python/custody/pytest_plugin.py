@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from . import Run, agentenv, helper, run
+from . import Run, agentenv, helper, run, sandbox
 from ._request import Argv, Word
 
 
@@ -26,6 +26,9 @@ class Runs:
 
     def agentenv(self, bundle: Word, task: str | None = None, **options: Any) -> Run:
         return self._stack.enter_context(agentenv(bundle, task, **options))
+
+    def sandbox(self, backend: str, argv: Argv | None = None, **options: Any) -> Run:
+        return self._stack.enter_context(sandbox(backend, argv, **options))
 
 
 @pytest.fixture
