@@ -45,6 +45,11 @@ void outlet_break(struct outlet *outlet, int failure)
     outlet_close(outlet);
 }
 
+bool outlet_has_failed(const struct outlet *outlet)
+{
+    return outlet->failure && outlet->failure != EPIPE && outlet->failure != ECONNRESET;
+}
+
 static void interrupt(int signal)
 {
     (void)signal;

@@ -28,5 +28,8 @@ void outlet_close(struct outlet *outlet);
 /* Writes as much as goes now. After an error the outlet is closed, and drops what it is given. */
 void outlet_flush(struct outlet *outlet);
 
+/* Whether output was lost for another reason than that its reader had gone. */
+bool outlet_has_failed(const struct outlet *outlet);
+
 /* Closes the outlet because of `failure`. */
 void outlet_break(struct outlet *outlet, int failure);

@@ -136,6 +136,10 @@ static void flush_output(struct run *run)
         progress->exit_status = run->cancel == EVENT_TIMEOUT
                                     ? EXIT_TIMEOUT
                                     : 128 + (progress->signal ? progress->signal : SIGTERM);
+    /* A command whose last write went into custody's pipe never heard that the disk was full. */
+    if (progress->exit_status == 0 &&
+        (outlet_has_failed(&run->out) || (run->merges_streams && outlet_has_failed(&run->err))))
+        progress->exit_status = 128 + SIGPIPE;
     progress->holds_output = false;
 }
 

@@ -158,7 +158,7 @@ void streams_settle(struct run *run)
             pump->outlet = NULL;
             pump_finish(pump);
             link_send(run->link, (struct message){.type = MESSAGE_DROP, .value = i});
-            if (outlet->failure != EPIPE)
+            if (outlet_has_failed(outlet))
                 streams_say(run, "cannot write the command's output: %s",
                             strerror(outlet->failure));
         } else if (outlet == &run->out && pump->source < 0 && outlet->pending.length == 0) {

@@ -3,9 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "helper/base/fd.h"
 #include "helper/process.h"
-#include "helper/signals.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
 #include "supervisor/lifecycle.h"
@@ -66,7 +64,7 @@ static char *remove_kept(const struct journal *journal)
                           .takes_kept = true,
                           .deadline = clock_after(SWEEP_PATIENCE),
                           .output = &output};
-    AUTO_CLOSE int signals = signals_capture(NULL);
+    signal(SIGPIPE, SIG_IGN);
     enum sweep_result result =
         sweep_run(&sweep, journal->directory, journal->run, &outcome, &error);
     return text_copy(result == SWEEP_DONE || result == SWEEP_GONE ? outcome.reason : error.text);

@@ -157,7 +157,7 @@ E2E(masking, a_handshake_that_is_not_json_still_reveals_its_secrets)
         "{\"pin\": \"" SECRET "\",}",
         "{\"pin\": \"" SECRET "\", \"pin\": 1}",
         "{'port': 1, 'pin': '" SECRET "'}",
-        "it's up: {\"token\":\"" SECRET,
+        ("it's up: {\"token\":\"" SECRET),
     };
     for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
         write_file("line", text("%s\n", lines[i]));

@@ -48,6 +48,7 @@ E2E(streams, a_closed_reader_reaches_the_command_as_sigpipe)
 
 E2E(streams, a_full_disk_reaches_the_command_as_sigpipe)
 {
+    exits(128 + SIGPIPE, PUMPED "-- echo short >/dev/full");
     exits(128 + SIGPIPE, PUMPED "-- yes >/dev/full");
     assert_json("r.json", ".release.verified");
 }
