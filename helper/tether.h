@@ -17,6 +17,7 @@ struct tethered {
     const struct texts *environment;
     int stream;     /* its stdin and stdout */
     int complaints; /* its stderr, which is also told if it cannot be executed */
+    bool is_deaf;   /* it outlasts the signals that are meant for a run's command */
 };
 
 /* The descriptors stay the caller's to close. */

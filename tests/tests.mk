@@ -16,6 +16,7 @@ E2E_JOBS ?= 4
 TOOLS ?= build/tools
 RUFF_VERSION := 0.17.8
 MYPY_VERSION := 2.5.0
+APPTAINER_VERSION := 1.4.5
 AGENTENV_VERSION := 0.9.1364
 
 TESTS := $(BUILD)/tests
@@ -85,6 +86,11 @@ $(TOOLS)/clients-installed: tests/tools/clients.sh | $(filter setup,$(MAKECMDGOA
 # Tests find them through this link: built_path("tools").
 test-clients: $(TOOLS)/clients-installed
 	@mkdir -p $(TESTS) && ln -sfn $(abspath $(TOOLS)) $(TESTS)/tools
+
+.PHONY: test-apptainer
+test-clients: test-apptainer
+test-apptainer: | $(filter setup,$(MAKECMDGOALS))
+	@sh tests/tools/apptainer.sh $(TOOLS)/apptainer $(APPTAINER_VERSION)
 
 .PHONY: test-agentenv lint-types
 test-clients: test-agentenv

@@ -2,10 +2,14 @@
 
 #include <errno.h>
 
+#include "bridge/sandbox/apptainer/apptainer.h"
 #include "bridge/sandbox/local.h"
+#include "bridge/sandbox/ssh/ssh.h"
 
 static const struct sandbox_backend *const built_in[] = {
     &local_backend,
+    &ssh_backend,
+    &apptainer_backend,
 };
 
 const struct sandbox_backend *backend_recorded(const char *name)

@@ -1,0 +1,167 @@
+#include "bridge/sandbox/apptainer/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/file.h"
+#include "helper/environment.h"
+#include "helper/tether.h"
+
+#define PATIENCE (30 * SECOND)
+/* Starting may mean pulling an image and converting it. */
+#define START_PATIENCE (1800 * SECOND)
+#define SAID_LIMIT (1 << 20)
+#define COMPLAINT_LIMIT 65536
+
+/* A script's last line when it has succeeded. */
+#define DONE "custody-done"
+
+static const char *const places[] = {"HOME", "APPTAINER_CONFIGDIR", "SINGULARITY_CONFIGDIR"};
+
+static char *find_on_path(const char *name)
+{
+    AUTO_TEXTS folders = {0};
+    texts_split(&folders, getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin", ":");
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *path = text_format("%s/%s", folders.items[i], name);
+        if (access(path, X_OK) == 0)
+            return path_absolute(path);
+    }
+    return NULL;
+}
+
+int apptainer_locate(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_FREE char *program = find_on_path("apptainer");
+    if (!program)
+        program = find_on_path("singularity");
+    if (!program)
+        return error_set(error, ENOENT,
+                         "neither apptainer nor singularity is on PATH (install Apptainer from "
+                         "your distribution or conda-forge)");
+    sandbox_set(sandbox, "program", program);
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        sandbox_set(sandbox, places[i], getenv(places[i]));
+    return 0;
+}
+
+void apptainer_environment(const struct sandbox *sandbox, struct texts *environment)
+{
+    environment_inherit(environment);
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        environment_set(environment, places[i], sandbox_get(sandbox, places[i]));
+}
+
+static int await_done(int stream, int interrupt, usec_t patience, struct buf *said,
+                      struct error *error)
+{
+    for (usec_t deadline = clock_after(patience); said->length < SAID_LIMIT;) {
+        struct pollfd watched[] = {{stream, POLLIN, 0}, {interrupt, POLLIN, 0}};
+        if (poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline)) == 0)
+            return error_set(error, ETIMEDOUT, "no answer in %ds", (int)(patience / SECOND));
+        if (watched[1].revents)
+            return error_set(error, EINTR, "interrupted");
+        char bytes[4096];
+        ssize_t count = fd_read(stream, bytes, sizeof bytes);
+        if (count <= 0)
+            break;
+        buf_add(said, bytes, (size_t)count);
+        const char *done = strstr(said->data, DONE "\n");
+        if (done) {
+            buf_resize(said, (size_t)(done - said->data));
+            return 0;
+        }
+    }
+    return error_set(error, EIO, "it failed");
+}
+
+/* The first fatal line has the cause; those after it only say that the starter failed. */
+static void explain(int complaints, struct error *error)
+{
+    AUTO_BUF said = {0};
+    AUTO_TEXTS lines = {0};
+    file_read_fd(complaints, COMPLAINT_LIMIT, &said);
+    texts_split(&lines, buf_text(&said), "\r\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *fatal = text_after(lines.items[i], "FATAL:");
+        if (i > 0 && strstr(lines.items[i], "while executing starter"))
+            break;
+        error_set(error, EIO, "%s", fatal ? fatal + strspn(fatal, " ") : lines.items[i]);
+        if (fatal)
+            break;
+    }
+}
+
+/* With `stays`, a script that succeeds is left on its tether, and its stdin is left open. */
+static int run(const struct sandbox *sandbox, const char *script, const struct texts *words,
+               bool stays, struct buf *said, struct error *error)
+{
+    int stream[2];
+    int complaints[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream) < 0)
+        return error_from_errno(error, "cannot make a socket");
+    AUTO_CLOSE int ours = stream[0];
+    AUTO_CLOSE int theirs = stream[1];
+    if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK) < 0)
+        return error_from_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int heard = complaints[0];
+    AUTO_CLOSE int told = complaints[1];
+
+    AUTO_TEXTS argv = {0};
+    AUTO_TEXTS environment = {0};
+    texts_split(&argv, "/bin/sh -c", " ");
+    texts_adopt(&argv, text_format("(%s) </dev/null && echo " DONE " && read -r line", script));
+    texts_add(&argv, sandbox_get(sandbox, "program"));
+    for (size_t i = 0; i < words->count; i++)
+        texts_add(&argv, words->items[i]);
+    apptainer_environment(sandbox, &environment);
+    struct tether tether;
+    struct tethered program = {argv.items, &environment, theirs, told, .is_deaf = false};
+    if (tether_start(&tether, &program, error) < 0)
+        return -ECHILD;
+    fd_close(&theirs);
+    int result =
+        await_done(ours, sandbox->interrupt, stays ? START_PATIENCE : PATIENCE, said, error);
+    if (result == 0 && stays) {
+        fd_take(&ours);
+        return 0;
+    }
+    tether_cut(&tether);
+    if (result == -EIO)
+        explain(heard, error);
+    return result < 0 ? error_set(error, -result, "apptainer: %s", error->text) : 0;
+}
+
+int apptainer_ask(const struct sandbox *sandbox, const char *script, struct buf *said,
+                  struct error *error)
+{
+    AUTO_TEXTS words = {0};
+    texts_add(&words, sandbox->name ? sandbox->name : "");
+    return run(sandbox, script, &words, false, said, error);
+}
+
+int apptainer_start(const struct sandbox *sandbox, const struct texts *words, struct error *error)
+{
+    AUTO_BUF said = {0};
+    return run(sandbox, "exec \"$0\" \"$@\" >&2", words, true, &said, error);
+}
+
+int apptainer_list(const struct sandbox *sandbox, struct json **listing,
+                   const struct json **instance, struct error *error)
+{
+    AUTO_BUF said = {0};
+    if (apptainer_ask(sandbox, "\"$0\" --silent instance list --json \"$1\"", &said, error) < 0)
+        return -EIO;
+    if (json_parse(buf_text(&said), said.length, listing, error) < 0 ||
+        !json_is(json_get(*listing, "instances"), JSON_ARRAY))
+        return error_set(error, EPROTO, "apptainer: its list of instances cannot be read");
+    *instance = json_first(json_get(*listing, "instances"));
+    while (*instance && !text_equal(json_text(json_get(*instance, "instance")), sandbox->name))
+        *instance = (*instance)->next;
+    return 0;
+}

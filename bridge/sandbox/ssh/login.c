@@ -1,0 +1,185 @@
+#include "bridge/sandbox/ssh/login.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/base/file.h"
+#include "helper/environment.h"
+
+#define SETTING_PREFIX "set."
+
+/* For connecting and logging in, and then for the slowest script, which ends processes. */
+#define PATIENCE (45 * SECOND)
+
+/* ssh takes the first value that it gets for a key, so --set cannot change these. */
+static const char *const fixed[] = {
+    "BatchMode=yes",      "ControlPersist=no", "ClearAllForwardings=yes", "PermitLocalCommand=no",
+    "RemoteCommand=none", "RequestTTY=no",     "ControlMaster=no",
+};
+
+static const char *find_setting(const struct sandbox *sandbox, size_t index)
+{
+    AUTO_FREE char *name = text_format(SETTING_PREFIX "%zu", index);
+    return sandbox_get(sandbox, name);
+}
+
+int login_take_settings(struct sandbox *sandbox, struct error *error)
+{
+    const struct sandbox_settings *settings = sandbox->settings;
+    if (!settings->host || !settings->host[0])
+        return error_set(error, EINVAL, "the ssh backend needs --host HOST");
+    if (settings->key && access(settings->key, R_OK) < 0)
+        return error_from_errno(error, "cannot read the --key %s", settings->key);
+    AUTO_FREE char *port = settings->port ? text_format("%d", (int)settings->port) : NULL;
+    AUTO_FREE char *key = settings->key ? path_absolute(settings->key) : NULL;
+    sandbox_set(sandbox, "host", settings->host);
+    sandbox_set(sandbox, "user", settings->user);
+    sandbox_set(sandbox, "port", port);
+    sandbox_set(sandbox, "key", key);
+    for (size_t i = 0; i < settings->extras.count || find_setting(sandbox, i); i++) {
+        AUTO_FREE char *name = text_format(SETTING_PREFIX "%zu", i);
+        sandbox_set(sandbox, name, i < settings->extras.count ? settings->extras.items[i] : NULL);
+    }
+    return 0;
+}
+
+static int number_set(const struct sandbox *sandbox, const char *prefix, int otherwise)
+{
+    const char *setting;
+    for (size_t i = 0; (setting = find_setting(sandbox, i)); i++) {
+        if (strncasecmp(setting, prefix, strlen(prefix)) != 0)
+            continue;
+        char *end;
+        long number = strtol(setting + strlen(prefix), &end, 10);
+        return number > 0 && number <= UINT16_MAX && !*end ? (int)number : otherwise;
+    }
+    return otherwise;
+}
+
+struct pulse login_pulse(const struct sandbox *sandbox)
+{
+    return (struct pulse){number_set(sandbox, "ServerAliveInterval=", 5),
+                          number_set(sandbox, "ServerAliveCountMax=", 6)};
+}
+
+static void add_option(struct texts *argv, const char *option, const char *value)
+{
+    if (value) {
+        texts_add(argv, option);
+        texts_add(argv, value);
+    }
+}
+
+static void add_socket(struct texts *argv, const char *socket)
+{
+    AUTO_BUF path = {0};
+    for (const char *at = socket ? socket : "none"; *at; at++)
+        buf_add(&path, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
+    add_option(argv, "-S", path.data);
+}
+
+static void compose(const struct sandbox *sandbox, const char *socket, bool is_master,
+                    struct texts *argv)
+{
+    struct pulse pulse = login_pulse(sandbox);
+    texts_add(argv, "ssh");
+    add_socket(argv, socket);
+    add_option(argv, "-o", is_master ? "ControlMaster=yes" : NULL);
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        add_option(argv, "-o", fixed[i]);
+    add_option(argv, "-l", sandbox_get(sandbox, "user"));
+    add_option(argv, "-p", sandbox_get(sandbox, "port"));
+    add_option(argv, "-i", sandbox_get(sandbox, "key"));
+    for (size_t i = 0; find_setting(sandbox, i); i++)
+        add_option(argv, "-o", find_setting(sandbox, i));
+    add_option(argv, "-o", "LogLevel=ERROR");
+    add_option(argv, "-o", "ConnectTimeout=15");
+    texts_adopt(argv, text_format("-oServerAliveInterval=%d", pulse.seconds));
+    texts_adopt(argv, text_format("-oServerAliveCountMax=%d", pulse.misses));
+    add_option(argv, "--", sandbox_get(sandbox, "host"));
+    texts_add(argv, "exec /bin/sh -c '" LOGIN_NEXT_SCRIPT "'");
+}
+
+/* Its first byte is rare in text and occurs only there, so little output is ever held back. */
+static int make_token(struct login *login, struct error *error)
+{
+    unsigned char bytes[sizeof login->token - 2];
+    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
+        return error_from_errno(error, "cannot get random bytes");
+    login->token[0] = '\036';
+    for (size_t i = 0; i < sizeof bytes; i++)
+        login->token[i + 1] = (char)('a' + bytes[i] % 16);
+    return 0;
+}
+
+int login_open(struct login *login, const struct sandbox *sandbox, const char *socket,
+               bool is_master, struct error *error)
+{
+    int stream[2];
+    int complaints[2];
+    if (make_token(login, error) < 0)
+        return -EIO;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream) < 0)
+        return error_from_errno(error, "cannot make a socket");
+    AUTO_CLOSE int ours = stream[0];
+    AUTO_CLOSE int theirs = stream[1];
+    /* Nobody reads a master's complaints, so they must not make it wait. */
+    if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK) < 0)
+        return error_from_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int heard = complaints[0];
+    AUTO_CLOSE int said = complaints[1];
+
+    AUTO_TEXTS argv = {0};
+    AUTO_TEXTS environment = {0};
+    compose(sandbox, socket, is_master, &argv);
+    environment_inherit(&environment);
+    /* BatchMode does not reach the ssh that goes to a jump host. */
+    environment_set(&environment, "SSH_ASKPASS_REQUIRE", "never");
+    struct tethered program = {argv.items, &environment, theirs, said, .is_deaf = true};
+    if (tether_start(&login->tether, &program, error) < 0)
+        return -ECHILD;
+    login->out = (struct login_output){.fd = fd_take(&ours), .target = -1};
+    login->err = (struct login_output){.fd = fd_take(&heard), .target = -1};
+    login->input = -1;
+    login->interrupt = sandbox->interrupt;
+    login->patience = PATIENCE;
+    return 0;
+}
+
+static void close_output(struct login_output *output)
+{
+    fd_close(&output->fd);
+    buf_free(&output->pending);
+    buf_free(&output->kept);
+}
+
+void login_close(struct login *login)
+{
+    if (!login->tether.minder)
+        return;
+    tether_cut(&login->tether);
+    close_output(&login->out);
+    close_output(&login->err);
+    buf_free(&login->unsent);
+    *login = (struct login){0};
+}
+
+void login_add_line(struct buf *out, const char *script)
+{
+    buf_add_text(out, "_custody_n=$(printf '\\n.'); _custody_n=${_custody_n%.}; _custody='");
+    for (; *script; script++) {
+        if (*script == '\'')
+            buf_add_text(out, "'\\''");
+        else if (*script == '\n')
+            buf_add_text(out, "'\"$_custody_n\"'");
+        else
+            buf_add_byte(out, *script);
+    }
+    buf_add_text(out, "'; eval \"$_custody\"\n");
+}

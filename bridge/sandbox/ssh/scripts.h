@@ -1,0 +1,34 @@
+/* What the ssh backend has the other machine's sh do. Each script is to be freed. */
+#pragma once
+
+#include "bridge/sandbox/backend.h"
+
+/* The statuses of the scripts that look. With the last two, the last line printed says why. */
+enum remote_answer {
+    REMOTE_GONE = 0,
+    REMOTE_RESTARTED = 10,
+    REMOTE_THERE = 11,
+    REMOTE_STRANGER = 12,
+};
+
+/* Prints NAME=VALUE lines: machine, boot, temporary, files, and custody if that is installed. */
+extern const char remote_survey[];
+
+/* Makes the scratch folder. */
+char *remote_prepare(const struct sandbox *sandbox);
+
+/* Prints the line "held", with the id of a run if custody there holds the commands. Then stays
+ * while lines keep coming on stdin, and at last removes the sandbox. */
+char *remote_anchor(const struct sandbox *sandbox);
+
+/* Starts a shell, held and marked, that runs the next script on stdin. */
+char *remote_launch(const struct sandbox *sandbox, int64_t mark);
+
+/* That next script. NULL if the environment cannot be passed. */
+char *remote_command(const struct sandbox *sandbox, const struct sandbox_command *command,
+                     struct error *error);
+
+char *remote_cancel(const struct sandbox *sandbox, int64_t mark, int signal);
+
+/* Looks for the sandbox or the store of files, with `removes` after trying to remove it. */
+char *remote_look(const struct sandbox *sandbox, bool removes);

@@ -1,0 +1,254 @@
+/* The handle has where to log in, and:
+ *
+ *     machine, boot   who answered; only the same can say that the sandbox is gone
+ *     path            the scratch folder, or the store of files, whose boot is empty
+ *     custody, held   custody there, and its run that holds the commands
+ *     gone            set once it has been looked for and not found, to save another login */
+#include "bridge/sandbox/ssh/ssh.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "bridge/sandbox/ssh/exchange.h"
+#include "bridge/sandbox/ssh/scripts.h"
+#include "helper/base/fd.h"
+#include "helper/base/socket.h"
+#include "helper/environment.h"
+
+#define EXIT_LINK_LOST 125
+#define ANNOUNCEMENT_LIMIT 256
+
+static int blame_host(const struct sandbox *sandbox, struct error *error)
+{
+    return error_set(error, EIO, "ssh to %s: %s", sandbox_get(sandbox, "host"), error->text);
+}
+
+/* Returns the script's status. Unless that is 0, `error` has the last line that it printed. */
+static int ask(const struct sandbox *sandbox, struct login *login, const char *script,
+               struct error *error)
+{
+    int status = exchange_run(login, script, NULL, error);
+    AUTO_FREE char *line = exchange_last_line(&login->out);
+    if (status > 0)
+        error_set(error, EIO, "%s", line ? line : "its shell failed");
+    if (status != 0)
+        blame_host(sandbox, error);
+    return status;
+}
+
+/* `state` is the path of the run's master socket, in the processes that have one. */
+static int ask_anew(const struct sandbox *sandbox, const char *script, struct error *error)
+{
+    AUTO_LOGIN login = {0};
+    int result = login_open(&login, sandbox, sandbox->state, false, error);
+    return result < 0 ? result : ask(sandbox, &login, script, error);
+}
+
+static int log_in(struct sandbox *sandbox, struct login *login, struct texts *facts,
+                  struct error *error)
+{
+    if (login_take_settings(sandbox, error) < 0 ||
+        login_open(login, sandbox, sandbox->state, sandbox->state != NULL, error) < 0 ||
+        ask(sandbox, login, remote_survey, error) != 0)
+        return -EIO;
+    texts_split(facts, buf_text(&login->out.kept), "\n");
+    return 0;
+}
+
+static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
+                 struct error *error)
+{
+    (void)name;
+    struct sandbox sandbox = {.settings = settings, .interrupt = -1};
+    AUTO_TEXTS facts = {0};
+    AUTO_LOGIN login = {0};
+    int result = log_in(&sandbox, &login, &facts, error);
+    texts_free(&sandbox.handle);
+    if (result < 0)
+        return error_set(error, EIO, "%s (it needs openssh-client, and a login with no prompt)",
+                         error->text);
+    buf_format(found, "logged in to %s, where %s", settings->host,
+               environment_get(&facts, "custody")
+                   ? "custody is installed and will prove each release"
+                   : "custody is not on PATH, so a release is only a scan, which --require-proof "
+                     "refuses");
+    return 0;
+}
+
+static int make_folder(struct sandbox *sandbox, struct login *login, const struct texts *facts,
+                       struct error *error)
+{
+    bool is_store = sandbox->role == SANDBOX_FILES;
+    const char *machine = environment_get(facts, "machine");
+    if (sandbox_get(sandbox, "path") && !text_equal(sandbox_get(sandbox, "machine"), machine))
+        return error_set(error, EXDEV,
+                         "those files are on another machine or account than the one that "
+                         "answers at %s (use another --persist key)",
+                         sandbox_get(sandbox, "host"));
+    const char *parent = environment_get(facts, is_store ? "files" : "temporary");
+    AUTO_FREE char *path = text_format("%s/%s", parent ? parent : "/tmp", sandbox->name);
+    if (!sandbox_get(sandbox, "path"))
+        sandbox_set(sandbox, "path", path);
+    sandbox_set(sandbox, "machine", machine);
+    sandbox_set(sandbox, "boot", is_store ? NULL : environment_get(facts, "boot"));
+    sandbox_set(sandbox, "custody", environment_get(facts, "custody"));
+    if (sandbox->record(sandbox, error) < 0)
+        return -EIO;
+    AUTO_FREE char *script = remote_prepare(sandbox);
+    return ask(sandbox, login, script, error) == 0 ? 0 : -EIO;
+}
+
+/* A process of its own, since the caller may wait on anything. It ends when ssh does. */
+static int start_heartbeat(int stream, struct pulse pulse, struct error *error)
+{
+    pid_t child = fork();
+    if (child != 0)
+        return child < 0 ? error_from_errno(error, "cannot start a process") : 0;
+    setsid();
+    fd_close_others(&stream, 1, true);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        fd_nullify(fd);
+    while (send(stream, "\n", 1, MSG_NOSIGNAL) == 1 &&
+           !fd_wait(stream, POLLRDHUP, clock_after(pulse.seconds * SECOND / 2)))
+        continue;
+    _exit(EXIT_SUCCESS);
+}
+
+static int drop_anchor(struct sandbox *sandbox, struct login *login, struct error *error)
+{
+    AUTO_FREE char *script = remote_anchor(sandbox);
+    AUTO_BUF request = {0};
+    AUTO_BUF line = {0};
+    int stream = login->out.fd;
+    login_add_line(&request, script);
+    fd_write_all(stream, request.data, request.length);
+    if (start_heartbeat(stream, login_pulse(sandbox), error) < 0)
+        return -ECHILD;
+    if (socket_read_line(stream, ANNOUNCEMENT_LIMIT, clock_after(login->patience), &line) < 0 ||
+        !text_after(buf_text(&line), "held")) {
+        error_set(error, EIO, "its watchdog did not start");
+        return blame_host(sandbox, error);
+    }
+    buf_resize(&line, strcspn(line.data, "\n"));
+    sandbox_set(sandbox, "held", text_after(line.data, "held "));
+    return sandbox->record(sandbox, error);
+}
+
+static int create(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_TEXTS facts = {0};
+    AUTO_LOGIN login = {0};
+    if (sandbox->role == SANDBOX_OWN)
+        sandbox->state = text_format("%s/ssh", sandbox->folder);
+    if (log_in(sandbox, &login, &facts, error) < 0 ||
+        make_folder(sandbox, &login, &facts, error) < 0)
+        return -EIO;
+    if (sandbox->role == SANDBOX_FILES)
+        return 0;
+    if (drop_anchor(sandbox, &login, error) < 0)
+        return -EIO;
+    sandbox->scratch = text_copy(sandbox_get(sandbox, "path"));
+    /* The master stays for as long as this process does. */
+    login.tether.minder = 0;
+    return 0;
+}
+
+static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
+{
+    AUTO_FREE char *launch = remote_launch(sandbox, command->mark);
+    AUTO_FREE char *script = remote_command(sandbox, command, error);
+    AUTO_LOGIN login = {0};
+    if (!script || login_open(&login, sandbox, sandbox->state, false, error) < 0)
+        return -EIO;
+    AUTO_BUF input = {0};
+    login_add_line(&input, script);
+    login.input = STDIN_FILENO;
+    login.out.target = STDOUT_FILENO;
+    login.err.target = STDERR_FILENO;
+    login.patience = NEVER;
+    int status = exchange_run(&login, launch, &input, error);
+    if (status >= 0)
+        return status;
+    blame_host(sandbox, error);
+    if (login.out.place == OUTPUT_BEFORE)
+        return status;
+    /* The command did start, so this must not hide an unverified release as a failed start does. */
+    sandbox_tell(&(struct sandbox){.progress = STDERR_FILENO}, "%s", error->text);
+    return EXIT_LINK_LOST;
+}
+
+static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int signal,
+                                    struct error *error)
+{
+    AUTO_FREE char *script = remote_cancel(sandbox, mark, signal);
+    int status = ask_anew(sandbox, script, error);
+    if (status != REMOTE_GONE)
+        return status == REMOTE_THERE ? SANDBOX_THERE : SANDBOX_UNKNOWN;
+    error_set(error, 0, "a scan on %s found none of its processes, but a scan can miss one",
+              sandbox_get(sandbox, "host"));
+    return SANDBOX_SAID_GONE;
+}
+
+static enum sandbox_presence name_proof(const struct sandbox *sandbox, struct error *why)
+{
+    const char *host = sandbox_get(sandbox, "host");
+    if (sandbox_get(sandbox, "held")) {
+        error_set(why, 0, "custody on %s verified that none of its processes is left", host);
+        return SANDBOX_GONE;
+    }
+    error_set(why, 0,
+              "a scan on %s found none of its processes, but a scan can miss one (install custody "
+              "there for proof)",
+              host);
+    return SANDBOX_SAID_GONE;
+}
+
+static enum sandbox_presence visit(struct sandbox *sandbox, bool removes, struct error *why)
+{
+    const char *path = sandbox_get(sandbox, "path");
+    if (!path || !strstr(path, sandbox->name))
+        return SANDBOX_GONE;
+    if (sandbox_get(sandbox, "gone"))
+        return name_proof(sandbox, why);
+    AUTO_FREE char *script = remote_look(sandbox, removes);
+    int status = ask_anew(sandbox, script, why);
+    if (status == REMOTE_RESTARTED && sandbox->role == SANDBOX_FILES) {
+        why->text[0] = '\0';
+        return SANDBOX_GONE;
+    }
+    if (status == REMOTE_RESTARTED) {
+        error_set(why, 0, "%s has restarted since, going by its name and machine id",
+                  sandbox_get(sandbox, "host"));
+        return SANDBOX_SAID_GONE;
+    }
+    if (status != REMOTE_GONE)
+        return status == REMOTE_THERE ? SANDBOX_THERE : SANDBOX_UNKNOWN;
+    sandbox_set(sandbox, "gone", "1");
+    sandbox->record(sandbox, why);
+    return name_proof(sandbox, why);
+}
+
+static int destroy(struct sandbox *sandbox, struct error *error)
+{
+    return visit(sandbox, true, error) <= SANDBOX_SAID_GONE ? 0 : -EIO;
+}
+
+static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
+{
+    return visit(sandbox, false, why);
+}
+
+const struct sandbox_backend ssh_backend = {
+    .name = "ssh",
+    .options = "host user port key persist set",
+    .check = check,
+    .create = create,
+    .exec = exec,
+    .cancel = cancel,
+    .destroy = destroy,
+    .look = look,
+};
