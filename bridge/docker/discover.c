@@ -22,7 +22,7 @@ static const char *setting(const char *name)
     return value && *value ? value : NULL;
 }
 
-static char *config_directory(void)
+char *docker_config_directory(void)
 {
     if (setting("DOCKER_CONFIG"))
         return path_absolute(setting("DOCKER_CONFIG"));
@@ -141,7 +141,7 @@ static int current_context(const char *config, char **name, struct error *error)
 
 static int find_host(struct docker_endpoint *endpoint, struct error *error)
 {
-    AUTO_FREE char *config = config_directory();
+    AUTO_FREE char *config = docker_config_directory();
     if (setting("DOCKER_HOST"))
         return from_variables(endpoint, config, error);
     AUTO_FREE char *context = text_copy(setting("DOCKER_CONTEXT"));

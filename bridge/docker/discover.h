@@ -6,3 +6,6 @@
 /* Fills in `endpoint`, which must be freed in any case. Makes no request. An engine that is named
  * but cannot be used is an error: no other is ever put in its place. */
 int docker_discover(struct docker_endpoint *endpoint, struct error *error);
+
+/* The folder of the CLI's files, to be freed. */
+char *docker_config_directory(void);

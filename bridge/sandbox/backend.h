@@ -53,9 +53,10 @@ struct sandbox {
     const char
         *folder; /* a private local folder; custody removes it, unless the role is SANDBOX_FILES */
     const char *scratch; /* set by create: a private folder inside, which goes with it */
-    void *state;         /* the backend's own */
-    int progress;        /* where to tell of a slow step, such as a pull; or -1 */
-    int interrupt;       /* readable once the run is ending: give up what is safe to give up */
+    const struct docker_endpoint *engine; /* the real one, if DOCKER_HOST is an outer relay */
+    void *state;                          /* the backend's own */
+    int progress;                         /* where to tell of a slow step, such as a pull; or -1 */
+    int interrupt; /* readable once the run is ending: give up what is safe to give up */
 
     /* Writes the handle down. It must have succeeded before anything is made. */
     int (*record)(struct sandbox *sandbox, struct error *error);
