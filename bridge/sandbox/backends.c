@@ -3,11 +3,13 @@
 #include <errno.h>
 
 #include "bridge/sandbox/apptainer/apptainer.h"
+#include "bridge/sandbox/docker/docker.h"
 #include "bridge/sandbox/local.h"
 #include "bridge/sandbox/ssh/ssh.h"
 
 static const struct sandbox_backend *const built_in[] = {
     &local_backend,
+    &docker_backend,
     &ssh_backend,
     &apptainer_backend,
 };

@@ -6,6 +6,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "bridge/docker/discover.h"
+#include "bridge/sandbox/docker/docker.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/environment.h"
@@ -13,6 +15,7 @@
 #include "supervisor/sandbox/hold.h"
 #include "supervisor/sandbox/session.h"
 #include "teardown/kept.h"
+#include "teardown/kinds/docker_relayed.h"
 #include "teardown/kinds/sandbox.h"
 
 static int record_own(struct sandbox *sandbox, struct error *error)
@@ -77,6 +80,17 @@ static char *describe_shape(const struct options *options)
     return buf_take(&shape);
 }
 
+/* An outer run's relay will be gone by the time of a sweep. */
+static const struct docker_endpoint *find_real_engine(const struct driver *driver)
+{
+    static struct docker_ledger ledger;
+    if (driver->run->options->backend != &docker_backend ||
+        docker_discover(&ledger.endpoint, &(struct error){0}) < 0)
+        return NULL;
+    docker_relayed_see_through(&ledger, &driver->journal);
+    return ledger.unusable ? NULL : &ledger.endpoint;
+}
+
 static int create(struct driver *driver, struct error *error)
 {
     const struct run *run = driver->run;
@@ -89,6 +103,7 @@ static int create(struct driver *driver, struct error *error)
         .settings = &options->sandbox,
         .folder =
             run->sandboxing.folder ? text_format("%s/" WORK_FOLDER, run->sandboxing.folder) : NULL,
+        .engine = find_real_engine(driver),
         .progress = run->sandboxing.voice,
         .interrupt = watch_for_ending(),
         .record = record_own,

@@ -1,0 +1,8 @@
+/* Ending one command in a container that stays. Engines have no route for that. */
+#pragma once
+
+#include "bridge/sandbox/backend.h"
+
+/* The backend's cancel. */
+enum sandbox_presence cancel_command(struct sandbox *sandbox, int64_t mark, int signal,
+                                     struct error *error);

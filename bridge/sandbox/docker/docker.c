@@ -1,0 +1,206 @@
+#include "bridge/sandbox/docker/docker.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+#include "bridge/docker/probe.h"
+#include "bridge/sandbox/docker/cancel.h"
+#include "bridge/sandbox/docker/exec.h"
+#include "bridge/sandbox/docker/pull.h"
+#include "bridge/sandbox/docker/raw.h"
+#include "bridge/sandbox/docker/recipe.h"
+#include "bridge/sandbox/docker/remains.h"
+#include "helper/base/fd.h"
+#include "helper/base/quote.h"
+
+/* Some storage drivers copy the whole image for each container. */
+#define CREATE_PATIENCE (300 * SECOND)
+
+static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
+                 struct error *error)
+{
+    (void)name;
+    (void)settings;
+    struct docker_probe probe;
+    int result = docker_probe(&probe);
+    if (result == 0)
+        buf_format(found, "engine %s at %s", probe.version, probe.endpoint);
+    else
+        *error = probe.problem;
+    docker_probe_free(&probe);
+    return result;
+}
+
+static int check_not_ending(const struct sandbox *sandbox, struct error *error)
+{
+    if (sandbox->interrupt >= 0 && fd_wait(sandbox->interrupt, POLLIN, 0))
+        return error_set(error, EINTR, "the run ended before its sandbox was up");
+    return 0;
+}
+
+/* Once sent it is waited for, even if the run is ending: only its answer says what there is. */
+static const struct docker_call *send_create(struct link *link, struct sandbox *sandbox, char *path,
+                                             const char *body, struct error *error)
+{
+    bool was_in_doubt = sandbox_get(sandbox, "creating");
+    docker_calls_add(&link->calls, "POST", path)->body = body;
+    if (check_not_ending(sandbox, error) < 0)
+        return NULL;
+    sandbox_set(sandbox, "creating", "yes");
+    const struct docker_call *call =
+        sandbox->record(sandbox, error) < 0 ? NULL : link_perform(link);
+    /* A gateway's failure says nothing of what the engine behind it did. */
+    bool is_refused = !call || (call->status >= 400 && call->status <= 501);
+    if (is_refused && !was_in_doubt) {
+        sandbox_set(sandbox, "creating", NULL);
+        sandbox->record(sandbox, &(struct error){0});
+    }
+    return call;
+}
+
+static int make_volume(struct link *link, struct sandbox *sandbox, const char *name,
+                       struct error *error)
+{
+    const struct json *volume;
+    if (link_inspect(link, DOCKER_VOLUME, name, &volume, error) < 0)
+        return -EIO;
+    if (!volume) {
+        AUTO_FREE char *body = text_format(
+            "{\"Name\":\"%s\",\"Labels\":{\"" SANDBOX_LABEL "\":\"%s\"}}", name, sandbox->name);
+        const struct docker_call *call =
+            send_create(link, sandbox, text_copy("/volumes/create"), body, error);
+        if (!call || link_check(link, call, error) < 0)
+            return -EIO;
+        volume = call->json;
+    }
+    sandbox_set(sandbox, "creating", NULL);
+    if (sandbox->record(sandbox, error) < 0)
+        return -EIO;
+    if (!link_owns(sandbox, volume))
+        return error_set(error, EEXIST, "the volume %s is not custody's (use another key)", name);
+    return 0;
+}
+
+static int make_store(struct link *link, struct sandbox *sandbox, struct error *error)
+{
+    AUTO_TEXTS names = {0};
+    recipe_store_volumes(sandbox, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (make_volume(link, sandbox, names.items[i], error) < 0)
+            return -EIO;
+    return 0;
+}
+
+static const struct docker_call *ask_for_container(struct link *link, struct sandbox *sandbox,
+                                                   bool with_init, struct error *error)
+{
+    AUTO_BUF body = {0};
+    if (recipe_write(sandbox, link, with_init, &body, error) < 0)
+        return NULL;
+    return send_create(link, sandbox, text_format("/containers/create?name=%s", sandbox->name),
+                       body.data, error);
+}
+
+static int make_container(struct link *link, struct sandbox *sandbox, const struct json **container,
+                          struct error *error)
+{
+    sandbox_set(sandbox, "id", NULL);
+    const struct docker_call *call = ask_for_container(link, sandbox, true, error);
+    if (call && call->status == 404)
+        call =
+            pull_image(sandbox, error) < 0 ? NULL : ask_for_container(link, sandbox, true, error);
+    /* Podman's init is a package of its own. Without it, orphans stay as zombies. */
+    if (call && call->status == 500 && strstr(call->problem, "init binary"))
+        call = ask_for_container(link, sandbox, false, error);
+    if (!call || link_check(link, call, error) < 0 ||
+        remains_find(link, sandbox, container, error) < 0)
+        return -EIO;
+    return *container ? 0 : docker_call_failed(&link->engine, call, error);
+}
+
+/* The connection is left open. The engine closes the container's stdin when it goes. */
+static int attach(struct sandbox *sandbox, struct error *error)
+{
+    static struct link link;
+    static struct raw raw = {.fd = -1};
+    link_resume(&link, sandbox);
+    AUTO_FREE char *path =
+        text_format("/containers/%s/attach?stream=1&stdin=1&stdout=1", sandbox_get(sandbox, "id"));
+    return raw_post(&raw, &link, path, RAW_UPGRADE, "", error);
+}
+
+/* A new volume is root's. The command will say so itself if this fails. */
+static void open_store_to_user(struct link *link, const struct sandbox *sandbox,
+                               const struct json *container)
+{
+    const char *user = json_text(json_get(json_get(container, "Config"), "User"));
+    if (!sandbox->files || !user || !*user)
+        return;
+    AUTO_TEXTS volumes = {0};
+    recipe_store_volumes(sandbox->files, &volumes);
+    AUTO_BUF script = {0};
+    buf_add_text(&script, "chmod 1777");
+    const struct json *mount = json_first(json_get(container, "Mounts"));
+    for (; mount; mount = mount->next) {
+        const char *name = json_text(json_get(mount, "Name"));
+        const char *place = json_text(json_get(mount, "Destination"));
+        if (name && place && texts_contain(&volumes, name)) {
+            buf_add_byte(&script, ' ');
+            quote_shell(&script, place);
+        }
+    }
+    exec_script(link, sandbox, "0", script.data, &(struct error){0});
+}
+
+static int start(struct link *link, struct sandbox *sandbox, const struct json *container,
+                 struct error *error)
+{
+    if (json_is(json_get(json_get(container, "State"), "Running"), JSON_TRUE))
+        return 0;
+    if (check_not_ending(sandbox, error) < 0 ||
+        (sandbox->role == SANDBOX_OWN && raw_apart(sandbox, attach, true, error) < 0))
+        return -EIO;
+    char *path = text_format("/containers/%s/start", sandbox_get(sandbox, "id"));
+    if (link_check(link, link_call(link, "POST", path, NULL), error) < 0)
+        return -EIO;
+    open_store_to_user(link, sandbox, container);
+    return 0;
+}
+
+static int create(struct sandbox *sandbox, struct error *error)
+{
+    if (!sandbox->settings->image || !*sandbox->settings->image)
+        return error_set(error, EINVAL, "the docker backend needs --image");
+    AUTO_LINK link = {0};
+    if (link_choose(&link, sandbox, error) < 0)
+        return -EIO;
+    link.engine.patience = CREATE_PATIENCE;
+    if (sandbox->role == SANDBOX_FILES)
+        return make_store(&link, sandbox, error);
+
+    AUTO_FREE char *user = recipe_user(sandbox->settings);
+    sandbox_set(sandbox, "user", user);
+    sandbox->scratch = SCRATCH;
+    const struct json *container = NULL;
+    if (sandbox->role == SANDBOX_SHARED && remains_find(&link, sandbox, &container, error) < 0)
+        return -EIO;
+    if (!container && make_container(&link, sandbox, &container, error) < 0)
+        return -EIO;
+    if (!sandbox_get(sandbox, "id") && remains_adopt(&link, sandbox, container, error) < 0)
+        return -EIO;
+    return start(&link, sandbox, container, error);
+}
+
+const struct sandbox_backend docker_backend = {
+    .name = "docker",
+    .options = "image cpus memory disk pids shm-size network volume mount-cwd host-user user "
+               "persist reuse set",
+    .check = check,
+    .create = create,
+    .exec = exec_command,
+    .cancel = cancel_command,
+    .destroy = remains_destroy,
+    .look = remains_look,
+    .remedy = remains_remedy,
+};

@@ -1,0 +1,188 @@
+#include "bridge/sandbox/docker/exec.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "bridge/sandbox/docker/recipe.h"
+#include "bridge/sandbox/docker/streams.h"
+#include "bridge/sandbox/shell.h"
+#include "helper/base/json_writer.h"
+#include "helper/base/utf8.h"
+
+#define START_BODY "{\"Detach\":false,\"Tty\":false}"
+#define STILL_RUNNING 256
+
+/* Docker drops what it could not deliver within two seconds of a command's end. So while the reader
+ * is slow, the end is looked for often, to take in the rest at once. */
+#define STALLED_INTERVAL (250 * MILLISECOND)
+#define IDLE_INTERVAL (10 * SECOND)
+
+/* An engine closes the streams itself, a little after the command, whoever else holds them. */
+#define CLOSING_PATIENCE (10 * SECOND)
+#define UNREAD_PATIENCE (2 * SECOND)
+
+#define DECODE_ARGUMENTS                                                                           \
+    "for word; do shift; word=$(printf '%bx' \"$word\"); set -- \"$@\" \"${word%x}\"; done; "      \
+    "exec \"$@\""
+
+struct exec {
+    const struct texts *argv;
+    const struct texts *environment; /* NULL for a script, which also gets no stdin */
+    const char *user;
+};
+
+static void put_texts(struct json_writer *writer, const char *key, const struct texts *texts)
+{
+    json_begin_array(writer, key);
+    for (size_t i = 0; texts && i < texts->count; i++)
+        json_put_text(writer, NULL, texts->items[i]);
+    json_end_array(writer);
+}
+
+/* Returns the path of the new exec, to be freed; or NULL. */
+static char *prepare(struct link *link, const struct sandbox *sandbox, const struct exec *exec,
+                     struct error *error)
+{
+    AUTO_BUF body = {0};
+    struct json_writer writer = {.out = &body};
+    json_begin_object(&writer, NULL);
+    put_texts(&writer, "Cmd", exec->argv);
+    put_texts(&writer, "Env", exec->environment);
+    json_put_text(&writer, "User", exec->user ? exec->user : "");
+    json_put_text(&writer, "WorkingDir", exec->environment ? WORKSPACE : "/");
+    json_put_bool(&writer, "AttachStdin", exec->environment);
+    json_put_bool(&writer, "AttachStdout", true);
+    json_put_bool(&writer, "AttachStderr", true);
+    json_end_object(&writer);
+    const struct docker_call *call = link_call(
+        link, "POST", text_format("/containers/%s/exec", sandbox_get(sandbox, "id")), body.data);
+    const char *id = json_text(json_get(call->json, "Id"));
+    if (call->status == 201 && id && docker_name_is_possible(id))
+        return text_format("/exec/%s", id);
+    docker_call_failed(&link->engine, call, error);
+    return NULL;
+}
+
+/* Its status, or STILL_RUNNING. */
+static int ask_status(struct link *link, const char *path, struct error *error)
+{
+    const struct docker_call *call = link_call(link, "GET", text_format("%s/json", path), NULL);
+    int64_t status = STILL_RUNNING;
+    if (call->status == 404)
+        return error_set(error, ENOENT, "the sandbox's container ended while the command ran");
+    if (call->status != 200)
+        return docker_call_failed(&link->engine, call, error);
+    if (json_is(json_get(call->json, "Running"), JSON_TRUE))
+        return STILL_RUNNING;
+    if (!json_integer(json_get(call->json, "ExitCode"), &status))
+        return error_set(error, EAGAIN, "Docker did not start the command");
+    return (int)(status & 255);
+}
+
+int exec_script(struct link *link, const struct sandbox *sandbox, const char *user,
+                const char *script, struct error *error)
+{
+    AUTO_TEXTS argv = {0};
+    texts_split(&argv, "/bin/sh -c", " ");
+    texts_add(&argv, script);
+    AUTO_FREE char *path = prepare(link, sandbox, &(struct exec){&argv, NULL, user}, error);
+    if (!path ||
+        link_check(link, link_call(link, "POST", text_format("%s/start", path), START_BODY), error))
+        return -EIO;
+    for (usec_t deadline = clock_after(CLOSING_PATIENCE); clock_now() < deadline;) {
+        int status = ask_status(link, path, error);
+        if (status != STILL_RUNNING)
+            return status;
+        clock_pause(10 * MILLISECOND);
+    }
+    return error_set(error, ETIMEDOUT, "a script in the sandbox did not end");
+}
+
+/* The engine keeps the command's own pipe open, so the command is told as a pipe would tell it. */
+static void tell_of_closed_reader(struct sandbox *sandbox, int64_t mark, usec_t *kill_at)
+{
+    struct error ignored;
+    if (*kill_at == NEVER) {
+        sandbox->backend->cancel(sandbox, mark, SIGPIPE, &ignored);
+        *kill_at = clock_after(UNREAD_PATIENCE);
+    } else if (clock_now() >= *kill_at) {
+        sandbox->backend->cancel(sandbox, mark, SIGKILL, &ignored);
+    }
+}
+
+static int attend(struct sandbox *sandbox, struct link *link, const char *path, int64_t mark,
+                  struct streams *streams, struct error *error)
+{
+    usec_t kill_at = NEVER;
+    usec_t pause = MILLISECOND;
+    int status = STILL_RUNNING;
+    while (status == STILL_RUNNING) {
+        if (streams->has_ended)
+            pause = usec_min(2 * pause, STALLED_INTERVAL);
+        streams_carry(streams, streams->has_ended ? pause : IDLE_INTERVAL, STALLED_INTERVAL);
+        docker_calls_free(&link->calls);
+        status = ask_status(link, path, error);
+        /* While the connection stands, so does the command, however busy the engine is. */
+        if (status < 0 && status != -ENOENT && !streams->has_ended)
+            status = STILL_RUNNING;
+        if (status == STILL_RUNNING && streams->was_refused)
+            tell_of_closed_reader(sandbox, mark, &kill_at);
+        streams->was_refused = false;
+    }
+    streams_finish(streams, CLOSING_PATIENCE);
+    return status;
+}
+
+static size_t first_not_text(const struct texts *texts)
+{
+    size_t i = 0;
+    while (i < texts->count && utf8_is_valid(texts->items[i], strlen(texts->items[i])))
+        i++;
+    return i;
+}
+
+/* JSON carries only UTF-8, so other bytes travel as escapes for the shell inside to undo. */
+static void escape_arguments(struct texts *argv)
+{
+    struct texts escaped = {0};
+    texts_split(&escaped, "/bin/sh -c", " ");
+    texts_add(&escaped, DECODE_ARGUMENTS);
+    texts_add(&escaped, "custody");
+    for (size_t i = 0; i < argv->count; i++) {
+        struct buf word = {0};
+        for (const unsigned char *byte = (unsigned char *)argv->items[i]; *byte; byte++)
+            buf_format(&word, *byte > 127 || *byte == '\\' ? "\\0%03o" : "%c", *byte);
+        texts_adopt(&escaped, buf_take(&word));
+    }
+    texts_free(argv);
+    *argv = escaped;
+}
+
+int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
+                 struct error *error)
+{
+    size_t odd = first_not_text(command->environment);
+    if (odd < command->environment->count) {
+        const char *setting = command->environment->items[odd];
+        return error_set(error, EILSEQ, "Docker cannot pass on %.*s, which is not UTF-8",
+                         (int)strcspn(setting, "="), setting);
+    }
+    AUTO_TEXTS argv = {0};
+    shell_wrap(command, &argv);
+    if (first_not_text(&argv) < argv.count)
+        escape_arguments(&argv);
+
+    AUTO_LINK link = {0};
+    link_resume(&link, sandbox);
+    struct exec exec = {&argv, command->environment, sandbox_get(sandbox, "user")};
+    AUTO_FREE char *path = prepare(&link, sandbox, &exec, error);
+    if (!path)
+        return -EIO;
+    AUTO_FREE char *start = text_format("%s/start", path);
+    AUTO_RAW raw = {.fd = -1};
+    if (raw_post(&raw, &link, start, RAW_UPGRADE, START_BODY, error) < 0)
+        return -EIO;
+    struct streams streams = {.raw = &raw};
+    return attend(sandbox, &link, path, command->mark, &streams, error);
+}

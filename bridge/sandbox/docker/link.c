@@ -1,0 +1,138 @@
+#include "bridge/sandbox/docker/link.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "bridge/docker/discover.h"
+
+#define GREETING_PATIENCE (15 * SECOND)
+#define WORK_PATIENCE (30 * SECOND)
+
+void link_close(struct link *link)
+{
+    docker_calls_free(&link->calls);
+    docker_endpoint_free(&link->endpoint);
+}
+
+static void store_endpoint(struct sandbox *sandbox, const struct docker_endpoint *endpoint)
+{
+    sandbox_set(sandbox, "endpoint", endpoint->host);
+    sandbox_set(sandbox, "api_version", endpoint->api_version);
+    sandbox_set(sandbox, "tls", endpoint->use_tls ? "yes" : NULL);
+    sandbox_set(sandbox, "tls_skip_verify", endpoint->tls.skip_verify ? "yes" : NULL);
+    sandbox_set(sandbox, "tls_authority", endpoint->tls.authority);
+    sandbox_set(sandbox, "tls_certificate", endpoint->tls.certificate);
+    sandbox_set(sandbox, "tls_key", endpoint->tls.key);
+}
+
+void link_resume(struct link *link, const struct sandbox *sandbox)
+{
+    const char *host = sandbox_get(sandbox, "endpoint");
+    const char *version = sandbox_get(sandbox, "agreed_version");
+    link->endpoint = (struct docker_endpoint){
+        .host = text_copy(host ? host : DOCKER_DEFAULT_HOST),
+        .api_version = text_copy(sandbox_get(sandbox, "api_version")),
+        .use_tls = sandbox_get(sandbox, "tls"),
+        .tls.skip_verify = sandbox_get(sandbox, "tls_skip_verify"),
+        .tls.authority = text_copy(sandbox_get(sandbox, "tls_authority")),
+        .tls.certificate = text_copy(sandbox_get(sandbox, "tls_certificate")),
+        .tls.key = text_copy(sandbox_get(sandbox, "tls_key")),
+    };
+    link->engine = (struct docker_engine){.endpoint = &link->endpoint, .patience = WORK_PATIENCE};
+    snprintf(link->engine.api_version, sizeof link->engine.api_version, "%s",
+             version ? version : "");
+}
+
+const struct docker_call *link_perform(struct link *link)
+{
+    struct docker_calls last = {link->calls.items + link->calls.count - 1, 1};
+    docker_allow(&link->engine, link->engine.patience);
+    docker_perform(&link->engine, &last);
+    return last.items[0];
+}
+
+const struct docker_call *link_call(struct link *link, const char *method, char *path,
+                                    const char *body)
+{
+    docker_calls_add(&link->calls, method, path)->body = body;
+    return link_perform(link);
+}
+
+int link_check(const struct link *link, const struct docker_call *call, struct error *error)
+{
+    if (call->status / 100 == 2 || call->status == 304)
+        return 0;
+    return docker_call_failed(&link->engine, call, error);
+}
+
+int link_inspect(struct link *link, enum docker_type type, const char *id,
+                 const struct json **object, struct error *error)
+{
+    *object = NULL;
+    docker_ask_inspect(&link->calls, type, id);
+    return docker_inspected(&link->engine, link_perform(link), type, object, error);
+}
+
+static int greet(struct link *link, const struct sandbox *sandbox, char **identity,
+                 struct error *error)
+{
+    link_resume(link, sandbox);
+    docker_allow(&link->engine, GREETING_PATIENCE);
+    if (docker_connect(&link->engine, error) < 0)
+        return -EIO;
+    docker_ask_identity(&link->calls);
+    const struct docker_call *call = link_perform(link);
+    link->info = call->json;
+    link->engine.patience = WORK_PATIENCE;
+    return docker_identity(&link->engine, call, identity, error);
+}
+
+int link_open(struct link *link, const struct sandbox *sandbox, struct error *error)
+{
+    AUTO_FREE char *identity = NULL;
+    if (greet(link, sandbox, &identity, error) < 0)
+        return -EIO;
+    if (text_equal(identity, sandbox_get(sandbox, "engine")))
+        return 0;
+    return error_set(error, ESTALE,
+                     "the engine at %s is not the one that the sandbox was made on (start that "
+                     "one there again)",
+                     link->endpoint.host);
+}
+
+int link_choose(struct link *link, struct sandbox *sandbox, struct error *error)
+{
+    AUTO_ENDPOINT found = {0};
+    if (!sandbox->engine && docker_discover(&found, error) < 0)
+        return -EINVAL;
+    struct sandbox trial = {0};
+    store_endpoint(&trial, sandbox->engine ? sandbox->engine : &found);
+    AUTO_FREE char *identity = NULL;
+    int result = greet(link, &trial, &identity, error);
+    texts_free(&trial.handle);
+    if (result < 0)
+        return result;
+    const char *before = sandbox_get(sandbox, "engine");
+    if (before && !text_equal(before, identity))
+        return error_set(error, EEXIST,
+                         "what is kept under that key is on another engine, at %s (use that "
+                         "engine, or another key)",
+                         sandbox_get(sandbox, "endpoint"));
+    store_endpoint(sandbox, &link->endpoint);
+    sandbox_set(sandbox, "engine", identity);
+    sandbox_set(sandbox, "agreed_version", link->engine.api_version);
+    return 0;
+}
+
+bool link_owns(const struct sandbox *sandbox, const struct json *object)
+{
+    AUTO_FREE char *label = text_format(SANDBOX_LABEL "=%s", sandbox->name);
+    return object && docker_object_has_label(object, label);
+}
+
+void link_command(const struct sandbox *sandbox, struct buf *out)
+{
+    AUTO_LINK link = {0};
+    link_resume(&link, sandbox);
+    docker_endpoint_command(&link.endpoint, out);
+}

@@ -1,0 +1,259 @@
+#include "bridge/sandbox/docker/recipe.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "bridge/sandbox/docker/amend.h"
+#include "helper/base/file.h"
+#include "helper/base/json_writer.h"
+
+#define DEFAULT_PIDS 256
+#define DEFAULT_SHM_SIZE (1 << 30)
+#define USER_HOME "/home/custody"
+
+/* The container lasts until this reads the end of its stdin. A trap cuts a read short too. */
+#define FIRST_PROCESS                                                                              \
+    "trap '' HUP INT QUIT TERM; trap 'woken=1; kill -STOP -1' USR1; "                              \
+    "trap 'woken=1; kill -CONT -1' USR2; "                                                         \
+    "while woken=; read -r line || [ -n \"$woken\" ]; do :; done"
+
+struct recipe {
+    const struct sandbox *sandbox;
+    const struct sandbox_settings *settings;
+    struct json_writer writer;
+    const char *user;
+    bool has_own_home;    /* the image cannot be expected to have one that will do */
+    struct texts targets; /* the places where something is mounted so far */
+};
+
+char *recipe_user(const struct sandbox_settings *settings)
+{
+    return settings->host_user ? text_format("%u:%u", getuid(), getgid())
+                               : text_copy(settings->user);
+}
+
+void recipe_store_volumes(const struct sandbox *files, struct texts *names)
+{
+    texts_adopt(names, text_format("%s-workspace", files->name));
+    texts_adopt(names, text_format("%s-home", files->name));
+}
+
+static bool is_root(const char *user)
+{
+    AUTO_FREE char *name = user ? text_copy_bytes(user, strcspn(user, ":")) : NULL;
+    return !name || text_equal(name, "0") || text_equal(name, "root");
+}
+
+/* Returns whether the place was free. */
+static bool take_place(struct recipe *recipe, const char *target)
+{
+    size_t length = strcspn(target, ":");
+    while (length > 1 && target[length - 1] == '/')
+        length--;
+    AUTO_FREE char *place = text_copy_bytes(target, length);
+    bool was_free = !texts_contain(&recipe->targets, place);
+    texts_add(&recipe->targets, place);
+    return was_free;
+}
+
+/* The engine would make a missing source, as root, and nothing would remove it. */
+static int put_volume(struct recipe *recipe, const char *volume, bool is_here, struct error *error)
+{
+    const char *colon = strchr(volume, ':');
+    if (!colon || colon == volume || colon[1] != '/')
+        return error_set(error, EINVAL, "--volume needs SOURCE:/TARGET[:ro], not '%s'", volume);
+    AUTO_FREE char *source = text_copy_bytes(volume, (size_t)(colon - volume));
+    if (source[0] == '.' || strchr(source, '/'))
+        text_replace(&source, path_absolute(source));
+    if (is_here && source[0] == '/' && access(source, F_OK) < 0 && errno == ENOENT)
+        return error_from_errno(error, "cannot mount %s", source);
+    AUTO_FREE char *bind = text_format("%s%s", source, colon);
+    take_place(recipe, colon + 1);
+    json_put_text(&recipe->writer, NULL, bind);
+    return 0;
+}
+
+static void put_store(struct recipe *recipe)
+{
+    const char *places[] = {WORKSPACE, recipe->has_own_home ? USER_HOME : "/root"};
+    AUTO_TEXTS volumes = {0};
+    recipe_store_volumes(recipe->sandbox->files, &volumes);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        AUTO_FREE char *bind = text_format("%s:%s", volumes.items[i], places[i]);
+        if (take_place(recipe, places[i]))
+            json_put_text(&recipe->writer, NULL, bind);
+    }
+}
+
+/* Not among the Binds, where a colon in the path would end it. */
+static void put_current_directory(struct recipe *recipe)
+{
+    struct json_writer *writer = &recipe->writer;
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    take_place(recipe, WORKSPACE);
+    json_begin_array(writer, "Mounts");
+    json_begin_object(writer, NULL);
+    json_put_text(writer, "Type", "bind");
+    json_put_text(writer, "Source", here);
+    json_put_text(writer, "Target", WORKSPACE);
+    json_end_object(writer);
+    json_end_array(writer);
+}
+
+static void put_temporary_folders(struct recipe *recipe)
+{
+    static const char *const folders[][2] = {
+        {"/tmp", "rw,exec,nosuid,size=512m,mode=1777"},
+        {"/var/tmp", "rw,noexec,nosuid,size=256m,mode=1777"},
+        {"/run", "rw,noexec,nosuid,size=64m"},
+        {SCRATCH, "rw,noexec,nosuid,size=16m,mode=1777"},
+        {WORKSPACE, "rw,exec,nosuid,size=10g,mode=1777"},
+        {USER_HOME, "rw,exec,nosuid,size=1g,mode=1777"},
+    };
+    json_begin_object(&recipe->writer, "Tmpfs");
+    for (size_t i = 0; i < COUNT_OF(folders) - !recipe->has_own_home; i++)
+        if (take_place(recipe, folders[i][0]))
+            json_put_text(&recipe->writer, folders[i][0], folders[i][1]);
+    json_end_object(&recipe->writer);
+}
+
+static int put_mounts(struct recipe *recipe, const struct link *link, struct error *error)
+{
+    const struct texts *volumes = &recipe->settings->volumes;
+    if (recipe->settings->mount_cwd)
+        put_current_directory(recipe);
+    json_begin_array(&recipe->writer, "Binds");
+    for (size_t i = 0; i < volumes->count; i++)
+        if (put_volume(recipe, volumes->items[i], docker_endpoint_socket(&link->endpoint), error))
+            return -EINVAL;
+    if (recipe->sandbox->files)
+        put_store(recipe);
+    json_end_array(&recipe->writer);
+    put_temporary_folders(recipe);
+    return 0;
+}
+
+/* Docker drops a limit that its kernel cannot enforce, with no more than a warning. */
+static bool lacks(const struct link *link, const char *feature)
+{
+    return !link->engine.is_podman && json_is(json_get(link->info, feature), JSON_FALSE);
+}
+
+static int check_settings(const struct sandbox_settings *settings, const struct link *link,
+                          struct error *error)
+{
+    const char *option = settings->memory && lacks(link, "MemoryLimit") ? "memory"
+                         : settings->cpus && lacks(link, "CpuCfsQuota") ? "cpus"
+                         : settings->pids && lacks(link, "PidsLimit")   ? "pids"
+                                                                        : NULL;
+    if (option)
+        return error_set(error, ENOTSUP, "Docker at %s cannot enforce --%s: it has no such cgroup",
+                         link->endpoint.host, option);
+    if (settings->cpus && strtod(settings->cpus, NULL) > 1e6)
+        return error_set(error, EINVAL, "no machine has --cpus %s", settings->cpus);
+    if (settings->host_user && settings->user)
+        return error_set(error, EINVAL, "give either --host-user or --user");
+    return 0;
+}
+
+static void put_limits(struct recipe *recipe, const struct link *link)
+{
+    const struct sandbox_settings *settings = recipe->settings;
+    struct json_writer *writer = &recipe->writer;
+    if (!lacks(link, "PidsLimit"))
+        json_put_integer(writer, "PidsLimit", settings->pids ? settings->pids : DEFAULT_PIDS);
+    json_put_integer(writer, "ShmSize", settings->shm_size ? settings->shm_size : DEFAULT_SHM_SIZE);
+    if (settings->memory) {
+        json_put_integer(writer, "Memory", settings->memory);
+        json_put_integer(writer, "MemorySwap", settings->memory);
+    }
+    if (settings->cpus) {
+        json_put_integer(writer, "CpuPeriod", 100000);
+        json_put_integer(writer, "CpuQuota", (int64_t)(strtod(settings->cpus, NULL) * 1e5 + 0.999));
+    }
+    if (settings->disk) {
+        AUTO_FREE char *size = text_format("{\"size\":\"%lld\"}", (long long)settings->disk);
+        json_put_raw(writer, "StorageOpt", size);
+    }
+}
+
+static int put_host_config(struct recipe *recipe, const struct link *link, bool with_init,
+                           struct error *error)
+{
+    struct json_writer *writer = &recipe->writer;
+    json_begin_object(writer, "HostConfig");
+    json_put_bool(writer, "AutoRemove", recipe->sandbox->role == SANDBOX_OWN);
+    json_put_bool(writer, "Init", with_init);
+    json_put_raw(writer, "LogConfig", "{\"Type\":\"none\"}");
+    json_put_raw(writer, "SecurityOpt", "[\"no-new-privileges\"]");
+    json_put_raw(writer, "CapDrop", "[\"ALL\"]");
+    json_put_raw(writer, "CapAdd",
+                 recipe->settings->host_user
+                     ? "[\"DAC_OVERRIDE\",\"CHOWN\",\"FOWNER\"]"
+                     : "[\"DAC_OVERRIDE\",\"CHOWN\",\"FOWNER\",\"SETUID\",\"SETGID\"]");
+    if (recipe->settings->network)
+        json_put_text(writer, "NetworkMode", recipe->settings->network);
+    put_limits(recipe, link);
+    int result = put_mounts(recipe, link, error);
+    json_end_object(writer);
+    return result;
+}
+
+static void put_process(struct recipe *recipe)
+{
+    struct json_writer *writer = &recipe->writer;
+    json_put_text(writer, "Image", recipe->settings->image);
+    json_put_raw(writer, "Entrypoint", "[\"/bin/sh\"]");
+    json_begin_array(writer, "Cmd");
+    json_put_text(writer, NULL, "-c");
+    json_put_text(writer, NULL, FIRST_PROCESS);
+    json_end_array(writer);
+    /* The engine would make the workspace, and a tmpfs there would then take that one's mode. */
+    json_put_text(writer, "WorkingDir", "/");
+    json_put_bool(writer, "OpenStdin", true);
+    json_put_bool(writer, "AttachStdin", recipe->sandbox->role == SANDBOX_OWN);
+    json_put_bool(writer, "StdinOnce", recipe->sandbox->role == SANDBOX_OWN);
+    json_put_text(writer, "StopSignal", "SIGKILL");
+    json_put_raw(writer, "Healthcheck", "{\"Test\":[\"NONE\"]}");
+    if (recipe->user)
+        json_put_text(writer, "User", recipe->user);
+    if (recipe->has_own_home)
+        json_put_raw(writer, "Env", "[\"HOME=" USER_HOME "\"]");
+}
+
+/* The label comes last, so that no --set can take it away. */
+static int apply_extras(const struct sandbox *sandbox, struct buf *body, struct error *error)
+{
+    const struct texts *extras = &sandbox->settings->extras;
+    for (size_t i = 0; i < extras->count; i++) {
+        if (strncasecmp(extras->items[i], "Name=", strlen("Name=")) == 0)
+            return error_set(error, EINVAL, "--set Name: custody names the container itself");
+        if (amend(body, extras->items[i], error) < 0)
+            return -EINVAL;
+    }
+    AUTO_FREE char *label = text_format("Labels." SANDBOX_LABEL "=%s", sandbox->name);
+    return amend(body, label, error);
+}
+
+int recipe_write(const struct sandbox *sandbox, const struct link *link, bool with_init,
+                 struct buf *body, struct error *error)
+{
+    if (check_settings(sandbox->settings, link, error) < 0)
+        return -EINVAL;
+    AUTO_FREE char *user = recipe_user(sandbox->settings);
+    struct recipe recipe = {
+        .sandbox = sandbox,
+        .settings = sandbox->settings,
+        .writer.out = body,
+        .user = user,
+        .has_own_home = user && !is_root(user) && (sandbox->files || strspn(user, "0123456789")),
+    };
+    json_begin_object(&recipe.writer, NULL);
+    put_process(&recipe);
+    int result = put_host_config(&recipe, link, with_init, error);
+    json_end_object(&recipe.writer);
+    texts_free(&recipe.targets);
+    return result < 0 ? result : apply_extras(sandbox, body, error);
+}

@@ -1,0 +1,28 @@
+/* Carries descriptors 0, 1 and 2 over the connection of an exec. Others may share them, so they
+ * stay blocking, and each is used only once it is ready. */
+#pragma once
+
+#include "bridge/sandbox/docker/raw.h"
+
+/* Start from {.raw = ...}. */
+struct streams {
+    struct raw *raw;  /* its `early` holds the frames that have come */
+    size_t delivered; /* how much of that is done with */
+    size_t frame_left;
+    int frame_target;
+    bool has_ended;   /* the engine will send no more */
+    bool was_refused; /* some output could not be written, and was dropped */
+
+    char input[32768];
+    size_t input_length;
+    size_t input_sent;
+    bool input_has_ended;
+};
+
+/* Returns after `patience`; after `stalled_patience` if output is waiting for its reader by then;
+ * or as soon as the engine's stream ends or output is refused. */
+void streams_carry(struct streams *streams, usec_t patience, usec_t stalled_patience);
+
+/* For when the command has ended. Takes in what the engine sends within `patience`, however slow
+ * the reader, and delivers all of it. */
+void streams_finish(struct streams *streams, usec_t patience);
