@@ -1,6 +1,7 @@
 #include "helper/tether.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -51,30 +52,38 @@ static int start(const struct tethered *program, pid_t *pid, struct error *error
                           .body = program->is_deaf ? execute_deaf : NULL,
                           .body_context = (void *)program->argv,
                           .pid = pid};
-    spawn_place(&spawn, program->stream, STDIN_FILENO);
-    spawn_place(&spawn, program->stream, STDOUT_FILENO);
+    bool is_aside = program->stream_fd > 0;
+    AUTO_CLOSE int nothing = is_aside ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
+    spawn_place(&spawn, nothing, STDIN_FILENO);
+    spawn_place(&spawn, program->stream, program->stream_fd);
+    spawn_place(&spawn, is_aside ? program->complaints : program->stream, STDOUT_FILENO);
     spawn_place(&spawn, program->complaints, STDERR_FILENO);
     return spawn_start(&spawn, error) == SPAWN_STARTED ? 0 : -ECHILD;
 }
 
-static void forget_if_ended(void *program, pid_t pid, int status)
+struct minded {
+    pid_t pid; /* 0 once it has ended */
+    int status;
+};
+
+static void forget_if_ended(void *context, pid_t pid, int status)
 {
-    (void)status;
-    if (pid == *(pid_t *)program)
-        *(pid_t *)program = 0;
+    struct minded *program = context;
+    if (pid == program->pid)
+        *program = (struct minded){.status = status};
 }
 
-static void reap(int signals, pid_t *program)
+static void reap(int signals, struct minded *program)
 {
     struct signalfd_siginfo signal;
     signals_read(signals, &signal);
     tree_reap(forget_if_ended, program);
 }
 
-static void watch(int line, int signals, pid_t program)
+static void watch(int line, int signals, struct minded program)
 {
     struct pollfd watched[] = {{.fd = line, .events = POLLIN}, {.fd = signals, .events = POLLIN}};
-    while (program && !watched[0].revents) {
+    while (program.pid && !watched[0].revents) {
         poll(watched, COUNT_OF(watched), -1);
         reap(signals, &program);
     }
@@ -84,6 +93,8 @@ static void watch(int line, int signals, pid_t program)
         fd_wait(signals, POLLIN, clock_after(TREE_KILL_INTERVAL));
         reap(signals, &program);
     }
+    if (tree_is_empty(&tree))
+        send(line, &program.status, sizeof program.status, MSG_NOSIGNAL);
 }
 
 /* A session of its own keeps prompts off the terminal, and lets it clear up after a caller that
@@ -104,7 +115,7 @@ static void mind(const struct tethered *program, int line)
     }
     close(program->stream);
     close(program->complaints);
-    watch(line, signals, pid);
+    watch(line, signals, (struct minded){.pid = pid});
 }
 
 int tether_start(struct tether *tether, const struct tethered *program, struct error *error)
@@ -130,11 +141,14 @@ bool tether_has_ended(const struct tether *tether)
     return fd_wait(tether->line, POLLIN, clock_now()) != 0;
 }
 
-void tether_cut(struct tether *tether)
+int tether_cut(struct tether *tether)
 {
+    int status = -1;
     shutdown(tether->line, SHUT_WR);
     fd_wait(tether->line, POLLIN, clock_after(TREE_KILL_PATIENCE + SECOND));
     kill(tether->minder, SIGKILL);
     waitpid(tether->minder, NULL, 0);
+    recv(tether->line, &status, sizeof status, MSG_DONTWAIT);
     fd_close(&tether->line);
+    return status;
 }

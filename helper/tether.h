@@ -18,6 +18,7 @@ struct tethered {
     int stream;     /* its stdin and stdout */
     int complaints; /* its stderr, which is also told if it cannot be executed */
     bool is_deaf;   /* it outlasts the signals that are meant for a run's command */
+    int stream_fd;  /* if set, `stream` goes there: stdin is empty, and stdout joins stderr */
 };
 
 /* The descriptors stay the caller's to close. */
@@ -25,5 +26,6 @@ int tether_start(struct tether *tether, const struct tethered *program, struct e
 
 bool tether_has_ended(const struct tether *tether);
 
-/* Kills what is left of it. The caller has no child of it afterwards. */
-void tether_cut(struct tether *tether);
+/* Kills what is left of it. The caller has no child of it afterwards. Returns the program's wait
+ * status, or -1 if it never ran or something of it could not be killed. */
+int tether_cut(struct tether *tether);

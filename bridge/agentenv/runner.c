@@ -18,30 +18,11 @@ void agentenv_runner_free(struct agentenv_runner *runner)
     text_replace(&runner->python, NULL);
 }
 
-static bool is_program(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-static char *find_on_path(const char *name)
-{
-    const char *path = getenv("PATH");
-    AUTO_TEXTS folders = {0};
-    texts_split(&folders, path ? path : "", ":");
-    for (size_t i = 0; i < folders.count; i++) {
-        AUTO_FREE char *candidate = text_format("%s/%s", folders.items[i], name);
-        if (is_program(candidate))
-            return path_absolute(candidate);
-    }
-    return NULL;
-}
-
 static int find_script(const char *chosen, char **script, struct error *error)
 {
     const char *origin = chosen ? "--agent-env" : AGENTENV_RUNNER_VARIABLE;
     const char *named = chosen ? chosen : getenv(AGENTENV_RUNNER_VARIABLE);
-    AUTO_FREE char *path = named && *named ? text_copy(named) : find_on_path("agent-env");
+    AUTO_FREE char *path = named && *named ? text_copy(named) : path_find_program("agent-env");
     if (!path)
         return error_set(error, ENOENT,
                          "there is no agent-env on PATH (install it with `pipx install "
@@ -87,7 +68,7 @@ static int find_python(const struct texts *words, struct agentenv_runner *runner
 {
     if (words->count > 0 && names_python(words->items[0])) {
         runner->python = path_absolute(words->items[0]);
-        if (is_program(runner->python))
+        if (path_is_program(runner->python))
             return 0;
         return error_set(error, ENOENT,
                          "the Python that the runner %s names, %s, is missing or cannot be "
@@ -98,8 +79,8 @@ static int find_python(const struct texts *words, struct agentenv_runner *runner
     AUTO_FREE char *folder = path_parent(runner->script);
     runner->python = text_format("%s/python3", folder);
     bool through_env = words->count > 1 && names_python(words->items[1]);
-    if (!is_program(runner->python))
-        text_replace(&runner->python, through_env ? find_on_path(words->items[1]) : NULL);
+    if (!path_is_program(runner->python))
+        text_replace(&runner->python, through_env ? path_find_program(words->items[1]) : NULL);
     if (runner->python)
         return 0;
     return error_set(error, ENOENT,

@@ -8,6 +8,7 @@
 #include "helper/base/clock.h"
 #include "helper/base/error.h"
 #include "helper/base/texts.h"
+#include "helper/mask/secrets.h"
 
 /* What the user asked for. What is NULL, 0 or empty was not given. */
 struct sandbox_settings {
@@ -42,6 +43,7 @@ struct sandbox {
     enum sandbox_role role;
     char *name; /* "custody-" and 16 letters and digits; no other sandbox has it */
     const char *run;
+    struct secrets *secrets; /* to mask in what others say, before it is cut; may be NULL */
 
     /* NAME=VALUE (see helper/environment.h): all that cancel, destroy and look need, in any later
      * process. It goes into the journal, so it holds no secret. */
@@ -84,6 +86,11 @@ struct sandbox_backend {
     const char *alias;
     const char *options; /* those that it can honour, with spaces between: "image cpus persist" */
     bool is_local;       /* its commands are the run's own processes, in the run's surroundings */
+    const char *secret_variables; /* those with its credentials, with spaces between; or NULL */
+
+    /* For a backend that has to be asked what it can do: returns the table to use in its place. */
+    const struct sandbox_backend *(*describe)(const char *name, struct secrets *secrets,
+                                              struct error *error);
 
     /* For `custody doctor`. Describes what it found; a failure says how to get what is missing. */
     int (*check)(const char *name, const struct sandbox_settings *settings, struct buf *found,

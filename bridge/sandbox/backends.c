@@ -5,6 +5,8 @@
 #include "bridge/sandbox/apptainer/apptainer.h"
 #include "bridge/sandbox/docker/docker.h"
 #include "bridge/sandbox/local.h"
+#include "bridge/sandbox/plugin/find.h"
+#include "bridge/sandbox/plugin/plugin.h"
 #include "bridge/sandbox/ssh/ssh.h"
 
 static const struct sandbox_backend *const built_in[] = {
@@ -19,17 +21,24 @@ const struct sandbox_backend *backend_recorded(const char *name)
     for (size_t i = 0; i < COUNT_OF(built_in) && name; i++)
         if (text_equal(built_in[i]->name, name) || text_equal(built_in[i]->alias, name))
             return built_in[i];
-    return NULL;
+    return plugin_name_is_valid(name) ? &plugin_backend : NULL;
 }
 
 const struct sandbox_backend *backend_find(const char *name, struct error *error)
 {
     const struct sandbox_backend *backend = backend_recorded(name);
-    if (backend)
+    AUTO_FREE char *program = backend == &plugin_backend ? plugin_locate(name) : NULL;
+    if (backend && (backend != &plugin_backend || program))
         return backend;
+    AUTO_TEXTS plugins = {0};
     AUTO_BUF known = {0};
+    plugin_list(&plugins);
+    texts_sort(&plugins);
     for (size_t i = 0; i < COUNT_OF(built_in); i++)
         buf_format(&known, "%s%s", i ? ", " : "", built_in[i]->name);
+    for (size_t i = 0; i < plugins.count; i++)
+        if (backend_recorded(plugins.items[i]) == &plugin_backend)
+            buf_format(&known, ", %s", plugins.items[i]);
     error_set(error, ENOENT, "unknown backend '%s' (there are: %s)", name, known.data);
     return NULL;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/base/texts.h"
 
 int file_read_fd(int fd, size_t limit, struct buf *out)
 {
@@ -91,4 +92,23 @@ char *path_parent(const char *path)
     if (!slash)
         return text_copy(".");
     return text_copy_bytes(path, slash == path ? 1 : (size_t)(slash - path));
+}
+
+bool path_is_program(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+char *path_find_program(const char *name)
+{
+    const char *path = getenv("PATH");
+    AUTO_TEXTS folders = {0};
+    texts_split(&folders, path ? path : "", ":");
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *candidate = text_format("%s/%s", folders.items[i], name);
+        if (path_is_program(candidate))
+            return path_absolute(candidate);
+    }
+    return NULL;
 }

@@ -28,3 +28,9 @@ char *path_absolute(const char *path);
 
 /* The directory that holds `path`, to be freed. */
 char *path_parent(const char *path);
+
+/* Whether `path` is a regular file that this process may execute. */
+bool path_is_program(const char *path);
+
+/* The absolute path of the first program of that name on PATH, to be freed; or NULL. */
+char *path_find_program(const char *name);

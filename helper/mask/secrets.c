@@ -68,6 +68,13 @@ int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struc
     return 0;
 }
 
+void secrets_add_variable(struct secrets *secrets, const char *name)
+{
+    const char *value = getenv(name);
+    if (value)
+        secrets_add(secrets, value, strlen(value), NULL);
+}
+
 bool secrets_any(const struct secrets *secrets)
 {
     return secrets_count(secrets) > 0;

@@ -20,6 +20,9 @@ void secrets_free(struct secrets *secrets);
  * at its edges are no part of it, and none count towards the minimum. */
 int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struct error *error);
 
+/* Adds the value of one of this process's variables, if that can be a secret. */
+void secrets_add_variable(struct secrets *secrets, const char *name);
+
 bool secrets_any(const struct secrets *secrets);
 
 /* Changes whenever a secret is added. */

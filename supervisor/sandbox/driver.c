@@ -100,6 +100,7 @@ static int create(struct driver *driver, struct error *error)
         .backend = options->backend,
         .backend_name = options->backend_name,
         .run = run->journal.run,
+        .secrets = run->secrets,
         .settings = &options->sandbox,
         .folder =
             run->sandboxing.folder ? text_format("%s/" WORK_FOLDER, run->sandboxing.folder) : NULL,

@@ -58,6 +58,24 @@ static int check_hold(const struct options *options, struct error *error)
     return 0;
 }
 
+/* The run's secrets are not gathered yet, and a file of them may be readable only once. */
+static int get_to_know_backend(struct options *options, struct error *error)
+{
+    if (options->backend->describe) {
+        struct secrets *secrets = secrets_new();
+        for (size_t i = 0; i < options->redact_variables.count; i++)
+            secrets_add_variable(secrets, options->redact_variables.items[i]);
+        for (size_t i = 0; i < options->secrets.count; i++)
+            secrets_add(secrets, options->secrets.items[i], strlen(options->secrets.items[i]),
+                        NULL);
+        options->backend = options->backend->describe(options->backend_name, secrets, error);
+        secrets_free(secrets);
+    }
+    if (options->backend && options->backend->secret_variables)
+        texts_split(&options->redact_variables, options->backend->secret_variables, " ");
+    return options->backend ? 0 : -EIO;
+}
+
 int sandbox_complete_options(struct options *options, struct error *error)
 {
     options->target = texts_take_first(&options->arguments);
@@ -73,6 +91,8 @@ int sandbox_complete_options(struct options *options, struct error *error)
                                    : "%s; or " HERMES ", for the one that Hermes is set to",
                          error->text);
     options->backend_name = options->backend->name ? options->backend->name : options->target;
+    if (get_to_know_backend(options, error) < 0)
+        return -EIO;
     if (is_hermes && hermes_apply(options, error) < 0)
         return -EINVAL;
     options->sandbox.user = options->user;

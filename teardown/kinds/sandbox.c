@@ -73,6 +73,7 @@ static void *open_sandbox(const struct holding *holding, const struct release_co
     *sandbox = (struct sandbox){.backend_name = holding_get(holding, "backend"),
                                 .name = text_copy(holding->key),
                                 .run = context->run,
+                                .secrets = context->secrets,
                                 .progress = -1,
                                 .interrupt = -1,
                                 .record = record_again,

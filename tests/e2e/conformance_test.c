@@ -14,3 +14,28 @@ E2E_BOTH(conformance, local)
 {
     conforms("local", "reuse");
 }
+
+E2E_BOTH(conformance, example_plugin)
+{
+    ok("install -D %s bin/custody-backend-folder", built_path("examples/folder_backend.py"));
+    setenv("PATH", text("%s/bin:%s", output("pwd"), getenv("PATH")), 1);
+    conforms("folder", "reuse");
+}
+
+E2E(conformance, plugin_that_cancels)
+{
+    setenv("PUPPET", output("pwd"), 1);
+    set_deadline(900);
+    ok("%s --case exec_timeout --case exec_interrupt --case exec_killed puppet >&2",
+       built_path("examples/conformance.sh"));
+    ok("grep -q cancel calls");
+}
+
+E2E(conformance, backend_that_runs_nothing_fails)
+{
+    setenv("PUPPET", output("pwd"), 1);
+    write_file("on-exec", "reply '\"status\":0'");
+    const char *suite = built_path("examples/conformance.sh");
+    assert_has(exits(1, "%s --case statuses puppet", suite).out, "FAIL statuses");
+    exits(2, "%s --case nothing puppet", suite);
+}

@@ -1,0 +1,267 @@
+#include "bridge/sandbox/plugin/plugin.h"
+
+#include <errno.h>
+
+#include "bridge/sandbox/plugin/call.h"
+#include "bridge/sandbox/plugin/find.h"
+#include "bridge/sandbox/plugin/request.h"
+#include "helper/mask/secrets.h"
+
+#define QUESTION_PATIENCE (60 * SECOND)
+#define CREATE_PATIENCE (1800 * SECOND)
+#define CANCEL_PATIENCE (20 * SECOND)
+#define DESTROY_PATIENCE (120 * SECOND)
+
+/* The plugin that was described last. A run has only one. */
+static struct {
+    struct sandbox_backend backend;
+    char *program;
+    char *options;
+    char *secrets;
+    bool prepares;
+} described;
+
+static void begin(struct call *call, const struct sandbox *sandbox, const char *operation)
+{
+    call_begin(call, sandbox, operation);
+    json_put_text(&call->writer, "run", sandbox->run);
+    request_put_sandbox(&call->writer, "sandbox", sandbox);
+    if (sandbox->files)
+        request_put_sandbox(&call->writer, "files", sandbox->files);
+    if (sandbox->settings)
+        request_put_settings(&call->writer, sandbox->settings);
+}
+
+/* The journal never masks a handle, which would be useless afterwards. */
+static int take_handle(struct sandbox *sandbox, const struct call *call, struct error *error)
+{
+    const struct json *handle = json_get(call->reply, "handle");
+    AUTO_BUF text = {0};
+    AUTO_BUF masked = {0};
+    if (!handle)
+        return 0;
+    if (!json_is(handle, JSON_OBJECT))
+        return call_reject(call, "a \"handle\" that is an object", error);
+    json_put_value(&(struct json_writer){.out = &text}, NULL, handle);
+    mask_secrets(call->secrets, text.data, text.length, &masked);
+    if (!text_equal(text.data, masked.data))
+        return call_reject(call, "a \"handle\" with no secret in it", error);
+    sandbox_set(sandbox, "state", text.data);
+    return 0;
+}
+
+static int prepare(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_CALL call = {0};
+    begin(&call, sandbox, "prepare");
+    int result = call_make(&call, QUESTION_PATIENCE, error);
+    return result < 0 ? result : take_handle(sandbox, &call, error);
+}
+
+/* The handle of a refusal counts too: it may name what was made before the failure. */
+static int take_outcome(struct sandbox *sandbox, const struct call *call, int result,
+                        struct error *error)
+{
+    if (result < 0 && result != -ECANCELED)
+        return result;
+    struct error *first = result < 0 ? NULL : error;
+    if (take_handle(sandbox, call, first) < 0)
+        return -EPROTO;
+    if (text_equal(call->operation, "create") &&
+        !json_is(json_get(call->reply, "settled"), JSON_FALSE))
+        sandbox_set(sandbox, "creating", NULL);
+    return sandbox->record(sandbox, first) < 0 ? -EIO : result;
+}
+
+static int create(struct sandbox *sandbox, struct error *error)
+{
+    bool is_new = sandbox->handle.count == 0;
+    sandbox_set(sandbox, "program", described.program);
+    sandbox_set(sandbox, "secrets", described.secrets);
+    if (is_new && described.prepares && prepare(sandbox, error) < 0) {
+        texts_free(&sandbox->handle);
+        return -EIO;
+    }
+    AUTO_CALL call = {0};
+    begin(&call, sandbox, "create");
+    sandbox_set(sandbox, "creating", "1");
+    if (sandbox->record(sandbox, error) < 0)
+        return -EIO;
+    int result = take_outcome(sandbox, &call, call_make(&call, CREATE_PATIENCE, error), error);
+    const char *scratch = json_text(json_get(call.reply, "scratch"));
+    sandbox->scratch = sandbox->state = text_copy(scratch ? scratch : "/tmp");
+    return result;
+}
+
+static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
+{
+    AUTO_CALL call = {0};
+    begin(&call, sandbox, "exec");
+    request_put_command(&call.writer, command);
+    int result = call_make_attached(&call, error);
+    int64_t status = 0;
+    if (result != 0)
+        return result < 0 ? result : 128 + result;
+    if (!json_integer(json_get(call.reply, "status"), &status) || status < 0 || status > 255)
+        return call_reject(&call, "a \"status\" from 0 to 255", error);
+    return (int)status;
+}
+
+static enum sandbox_presence ask_presence(struct call *call, usec_t patience, struct error *why)
+{
+    static const char *const states[] = {[SANDBOX_GONE] = "gone",
+                                         [SANDBOX_SAID_GONE] = "claimed_gone",
+                                         [SANDBOX_THERE] = "present",
+                                         [SANDBOX_UNKNOWN] = "unknown"};
+    if (call_make(call, patience, why) < 0)
+        return SANDBOX_UNKNOWN;
+    AUTO_FREE char *detail = call_words(call, "detail");
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        if (text_equal(json_text(json_get(call->reply, "state")), states[i])) {
+            error_set(why, 0, "the %s plugin says: %s", call->sandbox->backend_name,
+                      detail ? detail : states[i]);
+            return (enum sandbox_presence)i;
+        }
+    }
+    call_reject(call, "a \"state\" of gone, claimed_gone, present or unknown", why);
+    return SANDBOX_UNKNOWN;
+}
+
+/* An entry with no program is that of a built-in backend of some other version. */
+static bool has_program(const struct sandbox *sandbox, struct error *why)
+{
+    const char *program = sandbox_get(sandbox, "program");
+    if (!program)
+        error_set(why, ENOENT, "this version of custody does not have that backend");
+    return program;
+}
+
+static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int signal,
+                                    struct error *error)
+{
+    AUTO_CALL call = {0};
+    begin(&call, sandbox, "cancel");
+    request_put_cancel(&call.writer, mark, signal);
+    return has_program(sandbox, error) ? ask_presence(&call, CANCEL_PATIENCE, error)
+                                       : SANDBOX_UNKNOWN;
+}
+
+static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
+{
+    AUTO_CALL call = {0};
+    begin(&call, sandbox, "look");
+    enum sandbox_presence presence =
+        has_program(sandbox, why) ? ask_presence(&call, QUESTION_PATIENCE, why) : SANDBOX_UNKNOWN;
+    if (!sandbox_get(sandbox, "creating") || presence == SANDBOX_UNKNOWN)
+        return presence;
+    if (presence == SANDBOX_THERE) {
+        sandbox_set(sandbox, "creating", NULL);
+        sandbox->record(sandbox, NULL);
+    } else if (!json_is(json_get(call.reply, "settled"), JSON_TRUE)) {
+        error_set(why, EINPROGRESS,
+                  "the %s plugin does not find it, but never finished creating it, so it may yet "
+                  "appear (if it cannot: custody forget %s)",
+                  sandbox->backend_name, text_after(sandbox->name, "custody-"));
+        return SANDBOX_UNKNOWN;
+    }
+    return presence;
+}
+
+static int destroy(struct sandbox *sandbox, struct error *error)
+{
+    /* Once it is destroyed, nothing could show that the create had taken effect. */
+    if (sandbox_get(sandbox, "creating"))
+        look(sandbox, error);
+    if (!has_program(sandbox, error))
+        return -ENOENT;
+    AUTO_CALL call = {0};
+    begin(&call, sandbox, "destroy");
+    int result = call_make(&call, DESTROY_PATIENCE, error);
+    return json_get(call.reply, "handle") ? take_outcome(sandbox, &call, result, error) : result;
+}
+
+/* What is asked before there is a sandbox. */
+static int ask(struct call *call, struct sandbox *nobody, const char *operation,
+               struct error *error)
+{
+    nobody->progress = nobody->interrupt = -1;
+    sandbox_set(nobody, "program", described.program);
+    sandbox_set(nobody, "secrets", described.secrets);
+    call_begin(call, nobody, operation);
+    if (nobody->settings)
+        request_put_settings(&call->writer, nobody->settings);
+    int result = call_make(call, QUESTION_PATIENCE, error);
+    texts_free(&nobody->handle);
+    return result;
+}
+
+/* The items of an array that are among the `allowed` words, or any if that is NULL. */
+static char *join(const struct json *array, const char *allowed)
+{
+    AUTO_TEXTS words = {0};
+    struct buf joined = {0};
+    texts_split(&words, allowed ? allowed : "", " ");
+    buf_add_text(&joined, "");
+    for (const struct json *item = json_first(array); item; item = item->next)
+        if (json_text(item) && (!allowed || texts_contain(&words, item->text)))
+            buf_format(&joined, "%s%s", joined.length ? " " : "", item->text);
+    return buf_take(&joined);
+}
+
+static bool lists(const struct call *call, const char *key, const char *word)
+{
+    AUTO_FREE char *found = join(json_get(call->reply, key), word);
+    return *found;
+}
+
+static const struct sandbox_backend *describe(const char *name, struct secrets *secrets,
+                                              struct error *error)
+{
+    struct sandbox nobody = {.backend_name = name, .secrets = secrets};
+    AUTO_CALL call = {0};
+    text_replace(&described.program, plugin_locate(name));
+    text_replace(&described.secrets, NULL);
+    if (!described.program) {
+        error_set(error, ENOENT, "there is no " PLUGIN_PREFIX "%s on PATH", name);
+        return NULL;
+    }
+    if (ask(&call, &nobody, "describe", error) < 0)
+        return NULL;
+    bool cancels = lists(&call, "operations", "cancel");
+    if (lists(&call, "options", "reuse") && !cancels) {
+        call_reject(&call, "the \"cancel\" operation, which \"reuse\" needs", error);
+        return NULL;
+    }
+    text_replace(&described.options, join(json_get(call.reply, "options"), PLUGIN_OPTIONS));
+    text_replace(&described.secrets, join(json_get(call.reply, "secrets"), NULL));
+    described.prepares = lists(&call, "operations", "prepare");
+    described.backend = plugin_backend;
+    described.backend.options = described.options;
+    described.backend.secret_variables = described.secrets;
+    described.backend.create = create;
+    described.backend.cancel = cancels ? cancel : NULL;
+    return &described.backend;
+}
+
+static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
+                 struct error *error)
+{
+    struct sandbox nobody = {.backend_name = name, .settings = settings};
+    AUTO_CALL call = {0};
+    int result = describe(name, NULL, error) ? ask(&call, &nobody, "check", error) : -EIO;
+    if (result == 0) {
+        AUTO_FREE char *detail = call_words(&call, "detail");
+        buf_format(found, "%s: %s", described.program, detail ? detail : "ready");
+    }
+    return result;
+}
+
+const struct sandbox_backend plugin_backend = {
+    .options = "",
+    .describe = describe,
+    .check = check,
+    .exec = exec,
+    .cancel = cancel,
+    .destroy = destroy,
+    .look = look,
+};
