@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -23,24 +22,6 @@ static int die_with_minder(void *minder, struct error *error)
     return 0;
 }
 
-/* Both ignored and blocked, since ssh sets handlers in some modes, and a shell may unblock. */
-static int execute_deaf(void *argv)
-{
-    char *const *words = argv;
-    sigset_t unheard;
-    sigemptyset(&unheard);
-    for (int number = SIGHUP; number <= SIGTERM; number++) {
-        if (signals_concern_command(number)) {
-            sigaddset(&unheard, number);
-            signal(number, SIG_IGN);
-        }
-    }
-    sigprocmask(SIG_SETMASK, &unheard, NULL);
-    execvp(words[0], words);
-    dprintf(STDERR_FILENO, "cannot run %s: %s", words[0], strerror(errno));
-    return EXIT_FAILURE;
-}
-
 static int start(const struct tethered *program, pid_t *pid, struct error *error)
 {
     struct spawn spawn = {.argv = program->argv,
@@ -49,8 +30,6 @@ static int start(const struct tethered *program, pid_t *pid, struct error *error
                           .cgroup = -1,
                           .confine = die_with_minder,
                           .context = &(pid_t){getpid()},
-                          .body = program->is_deaf ? execute_deaf : NULL,
-                          .body_context = (void *)program->argv,
                           .pid = pid};
     bool is_aside = program->stream_fd > 0;
     AUTO_CLOSE int nothing = is_aside ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;

@@ -68,10 +68,20 @@ static void insist(struct run *run)
     }
 }
 
+/* The driver passes a signal on. The rest of the tree is what the sandbox runs on, such as an ssh
+ * connection, and must last while the command has its grace. */
+static bool is_driving_a_sandbox(const struct run *run)
+{
+    const struct sandbox_backend *backend = run->options->backend;
+    return backend && !backend->is_local && child_is_running(&run->progress->command);
+}
+
 static void drain(struct run *run)
 {
     if (tree_is_empty(&run->tree))
         phases_dispatch(run, EVENT_TREE_EMPTY);
+    else if (is_driving_a_sandbox(run))
+        signal_group(&run->progress->command, ending_signal(run));
     else
         tree_signal(&run->tree, run->progress->life.has_handshake ? SIGTERM : ending_signal(run));
 }

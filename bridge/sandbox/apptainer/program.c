@@ -121,7 +121,7 @@ static int run(const struct sandbox *sandbox, const char *script, const struct t
         texts_add(&argv, words->items[i]);
     apptainer_environment(sandbox, &environment);
     struct tether tether;
-    struct tethered program = {argv.items, &environment, theirs, told, .is_deaf = false};
+    struct tethered program = {argv.items, &environment, theirs, told};
     if (tether_start(&tether, &program, error) < 0)
         return -ECHILD;
     fd_close(&theirs);
