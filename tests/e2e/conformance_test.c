@@ -1,5 +1,6 @@
 /* docs/examples/conformance.sh, on the backends that need no server of their own. */
 #include "tests/support/podman.h"
+#include "tests/support/remote.h"
 
 /* `skipped` names the cases that the backend cannot honour. No other may be skipped. */
 static void conforms(const char *arguments, const char *skipped)
@@ -38,4 +39,22 @@ E2E(conformance, backend_that_runs_nothing_fails)
     const char *suite = built_path("examples/conformance.sh");
     assert_has(exits(1, "%s --case statuses puppet", suite).out, "FAIL statuses");
     exits(2, "%s --case nothing puppet", suite);
+}
+
+E2E(conformance, ssh)
+{
+    need_remote(false);
+    conforms("ssh $THERE", "reuse");
+}
+
+E2E(conformance, ssh_with_custody_there)
+{
+    need_remote(true);
+    conforms("ssh $THERE", "reuse");
+}
+
+E2E(conformance, apptainer)
+{
+    need_apptainer();
+    conforms("apptainer --image $PWD/image", "reuse");
 }

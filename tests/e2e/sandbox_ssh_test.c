@@ -1,0 +1,235 @@
+/* What is particular to the ssh backend. The "other machine" is this one, through a real sshd. */
+#include "tests/support/remote.h"
+
+#define SSH "custody sandbox ssh $THERE --receipt r.json "
+#define SANDBOX "(.release.resources[] | select(.kind == \"sandbox\"))"
+#define FAMILY "-- sh -c 'setsid env -i $(command -v mark) escapee & mark command'"
+
+/* Resets the mark and leaves its parent, so that no scan can know it. */
+#define HIDER "sh -c 'ulimit -S -m unlimited; setsid mark hider >/dev/null 2>&1 & await hider'"
+
+static void assert_nothing_there(void)
+{
+    cr_assert_str_eq(output("ls -A remote/tmp"), "");
+}
+
+static void go_through_a_flaky_link(void)
+{
+    const char *port = job_first_line(start("exec flaky-link $SSH_PORT"));
+    setenv("THERE",
+           text("--host 127.0.0.1 --port %s --set HostKeyAlias=[127.0.0.1]:%s "
+                "--set ServerAliveInterval=1 --set ServerAliveCountMax=5",
+                port, getenv("SSH_PORT")),
+           1);
+}
+
+static struct job *start_family(const char *options)
+{
+    struct job *job = start("set -f; exec " SSH "%s " FAMILY, options);
+    wait_alive("escapee");
+    wait_alive("command");
+    cr_assert_str_neq(output("ls -A remote/tmp"), "");
+    return job;
+}
+
+static void wait_until_it_has_ended_there(void)
+{
+    wait_dead("escapee");
+    wait_dead("command");
+    wait_until("test -z \"$(ls -A remote/tmp)\"");
+}
+
+E2E(sandbox_ssh, custody_there_gives_proof)
+{
+    need_remote(true);
+    exits(0, SSH "--require-proof -- " HIDER);
+    assert_dead("hider");
+    assert_json("r.json", ".release.verified and (" SANDBOX ".detail | test(\"custody on\"))");
+    assert_nothing_there();
+    assert_journal_empty();
+    cr_assert_eq(sshd_logins(), 1);
+}
+
+E2E(sandbox_ssh, a_scan_is_only_a_claim)
+{
+    need_remote(false);
+    exits(0, SSH "-- sh -c 'setsid mark daemon & await daemon'");
+    assert_dead("daemon");
+    assert_json("r.json", ".release.verified and (" SANDBOX ".detail | test(\"scan\"))");
+    exits(123, SSH "--require-proof -- true");
+    assert_json("r.json", ".release.verified | not");
+    assert_nothing_there();
+}
+
+static void gets_its_grace(bool has_custody)
+{
+    need_remote(has_custody);
+    struct job *job =
+        start("exec " SSH "--grace 60 -- sh -c "
+              "'trap \"echo last words; exit 9\" TERM; setsid mark escapee & wait; wait'");
+    wait_alive("escapee");
+    job_signal(job, SIGTERM);
+    cr_assert_str_eq(job_exits(job, 9).out, "last words\n");
+    assert_dead("escapee");
+    assert_nothing_there();
+}
+
+E2E(sandbox_ssh, a_command_gets_its_grace)
+{
+    gets_its_grace(false);
+}
+
+E2E(sandbox_ssh, a_command_gets_its_grace_under_custody_there)
+{
+    gets_its_grace(true);
+}
+
+static void survives_nothing_local(bool has_custody)
+{
+    need_remote(has_custody);
+    struct job *job = start_family("");
+    ok("below() { for pid in $(pgrep -P $1); do kill -STOP $pid; echo $pid; below $pid; done; }; "
+       "kill -STOP %d; kill -KILL %d $(below %d)",
+       job->pid, job->pid, job->pid);
+    job_wait(job);
+    wait_until_it_has_ended_there();
+    sh("custody sweep");
+    assert_json("r.json", SANDBOX ".state == \"removed\"");
+}
+
+E2E(sandbox_ssh, it_ends_when_every_local_process_is_killed)
+{
+    survives_nothing_local(false);
+}
+
+E2E(sandbox_ssh, custody_there_ends_it_when_every_local_process_is_killed)
+{
+    survives_nothing_local(true);
+}
+
+E2E(sandbox_ssh, a_sweep_spares_a_live_one)
+{
+    need_remote(false);
+    struct job *job = start_family("");
+    ok("custody sweep && custody sandbox ssh $THERE -- true");
+    assert_alive("escapee");
+    job_signal(job, SIGTERM);
+    job_exits(job, 143);
+    assert_dead("escapee");
+}
+
+static void lose_the_link(bool has_custody)
+{
+    set_deadline(90);
+    need_remote(has_custody);
+    go_through_a_flaky_link();
+    struct job *job = start_family("");
+    ok("touch down silent");
+    assert_has(job_exits(job, 123).err, "ssh to 127.0.0.1");
+    assert_json("r.json", SANDBOX ".state == \"unknown\"");
+    wait_until_it_has_ended_there();
+    exits(123, "custody sweep");
+    ok("rm down silent");
+}
+
+E2E(sandbox_ssh, a_silent_link_ends_it_and_a_later_sweep_finishes)
+{
+    lose_the_link(true);
+    exits(0, "custody sweep");
+    assert_json("r.json", ".release.verified");
+    assert_journal_empty();
+}
+
+/* Has the other side read `value` in each file whose name matches. */
+static void pretend(const char *pattern, const char *value)
+{
+    write_file("remote/bin/cat",
+               text("#!/bin/sh\ncase $1 in %s) echo %s;; *) exec /bin/cat \"$@\";; esac\n", pattern,
+                    value));
+    ok("chmod +x remote/bin/cat");
+}
+
+E2E(sandbox_ssh, another_machine_at_the_address_proves_nothing)
+{
+    lose_the_link(false);
+    pretend("*/boot_id|*/machine-id", "another");
+    exits(123, "custody sweep");
+    assert_json("r.json", SANDBOX ".detail | test(\"another machine\")");
+
+    require("test -s /etc/machine-id", "needs a machine id to be known by after a restart");
+    pretend("*/boot_id", "another");
+    exits(0, "custody sweep");
+    assert_json("r.json", SANDBOX ".detail | test(\"restarted\")");
+}
+
+E2E(sandbox_ssh, a_connection_that_never_came_up_made_nothing)
+{
+    need_remote(false);
+    ok("ssh-keygen -q -t ed25519 -N '' -f refused && cp refused.pub ssh/authorized");
+    assert_has(exits(125, SSH "-- true").err, "Permission denied");
+    assert_json("r.json", ".release.verified");
+    assert_journal_empty();
+    ok(SSH "--key refused --user $SSH_USER -- true");
+    assert_has(exits(125, "custody sandbox ssh -- true").err, "--host");
+}
+
+E2E(sandbox_ssh, any_login_shell_will_do)
+{
+    need_remote(false);
+    require("type fish zsh", "needs fish and zsh");
+    const char *awkward = "-n it's \"$(touch ran)\" \\' \\\\ !x *\n\036 ";
+    setenv("AWKWARD", awkward, 1);
+    const char *shells[] = {"fish --no-config", "zsh -f", "dash"};
+    for (size_t i = 0; i < sizeof shells / sizeof *shells; i++) {
+        write_file("ssh/login", text("echo motd; echo motd >&2\n"
+                                     "exec %s -c \"$SSH_ORIGINAL_COMMAND\"\n",
+                                     shells[i]));
+        struct outcome outcome = exits(
+            255, SSH "--env AWKWARD -- sh -c 'printf %%s \"$0\"; printf %%s \"$AWKWARD\" >&2; "
+                     "exit 255' \"$AWKWARD\"");
+        cr_assert_str_eq(outcome.out, awkward);
+        cr_assert_str_eq(outcome.err, awkward);
+    }
+    ok("test ! -e ran");
+}
+
+E2E(sandbox_ssh, no_argv_or_file_shows_a_variable)
+{
+    need_remote(true);
+    ok("head -c 12 /dev/urandom | od -An -tx1 | tr -d ' ' > secret");
+    struct job *job = start("HIDDEN=$(<secret) exec " SSH "--env HIDDEN -- mark command");
+    ok("grep -qFf secret /proc/%d/environ", wait_alive("command"));
+    ok("! grep -rsFf secret -D skip /proc/[0-9]*/cmdline remote/tmp \"$TMPDIR\" | grep .");
+    job_signal(job, SIGTERM);
+    job_exits(job, 143);
+    assert_has(exits(125, SSH "--env a.b=c -- true").err, "'a.b'");
+}
+
+E2E(sandbox_ssh, the_users_shared_connection_is_left_alone)
+{
+    need_remote(false);
+    ok("printf '%%s\\n' 'ControlMaster auto' 'ControlPath shared' 'RequestTTY force' >> "
+       "ssh/config");
+    start("exec ssh -N -p $SSH_PORT 127.0.0.1");
+    wait_until("ssh -O check 127.0.0.1");
+    ok(SSH "--set ControlPath=shared -- test ! -t 1");
+    cr_assert_eq(sshd_logins(), 2);
+    ok("ssh -O check 127.0.0.1");
+}
+
+E2E(sandbox_ssh, a_closed_reader_ends_the_command)
+{
+    need_remote(false);
+    exits(141, SSH "-- yes | head -n 1");
+    assert_json("r.json", ".release.verified");
+}
+
+E2E(sandbox_ssh, doctor_says_which_proof_there_will_be)
+{
+    need_remote(false);
+    assert_has(sh("custody doctor ssh $THERE").out, "only a scan");
+    ok("ln -s $(type -P custody) remote/bin");
+    assert_has(sh("custody doctor ssh $THERE").out, "custody is installed");
+    ok(": > ssh/known");
+    assert_has(sh("custody doctor ssh $THERE").out, "Host key verification failed");
+}
