@@ -358,6 +358,10 @@ case_keeper_killed() {
 }
 
 case_both_killed() {
+    # Nothing is then above local's processes, and with no cgroup only their environment names them.
+    if [ "$backend" = local ] && ! custody run --contain cgroup -- true; then
+        family=$(printf '%s' "$family" | sed 's/env -i/env/')
+    fi
     start_family
     kill -STOP "$job" "$keeper"
     kill -KILL "$keeper" "$job"
@@ -393,7 +397,6 @@ read_arguments() {
         chosen="$chosen $2" && shift 2
     done
     case ${1:--} in -*) usage ;; esac
-    # shellcheck disable=SC2034 # read in an eval
     backend=$1 && shift
     n=0
     for word; do

@@ -14,6 +14,7 @@ each_file() {
     made "$LIBDIR/pkgconfig/custody.pc" describe_library
     file 644 bridge/agentenv/hold.py "$DATADIR/custody/hold.py"
     file 755 docs/examples/conformance.sh "$DATADIR/custody/conformance.sh"
+    file 755 docs/examples/folder_backend.py "$DATADIR/custody/folder_backend.py"
     made "$MANDIR/man1/custody.1" sh docs/man/make_page.sh 1 "$VERSION" "$BUILD/custody"
     made "$MANDIR/man3/custody.3" sh docs/man/make_page.sh 3 "$VERSION" supervisor/lib/custody.h
     made "$DATADIR/bash-completion/completions/custody" "$BUILD/custody" completion bash
