@@ -17,7 +17,6 @@ struct tethered {
     const struct texts *environment;
     int stream;     /* its stdin and stdout */
     int complaints; /* its stderr, which is also told if it cannot be executed */
-    bool is_deaf;   /* it outlasts the signals that are meant for a run's command */
     int stream_fd;  /* if set, `stream` goes there: stdin is empty, and stdout joins stderr */
 };
 
