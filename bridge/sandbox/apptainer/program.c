@@ -121,7 +121,8 @@ static int run(const struct sandbox *sandbox, const char *script, const struct t
         texts_add(&argv, words->items[i]);
     apptainer_environment(sandbox, &environment);
     struct tether tether;
-    struct tethered program = {argv.items, &environment, theirs, told};
+    struct tethered program = {
+        .argv = argv.items, .environment = &environment, .stream = theirs, .complaints = told};
     if (tether_start(&tether, &program, error) < 0)
         return -ECHILD;
     fd_close(&theirs);

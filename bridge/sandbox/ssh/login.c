@@ -141,7 +141,8 @@ int login_open(struct login *login, const struct sandbox *sandbox, const char *s
     environment_inherit(&environment);
     /* BatchMode does not reach the ssh that goes to a jump host. */
     environment_set(&environment, "SSH_ASKPASS_REQUIRE", "never");
-    struct tethered program = {argv.items, &environment, theirs, said};
+    struct tethered program = {
+        .argv = argv.items, .environment = &environment, .stream = theirs, .complaints = said};
     if (tether_start(&login->tether, &program, error) < 0)
         return -ECHILD;
     login->out = (struct login_output){.fd = fd_take(&ours), .target = -1};
