@@ -130,7 +130,7 @@ static int attend(struct sandbox *sandbox, struct link *link, const char *path, 
             tell_of_closed_reader(sandbox, mark, &kill_at);
         streams->was_refused = false;
     }
-    streams_finish(streams, CLOSING_PATIENCE);
+    streams_drain(streams, CLOSING_PATIENCE);
     return status;
 }
 

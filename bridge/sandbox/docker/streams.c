@@ -114,7 +114,7 @@ void streams_carry(struct streams *streams, usec_t patience, usec_t stalled_pati
     }
 }
 
-void streams_finish(struct streams *streams, usec_t patience)
+void streams_drain(struct streams *streams, usec_t patience)
 {
     streams->input_has_ended = true;
     for (usec_t deadline = clock_after(patience); !streams->has_ended && clock_now() < deadline;)

@@ -25,4 +25,4 @@ void streams_carry(struct streams *streams, usec_t patience, usec_t stalled_pati
 
 /* For when the command has ended. Takes in what the engine sends within `patience`, however slow
  * the reader, and delivers all of it. */
-void streams_finish(struct streams *streams, usec_t patience);
+void streams_drain(struct streams *streams, usec_t patience);
