@@ -1,6 +1,7 @@
 #include "supervisor/sandbox/hold.h"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -44,6 +45,7 @@ static void run_request(struct driver *driver, struct wire_request *request, int
 static _Noreturn void serve_one(struct driver *driver, int link, int64_t mark)
 {
     struct wire_request request = {0};
+    prctl(PR_SET_PDEATHSIG, SIGNAL_END_SESSION);
     close(driver->run->sandboxing.socket);
     /* Its own stdin is the keeper's pipe, until the caller's takes its place. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)

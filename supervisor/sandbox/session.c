@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +17,9 @@ static _Noreturn void run_child(const struct session *session, int report)
     struct sandbox *sandbox = &session->driver->sandbox;
     struct error error;
     setsid();
+    /* It has copies of the descriptors whose closing tells a sandbox that the driver has died. */
+    if (!sandbox->backend->is_local)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
     int status = sandbox->backend->exec(sandbox, session->command, &error);
     if (status < 0)
         fd_write_all(report, &error, sizeof error);
