@@ -251,6 +251,7 @@ case_masking() {
 
     hold --redact-env HIDDEN --env HIDDEN
     prints '[redacted]' inside -- sh -c 'echo "$HIDDEN"'
+    exits 0 custody stop "$run"
 }
 
 spoke_with_no_secret_in_argv() {

@@ -1,6 +1,8 @@
-/* docs/examples/conformance.sh, on the backends that need no server of their own. */
+/* docs/examples/conformance.sh, on the backends. */
 #include "tests/support/podman.h"
 #include "tests/support/remote.h"
+
+#define DOCKER "docker --set Labels.$LABEL --network none --image $IMAGE"
 
 /* `skipped` names the cases that the backend cannot honour. No other may be skipped. */
 static void conforms(const char *arguments, const char *skipped)
@@ -14,6 +16,18 @@ static void conforms(const char *arguments, const char *skipped)
 E2E_BOTH(conformance, local)
 {
     conforms("local", "reuse");
+}
+
+E2E(conformance, docker)
+{
+    need_engine();
+    conforms(DOCKER, "");
+}
+
+E2E_ROOT(conformance, podman)
+{
+    need_podman();
+    conforms(DOCKER, "");
 }
 
 E2E_BOTH(conformance, example_plugin)
