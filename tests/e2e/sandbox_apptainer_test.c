@@ -76,7 +76,7 @@ E2E(sandbox_apptainer, a_list_that_fails_is_unknown_and_a_later_sweep_finishes)
 E2E(sandbox_apptainer, binds)
 {
     need_apptainer();
-    ok("mkdir 'a,\"b\" $(c)' && echo given > a,*/file");
+    ok("mkdir 'a,\"b\" $(c)' && cd a,* && echo given > file");
     cr_assert_str_eq(output("folder=$(echo a,*); " BOX
                             "--mount-cwd --volume \"$folder:/data:ro\" -- "
                             "sh -c 'cp /data/file copy && ! touch /data/new && pwd'"),

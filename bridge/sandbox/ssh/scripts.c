@@ -8,6 +8,8 @@
 #include "helper/base/quote.h"
 #include "helper/signals.h"
 
+#define KIBIBYTE 1024
+
 /* Another account or PID namespace on the same machine cannot see the sandbox either. */
 #define IDENTIFY                                                                                   \
     "machine=\"$(cat /etc/machine-id) $(uname -n) $(id -u)\"\n"                                    \
@@ -32,9 +34,20 @@ static const char removal[] =
     "    released || \"$custody\" stop --timeout 20s \"$run\"\n"
     "    released || \"$custody\" sweep \"$run\"\n"
     "  fi\n"
-    "  kill_commands; ended=$?\n"
-    "  kill_anchor && [ $ended = 0 ] && released && rm -f \"$folder/run\" && erase\n"
+    "  { [ -e \"$folder/run\" ] && released; } || left=$(kill_commands) || left=${left:-unknown}\n"
+    "  kill_anchor && [ -z \"$left\" ] && released && rm -f \"$folder/run\" && erase\n"
     "}\n";
+
+/* The anchor's own processes try no tricks, so grep will do, which is far faster than a scan in
+ * shell. A zombie has no working directory. */
+static const char anchor_search[] =
+    "find_anchor() { found=\n"
+    "  for path in $(grep -lE \"^Max resident set +($anchor_marks) \" /proc/[0-9]*/limits); do\n"
+    "    path=${path%/*}; [ ! -e $path/cwd ] || found=\"$found ${path#/proc/}\"\n"
+    "  done; [ -n \"$found\" ]; }\n"
+    "kill_anchor() { tries=0; while find_anchor; do\n"
+    "  kill -KILL $found; [ $((tries += 1)) -lt 200 ] || return 1\n"
+    "done; }\n";
 
 /* Nothing but the watchdog's helpers is in the background, where a shell ignores INT and QUIT for
  * good. Without custody, the middle of the pipeline just fails. */
@@ -94,7 +107,9 @@ static void define_removal(struct buf *script, const struct sandbox *sandbox, bo
 {
     define_kill(script, "kill_commands", sandbox_first_mark(sandbox->run), SANDBOX_MARKS_A_RUN,
                 SIGKILL);
-    define_kill(script, "kill_anchor", helpers_mark(sandbox), is_anchor ? 1 : 2, SIGKILL);
+    long long bytes = helpers_mark(sandbox) * KIBIBYTE;
+    buf_format(script, "anchor_marks='%lld|%lld'\n", bytes, is_anchor ? bytes : bytes + KIBIBYTE);
+    buf_add_text(script, anchor_search);
     buf_add_text(script, removal);
 }
 
@@ -102,7 +117,7 @@ static void define_removal(struct buf *script, const struct sandbox *sandbox, bo
 static struct buf begin(const struct sandbox *sandbox)
 {
     struct buf script = {0};
-    buf_format(&script, "(stranger=%d there=%d\n", REMOTE_STRANGER, REMOTE_THERE);
+    buf_format(&script, "(left= stranger=%d there=%d\n", REMOTE_STRANGER, REMOTE_THERE);
     assign(&script, "folder", sandbox_get(sandbox, "path"));
     assign(&script, "custody", sandbox_get(sandbox, "custody"));
     assign(&script, "its_machine", sandbox_get(sandbox, "machine"));
@@ -195,13 +210,17 @@ char *remote_cancel(const struct sandbox *sandbox, int64_t mark, int signal)
     return end(&script);
 }
 
-static void add_look_for_processes(struct buf *script, const struct sandbox *sandbox)
+/* A removal has just scanned, and left what it found in $left. */
+static void add_look_for_processes(struct buf *script, const struct sandbox *sandbox, bool removes)
 {
-    define_kill(script, "find_commands", sandbox_first_mark(sandbox->run), SANDBOX_MARKS_A_RUN, 0);
-    define_kill(script, "find_anchor", helpers_mark(sandbox), 2, 0);
+    if (!removes) {
+        define_kill(script, "find_commands", sandbox_first_mark(sandbox->run), SANDBOX_MARKS_A_RUN,
+                    0);
+        buf_add_text(script, "left=$(find_commands) || left=${left:-unknown}\n");
+    }
     buf_add_text(
-        script, "left=$(find_commands && find_anchor) ||\n"
-                "  { echo \"still running: $left\"; exit $there; }\n"
+        script, "find_anchor; [ -z \"$left$found\" ] ||\n"
+                "  { echo \"still running:\" $left $found; exit $there; }\n"
                 "released || { echo \"custody there has not verified run $(cat \"$folder/run\")\"\n"
                 "  exit $there; }\n");
 }
@@ -214,7 +233,7 @@ char *remote_look(const struct sandbox *sandbox, bool removes)
     if (removes)
         buf_add_text(&script, "if [ -n \"$restarted\" ]; then erase; else remove; fi\n");
     if (sandbox->role != SANDBOX_FILES)
-        add_look_for_processes(&script, sandbox);
+        add_look_for_processes(&script, sandbox, removes);
     buf_format(&script,
                "[ ! -e \"$folder\" ] || { printf '%%s is there\\n' \"$folder\"; exit $there; }\n"
                "[ -z \"$restarted\" ] || exit %d",
