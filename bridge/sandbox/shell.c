@@ -45,16 +45,23 @@ static const char *const kill_script[] = {
     "done <\"/proc/$1/limits\"; missed=1; return 1; }; ",
 
     /* Stopped, it neither forks, nor orphans its children, nor frees a place for another. */
-    "take() { ours=\"$ours$1 \" groups=\"$groups $3\"; [ -n \"$4\" ] || return 0; "
+    "take() { unset old${era}_$1; "
+    "ours=\"$ours$1 \" groups=\"$groups $3\"; [ -n \"$4\" ] || return 0; "
     "[ $signal != 9 ] || kill -STOP $1; left=\"$left $1.$2\"; "
     "case $found in *\" $1.$2 \"*) ;; *) found=\"$found$1.$2 \" fresh=1;; esac; }; ",
 
-    "visit() { case $ours in *\" $1 \"*) return;; esac; describe $1 || { missed=1; return; }; "
+    /* A shell reads a byte at a time, so old strangers are read once, until pids wrap around. */
+    "remember() { others=\"$others $2\"; [ $start -gt $(((began - 30) * 100)) ] || "
+    "eval \"old${era}_$1=$2\"; }; ",
+
+    "visit() { eval \"one=\\$old${era}_$1\"; [ -z \"$one\" ] || { others=\"$others $one\"; return; "
+    "}; "
+    "case $ours in *\" $1 \"*) return;; esac; describe $1 || { missed=1; return; }; "
     "[ $skip = 0 ] || return; "
     "if [ $1 = $self ]; then shared=\"$shared$group \"; "
     "elif case $found in *\" $1.$start \"*) ;; *) marked $1;; esac; "
     "then take $1 $start $group $alive; "
-    "else others=\"$others $1.$start.$group.$alive.$parent\"; fi; }; ",
+    "else remember $1 $1.$start.$group.$alive.$parent; fi; }; ",
 
     /* Those that dropped the mark are known by their parents. */
     "adopt() { more=1; while [ -n \"$more\" ]; do more= list=$others others=; "
@@ -69,6 +76,8 @@ static const char *const kill_script[] = {
     "chased=$newest; visit $newest; done; }; ",
 
     "scan() { ours=' ' shared=' 0 1 ' others= groups= left= fresh= missed=; "
+    "read -r rest rest rest rest newest </proc/loadavg; "
+    "[ \"$newest\" -ge $latest ] || era=$((era + 1)); latest=${newest:-0}; "
     "for path in /proc/[0-9]*; do visit ${path#/proc/}; done; "
     "[ $signal != 9 ] || chase; adopt; }; ",
 
@@ -81,7 +90,7 @@ static const char *const kill_script[] = {
 
     "tick() { read -r now rest </proc/uptime && now=${now%.*} || now=$((rounds / 50)); }; ",
 
-    "rounds=0 calm=0 chased=; tick; began=$now; scan; ",
+    "rounds=0 calm=0 era=0 latest=0 chased=; tick; began=$now; scan; ",
     "if [ $signal = 9 ]; then while rounds=$((rounds + 1)); tick; do "
     "if [ -z \"$fresh\" ] || [ $((now - began)) -ge 3 ]; then send_groups; send; fi; "
     "if [ -n \"$left\" ]; then calm=0; else calm=$((calm + 1)); "

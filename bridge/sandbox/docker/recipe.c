@@ -67,9 +67,11 @@ static int put_volume(struct recipe *recipe, const char *volume, bool is_here, s
     AUTO_FREE char *source = text_copy_bytes(volume, (size_t)(colon - volume));
     if (source[0] == '.' || strchr(source, '/'))
         text_replace(&source, path_absolute(source));
-    if (is_here && source[0] == '/' && access(source, F_OK) < 0 && errno == ENOENT)
+    bool is_local_path = is_here && source[0] == '/';
+    AUTO_FREE char *real = is_local_path ? realpath(source, NULL) : NULL;
+    if (is_local_path && !real && errno == ENOENT)
         return error_from_errno(error, "cannot mount %s", source);
-    AUTO_FREE char *bind = text_format("%s%s", source, colon);
+    AUTO_FREE char *bind = text_format("%s%s", real ? real : source, colon);
     take_place(recipe, colon + 1);
     json_put_text(&recipe->writer, NULL, bind);
     return 0;
