@@ -135,5 +135,5 @@ E2E(agentenv, doctor_says_what_it_could_not_check)
     const char *said = ok("custody doctor agentenv --agent-env missing").out;
     assert_has(said, "cannot find the runner missing");
     assert_has(said, "what is left over is unknown");
-    assert_has(exits(125, "custody doctor agent").err, "it has them for: agentenv");
+    assert_has(exits(125, "custody doctor agent").err, "also has checks for agentenv");
 }
