@@ -33,9 +33,7 @@ def busybox_image(bench, docker):
 def held_relay(under_custody):
     """The DOCKER_HOST of a run that is already up."""
     command = [*under_custody, "sh", "-c", 'echo "$DOCKER_HOST"; exec cat']
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as front:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as front:
         yield front.stdout.readline().decode().strip()
 
 
@@ -59,9 +57,7 @@ def megabytes_a_second(command):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as client:
         count = int(subprocess.check_output(["wc", "-c"], stdin=client.stdout))
     if count != STREAM_BYTES or client.returncode != 0:
-        raise SystemExit(
-            f"{' '.join(command)} gave {count} bytes and {client.returncode}"
-        )
+        raise SystemExit(f"{' '.join(command)} gave {count} bytes and {client.returncode}")
     return count / 1e6 / (time.monotonic() - began)
 
 
@@ -74,16 +70,11 @@ def time_streams(bench, under_custody, command):
         turns.reverse()
     bench.report("1 GB attach stream, direct", statistics.median(direct), "MB/s")
     share = 100 * statistics.median(relayed) / statistics.median(direct)
-    bench.report(
-        "with start and release", share, "% of that", at_least=LEAST_PERCENT_OF_RATE
-    )
+    bench.report("with start and release", share, "% of that", at_least=LEAST_PERCENT_OF_RATE)
 
 
 def has_engine():
-    answers = (
-        subprocess.run("docker version", shell=True, capture_output=True).returncode
-        == 0
-    )
+    answers = subprocess.run("docker version", shell=True, capture_output=True).returncode == 0
     if not answers:
         print("  skipped: needs a Docker engine and its CLI")
     return answers
@@ -95,12 +86,8 @@ def run(bench):
     docker = bench.program("docker")
     under_custody = [bench.custody, "run", "--docker", "--"]
     with busybox_image(bench, docker) as image:
-        time_runs(
-            bench, under_custody, docker, ["run", "--rm", image, "/busybox", "true"]
-        )
+        time_runs(bench, under_custody, docker, ["run", "--rm", image, "/busybox", "true"])
         # A log would make the engine the slowest part, and so flatter the relay.
         source = ["dd", "if=/dev/zero", "bs=1000000", f"count={STREAM_BYTES // 10**6}"]
         options = ["--rm", "--log-driver", "none", "--attach", "stdout"]
-        time_streams(
-            bench, under_custody, [docker, "run", *options, image, "/busybox", *source]
-        )
+        time_streams(bench, under_custody, [docker, "run", *options, image, "/busybox", *source])

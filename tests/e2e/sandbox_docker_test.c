@@ -13,7 +13,7 @@
 
 #define BOX "custody sandbox docker --set Labels.$LABEL --network none --image $IMAGE "
 #define CONTAINERS "docker ps -aq --no-trunc --filter label=$LABEL"
-#define SLEEPERS "docker top $(" CONTAINERS ") | grep -c 'sleep 60[0]'"
+#define SLEEPERS "pgrep -cfx \"sleep $NAP\""
 
 static void stop_what_is_kept(void)
 {
@@ -25,6 +25,7 @@ static void prepare(void (*engine)(void))
 {
     set_deadline(90);
     engine();
+    setenv("NAP", output("echo 9$(cksum <<<$TAG | cut -c 1-8)"), 1);
 }
 
 static void assert_no_container(void)
@@ -34,7 +35,7 @@ static void assert_no_container(void)
 
 static struct job *hold(const char *options)
 {
-    struct job *job = start("exec " BOX "--hold --receipt r.json %s", options);
+    struct job *job = start("exec " BOX "--hold --env NAP --receipt r.json %s", options);
     write_file("held", job_first_line(job));
     setenv("RUN", output("jq -r .run held"), 1);
     return job;
@@ -118,12 +119,12 @@ ON_BOTH(needs_only_sh)
     ok("docker import layer.tar $OWN_IMAGE");
     struct job *job = hold("--image $OWN_IMAGE");
     struct job *command = start("exec custody exec $RUN --grace 0 -- sh -c "
-                                "'trap \"\" TERM; echo up; read -r line; echo endless-$TAG'");
+                                "'trap \"\" TERM; echo up; read -r line; echo endless-'$TAG");
     job_first_line(command);
-    ok("docker top custody-$RUN | grep endless");
+    ok("pgrep -f \"^sh -c.*endless-$TAG\"");
     job_signal(command, SIGTERM);
     job_wait(command);
-    exits(1, "docker top custody-$RUN | grep endless");
+    exits(1, "pgrep -f \"^sh -c.*endless-$TAG\"");
     exits(7, "custody exec $RUN -- sh -c 'exit 7'");
     release(job);
 }
@@ -149,9 +150,9 @@ ON_BOTH(ends_a_command_at_the_pids_limit)
     ok("custody exec $RUN -- sh -c 'sleep 700 >/dev/null 2>&1 &'");
     struct job *command =
         start("exec custody exec $RUN --grace 0 -- sh -c 'trap \"\" TERM; "
-              "(while :; do setsid sleep 600 & done) 2>/dev/null; sleep 600 & echo full; wait'");
+              "(while :; do setsid sleep $NAP & done) 2>/dev/null; sleep $NAP & echo full; wait'");
     job_first_line(command);
-    cr_assert_geq(atoi(output(SLEEPERS)), 15);
+    wait_until("test $(" SLEEPERS ") -ge 15");
     job_signal(command, SIGTERM);
     cr_assert_neq(job_wait(command).status, 123);
     cr_assert_str_eq(sh(SLEEPERS).out, "0\n");
@@ -166,7 +167,7 @@ ON_BOTH(ends_a_command_that_became_another_user)
     struct job *job = hold("");
     struct job *command = start(
         "exec custody exec $RUN --grace 0 -- sh -c 'echo other:x:77:77::/:/bin/sh >>/etc/passwd; "
-        "echo other:x:77: >>/etc/group; su other -c \"echo up; exec sleep 600\"'");
+        "echo other:x:77: >>/etc/group; su other -c \"echo up; exec sleep $NAP\"'");
     job_first_line(command);
     wait_until(SLEEPERS);
     job_signal(command, SIGTERM);

@@ -70,9 +70,7 @@ class Handler(BaseHTTPRequestHandler):
             Path("stalled").touch()
             time.sleep(0.02)
         if self.headers["Authorization"] != AUTHORIZATION:
-            self.reply(
-                401, b'{"errors": [{"code": "UNAUTHORIZED", "message": "log in"}]}'
-            )
+            self.reply(401, b'{"errors": [{"code": "UNAUTHORIZED", "message": "log in"}]}')
         elif "/manifests/" in self.path:
             self.reply(200, json.dumps(MANIFEST).encode(), MANIFEST_TYPE)
         elif name in BLOBS:
