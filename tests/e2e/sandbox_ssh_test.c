@@ -50,6 +50,13 @@ E2E(sandbox_ssh, custody_there_gives_proof)
     cr_assert_eq(sshd_logins(), 1);
 }
 
+E2E(sandbox_ssh, the_proof_holds_when_the_command_empties_its_tmpdir)
+{
+    need_remote(true);
+    exits(0, SSH "--require-proof -- sh -c '\"$@\" && rm -r remote/tmp/*' sh " HIDER);
+    assert_dead("hider");
+}
+
 E2E(sandbox_ssh, a_scan_is_only_a_claim)
 {
     need_remote(false);

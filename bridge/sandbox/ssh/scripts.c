@@ -23,7 +23,8 @@ const char remote_survey[] =
     "\"files=${XDG_DATA_HOME:-$HOME/.local/share}/custody\"\n"
     "found=$(command -v custody) && printf 'custody=%s\\n' \"$found\"; exit 0)";
 
-/* While `run` is in the folder, custody has yet to verify its release. So the folder goes last. */
+/* While `run` is in the folder, custody has yet to verify its release. So the folder goes last.
+ * If something else has removed the folder, custody is asked all the same. */
 static const char removal[] =
     "released() { grep -q '\"verified\": *true' \"$folder/receipt\" || [ ! -e \"$folder/run\" ]; "
     "}\n"
@@ -33,6 +34,9 @@ static const char removal[] =
     "  if read -r run <\"$folder/run\"; then\n"
     "    released || \"$custody\" stop --timeout 20s \"$run\"\n"
     "    released || \"$custody\" sweep \"$run\"\n"
+    "  elif [ -n \"$its_run\" ]; then\n"
+    "    \"$custody\" stop --timeout 20s \"$its_run\"\n"
+    "    [ $? != 123 ] || \"$custody\" sweep \"$its_run\" || { left=\"run $its_run\"; return; }\n"
     "  fi\n"
     "  { [ -e \"$folder/run\" ] && released; } || left=$(kill_commands) || left=${left:-unknown}\n"
     "  kill_anchor && [ -z \"$left\" ] && released && rm -f \"$folder/run\" && erase\n"
@@ -120,6 +124,7 @@ static struct buf begin(const struct sandbox *sandbox)
     buf_format(&script, "(left= stranger=%d there=%d\n", REMOTE_STRANGER, REMOTE_THERE);
     assign(&script, "folder", sandbox_get(sandbox, "path"));
     assign(&script, "custody", sandbox_get(sandbox, "custody"));
+    assign(&script, "its_run", sandbox_get(sandbox, "held"));
     assign(&script, "its_machine", sandbox_get(sandbox, "machine"));
     assign(&script, "its_boot", sandbox_get(sandbox, "boot"));
     return script;
