@@ -147,9 +147,12 @@ ON_BOTH(streams_are_whole_however_they_are_read)
 ON_BOTH(ends_a_command_at_the_pids_limit)
 {
     struct job *job = hold("--pids 24");
+    /* Whether a runtime can start in a full container is a race. This shell never can. */
+    write_file("sh", "#!/bin/ash\n: & wait\nexec /bin/ash \"$@\"\n");
+    ok("custody exec $RUN -- sh -c 'cat >/new && chmod 755 /new && mv /new /bin/sh' <sh");
     ok("custody exec $RUN -- sh -c 'sleep 700 >/dev/null 2>&1 &'");
     struct job *command =
-        start("exec custody exec $RUN --grace 0 -- sh -c 'trap \"\" TERM; "
+        start("exec custody exec $RUN --grace 0 -- ash -c 'trap \"\" TERM; "
               "(while :; do setsid sleep $NAP & done) 2>/dev/null; sleep $NAP & echo full; wait'");
     job_first_line(command);
     wait_until("test $(" SLEEPERS ") -ge 15");
