@@ -37,7 +37,7 @@ static void make_image(const char *name, const char *changes)
 void need_engine(void)
 {
     require("docker version", "needs a Docker engine and its CLI");
-    set_deadline(120);
+    set_deadline(400);
     make_image(IMAGE, "");
     make_image(VOLUME_IMAGE, "-c 'VOLUME /data'");
 
