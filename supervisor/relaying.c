@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "bridge/docker/discover.h"
+#include "bridge/http/curl.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/socket.h"
@@ -82,6 +83,8 @@ int relaying_open(struct run *run, struct error *error)
 {
     if (!run->options->docker)
         return 0;
+    /* Loaded once, before the forks, for the keeper and the relay both. */
+    libcurl_load(NULL);
     if (make_socket(run, error) < 0)
         return -EIO;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, run->relay.control) < 0)

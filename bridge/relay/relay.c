@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bridge/http/curl.h"
 #include "bridge/relay/connection.h"
 #include "helper/base/fd.h"
 #include "helper/signals.h"
@@ -48,8 +47,6 @@ void relay_serve(const struct relay *relay)
     AUTO_CLOSE int signals = signals_capture(NULL);
     if (signals < 0 || tree_become_subreaper(NULL) < 0)
         return;
-    /* Loaded once here, and not by each connection that asks the engine something. */
-    libcurl_load(NULL);
     struct server server = {.relay = relay};
     struct tree tree = {0};
     bool ending = false;
