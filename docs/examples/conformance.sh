@@ -10,7 +10,7 @@
 set -u
 
 # The first kind share one held sandbox.
-held_cases='arguments surroundings streams statuses concurrent shell
+held_cases='arguments surroundings streams unread_input statuses concurrent shell
     exec_timeout exec_interrupt exec_killed'
 own_cases='doctor receipt masking timeout hold idle persist reuse
     front_killed keeper_killed both_killed'
@@ -137,6 +137,10 @@ case_streams() {
     done
     exits 0 inside -- sh -c 'cat >&2' <"$dir/bytes"
     cmp -s "$dir/bytes" "$dir/err" || fail 'stderr is not what went into stdin'
+}
+
+case_unread_input() {
+    head -c 300000 /dev/urandom >"$dir/bytes"
     prints unread inside -- echo unread <"$dir/bytes"
 }
 
@@ -200,7 +204,7 @@ signal_an_exec() {
         kill -s "$1" "$(cat "$dir/pid")"
     ) &
     exits "$2" sh -c 'echo $$ >"$0/pid"; exec "$@" >"$0/family"' "$dir" custody exec "$run" \
-        --timeout "$patience" --grace 1 --receipt "$dir/receipt" -- sh -c "$family" "$tag"
+        --timeout "$patience" --grace 8 --receipt "$dir/receipt" -- sh -c "$family" "$tag"
     same 'descendants alive at first' "$(cat "$dir/count")" 3
     await test -e "$dir/receipt"
     verified
