@@ -121,12 +121,6 @@ void http_call_all(struct http_batch *batch)
     free(pool.slots);
 }
 
-int http_call(struct http_exchange *exchange, usec_t deadline)
-{
-    http_call_all(&(struct http_batch){.exchanges = exchange, .count = 1, .deadline = deadline});
-    return exchange->result;
-}
-
 char *http_header(const struct http_exchange *exchange, const char *name)
 {
     size_t name_length = strlen(name);

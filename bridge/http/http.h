@@ -48,9 +48,6 @@ struct http_batch {
     void *context;
 };
 
-/* Makes one request, and returns its `result`. */
-int http_call(struct http_exchange *exchange, usec_t deadline);
-
 /* Makes all the requests, sharing connections. Each has its own `result`. */
 void http_call_all(struct http_batch *batch);
 

@@ -3,7 +3,7 @@
 
 #define TOKEN "tok-4f9d2c71e8b3a605d7c1"
 
-/* Writes a helper with REA's contract, in which `hello ID` gives the handshake. */
+/* Writes a helper that keeps the agentenv profile, in which `hello ID` gives the handshake. */
 static const char *helper(const char *options, const char *script)
 {
     write_file("helper",
