@@ -133,6 +133,19 @@ static int apply_setting(const struct setting *setting, struct options *options,
     return result;
 }
 
+/* As in Hermes, the folder is mounted, so the image need not have it. */
+static void start_in_root_home(struct options *options)
+{
+    bool is_mounted = options->persist;
+    for (size_t i = 0; i < options->sandbox.volumes.count; i++) {
+        const char *rest = strstr(options->sandbox.volumes.items[i], ":/root");
+        is_mounted = is_mounted || (rest && strchr(":", rest[strlen(":/root")]));
+    }
+    if (!is_mounted)
+        texts_add(&options->sandbox.extras, "HostConfig.Tmpfs./root=rw,exec,nosuid,size=1g");
+    options->directory = text_copy("/root");
+}
+
 /* Hermes sets the variable to a folder of the host, which means nothing inside a container. */
 static void choose_directory(struct options *options)
 {
@@ -143,11 +156,11 @@ static void choose_directory(struct options *options)
     if (chosen && !is_ssh && !options->backend->is_local &&
         (chosen[0] != '/' || text_after(chosen, "/home/") || text_after(chosen, "/Users/")))
         chosen = NULL;
-    if (!chosen && text_equal(options->backend_name, "docker") && !options->sandbox.mount_cwd &&
-        !options->sandbox.host_user && !options->user)
-        chosen = "/root";
     if (!options->directory)
         options->directory = text_copy(chosen);
+    if (!options->directory && text_equal(options->backend_name, "docker") &&
+        !options->sandbox.mount_cwd && !options->sandbox.host_user && !options->user)
+        start_in_root_home(options);
 }
 
 int hermes_apply(struct options *options, struct error *error)
