@@ -89,7 +89,8 @@ test-clients: $(TOOLS)/clients-installed
 
 .PHONY: test-apptainer
 test-clients: test-apptainer
-test-apptainer: | $(filter setup,$(MAKECMDGOALS))
+# After the clients, since two micromambas would only wait for each other.
+test-apptainer: | $(TOOLS)/clients-installed
 	@sh tests/tools/apptainer.sh $(TOOLS)/apptainer $(APPTAINER_VERSION)
 
 .PHONY: test-agentenv lint-types
