@@ -151,6 +151,8 @@ static void hide_list_of_children(struct process keeper)
 E2E_ROOT(fallbacks, a_kernel_that_does_not_list_children)
 {
     require("unshare -m true", "needs mount namespaces");
+    /* The leak checker needs the folder that is hidden. */
+    setenv("ASAN_OPTIONS", text("%s:detect_leaks=0", getenv("ASAN_OPTIONS")), 1);
     struct setting setting = {"subreaper", .prefix = "unshare -m", .meddle = hide_list_of_children};
     play_each(setting, EVERY_ESCAPE, TERM, TERM);
 }
