@@ -160,6 +160,9 @@ int release_conclude(const struct release_context *context, const char *story,
         journal_append(journal, &ending, JOURNAL_VOLATILE, NULL);
     }
     if (!outcome->retry_could_help && !owes_receipt) {
+        AUTO_RECORD verdict = {0};
+        record_add_number(&verdict, "verified", outcome->verified);
+        journal_append(journal, &verdict, JOURNAL_VOLATILE, NULL);
         inner_report_end(journal, outcome->reason);
         journal_delete(journal);
     }

@@ -49,9 +49,11 @@ static const char *why_unverified(struct journal *journal)
     if (journal_is_alive(journal))
         return "its release is still going on";
     journal_read(journal);
+    /* That the entry has gone shows nothing: anyone can delete a file. */
+    if (record_number(journal_last(journal, "verified"), "verified", 0))
+        return NULL;
     const char *reason = record_get(journal_last(journal, "reason"), "reason");
-    return reason || !journal_exists(journal) ? reason
-                                              : "its custody was killed before the release";
+    return reason ? reason : "its custody was killed before the release";
 }
 
 /* NULL if it is gone; else the reason, to be freed. */

@@ -127,3 +127,21 @@ E2E(admin, doctor_reports_an_unsafe_state_folder)
     assert_json("report", ".healthy == false and any(.checks[]; .name == \"journal\""
                           " and .status == \"problem\" and .remedy != null)");
 }
+
+E2E(admin, stop_takes_no_vanished_entry_for_proof)
+{
+    write_file("script",
+               "trap 'touch asked' TERM; touch ready; for i in $(seq 300); do sleep 1; done");
+    struct job *run = start("exec custody run --contain subreaper --grace 1h -- mark a sh script");
+    struct process keeper = process_parent(wait_alive("a"));
+    wait_until("test -e ready");
+    struct job *stop = start("exec custody stop %s", only_run());
+    wait_until("test -e asked");
+    ok("rm $CUSTODY_STATE_DIR/*.run");
+    job_signal(run, SIGSTOP);
+    wait_until("grep -q '^State:.T' /proc/%d/status", run->pid);
+    process_signal(keeper, SIGKILL);
+    job_signal(run, SIGKILL);
+    assert_has(job_exits(stop, 123).err, "not verified");
+    assert_alive("a");
+}
