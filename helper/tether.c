@@ -115,6 +115,27 @@ int tether_start(struct tether *tether, const struct tethered *program, struct e
     return 0;
 }
 
+int tether_open(struct tether *tether, struct tethered program, struct tether_ends *ends,
+                struct error *error)
+{
+    int stream[2];
+    int complaints[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream) < 0)
+        return error_from_errno(error, "cannot make a socket");
+    AUTO_CLOSE int ours = stream[0];
+    AUTO_CLOSE int theirs = stream[1];
+    if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK) < 0)
+        return error_from_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int heard = complaints[0];
+    AUTO_CLOSE int told = complaints[1];
+    program.stream = theirs;
+    program.complaints = told;
+    int result = tether_start(tether, &program, error);
+    if (result == 0)
+        *ends = (struct tether_ends){fd_take(&ours), fd_take(&heard)};
+    return result;
+}
+
 bool tether_has_ended(const struct tether *tether)
 {
     return fd_wait(tether->line, POLLIN, clock_now()) != 0;

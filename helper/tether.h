@@ -23,6 +23,16 @@ struct tethered {
 /* The descriptors stay the caller's to close. */
 int tether_start(struct tether *tether, const struct tethered *program, struct error *error);
 
+/* The caller's ends of a program's descriptors. */
+struct tether_ends {
+    int stream;
+    int complaints; /* never blocks either side, since nobody may be reading it */
+};
+
+/* The same, with new descriptors in place of those in `program`. The caller closes `ends`. */
+int tether_open(struct tether *tether, struct tethered program, struct tether_ends *ends,
+                struct error *error);
+
 bool tether_has_ended(const struct tether *tether);
 
 /* Kills what is left of it. The caller has no child of it afterwards. Returns the program's wait

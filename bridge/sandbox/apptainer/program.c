@@ -1,11 +1,8 @@
 #include "bridge/sandbox/apptainer/program.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
@@ -23,23 +20,11 @@
 
 static const char *const places[] = {"HOME", "APPTAINER_CONFIGDIR", "SINGULARITY_CONFIGDIR"};
 
-static char *find_on_path(const char *name)
-{
-    AUTO_TEXTS folders = {0};
-    texts_split(&folders, getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin", ":");
-    for (size_t i = 0; i < folders.count; i++) {
-        AUTO_FREE char *path = text_format("%s/%s", folders.items[i], name);
-        if (access(path, X_OK) == 0)
-            return path_absolute(path);
-    }
-    return NULL;
-}
-
 int apptainer_locate(struct sandbox *sandbox, struct error *error)
 {
-    AUTO_FREE char *program = find_on_path("apptainer");
+    AUTO_FREE char *program = path_find_program("apptainer");
     if (!program)
-        program = find_on_path("singularity");
+        program = path_find_program("singularity");
     if (!program)
         return error_set(error, ENOENT,
                          "neither apptainer nor singularity is on PATH (install Apptainer from "
@@ -101,17 +86,6 @@ static void explain(int complaints, struct error *error)
 static int run(const struct sandbox *sandbox, const char *script, const struct texts *words,
                bool stays, struct buf *said, struct error *error)
 {
-    int stream[2];
-    int complaints[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream) < 0)
-        return error_from_errno(error, "cannot make a socket");
-    AUTO_CLOSE int ours = stream[0];
-    AUTO_CLOSE int theirs = stream[1];
-    if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK) < 0)
-        return error_from_errno(error, "cannot make a pipe");
-    AUTO_CLOSE int heard = complaints[0];
-    AUTO_CLOSE int told = complaints[1];
-
     AUTO_TEXTS argv = {0};
     AUTO_TEXTS environment = {0};
     texts_split(&argv, "/bin/sh -c", " ");
@@ -121,11 +95,12 @@ static int run(const struct sandbox *sandbox, const char *script, const struct t
         texts_add(&argv, words->items[i]);
     apptainer_environment(sandbox, &environment);
     struct tether tether;
-    struct tethered program = {
-        .argv = argv.items, .environment = &environment, .stream = theirs, .complaints = told};
-    if (tether_start(&tether, &program, error) < 0)
+    struct tethered program = {.argv = argv.items, .environment = &environment};
+    struct tether_ends ends;
+    if (tether_open(&tether, program, &ends, error) < 0)
         return -ECHILD;
-    fd_close(&theirs);
+    AUTO_CLOSE int ours = ends.stream;
+    AUTO_CLOSE int heard = ends.complaints;
     int result =
         await_done(ours, sandbox->interrupt, stays ? START_PATIENCE : PATIENCE, said, error);
     if (result == 0 && stays) {

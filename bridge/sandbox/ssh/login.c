@@ -1,11 +1,9 @@
 #include "bridge/sandbox/ssh/login.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/random.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -121,32 +119,20 @@ static int make_token(struct login *login, struct error *error)
 int login_open(struct login *login, const struct sandbox *sandbox, const char *socket,
                bool is_master, struct error *error)
 {
-    int stream[2];
-    int complaints[2];
     if (make_token(login, error) < 0)
         return -EIO;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream) < 0)
-        return error_from_errno(error, "cannot make a socket");
-    AUTO_CLOSE int ours = stream[0];
-    AUTO_CLOSE int theirs = stream[1];
-    /* Nobody reads a master's complaints, so they must not make it wait. */
-    if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK) < 0)
-        return error_from_errno(error, "cannot make a pipe");
-    AUTO_CLOSE int heard = complaints[0];
-    AUTO_CLOSE int said = complaints[1];
-
     AUTO_TEXTS argv = {0};
     AUTO_TEXTS environment = {0};
     compose(sandbox, socket, is_master, &argv);
     environment_inherit(&environment);
     /* BatchMode does not reach the ssh that goes to a jump host. */
     environment_set(&environment, "SSH_ASKPASS_REQUIRE", "never");
-    struct tethered program = {
-        .argv = argv.items, .environment = &environment, .stream = theirs, .complaints = said};
-    if (tether_start(&login->tether, &program, error) < 0)
+    struct tethered program = {.argv = argv.items, .environment = &environment};
+    struct tether_ends ends;
+    if (tether_open(&login->tether, program, &ends, error) < 0)
         return -ECHILD;
-    login->out = (struct login_output){.fd = fd_take(&ours), .target = -1};
-    login->err = (struct login_output){.fd = fd_take(&heard), .target = -1};
+    login->out = (struct login_output){.fd = ends.stream, .target = -1};
+    login->err = (struct login_output){.fd = ends.complaints, .target = -1};
     login->input = -1;
     login->interrupt = sandbox->interrupt;
     login->patience = PATIENCE;
