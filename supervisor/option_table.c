@@ -86,6 +86,8 @@ const struct option option_table[] = {
      "print one line of JSON, and hold it for custody exec", NULL},
     {"idle", "D", BOXES, OPTION_DEADLINE, AT(idle), "end a hold that has run no command for D",
      NULL},
+    {"exec-timeout", "D", BOXES, OPTION_DEADLINE, AT(exec_timeout),
+     "the --timeout of each custody exec that has none", NULL},
     {"persist", "KEY", BOXES, OPTION_TEXT, AT(persist),
      "keep its files for the next run with that key", NULL},
     {"reuse", "KEY", BOXES, OPTION_TEXT, AT(reuse),

@@ -52,6 +52,7 @@ void options_init(struct options *options, enum command command)
         .handshake_fd = STDOUT_FILENO,
         .channel = -1,
         .idle = NEVER,
+        .exec_timeout = NEVER,
     };
     /* A helper gets longer than agentenv gives itself to tear down. */
     options->grace = options_have_handshake(options) ? 150 * SECOND : PLAIN_GRACE;

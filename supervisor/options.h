@@ -88,6 +88,7 @@ struct options {
     struct sandbox_settings sandbox;
     bool hold;
     usec_t idle;
+    usec_t exec_timeout;
     char *persist;
     char *reuse;
     bool shell;

@@ -142,10 +142,10 @@ void phases_dispatch(struct run *run, enum event event)
 
 static usec_t run_deadline(const struct run *run)
 {
-    bool applies = run->options->timeout != NEVER && run->cancel == EVENT_STARTED &&
+    bool applies = run->timeout != NEVER && run->cancel == EVENT_STARTED &&
                    run->progress->life.phase != PHASE_PREPARING &&
                    !(run->progress->driver.finished && run->progress->life.phase == PHASE_RUNNING);
-    return applies ? run->progress->began + run->options->timeout : NEVER;
+    return applies ? run->progress->began + run->timeout : NEVER;
 }
 
 usec_t phases_next_deadline(const struct run *run)

@@ -79,6 +79,7 @@ struct sandboxing {
 
 struct run {
     const struct options *options;
+    usec_t timeout; /* the option, or for `exec` the default of its hold */
     struct progress *progress;
     struct secrets *secrets;
     struct texts secret_values; /* the user's, for a hold to pass on to `exec` */

@@ -58,7 +58,7 @@ static int add_secret_file(struct run *run, const char *path, struct error *erro
     return add_secret(run, "redact-file", path, buf_text(&text), text.length, error);
 }
 
-static int gather_secrets(struct run *run, struct error *error)
+int setup_gather_secrets(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
     int result = 0;
@@ -142,6 +142,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
 {
     *run = (struct run){
         .options = options,
+        .timeout = options->timeout,
         .secrets = secrets_new(),
         .journal = JOURNAL_CLOSED,
         .owner = NO_OWNER,
@@ -156,7 +157,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
     streams_init(run);
     /* Secrets may come from a pipe that never ends, so signals act as usual until they are read. */
     if ((options->receipt && receipt_prepare(options->receipt, error) < 0) ||
-        gather_secrets(run, error) < 0 || process_check_proc(error) < 0 ||
+        setup_gather_secrets(run, error) < 0 || process_check_proc(error) < 0 ||
         plan_confinement(run, error) < 0 ||
         (options->owner && owner_find(&run->owner, options->owner, error) < 0))
         return -EINVAL;

@@ -6,3 +6,6 @@
 /* `run` must be freed whether or not this succeeds. */
 int setup_run(struct run *run, const struct options *options, struct error *error);
 void setup_free(struct run *run);
+
+/* The step of setup_run() that reads what the options name. A file may be readable only once. */
+int setup_gather_secrets(struct run *run, struct error *error);

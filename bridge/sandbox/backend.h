@@ -51,6 +51,7 @@ struct sandbox {
 
     /* The rest is only there in the process that creates it, and in that one's forks. */
     const struct sandbox_settings *settings;
+    bool has_one_command;        /* which will get the creator's descriptors 0, 1 and 2 */
     const struct sandbox *files; /* the store to work in, already created; or NULL */
     const char
         *folder; /* a private local folder; custody removes it, unless the role is SANDBOX_FILES */
@@ -62,6 +63,8 @@ struct sandbox {
 
     /* Writes the handle down. It must have succeeded before anything is made. */
     int (*record)(struct sandbox *sandbox, struct error *error);
+    /* Only for describe, or NULL: fills `secrets` in, before a failure is put into words. */
+    void (*gather_secrets)(const struct sandbox *nobody);
     void *context;
 };
 
@@ -89,8 +92,7 @@ struct sandbox_backend {
     const char *secret_variables; /* those with its credentials, with spaces between; or NULL */
 
     /* For a backend that has to be asked what it can do: returns the table to use in its place. */
-    const struct sandbox_backend *(*describe)(const char *name, struct secrets *secrets,
-                                              struct error *error);
+    const struct sandbox_backend *(*describe)(struct sandbox *nobody, struct error *error);
 
     /* For `custody doctor`. Describes what it found; a failure says how to get what is missing. */
     int (*check)(const char *name, const struct sandbox_settings *settings, struct buf *found,

@@ -71,6 +71,9 @@ static int exec(struct sandbox *sandbox, const struct sandbox_command *command, 
             return error_from_errno(error, "cannot enter the directory %s", steps[i]);
     AUTO_TEXTS environment = {0};
     environment_inherit(&environment);
+    AUTO_FREE char *here = workspace || command->directory ? getcwd(NULL, 0) : NULL;
+    if (here && getenv("PWD"))
+        environment_set(&environment, "PWD", here);
     for (size_t i = 0; i < command->environment->count; i++)
         environment_apply(&environment, command->environment->items[i]);
 

@@ -34,6 +34,7 @@ static const struct setting {
     enum when when;
 } settings[] = {
     {"TIMEOUT", NULL, "timeout", AS_TEXT, "180", WITH_COMMAND},
+    {"TIMEOUT", NULL, "exec-timeout", AS_TEXT, "180", WITH_HOLD},
     {"LIFETIME_SECONDS", NULL, "idle", AS_TEXT, "300", WITH_HOLD},
     {"CONTAINER_CPU", NULL, "cpus", AS_TEXT, "1", ALWAYS},
     {"CONTAINER_MEMORY", NULL, "memory", AS_MEGABYTES, "5120", ALWAYS},
@@ -151,8 +152,13 @@ static void choose_directory(struct options *options)
 {
     const char *chosen = variable("CWD");
     bool is_ssh = text_equal(options->backend_name, "ssh");
-    if (chosen && is_ssh && (text_equal(chosen, "~") || text_after(chosen, "~/")))
+    bool is_at_home = chosen && (text_equal(chosen, "~") || text_after(chosen, "~/"));
+    const char *home = getenv("HOME");
+    AUTO_FREE char *expanded = NULL;
+    if (is_at_home && is_ssh)
         chosen = chosen[1] && chosen[2] ? chosen + 2 : NULL;
+    else if (is_at_home && options->backend->is_local && home)
+        chosen = expanded = text_format("%s%s", home, chosen + 1);
     if (chosen && !is_ssh && !options->backend->is_local &&
         (chosen[0] != '/' || text_after(chosen, "/home/") || text_after(chosen, "/Users/")))
         chosen = NULL;

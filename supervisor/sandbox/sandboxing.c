@@ -44,6 +44,8 @@ int sandboxing_prepare(struct run *run, struct error *error)
     AUTO_FREE char *path = text_format("%s/exec.sock", sandboxing->folder);
     AUTO_RECORD record = {0};
     record_add(&record, "exec_socket", path);
+    if (options->exec_timeout != NEVER)
+        record_add_number(&record, "exec_timeout", options->exec_timeout);
     sandboxing->socket = socket_listen(path, error);
     if (sandboxing->socket < 0)
         return sandboxing->socket;

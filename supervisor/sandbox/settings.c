@@ -5,14 +5,19 @@
 
 #include "bridge/sandbox/backends.h"
 #include "supervisor/sandbox/hermes.h"
+#include "supervisor/setup.h"
+
+static const char *const hold_options[] = {"hold", "idle", "exec", "exec-timeout"};
 
 /* Every backend honours the rest, which are about the run and not about the sandbox. */
 static bool depends_on_backend(const char *name)
 {
     AUTO_TEXTS surroundings = {0};
     texts_split(&surroundings, "user drop-caps no-new-privs clear-env tmpdir keep-fd docker", " ");
-    bool is_hold = text_equal(name, "hold") || text_equal(name, "idle") || text_equal(name, "exec");
-    return texts_contain(&surroundings, name) || (!is_hold && !option_find(COMMAND_RUN, name));
+    for (size_t i = 0; i < COUNT_OF(hold_options); i++)
+        if (text_equal(name, hold_options[i]))
+            return false;
+    return texts_contain(&surroundings, name) || !option_find(COMMAND_RUN, name);
 }
 
 bool sandbox_honours(const struct options *options, const char *name)
@@ -23,6 +28,11 @@ bool sandbox_honours(const struct options *options, const char *name)
 static int check_honoured(const struct options *options, struct error *error)
 {
     const struct sandbox_backend *backend = options->backend;
+    if (backend->is_local && options->reuse)
+        return error_set(error, ENOTSUP,
+                         "the local backend cannot honour --reuse: its sandbox is only the run's "
+                         "processes, which end with it (share files with --persist, or processes "
+                         "with --hold and custody exec)");
     for (size_t i = 0; i < options->given.count; i++) {
         const char *name = options->given.items[i];
         if (!sandbox_honours(options, name))
@@ -55,22 +65,44 @@ static int check_hold(const struct options *options, struct error *error)
         return error_set(error, EINVAL, "--hold takes no command (run one with custody exec)");
     if (!options->hold && (options->idle != NEVER || options->exec))
         return error_set(error, EINVAL, "--%s needs --hold", options->exec ? "exec" : "idle");
+    if (!options->hold && options->exec_timeout != NEVER)
+        return error_set(error, EINVAL, "--exec-timeout needs --hold (or use --timeout)");
     return 0;
 }
 
-/* The run's secrets are not gathered yet, and a file of them may be readable only once. */
+struct refused_run {
+    struct run run;
+    struct error problem;
+};
+
+static void gather_secrets(const struct sandbox *nobody)
+{
+    struct refused_run *refused = nobody->context;
+    setup_gather_secrets(&refused->run, &refused->problem);
+}
+
+/* A file of secrets may be readable only once, so it is left for the run unless there will be none.
+ */
+static const struct sandbox_backend *describe(const struct options *options, struct error *error)
+{
+    struct refused_run refused = {.run = {.options = options, .secrets = secrets_new()}};
+    struct sandbox nobody = {.backend_name = options->backend_name,
+                             .secrets = refused.run.secrets,
+                             .gather_secrets = gather_secrets,
+                             .context = &refused};
+    const struct sandbox_backend *backend = options->backend->describe(&nobody, error);
+    /* Without all of the secrets, what it said cannot be shown. */
+    if (refused.problem.text[0])
+        *error = refused.problem;
+    secrets_free(refused.run.secrets);
+    texts_free(&refused.run.secret_values);
+    return backend;
+}
+
 static int get_to_know_backend(struct options *options, struct error *error)
 {
-    if (options->backend->describe) {
-        struct secrets *secrets = secrets_new();
-        for (size_t i = 0; i < options->redact_variables.count; i++)
-            secrets_add_variable(secrets, options->redact_variables.items[i]);
-        for (size_t i = 0; i < options->secrets.count; i++)
-            secrets_add(secrets, options->secrets.items[i], strlen(options->secrets.items[i]),
-                        NULL);
-        options->backend = options->backend->describe(options->backend_name, secrets, error);
-        secrets_free(secrets);
-    }
+    if (options->backend->describe)
+        options->backend = describe(options, error);
     if (options->backend && options->backend->secret_variables)
         texts_split(&options->redact_variables, options->backend->secret_variables, " ");
     return options->backend ? 0 : -EIO;

@@ -29,9 +29,12 @@ int visit_connect(struct run *run, struct texts *secrets, struct error *error)
     if (!id || journal_open(&held, directory, id, error) < 0)
         return -ENOENT;
     journal_read(&held);
-    const char *path = record_get(journal_last(&held, "exec_socket"), "exec_socket");
+    const struct record *hold = journal_last(&held, "exec_socket");
+    const char *path = record_get(hold, "exec_socket");
     if (!path)
         return error_set(error, EINVAL, "run %s holds no sandbox (start one with --hold)", id);
+    if (!texts_contain(&options->given, "timeout"))
+        run->timeout = record_number(hold, "exec_timeout", NEVER);
 
     int link = journal_is_alive(&held) ? socket_connect(path) : -ECONNREFUSED;
     int result = link;

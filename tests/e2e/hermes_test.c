@@ -62,3 +62,24 @@ E2E(hermes, docker_gets_its_settings_and_defaults)
     assert_not_in_docker("container", "$(jq -r .sandbox line)");
     assert_journal_empty();
 }
+
+E2E(hermes, its_timeout_is_the_default_of_each_exec)
+{
+    struct job *hold = start("TERMINAL_TIMEOUT=0.1 exec custody sandbox hermes --hold");
+    write_file("line", job_first_line(hold));
+    setenv("RUN", output("jq -r .run line"), 1);
+    exits(124, "custody exec $RUN -- sleep 300");
+    ok("custody exec $RUN --timeout 1h -- sleep 0.3");
+    ok("custody exec $RUN --timeout 0 -- sleep 0.3");
+    job_close_input(hold);
+    job_exits(hold, 0);
+    ok("TERMINAL_TIMEOUT=0.001 custody sandbox hermes --hold --exec-timeout 1h "
+       "--exec 'custody exec $CUSTODY_RUN -- sleep 0.1'");
+}
+
+E2E(hermes, a_local_directory_may_start_with_a_tilde)
+{
+    cr_assert_str_eq(output("HOME=/usr TERMINAL_CWD='~' custody sandbox hermes -- pwd"), "/usr");
+    cr_assert_str_eq(output("HOME=/usr TERMINAL_CWD='~/bin' custody sandbox hermes -- pwd"),
+                     "/usr/bin");
+}

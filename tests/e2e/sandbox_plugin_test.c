@@ -213,6 +213,21 @@ E2E(sandbox_plugin, secrets_are_masked_before_its_output_is_cut)
     }
 }
 
+E2E(sandbox_plugin, failed_describe_masks_a_file_that_can_be_read_only_once)
+{
+    write_file("secret", "hunter2-0123456789-abcdefghij\n");
+    const char *line = RUN "--redact-file <(cat secret) -- cat secret";
+    behave();
+    cr_assert_str_eq(output("%s", line), "[redacted]");
+    on("describe", "cat secret; printf '%0380d' 0; reply \"\\\"error\\\":\\\"$(cat secret)\\\"\"");
+    const char *said = exits(125, "%s", line).err;
+    assert_has(said, "describe: [redacted]; it printed: [redacted]");
+    assert_lacks(said, "cdefghij");
+    said = exits(125, RUN "--redact-file missing --redact-file secret -- true").err;
+    assert_has(said, "cannot read --redact-file missing");
+    assert_lacks(said, "cdefghij");
+}
+
 E2E(sandbox_plugin, its_credentials_are_masked_and_never_stored)
 {
     setenv("HIDDEN", "hunter2-0123456789", 1);

@@ -174,13 +174,22 @@ static void converse(struct call *call, int *channel)
     }
 }
 
+/* `fault` is how it broke the protocol, or NULL if it refused. */
+static int fail(const struct call *call, const struct error *fault, struct error *error)
+{
+    if (call->sandbox->gather_secrets)
+        call->sandbox->gather_secrets(call->sandbox);
+    AUTO_FREE char *refusal = call_words(call, "error");
+    return complain(call, fault ? EPROTO : ECANCELED, fault ? fault->text : refusal, error);
+}
+
 /* `status` is a wait status, or -1. Success counts only from a plugin that then exited 0. */
 static int judge(struct call *call, int status, struct error *error)
 {
     struct error *fault = &call->fault;
     lines_finish(&call->lines);
     if (fault->text[0])
-        return complain(call, EPROTO, fault->text, error);
+        return fail(call, fault, error);
     if (status < 0)
         error_set(fault, ECHILD, "it could not be run, or not be seen to its end");
     else if (WIFSIGNALED(status))
@@ -195,8 +204,7 @@ static int judge(struct call *call, int status, struct error *error)
         error_set(fault, EPROTO, "its \"error\" is not text");
     else
         return 0;
-    AUTO_FREE char *refusal = call_words(call, "error");
-    return complain(call, fault ? EPROTO : ECANCELED, fault ? fault->text : refusal, error);
+    return fail(call, fault, error);
 }
 
 static void read_output(struct call *call, int *output, struct tail *tail)

@@ -214,10 +214,9 @@ static bool lists(const struct call *call, const char *key, const char *word)
     return *found;
 }
 
-static const struct sandbox_backend *describe(const char *name, struct secrets *secrets,
-                                              struct error *error)
+static const struct sandbox_backend *describe(struct sandbox *nobody, struct error *error)
 {
-    struct sandbox nobody = {.backend_name = name, .secrets = secrets};
+    const char *name = nobody->backend_name;
     AUTO_CALL call = {0};
     text_replace(&described.program, plugin_locate(name));
     text_replace(&described.secrets, NULL);
@@ -225,7 +224,7 @@ static const struct sandbox_backend *describe(const char *name, struct secrets *
         error_set(error, ENOENT, "there is no " PLUGIN_PREFIX "%s on PATH", name);
         return NULL;
     }
-    if (ask(&call, &nobody, "describe", error) < 0)
+    if (ask(&call, nobody, "describe", error) < 0)
         return NULL;
     bool cancels = lists(&call, "operations", "cancel");
     if (lists(&call, "options", "reuse") && !cancels) {
@@ -246,9 +245,12 @@ static const struct sandbox_backend *describe(const char *name, struct secrets *
 static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
                  struct error *error)
 {
-    struct sandbox nobody = {.backend_name = name, .settings = settings};
+    struct sandbox nobody = {.backend_name = name};
     AUTO_CALL call = {0};
-    int result = describe(name, NULL, error) ? ask(&call, &nobody, "check", error) : -EIO;
+    if (!describe(&nobody, error))
+        return -EIO;
+    nobody.settings = settings;
+    int result = ask(&call, &nobody, "check", error);
     if (result == 0) {
         AUTO_FREE char *detail = call_words(&call, "detail");
         buf_format(found, "%s: %s", described.program, detail ? detail : "ready");
