@@ -158,12 +158,12 @@ static void choose_directory(struct options *options)
     if (is_at_home && is_ssh)
         chosen = chosen[1] && chosen[2] ? chosen + 2 : NULL;
     else if (is_at_home && options->backend->is_local && home)
-        chosen = expanded = text_format("%s%s", home, chosen + 1);
+        expanded = text_format("%s%s", home, chosen + 1);
     if (chosen && !is_ssh && !options->backend->is_local &&
         (chosen[0] != '/' || text_after(chosen, "/home/") || text_after(chosen, "/Users/")))
         chosen = NULL;
     if (!options->directory)
-        options->directory = text_copy(chosen);
+        options->directory = text_copy(expanded ? expanded : chosen);
     if (!options->directory && text_equal(options->backend_name, "docker") &&
         !options->sandbox.mount_cwd && !options->sandbox.host_user && !options->user)
         start_in_root_home(options);

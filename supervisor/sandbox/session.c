@@ -32,6 +32,7 @@ static void note_exit(void *context, pid_t pid, int status)
     if (pid == session->child) {
         session->child = 0;
         session->status = shell_status(status);
+        session->lost = WIFSIGNALED(status) && !session->driver->sandbox.backend->is_local;
     }
 }
 
@@ -79,7 +80,7 @@ static void await_end(struct session *session)
         if (asked)
             pass_on(session, asked);
     }
-    session->cut_short = session->cut_short || hurried;
+    session->cut_short = session->cut_short || hurried || session->lost;
 }
 
 static void end_descendants(struct session *session)

@@ -17,6 +17,7 @@ struct session {
 
     pid_t child;
     bool cut_short;
+    bool lost; /* what was attending the command was killed, so the command may be running */
 };
 
 /* What a command that ends by itself leaves running stays, for as long as the sandbox does. */

@@ -137,6 +137,23 @@ E2E(sandbox_plugin, exec_that_fails_is_not_taken_for_the_command)
     ok("test ! -e box");
 }
 
+E2E(sandbox_plugin, command_is_ended_when_what_attends_it_is_killed)
+{
+    const char *const kills[] = {"kill -TERM $$", "kill -KILL $PPID"};
+    const int statuses[] = {128 + SIGTERM, 128 + SIGKILL};
+    on("describe", DESCRIBED("\"options\":[\"reuse\"],\"operations\":[\"cancel\"]"));
+    write_file("line", job_first_line(start("exec custody sandbox puppet --hold")));
+    for (size_t i = 0; i < 2; i++) {
+        on("exec", text("usual & await a; %s", kills[i]));
+        exits(statuses[i], "custody exec $(jq -r .run line) -- mark a");
+        assert_dead("a");
+        ok("rm a cancel.request");
+        exits(statuses[i], RUN "--reuse k -- mark a");
+        assert_json("cancel.request", ".sandbox.role == \"shared\" and .signal == \"SIGKILL\"");
+        ok("rm a cancel.request");
+    }
+}
+
 E2E(sandbox_plugin, destroy_is_only_a_claim)
 {
     on("destroy", "reply");

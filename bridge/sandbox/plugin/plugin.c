@@ -1,11 +1,14 @@
 #include "bridge/sandbox/plugin/plugin.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include "bridge/sandbox/plugin/call.h"
 #include "bridge/sandbox/plugin/find.h"
 #include "bridge/sandbox/plugin/request.h"
 #include "helper/mask/secrets.h"
+#include "helper/signals.h"
 
 #define QUESTION_PATIENCE (60 * SECOND)
 #define CREATE_PATIENCE (1800 * SECOND)
@@ -93,6 +96,14 @@ static int create(struct sandbox *sandbox, struct error *error)
     return result;
 }
 
+/* A status would say that the command has ended, which nobody saw. */
+static int share_fate(int signal)
+{
+    prctl(PR_SET_DUMPABLE, 0);
+    signals_suffer(getpid(), signal);
+    return 128 + signal;
+}
+
 static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
 {
     AUTO_CALL call = {0};
@@ -101,7 +112,7 @@ static int exec(struct sandbox *sandbox, const struct sandbox_command *command, 
     int result = call_make_attached(&call, error);
     int64_t status = 0;
     if (result != 0)
-        return result < 0 ? result : 128 + result;
+        return result < 0 ? result : share_fate(result);
     if (!json_integer(json_get(call.reply, "status"), &status) || status < 0 || status > 255)
         return call_reject(&call, "a \"status\" from 0 to 255", error);
     return (int)status;
