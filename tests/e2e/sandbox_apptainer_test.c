@@ -47,6 +47,19 @@ E2E(sandbox_apptainer, a_command_gets_its_grace)
     assert_no_instance();
 }
 
+E2E(sandbox_apptainer, a_signal_reaches_a_command_that_is_still_starting)
+{
+    need_apptainer();
+    ok("mkdir bin && printf '#!/bin/sh\\ntest $2 != exec || mark starting await go\\n"
+       "exec %%s \"$@\"\\n' $(type -P apptainer) > bin/apptainer && chmod +x bin/apptainer");
+    struct job *job = start("PATH=$PWD/bin:$PATH exec " BOX "--grace 60 -- echo ran");
+    wait_alive("starting");
+    job_signal(job, SIGTERM);
+    wait_until("find \"$TMPDIR\" -name '*.cancelled' | grep .");
+    start("exec mark go");
+    cr_assert_str_empty(job_exits(job, 143).out);
+}
+
 E2E(sandbox_apptainer, it_ends_when_custodys_processes_are_killed)
 {
     need_apptainer();

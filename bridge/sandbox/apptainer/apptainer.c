@@ -24,6 +24,7 @@
 
 #define STOP_PATIENCE (10 * SECOND)
 #define IMAGE_URL_MARK "://"
+#define CANCELLED ".cancelled"
 
 static const char *const processes[] = {"init", "starter"};
 
@@ -101,13 +102,18 @@ static int create(struct sandbox *sandbox, struct error *error)
 }
 
 /* Apptainer would evaluate variables that it was given. The shell reads a whole block before it
- * runs any of it, so the script can empty its own file, which also shows that it began. */
+ * runs any of it, so the script can empty its own file, which also shows that it began. It
+ * looks for a cancel only once it is marked, and a cancel says so before it scans. */
 static int write_script(const char *path, const struct sandbox_command *command,
                         struct error *error)
 {
     AUTO_BUF script = {0};
     AUTO_TEXTS words = {0};
-    buf_add_text(&script, "{ true >\"$0\"\n");
+    buf_format(&script,
+               "{ true >\"$0\"; ulimit -S -m %lld\n"
+               "[ ! -e \"$0" CANCELLED "\" ] || { read -r status <\"$0" CANCELLED
+               "\"; exit $status; }\n",
+               (long long)command->mark);
     if (exports_add(&script, command->environment, error) < 0)
         return -EINVAL;
     shell_wrap(command, &words);
@@ -119,11 +125,15 @@ static int write_script(const char *path, const struct sandbox_command *command,
                       : 0;
 }
 
+static char *script_path(const char *folder, int64_t mark)
+{
+    return text_format("%s/command-%lld", folder, (long long)mark);
+}
+
 static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
 {
-    AUTO_FREE char *inside =
-        text_format(APPTAINER_SCRATCH "/command-%lld", (long long)command->mark);
-    AUTO_FREE char *outside = text_format("%s%s", sandbox->folder, strrchr(inside, '/'));
+    AUTO_FREE char *inside = script_path(APPTAINER_SCRATCH, command->mark);
+    AUTO_FREE char *outside = script_path(sandbox->folder, command->mark);
     if (write_script(outside, command, error) < 0)
         return -EIO;
     AUTO_TEXTS argv = {0};
@@ -149,10 +159,21 @@ static int exec(struct sandbox *sandbox, const struct sandbox_command *command, 
     return shell_status(status);
 }
 
+/* For a command that Apptainer is still starting, which no scan can find yet. */
+static void forestall(const char *folder, int64_t mark, int signal)
+{
+    AUTO_FREE char *script = script_path(folder, mark);
+    AUTO_FREE char *path = text_format("%s" CANCELLED, script);
+    AUTO_FREE char *status = text_format("%d\n", 128 + signal);
+    file_replace(path, status, strlen(status));
+}
+
 /* An instance's processes show in this machine's /proc, so the scan need not enter it. */
 static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int signal,
                                     struct error *error)
 {
+    if (sandbox->folder && (signal == SIGKILL || signals_ask_to_end(signal)))
+        forestall(sandbox->folder, mark, signal);
     AUTO_FREE char *script = shell_kill_script(mark, mark, signal);
     AUTO_BUF left = {0};
     if (apptainer_ask(sandbox, script, &left, error) == 0) {
