@@ -4,6 +4,9 @@
 #define SSH "custody sandbox ssh $THERE --receipt r.json "
 #define SANDBOX "(.release.resources[] | select(.kind == \"sandbox\"))"
 #define FAMILY "-- sh -c 'setsid env -i $(command -v mark) escapee & mark command'"
+#define KEPT "$(custody ps --json | jq -rs 'flatten[] | select(.state == \"kept\").run')"
+#define REUSE "--reuse k --cwd $PWD "
+#define SHARED "ssh/.local/share/custody"
 
 /* Resets the mark and leaves its parent, so that no scan can know it. */
 #define HIDER "sh -c 'ulimit -S -m unlimited; setsid mark hider >/dev/null 2>&1 & await hider'"
@@ -54,6 +57,94 @@ E2E(sandbox_ssh, the_proof_holds_when_the_command_empties_its_tmpdir)
 {
     need_remote(true);
     exits(0, SSH "--require-proof -- sh -c '\"$@\" && rm -r remote/tmp/*' sh " HIDER);
+    assert_dead("hider");
+}
+
+E2E(sandbox_ssh, there_is_no_proof_when_custody_there_cannot_be_asked)
+{
+    need_remote(true);
+    exits(123, SSH "-- sh -c 'rm -r remote/tmp/* remote/bin/custody'");
+    assert_json("r.json", SANDBOX ".detail | test(\"has not verified\")");
+}
+
+static void shares_one_sandbox(bool has_custody)
+{
+    set_deadline(90);
+    need_remote(has_custody);
+    const char *daemon = REUSE "-- sh -c 'setsid mark $0 >/dev/null 2>&1 & await $0'";
+    struct job *first = start(SSH "%s first", daemon);
+    struct job *second = start("custody sandbox ssh $THERE %s second", daemon);
+    job_exits(first, 0);
+    job_exits(second, 0);
+    assert_json("r.json", ".release.verified and " SANDBOX ".state == \"kept\"");
+    cr_assert_eq(sshd_logins(), 2);
+    cr_assert_str_eq(output("ls " SHARED " | wc -l"), "1");
+
+    struct job *job = start("set -f; exec " SSH REUSE FAMILY);
+    wait_alive("escapee");
+    wait_alive("command");
+    job_signal(job, SIGTERM);
+    job_exits(job, 143);
+    assert_dead("escapee");
+    ok("custody sweep");
+    assert_alive("first");
+    assert_alive("second");
+
+    job = start("exec custody sandbox ssh $THERE -- mark stranger");
+    wait_alive("stranger");
+    ok("custody stop " KEPT);
+    assert_dead("first");
+    assert_dead("second");
+    assert_alive("stranger");
+    job_signal(job, SIGTERM);
+    job_exits(job, 143);
+    cr_assert_str_empty(output("ls " SHARED));
+    assert_nothing_there();
+    assert_journal_empty();
+}
+
+E2E(sandbox_ssh, racing_runs_share_one_sandbox)
+{
+    shares_one_sandbox(false);
+}
+
+E2E(sandbox_ssh, racing_runs_share_one_sandbox_under_custody_there)
+{
+    shares_one_sandbox(true);
+}
+
+E2E(sandbox_ssh, a_lost_link_ends_only_the_unfinished_commands_in_a_shared_sandbox)
+{
+    set_deadline(90);
+    need_remote(false);
+    go_through_a_flaky_link();
+    ok(SSH REUSE "-- sh -c 'setsid mark daemon >/dev/null 2>&1 & await daemon'");
+    struct job *job = start("set -f; exec " SSH REUSE FAMILY);
+    wait_alive("escapee");
+    wait_alive("command");
+    ok("touch down silent");
+    cr_assert_neq(job_wait(job).status, 0);
+    assert_json("r.json", ".release.verified | not");
+    wait_dead("escapee");
+    wait_dead("command");
+    exits(123, "custody stop " KEPT);
+    ok("rm down silent && custody sweep");
+    assert_alive("daemon");
+    ok("custody stop " KEPT);
+    assert_dead("daemon");
+    assert_journal_empty();
+}
+
+E2E(sandbox_ssh, a_shared_sandbox_that_has_ended_is_made_anew)
+{
+    need_remote(true);
+    assert_has(output(SSH "--reuse k -- pwd"), SHARED);
+    const char *before = output("ls " SHARED);
+    ok("CUSTODY_STATE_DIR=ssh/.local/state/custody custody stop $(cat " SHARED "/*/run)");
+    ok(SSH REUSE "-- " HIDER);
+    assert_lacks(output("ls " SHARED), before);
+    assert_alive("hider");
+    ok("custody stop " KEPT);
     assert_dead("hider");
 }
 

@@ -3,22 +3,28 @@
 
 #include "bridge/sandbox/backend.h"
 
-/* The statuses of the scripts that look. With the last two, the last line printed says why. */
+/* The statuses of the scripts that look. The last line printed says why it is not gone. */
 enum remote_answer {
     REMOTE_GONE = 0,
     REMOTE_RESTARTED = 10,
     REMOTE_THERE = 11,
     REMOTE_STRANGER = 12,
+    REMOTE_BROKEN = 13,
 };
 
 /* Prints NAME=VALUE lines: machine, boot, temporary, files, and custody if that is installed. */
 extern const char remote_survey[];
 
-/* Makes the scratch folder. */
+/* Makes the scratch folder. For a shared sandbox it also starts what holds the commands for good,
+ * and prints a line as the anchor does. */
 char *remote_prepare(const struct sandbox *sandbox);
 
+/* Makes this run one of a shared sandbox's users. REMOTE_BROKEN if that has to be made anew. */
+char *remote_join(const struct sandbox *sandbox);
+
 /* Prints the line "held", with the id of a run if custody there holds the commands. Then stays
- * while lines keep coming on stdin, and at last removes the sandbox. */
+ * while lines keep coming on stdin, and at last removes the sandbox; or, in a shared one, ends this
+ * run's unfinished commands. */
 char *remote_anchor(const struct sandbox *sandbox);
 
 /* Starts a shell, held and marked, that runs the next script on stdin. */

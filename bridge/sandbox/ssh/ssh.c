@@ -3,6 +3,8 @@
  *     machine, boot   who answered; only the same can say that the sandbox is gone
  *     path            the scratch folder, or the store of files, whose boot is empty
  *     custody, held   custody there, and its run that holds the commands
+ *     maker           the run that made a shared sandbox, whose id is in its path and its marks
+ *     up              set once a shared sandbox is whole
  *     gone            set once it has been looked for and not found, to save another login */
 #include "bridge/sandbox/ssh/ssh.h"
 
@@ -79,21 +81,32 @@ static int check(const char *name, const struct sandbox_settings *settings, stru
     return 0;
 }
 
+static int check_same_account(const struct sandbox *sandbox, const struct texts *facts,
+                              struct error *error)
+{
+    bool is_store = sandbox->role == SANDBOX_FILES;
+    if (!sandbox_get(sandbox, "path") ||
+        text_equal(sandbox_get(sandbox, "machine"), environment_get(facts, "machine")))
+        return 0;
+    return error_set(error, EXDEV,
+                     "%s on another machine or account than the one that answers at %s (use "
+                     "another %s key)",
+                     is_store ? "those files are" : "that sandbox is", sandbox_get(sandbox, "host"),
+                     is_store ? "--persist" : "--reuse");
+}
+
+/* What is kept stays out of the temporary folder, which the system may tidy. */
 static int make_folder(struct sandbox *sandbox, struct login *login, const struct texts *facts,
                        struct error *error)
 {
     bool is_store = sandbox->role == SANDBOX_FILES;
-    const char *machine = environment_get(facts, "machine");
-    if (sandbox_get(sandbox, "path") && !text_equal(sandbox_get(sandbox, "machine"), machine))
-        return error_set(error, EXDEV,
-                         "those files are on another machine or account than the one that "
-                         "answers at %s (use another --persist key)",
-                         sandbox_get(sandbox, "host"));
-    const char *parent = environment_get(facts, is_store ? "files" : "temporary");
-    AUTO_FREE char *path = text_format("%s/%s", parent ? parent : "/tmp", sandbox->name);
+    const char *maker = sandbox_get(sandbox, "maker");
+    const char *parent = environment_get(facts, is_store || maker ? "files" : "temporary");
+    AUTO_FREE char *path = text_format("%s/%s%s%s", parent ? parent : "/tmp", sandbox->name,
+                                       maker ? "-" : "", maker ? maker : "");
     if (!sandbox_get(sandbox, "path"))
         sandbox_set(sandbox, "path", path);
-    sandbox_set(sandbox, "machine", machine);
+    sandbox_set(sandbox, "machine", environment_get(facts, "machine"));
     sandbox_set(sandbox, "boot", is_store ? NULL : environment_get(facts, "boot"));
     sandbox_set(sandbox, "custody", environment_get(facts, "custody"));
     if (sandbox->record(sandbox, error) < 0)
@@ -136,61 +149,6 @@ static int drop_anchor(struct sandbox *sandbox, struct login *login, struct erro
     buf_resize(&line, strcspn(line.data, "\n"));
     sandbox_set(sandbox, "held", text_after(line.data, "held "));
     return sandbox->record(sandbox, error);
-}
-
-static int create(struct sandbox *sandbox, struct error *error)
-{
-    AUTO_TEXTS facts = {0};
-    AUTO_LOGIN login = {0};
-    if (sandbox->role == SANDBOX_OWN)
-        sandbox->state = text_format("%s/ssh", sandbox->folder);
-    if (log_in(sandbox, &login, &facts, error) < 0 ||
-        make_folder(sandbox, &login, &facts, error) < 0)
-        return -EIO;
-    if (sandbox->role == SANDBOX_FILES)
-        return 0;
-    if (drop_anchor(sandbox, &login, error) < 0)
-        return -EIO;
-    sandbox->scratch = text_copy(sandbox_get(sandbox, "path"));
-    /* The master stays for as long as this process does. */
-    login.tether.minder = 0;
-    return 0;
-}
-
-static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
-{
-    AUTO_FREE char *launch = remote_launch(sandbox, command->mark);
-    AUTO_FREE char *script = remote_command(sandbox, command, error);
-    AUTO_LOGIN login = {0};
-    if (!script || login_open(&login, sandbox, sandbox->state, false, error) < 0)
-        return -EIO;
-    AUTO_BUF input = {0};
-    login_add_line(&input, script);
-    login.input = STDIN_FILENO;
-    login.out.target = STDOUT_FILENO;
-    login.err.target = STDERR_FILENO;
-    login.patience = NEVER;
-    int status = exchange_run(&login, launch, &input, error);
-    if (status >= 0)
-        return status;
-    blame_host(sandbox, error);
-    if (login.out.place == OUTPUT_BEFORE)
-        return status;
-    /* The command did start, so this must not hide an unverified release as a failed start does. */
-    sandbox_tell(&(struct sandbox){.progress = STDERR_FILENO}, "%s", error->text);
-    return EXIT_LINK_LOST;
-}
-
-static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int signal,
-                                    struct error *error)
-{
-    AUTO_FREE char *script = remote_cancel(sandbox, mark, signal);
-    int status = ask_anew(sandbox, script, error);
-    if (status != REMOTE_GONE)
-        return status == REMOTE_THERE ? SANDBOX_THERE : SANDBOX_UNKNOWN;
-    error_set(error, 0, "a scan on %s found none of its processes, but a scan can miss one",
-              sandbox_get(sandbox, "host"));
-    return SANDBOX_SAID_GONE;
 }
 
 static enum sandbox_presence name_proof(const struct sandbox *sandbox, struct error *why)
@@ -242,9 +200,101 @@ static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
     return visit(sandbox, false, why);
 }
 
+/* What is left of an earlier one goes first, since nothing would know of it afterwards. */
+static int make_shared(struct sandbox *sandbox, struct login *login, const struct texts *facts,
+                       struct error *error)
+{
+    static const char *const outdated[] = {"path", "held", "up", "gone"};
+    if (destroy(sandbox, error) < 0)
+        return -EIO;
+    for (size_t i = 0; i < COUNT_OF(outdated); i++)
+        sandbox_set(sandbox, outdated[i], NULL);
+    sandbox_set(sandbox, "maker", sandbox->run);
+    if (make_folder(sandbox, login, facts, error) < 0)
+        return -EIO;
+    AUTO_FREE char *line = exchange_last_line(&login->out);
+    sandbox_set(sandbox, "held", line ? text_after(line, "held ") : NULL);
+    sandbox_set(sandbox, "up", "1");
+    return sandbox->record(sandbox, error);
+}
+
+static int join(struct sandbox *sandbox, struct login *login, struct error *error)
+{
+    if (!sandbox_get(sandbox, "up") || sandbox_get(sandbox, "gone"))
+        return REMOTE_BROKEN;
+    AUTO_FREE char *script = remote_join(sandbox);
+    return ask(sandbox, login, script, error);
+}
+
+static int share(struct sandbox *sandbox, struct login *login, const struct texts *facts,
+                 struct error *error)
+{
+    int status = join(sandbox, login, error);
+    if (status == REMOTE_BROKEN && make_shared(sandbox, login, facts, error) == 0)
+        status = join(sandbox, login, error);
+    return status == 0 ? 0 : -EIO;
+}
+
+static int create(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_TEXTS facts = {0};
+    AUTO_LOGIN login = {0};
+    if (sandbox->role != SANDBOX_FILES)
+        sandbox->state = text_format("%s/ssh", sandbox->folder);
+    if (log_in(sandbox, &login, &facts, error) < 0 ||
+        check_same_account(sandbox, &facts, error) < 0 ||
+        (sandbox->role == SANDBOX_SHARED ? share : make_folder)(sandbox, &login, &facts, error) < 0)
+        return -EIO;
+    if (sandbox->role == SANDBOX_FILES)
+        return 0;
+    if (drop_anchor(sandbox, &login, error) < 0)
+        return -EIO;
+    sandbox->scratch = text_copy(sandbox_get(sandbox, "path"));
+    /* The master stays for as long as this process does. */
+    login.tether.minder = 0;
+    return 0;
+}
+
+static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
+{
+    AUTO_FREE char *launch = remote_launch(sandbox, command->mark);
+    AUTO_FREE char *script = remote_command(sandbox, command, error);
+    AUTO_LOGIN login = {0};
+    if (!script || login_open(&login, sandbox, sandbox->state, false, error) < 0)
+        return -EIO;
+    AUTO_BUF input = {0};
+    login_add_line(&input, script);
+    login.input = STDIN_FILENO;
+    login.out.target = STDOUT_FILENO;
+    login.err.target = STDERR_FILENO;
+    login.patience = NEVER;
+    int status = exchange_run(&login, launch, &input, error);
+    if (status >= 0)
+        return status;
+    blame_host(sandbox, error);
+    /* In a sandbox that stays, only a failure has the release go after the command. */
+    if (login.out.place == OUTPUT_BEFORE || sandbox->role == SANDBOX_SHARED)
+        return status;
+    /* The command did start, so this must not hide an unverified release as a failed start does. */
+    sandbox_tell(&(struct sandbox){.progress = STDERR_FILENO}, "%s", error->text);
+    return EXIT_LINK_LOST;
+}
+
+static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int signal,
+                                    struct error *error)
+{
+    AUTO_FREE char *script = remote_cancel(sandbox, mark, signal);
+    int status = ask_anew(sandbox, script, error);
+    if (status != REMOTE_GONE)
+        return status == REMOTE_THERE ? SANDBOX_THERE : SANDBOX_UNKNOWN;
+    error_set(error, 0, "a scan on %s found none of its processes, but a scan can miss one",
+              sandbox_get(sandbox, "host"));
+    return SANDBOX_SAID_GONE;
+}
+
 const struct sandbox_backend ssh_backend = {
     .name = "ssh",
-    .options = "host user port key persist set",
+    .options = "host user port key persist reuse set",
     .check = check,
     .create = create,
     .exec = exec,
