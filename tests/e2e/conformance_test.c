@@ -62,13 +62,13 @@ E2E(conformance, backend_that_runs_nothing_fails)
 E2E(conformance, ssh)
 {
     need_remote(false);
-    conforms("ssh $THERE", "reuse");
+    conforms("ssh $THERE", "");
 }
 
 E2E(conformance, ssh_with_custody_there)
 {
     need_remote(true);
-    conforms("ssh $THERE", "reuse");
+    conforms("ssh $THERE", "");
 }
 
 E2E(conformance, apptainer)
