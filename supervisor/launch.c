@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "bridge/http/curl.h"
 #include "helper/base/fd.h"
 #include "helper/environment.h"
 #include "supervisor/agentenv.h"
@@ -49,6 +50,8 @@ static int record_holdings(struct run *run, struct error *error)
     if (result == 0 && options_use_docker(options))
         result = docker_selectors_record(&options->selectors, options->docker,
                                          &options->docker_keeps, &run->journal, error);
+    if (result == 0)
+        relaying_begin(run);
     if (result == 0 && options->tmpdir) {
         run->tmpdir = directory_path(run->journal.run, "tmp");
         result = make_private_directory(run, run->tmpdir, error);
@@ -161,6 +164,9 @@ bool launch_command(struct run *run)
         streams_let_go(run, false);
     if (progress->start_failure == 0)
         events_started(run);
+    /* The release will need it, and now nobody is waiting. */
+    if (options_use_docker(run->options))
+        libcurl_load(NULL);
     return progress->start_failure == 0;
 }
 

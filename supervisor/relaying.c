@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "bridge/docker/discover.h"
-#include "bridge/http/curl.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/socket.h"
@@ -83,8 +82,6 @@ int relaying_open(struct run *run, struct error *error)
 {
     if (!run->options->docker)
         return 0;
-    /* Loaded once, before the forks, for the keeper and the relay both. */
-    libcurl_load(NULL);
     if (make_socket(run, error) < 0)
         return -EIO;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, run->relay.control) < 0)
@@ -124,6 +121,12 @@ void relaying_start(struct run *run, bool is_front)
     }
     fd_close(&relay->listener);
     fd_close(&relay->control[1]);
+}
+
+void relaying_begin(const struct run *run)
+{
+    if (run->relay.control[0] >= 0)
+        send(run->relay.control[0], "", 1, MSG_NOSIGNAL);
 }
 
 void relaying_export(const struct run *run, struct texts *environment)

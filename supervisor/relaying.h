@@ -15,6 +15,9 @@ int relaying_open(struct run *run, struct error *error);
  */
 void relaying_start(struct run *run, bool is_front);
 
+/* In the keeper, once the engine and the label are in the journal. */
+void relaying_begin(const struct run *run);
+
 /* Points the command at the relay. */
 void relaying_export(const struct run *run, struct texts *environment);
 

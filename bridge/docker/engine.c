@@ -222,3 +222,16 @@ int docker_identity(const struct docker_engine *engine, const struct docker_call
         *identity = text_format("%s:%s", host ? host : "unnamed", store ? store : "");
     return 0;
 }
+
+struct docker_call *docker_ask_landmark(struct docker_calls *calls)
+{
+    return docker_calls_add(calls, "GET", text_copy("/networks/none"));
+}
+
+/* Podman derives a network's id from its name. */
+const char *docker_landmark(const struct docker_engine *engine, const struct docker_call *call)
+{
+    const char *id = json_text(json_get(call->json, "Id"));
+    bool is_predefined = text_equal(json_text(json_get(call->json, "Driver")), "null");
+    return call->status == 200 && is_predefined && !engine->is_podman && id && *id ? id : NULL;
+}

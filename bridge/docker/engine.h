@@ -60,3 +60,11 @@ struct docker_call *docker_ask_identity(struct docker_calls *calls);
 /* Reads the answer: text, to be freed, that survives a restart and differs between engines. */
 int docker_identity(const struct docker_engine *engine, const struct docker_call *call,
                     char **identity, struct error *error);
+
+/* An engine takes ten times as long to say who it is as to show a landmark: the random id of its
+ * network `none`, which lasts as long as its data. Seeing that again shows that it is the same
+ * engine. Not seeing it shows nothing. */
+struct docker_call *docker_ask_landmark(struct docker_calls *calls);
+
+/* Reads the answer. NULL if the engine has no landmark. */
+const char *docker_landmark(const struct docker_engine *engine, const struct docker_call *call);

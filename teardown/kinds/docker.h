@@ -31,3 +31,8 @@ int docker_selectors_record(const struct docker_selectors *selectors, bool is_re
 /* Records the selectors that the handshake fills in. Safe to repeat. Makes no request. */
 int docker_selectors_fill(const struct docker_selectors *selectors, const struct json *handshake,
                           struct journal *journal, struct error *error);
+
+/* For the relay, before it serves anyone: sees to it that the engine and the label are on the disk.
+ */
+struct docker_ledger;
+int docker_meet_engine(struct docker_ledger *ledger, struct journal *journal, struct error *error);

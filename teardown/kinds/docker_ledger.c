@@ -13,6 +13,7 @@ void docker_ledger_free(struct docker_ledger *ledger)
     docker_endpoint_free(&ledger->endpoint);
     free(ledger->unusable);
     free(ledger->identity);
+    free(ledger->landmark);
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         texts_free(&ledger->before[type]);
     free(ledger->selectors);
@@ -70,6 +71,12 @@ static void add_flag(struct record *record, const char *name, bool set)
     record_add(record, name, set ? "yes" : NULL);
 }
 
+static void put_identity(struct record *record, const struct docker_ledger *ledger)
+{
+    record_add(record, "engine", ledger->identity);
+    record_add(record, "landmark", ledger->identity ? ledger->landmark : NULL);
+}
+
 static void put_engine(struct scribe *scribe, const struct docker_ledger *ledger)
 {
     const struct docker_endpoint *endpoint = &ledger->endpoint;
@@ -83,7 +90,7 @@ static void put_engine(struct scribe *scribe, const struct docker_ledger *ledger
     record_add_text(record, "tls_key", endpoint->tls.key);
     record_add_text(record, "unusable", ledger->unusable);
     add_flag(record, "absent", ledger->absent);
-    record_add(record, "engine", ledger->identity);
+    put_identity(record, ledger);
 }
 
 static void put_baseline(struct scribe *scribe, enum docker_type type, const struct texts *ids)
@@ -114,7 +121,7 @@ static void put_selectors(struct scribe *scribe, const struct docker_ledger *led
 }
 
 int docker_ledger_write(const struct docker_ledger *ledger, struct journal *journal,
-                        struct error *error)
+                        enum durability durability, struct error *error)
 {
     struct scribe scribe = {.journal = journal, .error = error};
     put_engine(&scribe, ledger);
@@ -126,7 +133,7 @@ int docker_ledger_write(const struct docker_ledger *ledger, struct journal *jour
     for (size_t i = 0; i < ledger->keeps.count; i++)
         record_add_text(begin(&scribe), "keep", ledger->keeps.items[i]);
     put_selectors(&scribe, ledger);
-    return flush(&scribe, JOURNAL_DURABLE);
+    return flush(&scribe, durability);
 }
 
 int docker_ledger_write_selectors(const struct docker_ledger *ledger, struct journal *journal,
@@ -141,7 +148,7 @@ int docker_ledger_write_identity(const struct docker_ledger *ledger, struct jour
                                  struct error *error)
 {
     struct scribe scribe = {.journal = journal, .error = error};
-    record_add(begin(&scribe), "engine", ledger->identity);
+    put_identity(begin(&scribe), ledger);
     return flush(&scribe, JOURNAL_DURABLE);
 }
 
@@ -161,6 +168,7 @@ static void read_engine(struct docker_ledger *ledger, const struct holding *hold
         ledger->unusable = text_copy("the journal does not say which Docker engine the run used");
     ledger->absent = holding_get(holding, "absent");
     ledger->identity = text_copy(holding_get(holding, "engine"));
+    ledger->landmark = text_copy(holding_get(holding, "landmark"));
     ledger->has_baseline = holding_get(holding, "baseline");
 }
 

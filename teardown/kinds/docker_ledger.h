@@ -22,6 +22,7 @@ struct docker_ledger {
     char *unusable; /* why no request can ever be made to the endpoint; or NULL */
     bool absent;    /* its socket did not exist at the start */
     char *identity; /* the engine's; NULL until it has answered */
+    char *landmark; /* see docker_ask_landmark(); or NULL */
 
     bool has_baseline;                 /* the engine told what it had before the command started */
     struct texts before[DOCKER_TYPES]; /* the ids of that, as far as a selector could match it */
@@ -41,9 +42,9 @@ void docker_ledger_free(struct docker_ledger *ledger);
 /* Adds a selector. One that is filled in takes the place of its own unfilled template. */
 void docker_ledger_add(struct docker_ledger *ledger, struct selector selector);
 
-/* Writes all of it, with one sync. */
+/* Writes all of it, with one sync at most. */
 int docker_ledger_write(const struct docker_ledger *ledger, struct journal *journal,
-                        struct error *error);
+                        enum durability durability, struct error *error);
 
 /* Write what was learned later. */
 int docker_ledger_write_selectors(const struct docker_ledger *ledger, struct journal *journal,

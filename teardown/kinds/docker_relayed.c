@@ -1,8 +1,8 @@
 #include "teardown/kinds/docker_relayed.h"
 
-#include <poll.h>
-
 #include "bridge/relay/label.h"
+#include "helper/base/fd.h"
+#include "teardown/kinds/docker.h"
 #include "teardown/place.h"
 
 #define MAX_NESTING 64
@@ -53,15 +53,17 @@ static int write_news(void *context, enum relay_news news, const char *value, st
 
 void docker_relayed_serve(struct journal *journal, int listener, int control)
 {
-    struct pollfd watched[] = {{listener, POLLIN, 0}, {control, POLLIN, 0}};
-    while (poll(watched, COUNT_OF(watched), -1) <= 0)
-        continue;
+    char go;
+    if (fd_read(control, &go, 1) != 1)
+        return;
     AUTO_LEDGER ledger = {0};
+    struct error error;
     journal_read(journal);
     docker_ledger_read_journal(&ledger, journal);
-    if (!watched[1].revents)
-        relay_serve(&(struct relay){listener, control, journal->run, &ledger.endpoint,
-                                    ledger.unusable, write_news, journal});
+    const char *unusable =
+        docker_meet_engine(&ledger, journal, &error) < 0 ? error.text : ledger.unusable;
+    relay_serve(&(struct relay){listener, control, journal->run, &ledger.endpoint, unusable,
+                                write_news, journal});
 }
 
 bool docker_relayed_is_busy(struct journal *journal)

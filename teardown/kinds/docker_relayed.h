@@ -11,7 +11,8 @@ int docker_relayed_announce(struct journal *journal, const char *host, struct er
  * the relay will be gone by the time of a sweep. */
 void docker_relayed_see_through(struct docker_ledger *ledger, const struct journal *journal);
 
-/* Serves as the run's relay, once the first client has come, for the engine in the entry. */
+/* Serves as the run's relay, for the engine in the entry, once a byte on `control` says that it is
+ * there. */
 void docker_relayed_serve(struct journal *journal, int listener, int control);
 
 /* Whether the entry has a create or a build whose outcome is not known. */

@@ -84,12 +84,16 @@ static bool note_listed(struct docker_ledger *ledger, const struct docker_engine
 /* A failure here goes unsaid: the release asks again, and reports what stands in its way then. */
 static void take_baseline(struct docker_ledger *ledger, const char *run)
 {
+    if (ledger->unusable || ledger->absent)
+        return;
     struct docker_engine engine = {.endpoint = &ledger->endpoint};
     docker_allow(&engine, START_PATIENCE);
     if (docker_connect(&engine, NULL) < 0)
         return;
     AUTO_CALLS calls = {0};
     const struct docker_call *identity = docker_ask_identity(&calls);
+    const struct docker_call *landmark = docker_ask_landmark(&calls);
+    size_t next = calls.count;
     size_t ends[DOCKER_TYPES];
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
         ask_what_could_match(ledger, type, run, &calls);
@@ -98,7 +102,7 @@ static void take_baseline(struct docker_ledger *ledger, const char *run)
     docker_perform(&engine, &calls);
 
     bool complete = docker_identity(&engine, identity, &ledger->identity, NULL) == 0;
-    size_t next = 1;
+    ledger->landmark = text_copy(docker_landmark(&engine, landmark));
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         while (next < ends[type])
             complete &= note_listed(ledger, &engine, calls.items[next++], type);
@@ -126,9 +130,23 @@ int docker_selectors_record(const struct docker_selectors *selectors, bool is_re
     else
         docker_relayed_see_through(&ledger, journal);
     ledger.absent = !ledger.unusable && docker_endpoint_absent(&ledger.endpoint);
-    if (!ledger.unusable && !ledger.absent)
-        take_baseline(&ledger, journal->run);
-    return docker_ledger_write(&ledger, journal, error);
+    /* With no selector to compare, the relay meets the engine while the command is starting. */
+    if (selector_count(selectors) == 0)
+        return docker_ledger_write(&ledger, journal, JOURNAL_VOLATILE, error);
+    take_baseline(&ledger, journal->run);
+    return docker_ledger_write(&ledger, journal, JOURNAL_DURABLE, error);
+}
+
+int docker_meet_engine(struct docker_ledger *ledger, struct journal *journal, struct error *error)
+{
+    if (ledger->selector_count > 1)
+        return 0;
+    take_baseline(ledger, journal->run);
+    if (ledger->identity)
+        return docker_ledger_write_identity(ledger, journal, error);
+    int result = journal_sync(journal);
+    return result < 0 ? error_set(error, -result, "cannot write the journal: %s", strerror(-result))
+                      : 0;
 }
 
 int docker_selectors_fill(const struct docker_selectors *selectors, const struct json *handshake,

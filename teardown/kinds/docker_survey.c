@@ -223,6 +223,17 @@ static int check_identity(struct docker_release *release, const struct docker_ca
     return 0;
 }
 
+static int check_landmark(struct docker_release *release, const struct docker_call *call,
+                          struct error *error)
+{
+    if (call->status == 0)
+        return docker_call_failed(&release->engine, call, error);
+    if (text_equal(docker_landmark(&release->engine, call), release->ledger.landmark))
+        return 0;
+    text_replace(&release->ledger.landmark, NULL);
+    return -ESTALE;
+}
+
 static int get_ready(struct docker_release *release, struct error *error)
 {
     if (release->ledger.unusable)
@@ -233,16 +244,13 @@ static int get_ready(struct docker_release *release, struct error *error)
     return result;
 }
 
-int docker_survey(struct docker_release *release, const struct things *known, struct things *found,
-                  struct error *error)
+/* Returns -ESTALE if the engine's landmark was not seen, so that it must be asked who it is. */
+static int survey_engine(struct docker_release *release, const struct things *known,
+                         struct things *found, struct error *error)
 {
-    int result = get_ready(release, error);
-    if (result == 0)
-        result = docker_relayed_check_pending(release, found, error);
-    if (result < 0)
-        return result;
     AUTO_CALLS calls = {0};
-    const struct docker_call *identity = docker_ask_identity(&calls);
+    const struct docker_call *identity =
+        release->ledger.landmark ? docker_ask_landmark(&calls) : docker_ask_identity(&calls);
     size_t lists_end[DOCKER_TYPES], inspections_end[DOCKER_TYPES];
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
         ask_for_matches(&release->ledger, type, &calls);
@@ -251,7 +259,8 @@ int docker_survey(struct docker_release *release, const struct things *known, st
         inspections_end[type] = calls.count;
     }
     docker_perform(&release->engine, &calls);
-    result = check_identity(release, identity, error);
+    int result = release->ledger.landmark ? check_landmark(release, identity, error)
+                                          : check_identity(release, identity, error);
     if (result < 0)
         return result;
 
@@ -271,4 +280,15 @@ int docker_survey(struct docker_release *release, const struct things *known, st
     keeping_free(&survey.keeping);
     texts_free(&survey.with_volumes);
     return survey.result;
+}
+
+int docker_survey(struct docker_release *release, const struct things *known, struct things *found,
+                  struct error *error)
+{
+    int result = get_ready(release, error);
+    if (result == 0)
+        result = docker_relayed_check_pending(release, found, error);
+    if (result == 0)
+        result = survey_engine(release, known, found, error);
+    return result == -ESTALE ? survey_engine(release, known, found, error) : result;
 }

@@ -53,6 +53,23 @@ E2E(relay, all_that_the_command_creates_is_removed)
     assert_journal_empty();
 }
 
+E2E(relay, an_engine_is_known_by_its_landmark_or_else_by_its_id)
+{
+    need_engine();
+    struct job *run = start("exec custody run --docker --contain subreaper -- sh -c "
+                            "'docker volume create --label $LABEL v-$TAG && exec mark a'");
+    job_first_line(run);
+    setenv("ENTRY", text("%s/%s.run", getenv("CUSTODY_STATE_DIR"), orphan_run(run, "a")), 1);
+    ok("sed '/\"creating\"/q' $ENTRY >early && grep -F $(docker info -f {{.ID}}) early && "
+       "grep $(docker network inspect -f {{.Id}} none) early");
+    ok("cp $ENTRY true && sed -E 's/\"(landmark|engine)\":\"/&0/g' true >$ENTRY");
+    assert_has(exits(123, "custody sweep").err, "which the run used");
+    ok("docker volume inspect v-$TAG");
+    ok("sed 's/\"landmark\":\"/&0/' true >$ENTRY");
+    sh("custody sweep");
+    exits(1, "docker volume inspect v-$TAG");
+}
+
 E2E(relay, a_command_that_tidies_up_has_no_leak)
 {
     need_engine();
