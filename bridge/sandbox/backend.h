@@ -89,6 +89,7 @@ struct sandbox_backend {
     const char *alias;
     const char *options; /* those that it can honour, with spaces between: "image cpus persist" */
     bool is_local;       /* its commands are the run's own processes, in the run's surroundings */
+    bool speaks_http;    /* the keeper and the driver will both need libcurl */
     const char *secret_variables; /* those with its credentials, with spaces between; or NULL */
 
     /* For a backend that has to be asked what it can do: returns the table to use in its place. */

@@ -93,3 +93,12 @@ char *buf_take(struct buf *buf)
     *buf = (struct buf){0};
     return text;
 }
+
+size_t bytes_find_token(const char *bytes, size_t length, const char *token)
+{
+    const char *end = bytes + length;
+    for (const char *at = bytes; (at = memchr(at, token[0], (size_t)(end - at))); at++)
+        if (memcmp(at, token, strnlen(token, (size_t)(end - at))) == 0)
+            return (size_t)(at - bytes);
+    return length;
+}

@@ -31,6 +31,9 @@ void buf_vformat(struct buf *buf, const char *format, va_list arguments) PRINTF_
 /* Drops `count` bytes from the front. */
 void buf_consume(struct buf *buf, size_t count);
 
+/* Where `token` begins among the bytes, or a part of it that reaches their end; else `length`. */
+size_t bytes_find_token(const char *bytes, size_t length, const char *token);
+
 /* The contents as a C string, never NULL. */
 const char *buf_text(const struct buf *buf);
 

@@ -102,6 +102,7 @@ static int create(struct driver *driver, struct error *error)
         .run = run->journal.run,
         .secrets = run->secrets,
         .settings = &options->sandbox,
+        .has_one_command = !options->hold,
         .folder =
             run->sandboxing.folder ? text_format("%s/" WORK_FOLDER, run->sandboxing.folder) : NULL,
         .engine = find_real_engine(driver),

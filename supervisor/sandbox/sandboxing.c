@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "bridge/http/curl.h"
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
 #include "supervisor/sandbox/driver.h"
@@ -60,6 +61,8 @@ void sandboxing_plan(struct run *run, struct spawn *spawn)
     /* A hold's own stderr goes to the tail, where nobody would see a pull's progress. */
     if (options->backend && !options->quiet && !options->client_id)
         run->sandboxing.voice = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (options->backend && options->backend->speaks_http)
+        libcurl_load(NULL);
     spawn->directory = NULL;
     spawn->body = options->backend ? driver_main : visit_main;
     spawn->body_context = run;

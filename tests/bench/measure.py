@@ -20,7 +20,9 @@ class Bench:
     def median_ms(self, commands, rounds):
         """Times a dict of commands side by side, and returns their medians by the same keys."""
         words = [word for command in commands.values() for word in (",", *command)][1:]
-        timed = subprocess.check_output([self._stopwatch, str(WARM_UP_ROUNDS + rounds), *words])
+        timed = subprocess.check_output(
+            [self._stopwatch, str(WARM_UP_ROUNDS + rounds), *words], stdin=subprocess.DEVNULL
+        )
         rows = [map(int, line.split()) for line in timed.splitlines()[WARM_UP_ROUNDS:]]
         medians = [statistics.median(column) / 1e6 for column in zip(*rows)]
         return dict(zip(commands, medians))

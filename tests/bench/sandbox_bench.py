@@ -5,7 +5,7 @@ import subprocess
 
 from relay_bench import busybox_image, has_engine
 
-RUN_ROUNDS = 9
+RUN_ROUNDS = 40
 EXEC_ROUNDS = 15
 
 

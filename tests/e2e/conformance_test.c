@@ -24,14 +24,10 @@ E2E(conformance, docker)
     conforms(DOCKER, "");
 }
 
-/* Podman fails one case, which docs/sandboxes.md gives as a known fault. It is held to the rest. */
 E2E_ROOT(conformance, podman)
 {
     need_podman();
-    const char *cases =
-        output("sed -n 's/^case_\\([a-z_]*\\)().*/--case \\1/p' %s | grep -v unread_input | xargs",
-               built_path("examples/conformance.sh"));
-    conforms(text("%s " DOCKER, cases), "");
+    conforms(DOCKER, "");
 }
 
 E2E_BOTH(conformance, example_plugin)

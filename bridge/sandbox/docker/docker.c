@@ -7,8 +7,8 @@
 #include "bridge/docker/probe.h"
 #include "bridge/sandbox/docker/cancel.h"
 #include "bridge/sandbox/docker/exec.h"
+#include "bridge/sandbox/docker/first.h"
 #include "bridge/sandbox/docker/pull.h"
-#include "bridge/sandbox/docker/raw.h"
 #include "bridge/sandbox/docker/recipe.h"
 #include "bridge/sandbox/docker/remains.h"
 #include "helper/base/fd.h"
@@ -119,17 +119,6 @@ static int make_container(struct link *link, struct sandbox *sandbox, const stru
     return *container ? 0 : docker_call_failed(&link->engine, call, error);
 }
 
-/* The connection is left open. The engine closes the container's stdin when it goes. */
-static int attach(struct sandbox *sandbox, struct error *error)
-{
-    static struct link link;
-    static struct raw raw = {.fd = -1};
-    link_resume(&link, sandbox);
-    AUTO_FREE char *path =
-        text_format("/containers/%s/attach?stream=1&stdin=1&stdout=1", sandbox_get(sandbox, "id"));
-    return raw_post(&raw, &link, path, RAW_UPGRADE, "", error);
-}
-
 /* A new volume is root's. The command will say so itself if this fails. */
 static void open_store_to_user(struct link *link, const struct sandbox *sandbox,
                                const struct json *container)
@@ -159,10 +148,9 @@ static int start(struct link *link, struct sandbox *sandbox, const struct json *
     if (json_is(json_get(json_get(container, "State"), "Running"), JSON_TRUE))
         return 0;
     if (check_not_ending(sandbox, error) < 0 ||
-        (sandbox->role == SANDBOX_OWN && raw_apart(sandbox, attach, true, error) < 0))
+        (sandbox->role == SANDBOX_OWN && first_attach(sandbox, link, error) < 0))
         return -EIO;
-    char *path = text_format("/containers/%s/start", sandbox_get(sandbox, "id"));
-    if (link_check(link, link_call(link, "POST", path, NULL), error) < 0)
+    if (link_start(link, sandbox, error) < 0)
         return -EIO;
     open_store_to_user(link, sandbox, container);
     return 0;
@@ -196,6 +184,7 @@ const struct sandbox_backend docker_backend = {
     .name = "docker",
     .options = "image cpus memory disk pids shm-size network volume mount-cwd host-user user "
                "persist reuse set",
+    .speaks_http = true,
     .check = check,
     .create = create,
     .exec = exec_command,

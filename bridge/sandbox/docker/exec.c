@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "bridge/sandbox/docker/first.h"
 #include "bridge/sandbox/docker/recipe.h"
 #include "bridge/sandbox/docker/streams.h"
 #include "bridge/sandbox/shell.h"
@@ -12,6 +13,7 @@
 
 #define START_BODY "{\"Detach\":false,\"Tty\":false}"
 #define STILL_RUNNING 256
+#define CONTAINER_ENDED "the sandbox's container ended while the command ran"
 
 /* Docker drops what it could not deliver within two seconds of a command's end. So while the reader
  * is slow, the end is looked for often, to take in the rest at once. */
@@ -21,6 +23,13 @@
 /* An engine closes the streams itself, a little after the command, whoever else holds them. */
 #define CLOSING_PATIENCE (10 * SECOND)
 #define UNREAD_PATIENCE (2 * SECOND)
+
+/* Podman drops a command's output if input is still unread at its end. So a shell stays behind to
+ * say that it has ended, and to read the rest. */
+#define THEN_DRAIN                                                                                 \
+    FIRST_RUN_AND_TELL("exec \"$@\"")                                                              \
+    "printf \"$token%03d\" $status >&3; "                                                          \
+    "cat >/dev/null || while read -r line; do :; done; exit $status"
 
 #define DECODE_ARGUMENTS                                                                           \
     "for word; do shift; word=$(printf '%bx' \"$word\"); set -- \"$@\" \"${word%x}\"; done; "      \
@@ -70,7 +79,7 @@ static int ask_status(struct link *link, const char *path, struct error *error)
     const struct docker_call *call = link_call(link, "GET", text_format("%s/json", path), NULL);
     int64_t status = STILL_RUNNING;
     if (call->status == 404)
-        return error_set(error, ENOENT, "the sandbox's container ended while the command ran");
+        return error_set(error, ENOENT, CONTAINER_ENDED);
     if (call->status != 200)
         return docker_call_failed(&link->engine, call, error);
     if (json_is(json_get(call->json, "Running"), JSON_TRUE))
@@ -134,6 +143,19 @@ static int attend(struct sandbox *sandbox, struct link *link, const char *path, 
     return status;
 }
 
+static int run_in_first_process(struct sandbox *sandbox, int64_t mark, struct streams *streams,
+                                struct error *error)
+{
+    for (usec_t kill_at = NEVER; !streams->has_ended; streams->was_refused = false) {
+        streams_carry(streams, IDLE_INTERVAL, IDLE_INTERVAL);
+        if (streams->was_refused && !streams->has_ended)
+            tell_of_closed_reader(sandbox, mark, &kill_at);
+    }
+    streams_drain(streams, 0);
+    int status = streams_status(streams);
+    return status < 0 ? error_set(error, ENOENT, CONTAINER_ENDED) : status;
+}
+
 static size_t first_not_text(const struct texts *texts)
 {
     size_t i = 0;
@@ -142,21 +164,25 @@ static size_t first_not_text(const struct texts *texts)
     return i;
 }
 
+/* Puts a shell before the arguments, which its script finds in "$@". */
+static void wrap(struct texts *argv, const char *script)
+{
+    struct texts wrapped = {0};
+    texts_split(&wrapped, "/bin/sh -c", " ");
+    texts_add(&wrapped, script);
+    texts_add(&wrapped, "custody");
+    for (size_t i = 0; i < argv->count; i++)
+        texts_add(&wrapped, argv->items[i]);
+    texts_free(argv);
+    *argv = wrapped;
+}
+
 /* JSON carries only UTF-8, so other bytes travel as escapes for the shell inside to undo. */
 static void escape_arguments(struct texts *argv)
 {
-    struct texts escaped = {0};
-    texts_split(&escaped, "/bin/sh -c", " ");
-    texts_add(&escaped, DECODE_ARGUMENTS);
-    texts_add(&escaped, "custody");
-    for (size_t i = 0; i < argv->count; i++) {
-        struct buf word = {0};
-        for (const unsigned char *byte = (unsigned char *)argv->items[i]; *byte; byte++)
-            buf_format(&word, *byte > 127 || *byte == '\\' ? "\\0%03o" : "%c", *byte);
-        texts_adopt(&escaped, buf_take(&word));
-    }
-    texts_free(argv);
-    *argv = escaped;
+    for (size_t i = 0; i < argv->count; i++)
+        text_replace(&argv->items[i], first_escape(argv->items[i]));
+    wrap(argv, DECODE_ARGUMENTS);
 }
 
 int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
@@ -170,6 +196,16 @@ int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
     }
     AUTO_TEXTS argv = {0};
     shell_wrap(command, &argv);
+    AUTO_FREE char *token = first_token();
+    if (first_send(sandbox, &argv, command->environment, token)) {
+        struct streams streams = {.raw = sandbox->state, .token = token, .input_has_ended = true};
+        return run_in_first_process(sandbox, command->mark, &streams, error);
+    }
+    bool drains = sandbox_get(sandbox, "podman") && first_has_input();
+    if (drains) {
+        AUTO_FREE char *script = text_format("token=%s; %s", token, THEN_DRAIN);
+        wrap(&argv, script);
+    }
     if (first_not_text(&argv) < argv.count)
         escape_arguments(&argv);
 
@@ -183,6 +219,6 @@ int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
     AUTO_RAW raw = {.fd = -1};
     if (raw_post(&raw, &link, start, RAW_UPGRADE, START_BODY, error) < 0)
         return -EIO;
-    struct streams streams = {.raw = &raw};
+    struct streams streams = {.raw = &raw, .token = drains ? token : NULL};
     return attend(sandbox, &link, path, command->mark, &streams, error);
 }

@@ -73,24 +73,36 @@ int link_inspect(struct link *link, enum docker_type type, const char *id,
     return docker_inspected(&link->engine, link_perform(link), type, object, error);
 }
 
-static int greet(struct link *link, const struct sandbox *sandbox, char **identity,
-                 struct error *error)
+static int greet(struct link *link, const struct sandbox *sandbox, struct error *error)
 {
     link_resume(link, sandbox);
+    link->engine.patience = GREETING_PATIENCE;
     docker_allow(&link->engine, GREETING_PATIENCE);
     if (docker_connect(&link->engine, error) < 0)
         return -EIO;
+    docker_ask_landmark(&link->calls);
+    const struct docker_call *call = link_perform(link);
+    link->landmark = docker_landmark(&link->engine, call);
+    link->engine.patience = WORK_PATIENCE;
+    return call->status ? 0 : docker_call_failed(&link->engine, call, error);
+}
+
+static int identify(struct link *link, char **identity, struct error *error)
+{
     docker_ask_identity(&link->calls);
     const struct docker_call *call = link_perform(link);
     link->info = call->json;
-    link->engine.patience = WORK_PATIENCE;
     return docker_identity(&link->engine, call, identity, error);
 }
 
 int link_open(struct link *link, const struct sandbox *sandbox, struct error *error)
 {
     AUTO_FREE char *identity = NULL;
-    if (greet(link, sandbox, &identity, error) < 0)
+    if (greet(link, sandbox, error) < 0)
+        return -EIO;
+    if (link->landmark && text_equal(link->landmark, sandbox_get(sandbox, "landmark")))
+        return 0;
+    if (identify(link, &identity, error) < 0)
         return -EIO;
     if (text_equal(identity, sandbox_get(sandbox, "engine")))
         return 0;
@@ -108,10 +120,13 @@ int link_choose(struct link *link, struct sandbox *sandbox, struct error *error)
     struct sandbox trial = {0};
     store_endpoint(&trial, sandbox->engine ? sandbox->engine : &found);
     AUTO_FREE char *identity = NULL;
-    int result = greet(link, &trial, &identity, error);
+    int result = greet(link, &trial, error);
     texts_free(&trial.handle);
-    if (result < 0)
-        return result;
+    const struct sandbox_settings *settings = sandbox->settings;
+    bool can_wait = link->landmark && sandbox->role == SANDBOX_OWN && !settings->memory &&
+                    !settings->cpus && !settings->pids;
+    if (result < 0 || (!can_wait && identify(link, &identity, error) < 0))
+        return -EIO;
     const char *before = sandbox_get(sandbox, "engine");
     if (before && !text_equal(before, identity))
         return error_set(error, EEXIST,
@@ -120,8 +135,27 @@ int link_choose(struct link *link, struct sandbox *sandbox, struct error *error)
                          sandbox_get(sandbox, "endpoint"));
     store_endpoint(sandbox, &link->endpoint);
     sandbox_set(sandbox, "engine", identity);
+    sandbox_set(sandbox, "landmark", link->landmark);
+    sandbox_set(sandbox, "podman", link->engine.is_podman ? "yes" : NULL);
     sandbox_set(sandbox, "agreed_version", link->engine.api_version);
     return 0;
+}
+
+int link_start(struct link *link, struct sandbox *sandbox, struct error *error)
+{
+    AUTO_CALLS calls = {0};
+    AUTO_FREE char *identity = NULL;
+    const struct docker_call *start = docker_calls_add(
+        &calls, "POST", text_format("/containers/%s/start", sandbox_get(sandbox, "id")));
+    const struct docker_call *who =
+        sandbox_get(sandbox, "engine") ? NULL : docker_ask_identity(&calls);
+    docker_allow(&link->engine, link->engine.patience);
+    docker_perform(&link->engine, &calls);
+    if (who && docker_identity(&link->engine, who, &identity, NULL) == 0) {
+        sandbox_set(sandbox, "engine", identity);
+        sandbox->record(sandbox, &(struct error){0});
+    }
+    return link_check(link, start, error);
 }
 
 bool link_owns(const struct sandbox *sandbox, const struct json *object)

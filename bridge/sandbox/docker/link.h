@@ -12,15 +12,20 @@ struct link {
     struct docker_endpoint endpoint;
     struct docker_engine engine;
     struct docker_calls calls; /* every request so far, so that the replies last */
-    const struct json *info;   /* what the engine says of itself, after link_choose() */
+    const struct json *info;   /* what the engine says of itself, if it was asked */
+    const char *landmark;
 };
 
 #define AUTO_LINK __attribute__((cleanup(link_close))) struct link
 
 void link_close(struct link *link);
 
-/* Reaches the engine that the user's settings name, and puts it in the handle. */
+/* Reaches the engine that the user's settings name, and puts it in the handle. Where no limit has
+ * to be checked, its landmark will do until link_start(). */
 int link_choose(struct link *link, struct sandbox *sandbox, struct error *error);
+
+/* Starts the container, and meanwhile completes what the handle says of the engine. */
+int link_start(struct link *link, struct sandbox *sandbox, struct error *error);
 
 /* Reaches the engine in the handle. Fails if another one answers there now. */
 int link_open(struct link *link, const struct sandbox *sandbox, struct error *error);

@@ -6,18 +6,13 @@
 #include <unistd.h>
 
 #include "bridge/sandbox/docker/amend.h"
+#include "bridge/sandbox/docker/first.h"
 #include "helper/base/file.h"
 #include "helper/base/json_writer.h"
 
 #define DEFAULT_PIDS 256
 #define DEFAULT_SHM_SIZE (1 << 30)
 #define USER_HOME "/home/custody"
-
-/* The container lasts until this reads the end of its stdin. A trap cuts a read short too. */
-#define FIRST_PROCESS                                                                              \
-    "trap '' HUP INT QUIT TERM; trap 'woken=1; kill -STOP -1' USR1; "                              \
-    "trap 'woken=1; kill -CONT -1' USR2; "                                                         \
-    "while woken=; read -r line || [ -n \"$woken\" ]; do :; done"
 
 struct recipe {
     const struct sandbox *sandbox;
@@ -210,7 +205,7 @@ static void put_process(struct recipe *recipe)
     json_put_raw(writer, "Entrypoint", "[\"/bin/sh\"]");
     json_begin_array(writer, "Cmd");
     json_put_text(writer, NULL, "-c");
-    json_put_text(writer, NULL, FIRST_PROCESS);
+    json_put_text(writer, NULL, first_script(recipe->sandbox));
     json_end_array(writer);
     /* The engine would make the workspace, and a tmpfs there would then take that one's mode. */
     json_put_text(writer, "WorkingDir", "/");

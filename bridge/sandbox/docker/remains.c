@@ -3,10 +3,12 @@
 #include <errno.h>
 
 #include "bridge/docker/mounts.h"
+#include "bridge/sandbox/docker/first.h"
 #include "bridge/sandbox/docker/recipe.h"
 #include "helper/base/quote.h"
 
 #define OTHER_REMOVAL_PATIENCE (20 * SECOND)
+#define OWN_END_PATIENCE SECOND
 
 int remains_find(struct link *link, const struct sandbox *sandbox, const struct json **container,
                  struct error *error)
@@ -44,6 +46,15 @@ int remains_adopt(struct link *link, struct sandbox *sandbox, const struct json 
     return sandbox->record(sandbox, error);
 }
 
+/* Killing a container that is on its way out only slows it. */
+static void await_removal(struct link *link, const char *id)
+{
+    usec_t patience = link->engine.patience;
+    link->engine.patience = OWN_END_PATIENCE;
+    link_call(link, "POST", text_format("/containers/%s/wait?condition=removed", id), NULL);
+    link->engine.patience = patience;
+}
+
 /* Its volumes are removed one by one afterwards, since the engine might take borrowed ones too. */
 static int remove_container(struct link *link, struct sandbox *sandbox, struct error *error)
 {
@@ -55,6 +66,8 @@ static int remove_container(struct link *link, struct sandbox *sandbox, struct e
         !sandbox_get(sandbox, "id"))
         return -EIO;
     const char *id = sandbox_get(sandbox, "id");
+    if (id && first_dismiss(sandbox))
+        await_removal(link, id);
     for (usec_t deadline = clock_after(OTHER_REMOVAL_PATIENCE); id; clock_pause(10 * MILLISECOND)) {
         docker_ask_remove(&link->calls, DOCKER_CONTAINER, id, false);
         const struct docker_call *call = link_perform(link);

@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
 
 #define FRAME_HEADER 8
+#define STATUS_DIGITS 3
 #define PIECE 65536
 
 /* More than an engine and the sockets on the way can have been holding. */
@@ -19,34 +21,88 @@ static size_t waiting(const struct streams *streams)
     return streams->raw->early.length - streams->delivered;
 }
 
-/* Reads past any headers. Returns whether there are bytes for `frame_target`. */
+static void pass(struct streams *streams, size_t count)
+{
+    streams->delivered += count;
+    streams->frame_left -= count;
+}
+
+static void end_input(struct streams *streams)
+{
+    streams->input_has_ended = true;
+    shutdown(streams->raw->fd, SHUT_WR);
+}
+
+static bool is_closed(const struct streams *streams, int target)
+{
+    return streams->token &&
+           streams->ends[target - 1].matched == strlen(streams->token) + STATUS_DIGITS;
+}
+
+int streams_status(const struct streams *streams)
+{
+    bool has_both = is_closed(streams, STDOUT_FILENO) && is_closed(streams, STDERR_FILENO);
+    return has_both ? streams->ends[0].status & 255 : -1;
+}
+
+/* Takes the next byte if it belongs to the stream's end. What a daemon says after that is dropped.
+ */
+static bool take_ending(struct streams *streams)
+{
+    struct stream_end *end = &streams->ends[streams->frame_target - 1];
+    char byte = streams->raw->early.data[streams->delivered];
+    bool is_status = streams->token && end->matched >= strlen(streams->token);
+    if (!is_status && (!streams->token || byte != streams->token[end->matched]))
+        return false;
+    pass(streams, 1);
+    if (is_closed(streams, streams->frame_target))
+        return true;
+    end->matched++;
+    end->status = is_status ? 10 * end->status + (byte & 15) : 0;
+    if (is_closed(streams, STDERR_FILENO) && !streams->input_has_ended)
+        end_input(streams);
+    streams->has_ended = streams->has_ended || streams_status(streams) >= 0;
+    return true;
+}
+
+/* Reads past any headers and endings. Returns whether there are bytes for `frame_target`. */
 static bool has_output(struct streams *streams)
 {
-    while (streams->frame_left == 0 && waiting(streams) >= FRAME_HEADER) {
-        const unsigned char *header =
-            (unsigned char *)streams->raw->early.data + streams->delivered;
-        streams->frame_target = header[0] <= 1 ? STDOUT_FILENO : STDERR_FILENO;
-        for (int i = 4; i < FRAME_HEADER; i++)
-            streams->frame_left = streams->frame_left << 8 | header[i];
-        streams->delivered += FRAME_HEADER;
-    }
-    return streams->frame_left > 0 && waiting(streams) > 0;
+    do {
+        while (streams->frame_left == 0 && waiting(streams) >= FRAME_HEADER) {
+            const unsigned char *header =
+                (unsigned char *)streams->raw->early.data + streams->delivered;
+            streams->frame_target = header[0] <= 1 ? STDOUT_FILENO : STDERR_FILENO;
+            for (int i = 4; i < FRAME_HEADER; i++)
+                streams->frame_left = streams->frame_left << 8 | header[i];
+            streams->delivered += FRAME_HEADER;
+        }
+        if (streams->frame_left == 0 || waiting(streams) == 0)
+            return false;
+    } while (take_ending(streams));
+    return true;
 }
 
 /* A pipe that is ready takes PIPE_BUF bytes without blocking, and perhaps no more. */
 static void deliver(struct streams *streams)
 {
     do {
+        size_t *held = &streams->ends[streams->frame_target - 1].matched;
+        const char *bytes = streams->raw->early.data + streams->delivered;
         size_t size =
             waiting(streams) < streams->frame_left ? waiting(streams) : streams->frame_left;
-        ssize_t count = write(streams->frame_target, streams->raw->early.data + streams->delivered,
-                              size < PIPE_BUF ? size : PIPE_BUF);
+        size = size < PIPE_BUF ? size : PIPE_BUF;
+        if (streams->token)
+            size = bytes_find_token(bytes, size, streams->token);
+        /* What was held back turned out not to be the token. */
+        ssize_t count = *held ? write(streams->frame_target, streams->token, *held)
+                              : write(streams->frame_target, bytes, size);
         if (count < 0 && (errno == EAGAIN || errno == EINTR))
             return;
         streams->was_refused = streams->was_refused || count < 0;
-        size = count < 0 ? size : (size_t)count;
-        streams->delivered += size;
-        streams->frame_left -= size;
+        if (*held == 0)
+            pass(streams, count < 0 ? size : (size_t)count);
+        *held = 0;
     } while (has_output(streams) && fd_wait(streams->frame_target, POLLOUT, 0));
 }
 
@@ -60,6 +116,7 @@ static void receive(struct streams *streams)
     ssize_t count = recv(streams->raw->fd, buf_reserve(frames, PIECE), PIECE, MSG_DONTWAIT);
     streams->has_ended = count == 0 || (count < 0 && errno != EAGAIN);
     buf_resize(frames, frames->length + (count > 0 ? (size_t)count : 0));
+    has_output(streams);
 }
 
 static void take_input(struct streams *streams)
@@ -67,10 +124,8 @@ static void take_input(struct streams *streams)
     ssize_t count = fd_read(STDIN_FILENO, streams->input, sizeof streams->input);
     streams->input_sent = 0;
     streams->input_length = count > 0 ? (size_t)count : 0;
-    if (count > 0 || count == -EAGAIN)
-        return;
-    streams->input_has_ended = true;
-    shutdown(streams->raw->fd, SHUT_WR);
+    if (count <= 0 && count != -EAGAIN)
+        end_input(streams);
 }
 
 static void send_input(struct streams *streams)

@@ -4,6 +4,12 @@
 
 #include "bridge/sandbox/docker/raw.h"
 
+/* How far one stream has come through the token, and then through the status that follows it. */
+struct stream_end {
+    size_t matched;
+    int status;
+};
+
 /* Start from {.raw = ...}. */
 struct streams {
     struct raw *raw;  /* its `early` holds the frames that have come */
@@ -12,6 +18,11 @@ struct streams {
     int frame_target;
     bool has_ended;   /* the engine will send no more */
     bool was_refused; /* some output could not be written, and was dropped */
+
+    /* If set, it ends a stream, followed by three digits of status. Its first byte is not in it
+     * again. On stderr it also ends the input, and on both streams it ends all. */
+    const char *token;
+    struct stream_end ends[2];
 
     char input[32768];
     size_t input_length;
@@ -26,3 +37,6 @@ void streams_carry(struct streams *streams, usec_t patience, usec_t stalled_pati
 /* For when the command has ended. Takes in what the engine sends within `patience`, however slow
  * the reader, and delivers all of it. */
 void streams_drain(struct streams *streams, usec_t patience);
+
+/* The status that followed the token on both streams, or -1. */
+int streams_status(const struct streams *streams);

@@ -31,16 +31,6 @@ static int deliver(struct login_output *output, size_t length)
     return result;
 }
 
-/* Where the token begins, or a part of it that reaches the end; else the length. */
-static size_t find_token(const struct buf *bytes, const char *token)
-{
-    const char *end = bytes->data + bytes->length;
-    for (const char *at = bytes->data; (at = memchr(at, token[0], (size_t)(end - at))); at++)
-        if (memcmp(at, token, strnlen(token, (size_t)(end - at))) == 0)
-            return (size_t)(at - bytes->data);
-    return bytes->length;
-}
-
 /* Fails only if the target cannot be written. */
 static int receive(struct login_output *output, const char *token)
 {
@@ -49,7 +39,7 @@ static int receive(struct login_output *output, const char *token)
     output->has_closed = count <= 0 && count != -EAGAIN;
     buf_resize(pending, pending->length + (size_t)(count > 0 ? count : 0));
     while (output->place != OUTPUT_AFTER) {
-        if (deliver(output, find_token(pending, token)) < 0)
+        if (deliver(output, bytes_find_token(pending->data, pending->length, token)) < 0)
             return -EPIPE;
         if (pending->length < strlen(token))
             break;

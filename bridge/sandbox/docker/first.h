@@ -1,0 +1,37 @@
+/* The container's first process: a shell that lasts until it reads the end of its stdin.
+ *
+ * An exec starts the engine's runtime once more, which takes a fifth as long as the container. So a
+ * sandbox's only command, if it has no input, is sent to that shell instead. */
+#pragma once
+
+#include "bridge/sandbox/docker/raw.h"
+
+/* Shell text that runs the command, and leaves `status`, with stderr on descriptor 3. Signals for
+ * the command's group leave the shell be, and it does not remark on the command's death. */
+#define FIRST_RUN_AND_TELL(command)                                                                \
+    "trap : HUP INT QUIT TERM USR1 USR2; exec 3>&2 2>/dev/null; (exec 2>&3 3>&-; " command "); "   \
+    "status=$?; trap '' HUP INT QUIT TERM USR1 USR2; "
+
+/* The shell's script, for `sh -c`. */
+const char *first_script(const struct sandbox *sandbox);
+
+/* Before the start: takes hold of its stdin, until this process ends. */
+int first_attach(struct sandbox *sandbox, const struct link *link, struct error *error);
+
+/* Has it run the command, and write the token and the status to both streams of `sandbox->state`, a
+ * struct raw. Returns false, having done nothing, where that cannot be done. */
+bool first_send(const struct sandbox *sandbox, const struct texts *argv,
+                const struct texts *environment, const char *token);
+
+/* Closes its stdin if this process holds that. Returns whether it did, and the container is ending.
+ */
+bool first_dismiss(const struct sandbox *sandbox);
+
+/* Whether anything could be read from descriptor 0. */
+bool first_has_input(void);
+
+/* A word, to be freed, that no output will hold, and that needs no quoting. See streams.h. */
+char *first_token(void);
+
+/* The text, to be freed, as one line of ASCII that `printf %b` turns back. */
+char *first_escape(const char *text);

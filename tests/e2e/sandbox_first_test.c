@@ -1,0 +1,71 @@
+/* A Docker sandbox's only command, when it has no input, is run by the container's first process.
+ */
+#include "tests/support/docker.h"
+
+#define BOX "custody sandbox docker --network none --image $IMAGE "
+#define CONTAINER "docker ps -aq --filter label=custody.sandbox=custody-$RUN"
+
+static void prepare(void)
+{
+    set_deadline(90);
+    need_engine();
+}
+
+E2E(sandbox_first, output_is_whole_whatever_it_holds_and_however_it_is_read)
+{
+    prepare();
+    /* The token that ends a stream begins with byte 036 and goes on in hexadecimal. */
+    ok("{ head -c 2000000 /dev/urandom; for i in $(seq 3000); do printf '\\036%%x' $((i %% 16)); "
+       "done; printf '\\036\\036'; } >data");
+    ok(BOX
+       "--mount-cwd -- sh -c 'cat data; cat data >&2' >out 2>err; cmp data out && cmp data err");
+    ok("head -c 900000 data >part && " BOX "--mount-cwd -- cat part | { sleep 4; cmp - part; }");
+    exits(141, BOX "-- yes | head -n 1");
+    assert_journal_empty();
+}
+
+E2E(sandbox_first, the_command_does_not_notice_the_shells_around_it)
+{
+    prepare();
+    struct outcome outcome = exits(3, BOX "-- sh -c 'sleep 600 & grep SigIgn /proc/self/status; "
+                                          "trap \"\" TERM; kill 0; echo $PPID >&2; exit 3'");
+    cr_assert_str_eq(outcome.out, "SigIgn:\t0000000000000000\n");
+    cr_assert_str_neq(outcome.err, "0\n", "it was started by an exec");
+    cr_assert_str_empty(exits(137, BOX "-- sh -c 'kill -9 $$'").err);
+    exits(127, BOX "-- missing");
+    setenv("ODD", "-n 'a' \"$(echo b)\" \\0101 %s *\n\xC3\xA9\n", 1);
+    ok(BOX "--env ODD -- sh -c 'printf %%s \"$ODD$1\"' sh \"$ODD\"$'\\x81\\xff' >out && "
+           "printf '%%s%%s\\x81\\xff' \"$ODD\" \"$ODD\" | cmp - out");
+}
+
+static struct job *start_box(const char *options, const char *script)
+{
+    struct job *job = start("exec " BOX "%s -- sh -c '%s' </dev/null", options, script);
+    setenv("RUN", job_first_line(job), 1);
+    ok(CONTAINER " | grep .");
+    return job;
+}
+
+E2E(sandbox_first, a_signal_reaches_the_command_and_variables_stay_out_of_the_engine)
+{
+    prepare();
+    setenv("PRIVATE", "hunter2hunter2", 1);
+    struct job *job = start_box("--grace 60 --env PRIVATE",
+                                "trap \"exit 9\" TERM; echo $CUSTODY_RUN; sleep 600 & wait");
+    assert_lacks(output("docker inspect custody-$RUN; ps -eww -o args"), "hunter2hunter2");
+    job_signal(job, SIGTERM);
+    job_exits(job, 9);
+    cr_assert_str_empty(output(CONTAINER));
+}
+
+E2E(sandbox_first, the_container_ends_when_every_local_process_is_killed)
+{
+    prepare();
+    struct job *job = start_box("", "trap \"\" TERM; echo $CUSTODY_RUN; exec sleep 600");
+    ok("all=%d; for i in 1 2 3; do all=$all,$(pgrep -d , -P $all); done; "
+       "all=$(tr , '\\n' <<<$all | sort -u); kill -STOP $all && kill -KILL $all",
+       job->pid);
+    wait_until("test -z \"$(" CONTAINER ")\"");
+    ok("custody sweep");
+    assert_journal_empty();
+}
