@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/environment.h"
 #include "helper/signals.h"
 #include "helper/spawn.h"
 #include "helper/tree.h"
@@ -66,6 +67,9 @@ static void watch(int line, int signals, struct minded program)
         poll(watched, COUNT_OF(watched), -1);
         reap(signals, &program);
     }
+    char let_go;
+    if (recv(line, &let_go, 1, MSG_DONTWAIT) == 1)
+        return;
     struct tree tree = {0};
     usec_t deadline = clock_after(TREE_KILL_PATIENCE);
     while (!tree_is_empty(&tree) && tree_kill(&tree) && clock_now() < deadline) {
@@ -97,6 +101,14 @@ static void mind(const struct tethered *program, int line)
     watch(line, signals, (struct minded){.pid = pid});
 }
 
+/* Returns in the grandchild alone, an orphan, which sends its pid first. */
+static void leave_tree(int line)
+{
+    if (fork() != 0)
+        _exit(EXIT_SUCCESS);
+    send(line, &(pid_t){getpid()}, sizeof(pid_t), MSG_NOSIGNAL);
+}
+
 int tether_start(struct tether *tether, const struct tethered *program, struct error *error)
 {
     int ends[2];
@@ -108,8 +120,17 @@ int tether_start(struct tether *tether, const struct tethered *program, struct e
     if (minder < 0)
         return error_from_errno(error, "cannot start a process");
     if (minder == 0) {
+        if (program->is_outside)
+            leave_tree(theirs);
         mind(program, theirs);
         _exit(EXIT_SUCCESS);
+    }
+    fd_close(&theirs);
+    if (program->is_outside) {
+        waitpid(minder, NULL, 0);
+        if (!fd_wait(ours, POLLIN, clock_after(TREE_KILL_PATIENCE)) ||
+            fd_read(ours, &minder, sizeof minder) != sizeof minder)
+            return error_set(error, ECHILD, "cannot start a process outside the run");
     }
     *tether = (struct tether){.minder = minder, .line = fd_take(&ours)};
     return 0;
@@ -134,6 +155,25 @@ int tether_open(struct tether *tether, struct tethered program, struct tether_en
     if (result == 0)
         *ends = (struct tether_ends){fd_take(&ours), fd_take(&heard)};
     return result;
+}
+
+int outsider_start(struct outsider *outsider, struct error *error)
+{
+    AUTO_TEXTS environment = {0};
+    environment_inherit(&environment);
+    char *const argv[] = {"/bin/sh", NULL};
+    struct tethered shell = {.argv = argv, .environment = &environment, .is_outside = true};
+    return tether_open(&outsider->tether, shell, &outsider->ends, error);
+}
+
+/* The minder is nobody's child here, so it is never signalled. Its line closes as it exits. */
+void outsider_dismiss(const struct outsider *outsider, bool stays)
+{
+    int line = outsider->tether.line;
+    if (stays)
+        send(line, "", 1, MSG_NOSIGNAL);
+    shutdown(line, SHUT_WR);
+    fd_wait(line, POLLRDHUP, clock_after(TREE_KILL_PATIENCE + SECOND));
 }
 
 bool tether_has_ended(const struct tether *tether)

@@ -15,9 +15,10 @@ struct tether {
 struct tethered {
     char *const *argv;
     const struct texts *environment;
-    int stream;     /* its stdin and stdout */
-    int complaints; /* its stderr, which is also told if it cannot be executed */
-    int stream_fd;  /* if set, `stream` goes there: stdin is empty, and stdout joins stderr */
+    int stream;      /* its stdin and stdout */
+    int complaints;  /* its stderr, which is also told if it cannot be executed */
+    int stream_fd;   /* if set, `stream` goes there: stdin is empty, and stdout joins stderr */
+    bool is_outside; /* only for outsider_start() */
 };
 
 /* The descriptors stay the caller's to close. */
@@ -32,6 +33,19 @@ struct tether_ends {
 /* The same, with new descriptors in place of those in `program`. The caller closes `ends`. */
 int tether_open(struct tether *tether, struct tethered program, struct tether_ends *ends,
                 struct error *error);
+
+/* A shell that is no descendant of its user, for starting what must outlive a run. It runs what
+ * comes on its stream. */
+struct outsider {
+    struct tether tether; /* its minder is 0 if there is none */
+    struct tether_ends ends;
+};
+
+/* Only a process that is not yet a subreaper can do this. Its forks may use the shell. */
+int outsider_start(struct outsider *outsider, struct error *error);
+
+/* Ends the shell. What it started is killed too, unless it `stays`. Returns once that is done. */
+void outsider_dismiss(const struct outsider *outsider, bool stays);
 
 bool tether_has_ended(const struct tether *tether);
 

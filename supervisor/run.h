@@ -75,6 +75,7 @@ struct sandboxing {
     int socket;                   /* where a hold listens; for `exec`, the connection to it */
     int voice;                    /* custody's own stderr, for a pull's progress */
     char held[RUN_ID_LENGTH + 1]; /* for `exec`, the run that holds the sandbox */
+    struct outsider outsider;
 };
 
 struct run {

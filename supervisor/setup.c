@@ -162,6 +162,8 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         (options->owner && owner_find(&run->owner, options->owner, error) < 0))
         return -EINVAL;
     run->signals = signals_capture(error);
+    if (sandboxing_look_ahead(run, error) < 0)
+        return -EINVAL;
     run->mark = tree_choose_mark();
     if (run->signals < 0 || relaying_check_user(run, error) < 0 ||
         tree_become_subreaper(error) < 0 || share_progress(run, error) < 0 ||

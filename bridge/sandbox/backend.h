@@ -9,6 +9,7 @@
 #include "helper/base/error.h"
 #include "helper/base/texts.h"
 #include "helper/mask/secrets.h"
+#include "helper/tether.h"
 
 /* What the user asked for. What is NULL, 0 or empty was not given. */
 struct sandbox_settings {
@@ -55,6 +56,8 @@ struct sandbox {
     const struct sandbox *files; /* the store to work in, already created; or NULL */
     const char
         *folder; /* a private local folder; custody removes it, unless the role is SANDBOX_FILES */
+    const char *state_folder;        /* custody's, which outlasts the run */
+    const struct outsider *outsider; /* for the role SANDBOX_SHARED, if the backend `shares_here` */
     const char *scratch; /* set by create: a private folder inside, which goes with it */
     const struct docker_endpoint *engine; /* the real one, if DOCKER_HOST is an outer relay */
     void *state;                          /* the backend's own */
@@ -90,6 +93,7 @@ struct sandbox_backend {
     const char *options; /* those that it can honour, with spaces between: "image cpus persist" */
     bool is_local;       /* its commands are the run's own processes, in the run's surroundings */
     bool speaks_http;    /* the keeper and the driver will both need libcurl */
+    bool shares_here;    /* a shared one is processes on this machine, to be born outside the run */
     const char *secret_variables; /* those with its credentials, with spaces between; or NULL */
 
     /* For a backend that has to be asked what it can do: returns the table to use in its place. */

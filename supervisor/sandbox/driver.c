@@ -43,6 +43,12 @@ static int settle_in(struct driver *driver, struct error *error)
         AUTO_NUMBERS kept = {0};
         numbers_add(&kept, run->sandboxing.socket);
         numbers_add(&kept, run->sandboxing.voice);
+        const struct outsider *outsider = &run->sandboxing.outsider;
+        if (outsider->tether.minder) {
+            numbers_add(&kept, outsider->tether.line);
+            numbers_add(&kept, outsider->ends.stream);
+            numbers_add(&kept, outsider->ends.complaints);
+        }
         for (size_t i = 0; i < options->kept_fds.count; i++)
             numbers_add(&kept, options->kept_fds.items[i]);
         fd_close_others(kept.items, kept.count, true);
@@ -105,6 +111,8 @@ static int create(struct driver *driver, struct error *error)
         .has_one_command = !options->hold,
         .folder =
             run->sandboxing.folder ? text_format("%s/" WORK_FOLDER, run->sandboxing.folder) : NULL,
+        .state_folder = run->journal.directory,
+        .outsider = &run->sandboxing.outsider,
         .engine = find_real_engine(driver),
         .progress = run->sandboxing.voice,
         .interrupt = watch_for_ending(),

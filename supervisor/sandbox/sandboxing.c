@@ -1,5 +1,6 @@
 #include "supervisor/sandbox/sandboxing.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -15,6 +16,17 @@
 int sandboxing_connect(struct run *run, struct texts *secrets, struct error *error)
 {
     return run->options->command == COMMAND_EXEC ? visit_connect(run, secrets, error) : 0;
+}
+
+int sandboxing_look_ahead(struct run *run, struct error *error)
+{
+    const struct options *options = run->options;
+    if (!options->reuse || !options->backend || !options->backend->shares_here)
+        return 0;
+    if (options->containment == CONTAIN_PIDNS)
+        return error_set(error, ENOTSUP, "the %s backend cannot --reuse under --contain pidns",
+                         options->backend_name);
+    return outsider_start(&run->sandboxing.outsider, error);
 }
 
 /* The folder stays custody's, so that a --user can neither reach the socket nor replace it. */

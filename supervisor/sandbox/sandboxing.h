@@ -11,6 +11,9 @@
  * secrets to `secrets`. */
 int sandboxing_connect(struct run *run, struct texts *secrets, struct error *error);
 
+/* In the front, before it is a subreaper: sets aside the way to start a shared sandbox. */
+int sandboxing_look_ahead(struct run *run, struct error *error);
+
 /* In the keeper: makes the private folder, and the socket of a hold. */
 int sandboxing_prepare(struct run *run, struct error *error);
 

@@ -70,5 +70,5 @@ E2E(conformance, ssh_with_custody_there)
 E2E(conformance, apptainer)
 {
     need_apptainer();
-    conforms("apptainer --image $PWD/image", "reuse");
+    conforms("apptainer --image $PWD/image", "");
 }

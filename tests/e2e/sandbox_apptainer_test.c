@@ -86,6 +86,56 @@ E2E(sandbox_apptainer, a_list_that_fails_is_unknown_and_a_later_sweep_finishes)
     assert_no_instance();
 }
 
+E2E_BOTH(sandbox_apptainer, racing_runs_share_one_instance)
+{
+    set_deadline(90);
+    need_apptainer();
+    const char *box = BOX "--reuse k";
+    const char *daemon = "-- sh -c 'setsid sleep 600 >/dev/null 2>&1 & readlink /proc/self/ns/pid'";
+    const char *census = "-- sh -c 'pidof sleep | wc -w'";
+    struct job *first = start("%s %s", box, daemon);
+    struct job *second = start("%s --receipt other.json %s", box, daemon);
+    cr_assert_str_eq(job_exits(first, 0).out, job_exits(second, 0).out);
+    assert_json("r.json", ".release.verified and " SANDBOX ".state == \"kept\"");
+    cr_assert_str_eq(output("apptainer instance list --json | jq '.instances | length'"), "1");
+
+    struct job *job = start("exec %s -- sh -c 'setsid sleep 600 & echo up; sleep 600'", box);
+    struct process init = await_instance(job);
+    job_signal(job, SIGTERM);
+    job_exits(job, 143);
+    ok("custody sweep");
+    cr_assert_str_eq(output("%s %s", box, census), "2");
+    assert_has(exits(125, "%s --overlay image:ro -- true", box).err, "overlays");
+
+    process_signal(init, SIGKILL);
+    process_wait_dead(init);
+    cr_assert_str_eq(output("%s %s", box, census), "0");
+    job = start("exec %s -- sh -c 'echo up; sleep 600'", box);
+    init = await_instance(job);
+    ok("custody stop $(custody ps | awk '/ kept / { print $1 }')");
+    cr_assert_not(process_is_alive(init));
+    job_wait(job);
+    assert_no_instance();
+    assert_journal_empty();
+}
+
+E2E(sandbox_apptainer, a_shared_start_that_fails_or_is_cut_short_leaves_nothing)
+{
+    need_apptainer();
+    assert_has(exits(125, BOX "--reuse k --image no-such.sif -- true").err, "no-such.sif");
+    assert_has(exits(125, BOX "--reuse k --contain pidns -- true").err, "pidns");
+    assert_journal_empty();
+    ok("mkdir bin && printf '#!/bin/sh\\n%%s \"$@\" || exit\\ntest \"$3\" != start || mark "
+       "started\\n' "
+       "$(type -P apptainer) > bin/apptainer && chmod +x bin/apptainer");
+    struct job *job = start("PATH=$PWD/bin:$PATH exec " BOX "--reuse k --grace 60 -- true");
+    wait_alive("started");
+    job_signal(job, SIGTERM);
+    job_exits(job, 143);
+    assert_dead("started");
+    assert_no_instance();
+}
+
 E2E(sandbox_apptainer, binds)
 {
     need_apptainer();

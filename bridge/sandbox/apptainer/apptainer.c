@@ -2,6 +2,8 @@
  *
  *     host, boot, space   where its pids mean something
  *     init, starter       "PID START" of its first process, and of that one's parent
+ *     path, sources       a shared one's scratch folder, and a digest of what it was made from
+ *     minder              "PID START" of what is starting a shared one, until that is over
  *     log                 one of the two logs that Apptainer never removes */
 #include "bridge/sandbox/apptainer/apptainer.h"
 
@@ -9,22 +11,19 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "bridge/docker/sha256.h"
+#include "bridge/sandbox/apptainer/command.h"
 #include "bridge/sandbox/apptainer/program.h"
 #include "bridge/sandbox/apptainer/words.h"
-#include "bridge/sandbox/exports.h"
 #include "bridge/sandbox/local.h"
-#include "bridge/sandbox/shell.h"
 #include "helper/base/file.h"
 #include "helper/process.h"
-#include "helper/signals.h"
-#include "helper/spawn.h"
 
 #define STOP_PATIENCE (10 * SECOND)
 #define IMAGE_URL_MARK "://"
-#define CANCELLED ".cancelled"
 
 static const char *const processes[] = {"init", "starter"};
 
@@ -61,6 +60,16 @@ static int check(const char *name, const struct sandbox_settings *settings, stru
     return result;
 }
 
+static bool note_process(struct sandbox *sandbox, const char *name, int64_t pid,
+                         struct process *process)
+{
+    if (pid <= 1 || process_read((pid_t)pid, process) < 0)
+        return false;
+    AUTO_FREE char *identity = text_format("%d %lld", process->pid, (long long)process->start);
+    sandbox_set(sandbox, name, identity);
+    return true;
+}
+
 static int note_instance(struct sandbox *sandbox, struct error *error)
 {
     AUTO_JSON *listing = NULL;
@@ -71,119 +80,12 @@ static int note_instance(struct sandbox *sandbox, struct error *error)
     json_integer(json_get(instance, "pid"), &pid);
     for (size_t i = 0; i < COUNT_OF(processes); i++) {
         struct process process;
-        if (pid <= 1 || process_read((pid_t)pid, &process) < 0)
+        if (!note_process(sandbox, processes[i], pid, &process))
             return error_set(error, ESRCH, "apptainer: the instance ended as soon as it started");
-        AUTO_FREE char *identity = text_format("%d %lld", process.pid, (long long)process.start);
-        sandbox_set(sandbox, processes[i], identity);
         pid = process.parent;
     }
     sandbox_set(sandbox, "log", json_text(json_get(instance, "logErrPath")));
     return sandbox->record(sandbox, error);
-}
-
-static int create(struct sandbox *sandbox, struct error *error)
-{
-    if (sandbox->role == SANDBOX_FILES)
-        return local_files_create(sandbox, error);
-    AUTO_TEXTS words = {0};
-    if (apptainer_words_to_start(sandbox, &words, error) < 0 ||
-        apptainer_locate(sandbox, error) < 0)
-        return -EINVAL;
-    struct place place = find_place();
-    sandbox_set(sandbox, "host", place.host);
-    sandbox_set(sandbox, "boot", place.boot);
-    sandbox_set(sandbox, "space", place.space);
-    if (sandbox->record(sandbox, error) < 0)
-        return -EIO;
-    if (strstr(sandbox->settings->image, IMAGE_URL_MARK))
-        sandbox_tell(sandbox, "fetching the image, unless Apptainer has it in its cache");
-    sandbox->scratch = APPTAINER_SCRATCH;
-    return apptainer_start(sandbox, &words, error) < 0 ? -EIO : note_instance(sandbox, error);
-}
-
-/* Apptainer would evaluate variables that it was given. The shell reads a whole block before it
- * runs any of it, so the script can empty its own file, which also shows that it began. It
- * looks for a cancel only once it is marked, and a cancel says so before it scans. */
-static int write_script(const char *path, const struct sandbox_command *command,
-                        struct error *error)
-{
-    AUTO_BUF script = {0};
-    AUTO_TEXTS words = {0};
-    buf_format(&script,
-               "{ true >\"$0\"; ulimit -S -m %lld\n"
-               "[ ! -e \"$0" CANCELLED "\" ] || { read -r status <\"$0" CANCELLED
-               "\"; exit $status; }\n",
-               (long long)command->mark);
-    if (exports_add(&script, command->environment, error) < 0)
-        return -EINVAL;
-    shell_wrap(command, &words);
-    buf_add_text(&script, "exec");
-    exports_add_words(&script, &words);
-    buf_add_text(&script, "\n}\n");
-    int result = file_replace(path, script.data, script.length);
-    return result < 0 ? error_set(error, -result, "cannot write %s: %s", path, strerror(-result))
-                      : 0;
-}
-
-static char *script_path(const char *folder, int64_t mark)
-{
-    return text_format("%s/command-%lld", folder, (long long)mark);
-}
-
-static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
-{
-    AUTO_FREE char *inside = script_path(APPTAINER_SCRATCH, command->mark);
-    AUTO_FREE char *outside = script_path(sandbox->folder, command->mark);
-    if (write_script(outside, command, error) < 0)
-        return -EIO;
-    AUTO_TEXTS argv = {0};
-    AUTO_TEXTS environment = {0};
-    texts_add(&argv, sandbox_get(sandbox, "program"));
-    apptainer_words_to_run(sandbox, inside, &argv);
-    apptainer_environment(sandbox, &environment);
-    pid_t child = 0;
-    int status = 0;
-    struct spawn spawn = {.argv = argv.items,
-                          .environment = &environment,
-                          .terminal = -1,
-                          .cgroup = -1,
-                          .pid = &child};
-    if (spawn_start(&spawn, error) != SPAWN_STARTED)
-        return -ECHILD;
-    waitpid(child, &status, 0);
-    char unread[2];
-    bool never_began = file_peek(AT_FDCWD, outside, unread, sizeof unread) > 0;
-    unlink(outside);
-    if (never_began && !WIFSIGNALED(status))
-        return error_set(error, EIO, "apptainer could not run a command in %s", sandbox->name);
-    return shell_status(status);
-}
-
-/* For a command that Apptainer is still starting, which no scan can find yet. */
-static void forestall(const char *folder, int64_t mark, int signal)
-{
-    AUTO_FREE char *script = script_path(folder, mark);
-    AUTO_FREE char *path = text_format("%s" CANCELLED, script);
-    AUTO_FREE char *status = text_format("%d\n", 128 + signal);
-    file_replace(path, status, strlen(status));
-}
-
-/* An instance's processes show in this machine's /proc, so the scan need not enter it. */
-static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int signal,
-                                    struct error *error)
-{
-    if (sandbox->folder && (signal == SIGKILL || signals_ask_to_end(signal)))
-        forestall(sandbox->folder, mark, signal);
-    AUTO_FREE char *script = shell_kill_script(mark, mark, signal);
-    AUTO_BUF left = {0};
-    if (apptainer_ask(sandbox, script, &left, error) == 0) {
-        error_set(error, 0, "a scan found none of its processes, but a scan can miss one");
-        return SANDBOX_SAID_GONE;
-    }
-    if (left.length == 0)
-        return SANDBOX_UNKNOWN;
-    error_set(error, EBUSY, "still running: %.*s", (int)strcspn(left.data, "\n"), left.data);
-    return SANDBOX_THERE;
 }
 
 /* -ESRCH if it has ended, or was never recorded. */
@@ -233,10 +135,12 @@ static int destroy(struct sandbox *sandbox, struct error *error)
         return local_files_destroy(sandbox, error);
     if (check_place(sandbox, error) < 0)
         return -EXDEV;
+    struct process process;
+    if (find_process(sandbox, "minder", &process) == 0)
+        process_wait(&process, clock_after(STOP_PATIENCE));
     AUTO_BUF said = {0};
     int result = apptainer_ask(sandbox, stop_script, &said, error);
     /* The starter gets its time, since it removes the instance's cgroup and mounts. */
-    struct process process;
     if (find_process(sandbox, "init", &process) == 0)
         process_signal(&process, SIGKILL);
     for (size_t i = 0; i < COUNT_OF(processes); i++)
@@ -245,7 +149,7 @@ static int destroy(struct sandbox *sandbox, struct error *error)
             process_signal(&process, SIGKILL) == 0)
             process_wait(&process, clock_after(SECOND));
     remove_logs(sandbox);
-    return result;
+    return result < 0 ? result : local_files_destroy(sandbox, error);
 }
 
 static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
@@ -254,12 +158,13 @@ static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
         return local_files_look(sandbox, why);
     if (check_place(sandbox, why) < 0)
         return SANDBOX_UNKNOWN;
-    for (size_t i = 0; i < COUNT_OF(processes); i++) {
+    static const char *const recorded[] = {"minder", "init", "starter"};
+    for (size_t i = 0; i < COUNT_OF(recorded); i++) {
         struct process process;
-        int result = find_process(sandbox, processes[i], &process);
+        int result = find_process(sandbox, recorded[i], &process);
         if (result == -ESRCH)
             continue;
-        error_set(why, EBUSY, "its %s process %s", processes[i],
+        error_set(why, EBUSY, "its %s process %s", recorded[i],
                   result == 0 ? "is running" : "cannot be looked at");
         return result == 0 ? SANDBOX_THERE : SANDBOX_UNKNOWN;
     }
@@ -273,16 +178,90 @@ static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
         return SANDBOX_THERE;
     }
     error_set(why, 0, "it is not listed, and none of its recorded processes is running");
-    return SANDBOX_GONE;
+    return local_files_look(sandbox, why);
+}
+
+static int start(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_TEXTS words = {0};
+    if (apptainer_words_to_start(sandbox, &words, error) < 0 ||
+        apptainer_locate(sandbox, error) < 0)
+        return -EINVAL;
+    struct place place = find_place();
+    sandbox_set(sandbox, "host", place.host);
+    sandbox_set(sandbox, "boot", place.boot);
+    sandbox_set(sandbox, "space", place.space);
+    if (sandbox->record(sandbox, error) < 0)
+        return -EIO;
+    const char *path = sandbox_get(sandbox, "path");
+    if (path && mkdir(path, 0700) < 0)
+        return error_from_errno(error, "cannot make the folder %s", path);
+    if (strstr(sandbox->settings->image, IMAGE_URL_MARK))
+        sandbox_tell(sandbox, "fetching the image, unless Apptainer has it in its cache");
+    return apptainer_start(sandbox, &words, error) < 0 ? -EIO : note_instance(sandbox, error);
+}
+
+/* What is left of an earlier one goes first, since nothing would know of it afterwards. */
+static int start_shared(struct sandbox *sandbox, const char *sources, struct error *error)
+{
+    if (sandbox->handle.count > 0 &&
+        (destroy(sandbox, error) < 0 || look(sandbox, error) != SANDBOX_GONE))
+        return -EIO;
+    texts_free(&sandbox->handle);
+    AUTO_FREE char *path = text_format("%s/%s", sandbox->state_folder, sandbox->name);
+    sandbox_set(sandbox, "path", path);
+    sandbox_set(sandbox, "sources", sources);
+    if (!note_process(sandbox, "minder", sandbox->outsider->tether.minder, &(struct process){0}))
+        return error_set(error, ESRCH, "the process that was to start the instance has ended");
+    return start(sandbox, error);
+}
+
+static int find_or_start(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_FREE char *paths = apptainer_sources(sandbox->settings);
+    AUTO_FREE char *sources = sha256_hex(paths);
+    if (sandbox->handle.count > 0 && check_place(sandbox, error) < 0)
+        return error_set(error, EXDEV, "--reuse: %s (use another key)", error->text);
+    int result = find_process(sandbox, "init", &(struct process){0});
+    if (result == -ESRCH)
+        return start_shared(sandbox, sources, error);
+    if (result < 0)
+        return error_set(error, -result, "cannot look at %s: %s", sandbox->name, strerror(-result));
+    if (!text_equal(sandbox_get(sandbox, "sources"), sources))
+        return error_set(error, EEXIST,
+                         "--reuse: that sandbox has another image, overlays or mounts (use another "
+                         "key, or remove it: custody stop %s)",
+                         text_after(sandbox->name, "custody-"));
+    return 0;
+}
+
+static int create(struct sandbox *sandbox, struct error *error)
+{
+    if (sandbox->role == SANDBOX_FILES)
+        return local_files_create(sandbox, error);
+    sandbox->scratch = APPTAINER_SCRATCH;
+    if (sandbox->role == SANDBOX_OWN)
+        return start(sandbox, error);
+    int result = find_or_start(sandbox, error);
+    outsider_dismiss(sandbox->outsider, result == 0);
+    return result;
+}
+
+static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int signal,
+                                    struct error *error)
+{
+    return check_place(sandbox, error) < 0 ? SANDBOX_UNKNOWN
+                                           : apptainer_cancel(sandbox, mark, signal, error);
 }
 
 const struct sandbox_backend apptainer_backend = {
     .name = "apptainer",
     .alias = "singularity",
-    .options = "image overlay volume mount-cwd cpus memory pids network persist set",
+    .options = "image overlay volume mount-cwd cpus memory pids network persist reuse set",
+    .shares_here = true,
     .check = check,
     .create = create,
-    .exec = exec,
+    .exec = apptainer_exec,
     .cancel = cancel,
     .destroy = destroy,
     .look = look,

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 
+#include "bridge/sandbox/exports.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/environment.h"
@@ -82,6 +84,13 @@ static void explain(int complaints, struct error *error)
     }
 }
 
+static int conclude(int result, int complaints, struct error *error)
+{
+    if (result == -EIO)
+        explain(complaints, error);
+    return result < 0 ? error_set(error, -result, "apptainer: %s", error->text) : 0;
+}
+
 /* With `stays`, a script that succeeds is left on its tether, and its stdin is left open. */
 static int run(const struct sandbox *sandbox, const char *script, const struct texts *words,
                bool stays, struct buf *said, struct error *error)
@@ -101,16 +110,15 @@ static int run(const struct sandbox *sandbox, const char *script, const struct t
         return -ECHILD;
     AUTO_CLOSE int ours = ends.stream;
     AUTO_CLOSE int heard = ends.complaints;
-    int result =
-        await_done(ours, sandbox->interrupt, stays ? START_PATIENCE : PATIENCE, said, error);
+    /* Only a start is given up when the run is ending: the rest is needed to clear up after it. */
+    int result = stays ? await_done(ours, sandbox->interrupt, START_PATIENCE, said, error)
+                       : await_done(ours, -1, PATIENCE, said, error);
     if (result == 0 && stays) {
         fd_take(&ours);
         return 0;
     }
     tether_cut(&tether);
-    if (result == -EIO)
-        explain(heard, error);
-    return result < 0 ? error_set(error, -result, "apptainer: %s", error->text) : 0;
+    return conclude(result, heard, error);
 }
 
 int apptainer_ask(const struct sandbox *sandbox, const char *script, struct buf *said,
@@ -121,8 +129,32 @@ int apptainer_ask(const struct sandbox *sandbox, const char *script, struct buf 
     return run(sandbox, script, &words, false, said, error);
 }
 
+static int start_outside(const struct sandbox *sandbox, const struct texts *words,
+                         struct error *error)
+{
+    const struct tether_ends *ends = &sandbox->outsider->ends;
+    AUTO_TEXTS command = {0};
+    AUTO_BUF script = {0};
+    AUTO_BUF said = {0};
+    texts_add(&command, "env");
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        texts_adopt(&command, text_format("-u%s", places[i]));
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (sandbox_get(sandbox, places[i]))
+            texts_adopt(&command, text_format("%s=%s", places[i], sandbox_get(sandbox, places[i])));
+    texts_add(&command, sandbox_get(sandbox, "program"));
+    exports_add_words(&script, &command);
+    exports_add_words(&script, words);
+    buf_add_text(&script, " </dev/null >&2 && echo " DONE " || exit\n");
+    send(ends->stream, script.data, script.length, MSG_NOSIGNAL);
+    int result = await_done(ends->stream, sandbox->interrupt, START_PATIENCE, &said, error);
+    return conclude(result, ends->complaints, error);
+}
+
 int apptainer_start(const struct sandbox *sandbox, const struct texts *words, struct error *error)
 {
+    if (sandbox->role == SANDBOX_SHARED)
+        return start_outside(sandbox, words, error);
     AUTO_BUF said = {0};
     return run(sandbox, "exec \"$0\" \"$@\" >&2", words, true, &said, error);
 }

@@ -14,7 +14,8 @@ void apptainer_environment(const struct sandbox *sandbox, struct texts *environm
 int apptainer_ask(const struct sandbox *sandbox, const char *script, struct buf *said,
                   struct error *error);
 
-/* Runs the program with `words`. What that leaves running is killed when this process ends. */
+/* Runs the program with `words`. What that leaves running is killed when this process ends; for
+ * a shared sandbox, that is up to the dismissal of its outsider. */
 int apptainer_start(const struct sandbox *sandbox, const struct texts *words, struct error *error);
 
 /* Sets `instance` to the entry of `listing` that has exactly the sandbox's name, or to NULL. */

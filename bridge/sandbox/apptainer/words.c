@@ -9,6 +9,32 @@
 #define WORKSPACE "/workspace"
 #define FILES_BESIDE_WORKSPACE "/persist"
 
+const char *apptainer_folder(const struct sandbox *sandbox)
+{
+    return sandbox->role == SANDBOX_SHARED ? sandbox_get(sandbox, "path") : sandbox->folder;
+}
+
+static void add_source(struct buf *sources, const char *source)
+{
+    AUTO_FREE char *path = strstr(source, "://") ? text_copy(source) : path_absolute(source);
+    buf_format(sources, "%s\n", path);
+}
+
+char *apptainer_sources(const struct sandbox_settings *settings)
+{
+    AUTO_TEXTS volumes = {0};
+    struct buf sources = {0};
+    add_source(&sources, settings->image ? settings->image : "");
+    for (size_t i = 0; i < settings->overlays.count; i++)
+        add_source(&sources, settings->overlays.items[i]);
+    for (size_t i = 0; i < settings->volumes.count; i++)
+        texts_adopt(&volumes, path_absolute(settings->volumes.items[i]));
+    texts_sort(&volumes);
+    for (size_t i = 0; i < volumes.count; i++)
+        add_source(&sources, volumes.items[i]);
+    return buf_take(&sources);
+}
+
 /* Left alone, Apptainer gives root every capability, and fails where root itself lacks one. */
 static void limit_root(struct texts *argv)
 {
@@ -50,7 +76,7 @@ static int add_volume(struct texts *argv, const char *volume, struct error *erro
 static int add_mounts(const struct sandbox *sandbox, struct texts *argv, struct error *error)
 {
     const struct sandbox_settings *settings = sandbox->settings;
-    add_mount(argv, sandbox->folder, APPTAINER_SCRATCH, false);
+    add_mount(argv, apptainer_folder(sandbox), APPTAINER_SCRATCH, false);
     if (settings->mount_cwd)
         add_mount(argv, ".", WORKSPACE, false);
     /* Not an overlay, since two runs may have the same key at once. */
