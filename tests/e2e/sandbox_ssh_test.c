@@ -230,6 +230,19 @@ static void lose_the_link(bool has_custody)
     ok("rm down silent");
 }
 
+E2E(sandbox_ssh, an_exec_that_loses_the_link_is_not_verified)
+{
+    set_deadline(90);
+    need_remote(false);
+    go_through_a_flaky_link();
+    write_file("held", job_first_line(start("exec " SSH "--hold")));
+    struct job *job = start("exec custody exec $(jq -r .run held) --receipt e.json -- mark a");
+    wait_alive("a");
+    ok("touch down silent");
+    cr_assert_neq(job_wait(job).status, 0);
+    assert_json("e.json", ".release.verified | not");
+}
+
 E2E(sandbox_ssh, a_silent_link_ends_it_and_a_later_sweep_finishes)
 {
     lose_the_link(true);

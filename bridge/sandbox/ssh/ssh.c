@@ -272,8 +272,9 @@ static int exec(struct sandbox *sandbox, const struct sandbox_command *command, 
     if (status >= 0)
         return status;
     blame_host(sandbox, error);
-    /* In a sandbox that stays, only a failure has the release go after the command. */
-    if (login.out.place == OUTPUT_BEFORE || sandbox->role == SANDBOX_SHARED)
+    /* In a sandbox that outlasts the command, only a failure has custody go after it. */
+    if (login.out.place == OUTPUT_BEFORE || sandbox->role == SANDBOX_SHARED ||
+        !sandbox->only_command)
         return status;
     /* The command did start, so this must not hide an unverified release as a failed start does. */
     sandbox_tell(&(struct sandbox){.progress = STDERR_FILENO}, "%s", error->text);
