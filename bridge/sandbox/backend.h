@@ -52,8 +52,8 @@ struct sandbox {
 
     /* The rest is only there in the process that creates it, and in that one's forks. */
     const struct sandbox_settings *settings;
-    bool has_one_command;        /* which will get the creator's descriptors 0, 1 and 2 */
-    const struct sandbox *files; /* the store to work in, already created; or NULL */
+    const struct sandbox_command *only_command; /* what exec will be given; NULL for a hold */
+    const struct sandbox *files;                /* the store to work in, already created; or NULL */
     const char
         *folder; /* a private local folder; custody removes it, unless the role is SANDBOX_FILES */
     const char *state_folder;        /* custody's, which outlasts the run */

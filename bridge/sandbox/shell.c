@@ -1,5 +1,10 @@
 #include "bridge/sandbox/shell.h"
 
+#include <errno.h>
+#include <string.h>
+
+#include "helper/base/utf8.h"
+
 #define TAKE_MARK "ulimit -S -m \"$1\" || exit 125; "
 
 #define ENTER_DIRECTORY                                                                            \
@@ -11,6 +16,10 @@
     "case $1 in -*/*) c=./$1;; *) c=$(command -v -- \"$1\") || "                                   \
     "{ printf 'custody: %s: not found\\n' \"$1\" >&2; exit 127; };; esac; "                        \
     "shift; set -- \"$c\" \"$@\"; "
+
+#define DECODE_ARGUMENTS                                                                           \
+    "for word; do shift; word=$(printf '%bx' \"$word\"); set -- \"$@\" \"${word%x}\"; done; "      \
+    "exec \"$@\""
 
 void shell_wrap(const struct sandbox_command *command, struct texts *argv)
 {
@@ -25,6 +34,52 @@ void shell_wrap(const struct sandbox_command *command, struct texts *argv)
     texts_adopt(argv, text_format("%s%s", is_relative ? "./" : "", directory));
     for (char *const *word = command->argv; *word; word++)
         texts_add(argv, *word);
+}
+
+void shell_put_first(struct texts *argv, const char *script)
+{
+    struct texts wrapped = {0};
+    texts_split(&wrapped, "/bin/sh -c", " ");
+    texts_add(&wrapped, script);
+    texts_add(&wrapped, "custody");
+    for (size_t i = 0; i < argv->count; i++)
+        texts_add(&wrapped, argv->items[i]);
+    texts_free(argv);
+    *argv = wrapped;
+}
+
+char *shell_escape(const char *text)
+{
+    struct buf line = {0};
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
+        buf_format(&line, *byte < ' ' || *byte > '~' || *byte == '\\' ? "\\0%03o" : "%c", *byte);
+    return buf_take(&line);
+}
+
+static const char *find_not_text(const struct texts *texts)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        if (!utf8_is_valid(texts->items[i], strlen(texts->items[i])))
+            return texts->items[i];
+    return NULL;
+}
+
+void shell_make_text(struct texts *argv)
+{
+    if (!find_not_text(argv))
+        return;
+    for (size_t i = 0; i < argv->count; i++)
+        text_replace(&argv->items[i], shell_escape(argv->items[i]));
+    shell_put_first(argv, DECODE_ARGUMENTS);
+}
+
+int shell_check_text(const struct texts *environment, const char *carrier, struct error *error)
+{
+    const char *setting = find_not_text(environment);
+    if (setting)
+        return error_set(error, EILSEQ, "%s cannot pass on %.*s, which is not UTF-8", carrier,
+                         (int)strcspn(setting, "="), setting);
+    return 0;
 }
 
 /* The script forks nothing, so it works at a limit on processes. It is one line, for the sake of

@@ -11,6 +11,18 @@
  * executes the command (or exits 126 or 127). The environment is the backend's to pass. */
 void shell_wrap(const struct sandbox_command *command, struct texts *argv);
 
+/* Puts a shell before the arguments, which its script finds in "$@". */
+void shell_put_first(struct texts *argv, const char *script);
+
+/* The text, to be freed, as one line of ASCII that `printf %b` turns back. */
+char *shell_escape(const char *text);
+
+/* JSON carries only UTF-8. If an argument is not, all become escapes for a shell inside to undo. */
+void shell_make_text(struct texts *argv);
+
+/* Refuses a variable that is not UTF-8, in the name of `carrier`. */
+int shell_check_text(const struct texts *environment, const char *carrier, struct error *error);
+
 /* A script, to be freed, that sends the signal to each process whose mark is from `first` to `last`
  * and to their descendants. For SIGKILL it goes on for a few seconds until none is left. With
  * signal 0 it only looks. It exits 0 if none is left, and else 1, having printed their pids. */

@@ -108,7 +108,7 @@ static int create(struct driver *driver, struct error *error)
         .run = run->journal.run,
         .secrets = run->secrets,
         .settings = &options->sandbox,
-        .has_one_command = !options->hold,
+        .only_command = options->hold ? NULL : &driver->command,
         .folder =
             run->sandboxing.folder ? text_format("%s/" WORK_FOLDER, run->sandboxing.folder) : NULL,
         .state_folder = run->journal.directory,
@@ -140,11 +140,10 @@ static int run_command(struct driver *driver)
 {
     const struct options *options = driver->run->options;
     struct driver_report *report = &driver->run->progress->driver;
-    struct sandbox_command command = {options->arguments.items, &driver->environment,
-                                      options->directory, sandbox_first_mark(driver->sandbox.run)};
-    struct session session = {.driver = driver, .command = &command, .link = -1};
+    struct session session = {.driver = driver, .command = &driver->command, .link = -1};
     if (options->backend->is_local)
-        session.status = options->backend->exec(&driver->sandbox, &command, &session.problem);
+        session.status =
+            options->backend->exec(&driver->sandbox, &driver->command, &session.problem);
     else
         session_run(&session);
     if (session.status < 0) {
@@ -179,6 +178,9 @@ int driver_main(void *context)
     for (size_t i = 0; i < options->settings.count; i++)
         environment_apply(&driver.environment, options->settings.items[i]);
     environment_set(&driver.environment, "CUSTODY_RUN", run->journal.run);
+    driver.command =
+        (struct sandbox_command){options->arguments.items, &driver.environment, options->directory,
+                                 sandbox_first_mark(run->journal.run)};
 
     struct error error;
     int status = EXIT_USAGE;

@@ -11,6 +11,7 @@
 struct driver {
     const struct run *run;
     struct journal journal; /* opened anew: a driver must not keep a dead run looking alive */
+    struct sandbox_command command; /* the only one, unless it is a hold */
     struct sandbox sandbox;
     struct sandbox files;
     struct texts environment; /* for every command inside */

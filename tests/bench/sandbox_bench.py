@@ -9,10 +9,21 @@ RUN_ROUNDS = 40
 EXEC_ROUNDS = 15
 
 
+# What custody's container has by default.
+HARDENED = [
+    *("--init", "--pids-limit=256", "--shm-size=1g", "--security-opt=no-new-privileges"),
+    *("--cap-drop=ALL", "--log-driver=none", "--workdir=/workspace"),
+    *(f"--cap-add={name}" for name in ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID")),
+    *(f"--tmpfs={path}" for path in ("/tmp", "/var/tmp", "/run", "/workspace")),
+]
+
+
 def compare(bench, commands, rounds):
-    (their_label, theirs), (our_label, ours) = bench.median_ms(commands, rounds).items()
-    bench.report(their_label, theirs, "ms")
-    bench.report(our_label, 100 * ours / theirs, "% of that", 100)
+    """The last command is custody's, and is held against each of the others."""
+    *peers, (our_label, ours) = bench.median_ms(commands, rounds).items()
+    for their_label, theirs in peers:
+        bench.report(their_label, theirs, "ms")
+        bench.report(our_label, 100 * ours / theirs, "% of that", 100)
 
 
 def time_execs(bench, docker, sandbox):
@@ -34,6 +45,15 @@ def run(bench):
         sandbox = [bench.custody, "sandbox", "docker", "--image", image]
         commands = {
             "docker run --rm": [docker, "run", "--rm", image, "/busybox", "true"],
+            "the same, hardened alike": [
+                docker,
+                "run",
+                "--rm",
+                *HARDENED,
+                image,
+                "/busybox",
+                "true",
+            ],
             "custody sandbox docker": [*sandbox, "--", "/busybox", "true"],
         }
         compare(bench, commands, RUN_ROUNDS)

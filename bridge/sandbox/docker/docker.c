@@ -148,9 +148,10 @@ static int start(struct link *link, struct sandbox *sandbox, const struct json *
     if (json_is(json_get(json_get(container, "State"), "Running"), JSON_TRUE))
         return 0;
     if (check_not_ending(sandbox, error) < 0 ||
-        (sandbox->role == SANDBOX_OWN && first_attach(sandbox, link, error) < 0))
+        (sandbox->role == SANDBOX_OWN && first_attach(sandbox, error) < 0))
         return -EIO;
-    if (link_start(link, sandbox, error) < 0)
+    char *path = text_format("/containers/%s/start", sandbox_get(sandbox, "id"));
+    if (link_check(link, link_call(link, "POST", path, NULL), error) < 0)
         return -EIO;
     open_store_to_user(link, sandbox, container);
     return 0;
@@ -170,6 +171,7 @@ static int create(struct sandbox *sandbox, struct error *error)
     AUTO_FREE char *user = recipe_user(sandbox->settings);
     sandbox_set(sandbox, "user", user);
     sandbox->scratch = SCRATCH;
+    first_plan(sandbox, &link);
     const struct json *container = NULL;
     if (sandbox->role == SANDBOX_SHARED && remains_find(&link, sandbox, &container, error) < 0)
         return -EIO;

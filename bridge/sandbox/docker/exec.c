@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 
 #include "bridge/sandbox/docker/first.h"
 #include "bridge/sandbox/docker/recipe.h"
 #include "bridge/sandbox/docker/streams.h"
 #include "bridge/sandbox/shell.h"
 #include "helper/base/json_writer.h"
-#include "helper/base/utf8.h"
 
 #define START_BODY "{\"Detach\":false,\"Tty\":false}"
 #define STILL_RUNNING 256
@@ -30,10 +28,6 @@
     FIRST_RUN_AND_TELL("exec \"$@\"")                                                              \
     "printf \"$token%03d\" $status >&3; "                                                          \
     "cat >/dev/null || while read -r line; do :; done; exit $status"
-
-#define DECODE_ARGUMENTS                                                                           \
-    "for word; do shift; word=$(printf '%bx' \"$word\"); set -- \"$@\" \"${word%x}\"; done; "      \
-    "exec \"$@\""
 
 struct exec {
     const struct texts *argv;
@@ -143,71 +137,37 @@ static int attend(struct sandbox *sandbox, struct link *link, const char *path, 
     return status;
 }
 
-static int run_in_first_process(struct sandbox *sandbox, int64_t mark, struct streams *streams,
-                                struct error *error)
+static int attend_first_process(struct sandbox *sandbox, int64_t mark, struct error *error)
 {
-    for (usec_t kill_at = NEVER; !streams->has_ended; streams->was_refused = false) {
-        streams_carry(streams, IDLE_INTERVAL, IDLE_INTERVAL);
-        if (streams->was_refused && !streams->has_ended)
+    struct first *first = sandbox->state;
+    struct streams streams = {.raw = &first->raw, .token = first->token, .input_has_ended = true};
+    for (usec_t kill_at = NEVER; !streams.has_ended; streams.was_refused = false) {
+        streams_carry(&streams, IDLE_INTERVAL, IDLE_INTERVAL);
+        if (streams.was_refused && !streams.has_ended)
             tell_of_closed_reader(sandbox, mark, &kill_at);
     }
-    streams_drain(streams, 0);
-    int status = streams_status(streams);
+    first_dismiss(sandbox);
+    streams_drain(&streams, 0);
+    int status = streams_status(&streams);
     return status < 0 ? error_set(error, ENOENT, CONTAINER_ENDED) : status;
-}
-
-static size_t first_not_text(const struct texts *texts)
-{
-    size_t i = 0;
-    while (i < texts->count && utf8_is_valid(texts->items[i], strlen(texts->items[i])))
-        i++;
-    return i;
-}
-
-/* Puts a shell before the arguments, which its script finds in "$@". */
-static void wrap(struct texts *argv, const char *script)
-{
-    struct texts wrapped = {0};
-    texts_split(&wrapped, "/bin/sh -c", " ");
-    texts_add(&wrapped, script);
-    texts_add(&wrapped, "custody");
-    for (size_t i = 0; i < argv->count; i++)
-        texts_add(&wrapped, argv->items[i]);
-    texts_free(argv);
-    *argv = wrapped;
-}
-
-/* JSON carries only UTF-8, so other bytes travel as escapes for the shell inside to undo. */
-static void escape_arguments(struct texts *argv)
-{
-    for (size_t i = 0; i < argv->count; i++)
-        text_replace(&argv->items[i], first_escape(argv->items[i]));
-    wrap(argv, DECODE_ARGUMENTS);
 }
 
 int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
                  struct error *error)
 {
-    size_t odd = first_not_text(command->environment);
-    if (odd < command->environment->count) {
-        const char *setting = command->environment->items[odd];
-        return error_set(error, EILSEQ, "Docker cannot pass on %.*s, which is not UTF-8",
-                         (int)strcspn(setting, "="), setting);
-    }
+    if (sandbox->state)
+        return attend_first_process(sandbox, command->mark, error);
+    if (shell_check_text(command->environment, "Docker", error) < 0)
+        return -EILSEQ;
     AUTO_TEXTS argv = {0};
     shell_wrap(command, &argv);
-    AUTO_FREE char *token = first_token();
-    if (first_send(sandbox, &argv, command->environment, token)) {
-        struct streams streams = {.raw = sandbox->state, .token = token, .input_has_ended = true};
-        return run_in_first_process(sandbox, command->mark, &streams, error);
-    }
     bool drains = sandbox_get(sandbox, "podman") && first_has_input();
+    AUTO_FREE char *token = drains ? first_token() : NULL;
     if (drains) {
         AUTO_FREE char *script = text_format("token=%s; %s", token, THEN_DRAIN);
-        wrap(&argv, script);
+        shell_put_first(&argv, script);
     }
-    if (first_not_text(&argv) < argv.count)
-        escape_arguments(&argv);
+    shell_make_text(&argv);
 
     AUTO_LINK link = {0};
     link_resume(&link, sandbox);
@@ -219,6 +179,6 @@ int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
     AUTO_RAW raw = {.fd = -1};
     if (raw_post(&raw, &link, start, RAW_UPGRADE, START_BODY, error) < 0)
         return -EIO;
-    struct streams streams = {.raw = &raw, .token = drains ? token : NULL};
+    struct streams streams = {.raw = &raw, .token = token};
     return attend(sandbox, &link, path, command->mark, &streams, error);
 }

@@ -12,16 +12,21 @@
     "trap : HUP INT QUIT TERM USR1 USR2; exec 3>&2 2>/dev/null; (exec 2>&3 3>&-; " command "); "   \
     "status=$?; trap '' HUP INT QUIT TERM USR1 USR2; "
 
+/* `sandbox->state`, where the shell runs the command. */
+struct first {
+    char *line;     /* that makes it do so */
+    char *token;    /* that it then writes to both streams, with the status */
+    struct raw raw; /* its three streams */
+};
+
+/* Before the create: decides whether it is to run the command. */
+void first_plan(struct sandbox *sandbox, const struct link *link);
+
 /* The shell's script, for `sh -c`. */
 const char *first_script(const struct sandbox *sandbox);
 
-/* Before the start: takes hold of its stdin, until this process ends. */
-int first_attach(struct sandbox *sandbox, const struct link *link, struct error *error);
-
-/* Has it run the command, and write the token and the status to both streams of `sandbox->state`, a
- * struct raw. Returns false, having done nothing, where that cannot be done. */
-bool first_send(const struct sandbox *sandbox, const struct texts *argv,
-                const struct texts *environment, const char *token);
+/* Before the start: takes hold of its stdin, until this process ends, and sends it any command. */
+int first_attach(struct sandbox *sandbox, struct error *error);
 
 /* Closes its stdin if this process holds that. Returns whether it did, and the container is ending.
  */
@@ -32,6 +37,3 @@ bool first_has_input(void);
 
 /* A word, to be freed, that no output will hold, and that needs no quoting. See streams.h. */
 char *first_token(void);
-
-/* The text, to be freed, as one line of ASCII that `printf %b` turns back. */
-char *first_escape(const char *text);

@@ -123,9 +123,9 @@ int link_choose(struct link *link, struct sandbox *sandbox, struct error *error)
     int result = greet(link, &trial, error);
     texts_free(&trial.handle);
     const struct sandbox_settings *settings = sandbox->settings;
-    bool can_wait = link->landmark && sandbox->role == SANDBOX_OWN && !settings->memory &&
+    bool is_brief = link->landmark && sandbox->role == SANDBOX_OWN && !settings->memory &&
                     !settings->cpus && !settings->pids;
-    if (result < 0 || (!can_wait && identify(link, &identity, error) < 0))
+    if (result < 0 || (!is_brief && identify(link, &identity, error) < 0))
         return -EIO;
     const char *before = sandbox_get(sandbox, "engine");
     if (before && !text_equal(before, identity))
@@ -139,23 +139,6 @@ int link_choose(struct link *link, struct sandbox *sandbox, struct error *error)
     sandbox_set(sandbox, "podman", link->engine.is_podman ? "yes" : NULL);
     sandbox_set(sandbox, "agreed_version", link->engine.api_version);
     return 0;
-}
-
-int link_start(struct link *link, struct sandbox *sandbox, struct error *error)
-{
-    AUTO_CALLS calls = {0};
-    AUTO_FREE char *identity = NULL;
-    const struct docker_call *start = docker_calls_add(
-        &calls, "POST", text_format("/containers/%s/start", sandbox_get(sandbox, "id")));
-    const struct docker_call *who =
-        sandbox_get(sandbox, "engine") ? NULL : docker_ask_identity(&calls);
-    docker_allow(&link->engine, link->engine.patience);
-    docker_perform(&link->engine, &calls);
-    if (who && docker_identity(&link->engine, who, &identity, NULL) == 0) {
-        sandbox_set(sandbox, "engine", identity);
-        sandbox->record(sandbox, &(struct error){0});
-    }
-    return link_check(link, start, error);
 }
 
 bool link_owns(const struct sandbox *sandbox, const struct json *object)

@@ -20,12 +20,9 @@ struct link {
 
 void link_close(struct link *link);
 
-/* Reaches the engine that the user's settings name, and puts it in the handle. Where no limit has
- * to be checked, its landmark will do until link_start(). */
+/* Reaches the engine that the user's settings name, and puts it in the handle. For a sandbox
+ * that ends with the run and has no limit to be checked, its landmark alone will do. */
 int link_choose(struct link *link, struct sandbox *sandbox, struct error *error);
-
-/* Starts the container, and meanwhile completes what the handle says of the engine. */
-int link_start(struct link *link, struct sandbox *sandbox, struct error *error);
 
 /* Reaches the engine in the handle. Fails if another one answers there now. */
 int link_open(struct link *link, const struct sandbox *sandbox, struct error *error);

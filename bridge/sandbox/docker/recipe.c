@@ -109,6 +109,9 @@ static void put_temporary_folders(struct recipe *recipe)
         {WORKSPACE, "rw,exec,nosuid,size=10g,mode=1777"},
         {USER_HOME, "rw,exec,nosuid,size=1g,mode=1777"},
     };
+    /* Only `custody exec` uses it, and each mount slows the start. */
+    if (recipe->sandbox->only_command && recipe->sandbox->role == SANDBOX_OWN)
+        take_place(recipe, SCRATCH);
     json_begin_object(&recipe->writer, "Tmpfs");
     for (size_t i = 0; i < COUNT_OF(folders) - !recipe->has_own_home; i++)
         if (take_place(recipe, folders[i][0]))
