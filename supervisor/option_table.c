@@ -1,5 +1,7 @@
 #include "supervisor/options.h"
 
+#include "bridge/sandbox/modal/modal.h"
+
 #define AT(member) offsetof(struct options, member)
 #define ANY_RUN COMMANDS_SUPERVISING
 #define RUNS (COMMANDS_SUPERVISING & ~COMMAND_EXEC)
@@ -92,7 +94,13 @@ const struct option option_table[] = {
      "keep its files for the next run with that key", NULL},
     {"reuse", "KEY", BOXES, OPTION_TEXT, AT(reuse),
      "share one running sandbox between runs with that key", NULL},
+    {"ttl", "D", BOXES, OPTION_DURATION, AT(sandbox.ttl),
+     "when a service ends it by itself, should custody be lost (1h)", NULL},
+    {"mode", "MODE", CHECKED, OPTION_CHOICE, AT(sandbox.mode), "how Modal is reached",
+     modal_mode_names},
     {"image", "IMAGE", CHECKED, OPTION_TEXT, AT(sandbox.image), "what it is made from", NULL},
+    {"runtime", "NAME", CHECKED, OPTION_TEXT, AT(sandbox.runtime),
+     "a Vercel runtime, in place of an image", NULL},
     {"cpus", "N", BOXES, OPTION_TEXT, AT(sandbox.cpus), "how many CPUs it may use", NULL},
     {"memory", "SIZE", BOXES, OPTION_SIZE, AT(sandbox.memory), "how much memory", NULL},
     {"disk", "SIZE", BOXES, OPTION_SIZE, AT(sandbox.disk), "how much disk", NULL},
@@ -118,6 +126,8 @@ const struct option option_table[] = {
     {"owner", "PID|parent", COMMAND_SERVE, OPTION_TEXT, AT(owner),
      "release every run when that process ends", NULL},
     {"dry-run", NULL, COMMAND_SWEEP, OPTION_FLAG, AT(dry_run), "look, and change nothing", NULL},
+    {"remote", "BACKEND", COMMAND_SWEEP, OPTION_TEXT, AT(remote),
+     "list its sandboxes that this journal does not know; --force removes them", NULL},
     {"force", NULL, COMMAND_SWEEP, OPTION_FLAG, AT(force),
      "also remove matches that may be someone else's", NULL},
     {"timeout", "D", COMMAND_STOP, OPTION_DEADLINE, AT(timeout),

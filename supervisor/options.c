@@ -36,7 +36,8 @@ bool options_need_libraries(const struct options *options)
         return true;
     if (options->command & COMMANDS_SUPERVISING)
         return options_use_docker(options) || options->user || options->dropped_capabilities ||
-               (options->backend && !options->backend->is_local && !options->backend->describe);
+               (options->backend && !options->backend->is_local &&
+                (options->backend->speaks_http || !options->backend->describe));
     return !(options->command & (COMMAND_SERVE | COMMAND_PS | COMMAND_FORGET));
 }
 

@@ -105,6 +105,7 @@ struct options {
     bool json;
     bool dry_run;
     bool force;
+    char *remote;
 };
 
 #define AUTO_OPTIONS __attribute__((cleanup(options_free))) struct options

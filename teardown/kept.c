@@ -10,6 +10,7 @@
 
 /* The run whose turn it is may be pulling an image. */
 #define TURN_PATIENCE (1800 * SECOND)
+#define TURN_INTERVAL (100 * MILLISECOND)
 
 static const char *option_of(const struct sandbox *sandbox)
 {
@@ -37,7 +38,7 @@ static int take_turn(struct journal *entry, const char *directory, const char *i
         int result = journal_open_or_create(entry, directory, id, error);
         if (result < 0)
             return result;
-        if (journal_claim(entry, clock_after(100 * MILLISECOND)) == 0)
+        if (journal_claim(entry, clock_after(TURN_INTERVAL)) == 0)
             return 0;
         if (fd_wait(interrupt, POLLIN, 0))
             break;
@@ -105,11 +106,63 @@ static int find_or_make(struct journal *entry, const struct kept *kept, struct s
     return result;
 }
 
+static const char *borrower_of(struct journal *entry)
+{
+    journal_read(entry);
+    return record_get(journal_last(entry, "borrower"), "borrower");
+}
+
+/* Returns -EBUSY while the last run that started the store is alive. One that died with it running
+ * has it taken away, for good, or its sweep would stop it under a later run. */
+static int recall_loan(struct journal *entry, const struct sandbox *store, struct error *error)
+{
+    const char *run = borrower_of(entry);
+    AUTO_JOURNAL other = JOURNAL_CLOSED;
+    int result = run ? journal_open(&other, entry->directory, run, error) : -ENOENT;
+    if (result == 0)
+        result = journal_claim(&other, clock_after(TURN_INTERVAL));
+    if (result < 0)
+        return result == -ENOENT ? 0 : result == -EAGAIN ? -EBUSY : result;
+    other.secrets = entry->secrets;
+    if (sandbox_release_now(&other, store->secrets, error) < 0)
+        return error_set(error, EIO, "run %s died while it had those files: %s", run, error->text);
+    return 0;
+}
+
+/* The entry is let go between tries, so that `custody stop` can have it. */
+static int take_store(struct journal *entry, const struct kept *kept, const char *id,
+                      const struct sandbox *store, struct error *error)
+{
+    usec_t deadline = clock_after(TURN_PATIENCE);
+    for (bool has_told = false;; has_told = true) {
+        int result = take_turn(entry, kept->run->directory, id, store->interrupt, error);
+        if (result < 0 || store->role != SANDBOX_FILES || !store->backend->lends_files)
+            return result;
+        result = recall_loan(entry, store, error);
+        if (result != -EBUSY)
+            return result;
+        error_set(error, EBUSY, "--persist %s is in use by run %s", kept->key, borrower_of(entry));
+        journal_close(entry);
+        if (!has_told)
+            sandbox_tell(store, "%s; waiting for it", error->text);
+        if (fd_wait(store->interrupt, POLLIN, usec_min(deadline, clock_after(TURN_INTERVAL))) ||
+            clock_now() >= deadline)
+            return -EBUSY;
+    }
+}
+
+static int record_loan(struct journal *entry, const struct kept *kept, struct error *error)
+{
+    AUTO_RECORD record = {0};
+    record_add(&record, "borrower", kept->run->run);
+    return journal_append(entry, &record, JOURNAL_DURABLE, error);
+}
+
 int kept_obtain(const struct kept *kept, struct sandbox *sandbox, struct error *error)
 {
     AUTO_FREE char *id = entry_for(kept, sandbox);
     AUTO_JOURNAL entry = JOURNAL_CLOSED;
-    int result = take_turn(&entry, kept->run->directory, id, sandbox->interrupt, error);
+    int result = take_store(&entry, kept, id, sandbox, error);
     if (result < 0)
         return result;
     entry.secrets = kept->run->secrets;
@@ -117,6 +170,8 @@ int kept_obtain(const struct kept *kept, struct sandbox *sandbox, struct error *
     sandbox->record = record_in_entry;
     sandbox->context = &entry;
     result = find_or_make(&entry, kept, sandbox, error);
+    if (result == 0 && sandbox->role == SANDBOX_FILES && sandbox->backend->lends_files)
+        result = record_loan(&entry, kept, error);
     sandbox->context = kept->run;
     return result < 0 ? result : sandbox_record(kept->run, sandbox, error);
 }

@@ -97,7 +97,7 @@ test-apptainer: | $(TOOLS)/clients-installed
 test-clients: test-agentenv
 test-agentenv: $(patsubst tests/%,$(TESTS)/%,$(wildcard tests/agentenv/*.py)) \
 	| $(filter setup,$(MAKECMDGOALS))
-	@sh tests/tools/agentenv.sh $(TOOLS)/agentenv $(AGENTENV_VERSION)
+	@sh tests/tools/python_package.sh $(TOOLS)/agentenv agentenv-framework==$(AGENTENV_VERSION)
 
 $(TESTS)/agentenv/%: tests/agentenv/%
 	install -D $< $@
@@ -147,6 +147,7 @@ chaos: $(TESTS)/chaos $(TESTS)/bin/custody $(FIXTURES)
 -include $(TEST_OBJECTS:.o=.d)
 include tests/hosts/hosts.mk
 include tests/bindings.mk
+include tests/fakes/cloud/cloud.mk
 
 # Linters
 

@@ -6,8 +6,7 @@
 
 #include "bridge/http/transfer.h"
 
-/* It lasts for one batch: libcurl's own descriptors are not all close-on-exec. */
-struct pool {
+struct work {
     struct http_batch *batch;
     CURLM *multi;
     struct transfer *slots;
@@ -16,89 +15,93 @@ struct pool {
     size_t ended;
 };
 
-static void report(struct pool *pool, struct http_exchange *exchange)
+static void report(struct work *work, struct http_exchange *exchange)
 {
-    pool->ended++;
-    if (pool->batch->finished)
-        pool->batch->finished(pool->batch, (size_t)(exchange - pool->batch->exchanges));
+    work->ended++;
+    if (work->batch->finished)
+        work->batch->finished(work->batch, (size_t)(exchange - work->batch->exchanges));
 }
 
-static void retire(struct pool *pool, struct transfer *slot)
+static void retire(struct work *work, struct transfer *slot)
 {
     struct http_exchange *exchange = slot->exchange;
-    libcurl.multi_remove_handle(pool->multi, slot->easy);
+    libcurl.multi_remove_handle(work->multi, slot->easy);
     transfer_close(slot);
-    report(pool, exchange);
+    report(work, exchange);
 }
 
-static void start_next(struct pool *pool, struct transfer *slot)
+static void start_next(struct work *work, struct transfer *slot)
 {
-    struct http_exchange *exchange = &pool->batch->exchanges[pool->started++];
+    struct http_exchange *exchange = &work->batch->exchanges[work->started++];
     exchange->result = transfer_open(slot, exchange);
     if (exchange->result < 0) {
-        report(pool, exchange);
-    } else if (libcurl.multi_add_handle(pool->multi, slot->easy) != CURLM_OK) {
+        report(work, exchange);
+    } else if (libcurl.multi_add_handle(work->multi, slot->easy) != CURLM_OK) {
         transfer_conclude(slot, CURLE_FAILED_INIT);
-        retire(pool, slot);
+        retire(work, slot);
     }
 }
 
-static void fill_slots(struct pool *pool)
+static void fill_slots(struct work *work)
 {
-    for (size_t i = 0; i < pool->slot_count; i++)
-        while (!pool->slots[i].easy && pool->started < pool->batch->count)
-            start_next(pool, &pool->slots[i]);
+    for (size_t i = 0; i < work->slot_count; i++)
+        while (!work->slots[i].easy && work->started < work->batch->count)
+            start_next(work, &work->slots[i]);
 }
 
-static void retire_finished(struct pool *pool)
+static void retire_finished(struct work *work)
 {
     int queued;
-    for (CURLMsg *message; (message = libcurl.multi_info_read(pool->multi, &queued));) {
-        struct transfer *slot = pool->slots;
+    for (CURLMsg *message; (message = libcurl.multi_info_read(work->multi, &queued));) {
+        struct transfer *slot = work->slots;
         while (slot->easy != message->easy_handle)
             slot++;
         transfer_conclude(slot, message->data.result);
-        retire(pool, slot);
+        retire(work, slot);
     }
 }
 
-static int drive(struct pool *pool, struct error *error)
+static int drive(struct work *work, struct error *error)
 {
-    while (pool->ended < pool->batch->count) {
-        if (clock_now() >= pool->batch->deadline)
+    while (work->ended < work->batch->count) {
+        if (clock_now() >= work->batch->deadline)
             return error_set(error, ETIMEDOUT, "no reply in time");
-        size_t ended_before = pool->ended;
+        size_t ended_before = work->ended;
         int running;
-        fill_slots(pool);
-        CURLMcode code = libcurl.multi_perform(pool->multi, &running);
-        retire_finished(pool);
-        int result = pool->batch->connected ? pool->batch->connected(pool->batch, error) : 0;
+        fill_slots(work);
+        CURLMcode code = libcurl.multi_perform(work->multi, &running);
+        retire_finished(work);
+        int result = work->batch->connected ? work->batch->connected(work->batch, error) : 0;
         if (result < 0)
             return result;
-        int timeout = clock_poll_timeout(usec_min(pool->batch->deadline, clock_after(60 * SECOND)));
-        if (code == CURLM_OK && pool->ended == ended_before)
-            code = libcurl.multi_poll(pool->multi, NULL, 0, timeout, NULL);
+        struct curl_waitfd interrupt = {.events = CURL_WAIT_POLLIN};
+        interrupt.fd = work->batch->interrupt ? *work->batch->interrupt : -1;
+        int timeout = clock_poll_timeout(usec_min(work->batch->deadline, clock_after(60 * SECOND)));
+        if (code == CURLM_OK && work->ended == ended_before)
+            code = libcurl.multi_poll(work->multi, &interrupt, interrupt.fd >= 0, timeout, NULL);
+        if (interrupt.revents)
+            return error_set(error, EINTR, "the run is ending");
         if (code != CURLM_OK)
             return error_set(error, EIO, "libcurl failed with code %d", (int)code);
     }
     return 0;
 }
 
-static void fail_the_rest(struct pool *pool, int result, const struct error *problem)
+static void fail_the_rest(struct work *work, int result, const struct error *problem)
 {
-    for (size_t i = 0; i < pool->slot_count; i++) {
-        struct transfer *slot = &pool->slots[i];
+    for (size_t i = 0; i < work->slot_count; i++) {
+        struct transfer *slot = &work->slots[i];
         if (!slot->easy)
             continue;
         slot->exchange->result = result;
         slot->exchange->problem = *problem;
-        retire(pool, slot);
+        retire(work, slot);
     }
-    while (pool->started < pool->batch->count) {
-        struct http_exchange *exchange = &pool->batch->exchanges[pool->started++];
+    while (work->started < work->batch->count) {
+        struct http_exchange *exchange = &work->batch->exchanges[work->started++];
         exchange->result = result;
         exchange->problem = *problem;
-        report(pool, exchange);
+        report(work, exchange);
     }
 }
 
@@ -106,19 +109,30 @@ void http_call_all(struct http_batch *batch)
 {
     if (batch->count == 0)
         return;
-    struct pool pool = {.batch = batch, .slot_count = batch->parallel ? batch->parallel : 1};
-    pool.slots = memory_new(pool.slot_count * sizeof *pool.slots);
+    struct work work = {.batch = batch, .slot_count = batch->parallel ? batch->parallel : 1};
+    work.slots = memory_new(work.slot_count * sizeof *work.slots);
     struct error problem;
     int result = libcurl_load(&problem);
-    if (result == 0 && !(pool.multi = libcurl.multi_init()))
+    struct http_pool own = {0};
+    struct http_pool *pool = batch->pool ? batch->pool : &own;
+    if (result == 0 && !pool->connections)
+        pool->connections = libcurl.multi_init();
+    work.multi = pool->connections;
+    if (result == 0 && !work.multi)
         result = error_set(&problem, ENOMEM, "libcurl is out of memory or descriptors");
     if (result == 0)
-        result = drive(&pool, &problem);
+        result = drive(&work, &problem);
     if (result < 0)
-        fail_the_rest(&pool, result, &problem);
-    if (pool.multi)
-        libcurl.multi_cleanup(pool.multi);
-    free(pool.slots);
+        fail_the_rest(&work, result, &problem);
+    http_pool_close(&own);
+    free(work.slots);
+}
+
+void http_pool_close(struct http_pool *pool)
+{
+    if (pool->connections)
+        libcurl.multi_cleanup(pool->connections);
+    pool->connections = NULL;
 }
 
 char *http_header(const struct http_exchange *exchange, const char *name)

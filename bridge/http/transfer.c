@@ -8,7 +8,7 @@
 
 #define HEADERS_LIMIT (256 * 1024)
 
-static char *url_host(const char *url)
+char *url_host(const char *url)
 {
     const char *scheme_end = strstr(url, "://");
     const char *host = scheme_end ? scheme_end + 3 : url;
@@ -55,6 +55,13 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;
     struct http_exchange *exchange = transfer->exchange;
+    const struct http_request *request = &exchange->request;
+    long status = 0;
+    libcurl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+    if (request->receive && status / 100 == 2) {
+        transfer->declined = !request->receive(request->context, bytes, size * count);
+        return transfer->declined ? 0 : size * count;
+    }
     return collect(transfer, &exchange->body, exchange->request.reply_limit, bytes, size * count);
 }
 
@@ -91,6 +98,7 @@ static void set_message(struct transfer *transfer, const struct http_request *re
         libcurl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_length);
         libcurl.easy_setopt(easy, CURLOPT_POSTFIELDS, request->body);
     }
+    libcurl.easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)request->is_unrepeatable);
     libcurl.easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
     if (strcmp(request->method, "HEAD") == 0)
         libcurl.easy_setopt(easy, CURLOPT_NOBODY, 1L);
@@ -149,6 +157,10 @@ static int explain(struct transfer *transfer, CURLcode code, struct error *probl
     libcurl.easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &cause);
     if (transfer->too_long)
         return error_set(problem, EFBIG, "the reply is too long");
+    if (transfer->declined)
+        return error_set(problem, ECANCELED, "the rest of the reply was not wanted");
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        transfer->exchange->is_untrusted = true;
     if (code == CURLE_OPERATION_TIMEDOUT)
         return error_set(problem, ETIMEDOUT, "no reply in time");
     if (code == CURLE_COULDNT_CONNECT && cause > 0)
@@ -170,6 +182,9 @@ void transfer_close(struct transfer *transfer)
 {
     if (!transfer->easy)
         return;
+    long sent = 1;
+    libcurl.easy_getinfo(transfer->easy, CURLINFO_REQUEST_SIZE, &sent);
+    transfer->exchange->was_sent = sent > 0;
     libcurl.easy_cleanup(transfer->easy);
     libcurl.slist_free_all(transfer->headers);
     *transfer = (struct transfer){0};

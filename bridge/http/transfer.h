@@ -9,6 +9,7 @@ struct transfer {
     struct http_exchange *exchange;
     struct curl_slist *headers;
     bool too_long;
+    bool declined;
     char message[CURL_ERROR_SIZE];
 };
 
@@ -22,3 +23,6 @@ void transfer_close(struct transfer *transfer);
 
 /* Whether the URL's host is this machine, which a proxy would take to mean itself. */
 bool url_is_local(const char *url);
+
+/* To be freed. */
+char *url_host(const char *url);

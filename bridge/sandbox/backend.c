@@ -1,6 +1,7 @@
 #include "bridge/sandbox/backend.h"
 
 #include <poll.h>
+#include <string.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/quote.h"
@@ -23,6 +24,47 @@ void sandbox_set(struct sandbox *sandbox, const char *name, const char *value)
 {
     AUTO_FREE char *copy = text_copy(value);
     environment_set(&sandbox->handle, name, copy);
+}
+
+const char *sandbox_role_name(enum sandbox_role role)
+{
+    static const char *const names[] = {"own", "shared", "files"};
+    return names[role];
+}
+
+enum sandbox_role sandbox_role_named(const char *name)
+{
+    enum sandbox_role role = SANDBOX_OWN;
+    while (role < SANDBOX_FILES && !text_equal(name, sandbox_role_name(role)))
+        role++;
+    return role;
+}
+
+struct sandbox *sandboxes_add(struct sandboxes *sandboxes, const struct sandbox *nobody,
+                              const char *name, enum sandbox_role role)
+{
+    const char *id = name ? text_after(name, "custody-") : NULL;
+    if (!id || strlen(id) != 16 || strspn(id, "abcdefghijklmnopqrstuvwxyz0123456789") != 16)
+        return NULL;
+    struct sandbox *sandbox = memory_new(sizeof *sandbox);
+    *sandbox = *nobody;
+    sandbox->name = text_copy(name);
+    sandbox->run = text_after(sandbox->name, "custody-");
+    sandbox->role = role;
+    sandbox->handle = (struct texts){0};
+    sandboxes->items = memory_grow(sandboxes->items, sandboxes->count, sizeof(struct sandbox *));
+    return sandboxes->items[sandboxes->count++] = sandbox;
+}
+
+void sandboxes_free(struct sandboxes *sandboxes)
+{
+    for (size_t i = 0; i < sandboxes->count; i++) {
+        texts_free(&sandboxes->items[i]->handle);
+        free(sandboxes->items[i]->name);
+        free(sandboxes->items[i]);
+    }
+    free(sandboxes->items);
+    *sandboxes = (struct sandboxes){0};
 }
 
 void sandbox_tell(const struct sandbox *sandbox, const char *format, ...)

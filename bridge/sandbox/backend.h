@@ -14,6 +14,7 @@
 /* What the user asked for. What is NULL, 0 or empty was not given. */
 struct sandbox_settings {
     char *image;
+    char *runtime;
     char *cpus; /* a positive decimal number */
     int64_t memory;
     int64_t disk;
@@ -28,6 +29,8 @@ struct sandbox_settings {
     int64_t port;
     char *key;
     struct texts extras; /* KEY=VALUE, which each backend reads in its own way */
+    usec_t ttl;
+    int mode; /* an enum modal_mode */
     const char *user;
     const char *directory; /* inside the sandbox */
 };
@@ -71,6 +74,11 @@ struct sandbox {
     void *context;
 };
 
+struct sandboxes {
+    struct sandbox **items;
+    size_t count;
+};
+
 #define SANDBOX_MARKS_A_RUN (1 << 20)
 
 struct sandbox_command {
@@ -94,6 +102,8 @@ struct sandbox_backend {
     bool is_local;       /* its commands are the run's own processes, in the run's surroundings */
     bool speaks_http;    /* the keeper and the driver will both need libcurl */
     bool shares_here;    /* a shared one is processes on this machine, to be born outside the run */
+    bool lends_files; /* its store of files is a stopped sandbox, which one run at a time can start
+                       */
     const char *secret_variables; /* those with its credentials, with spaces between; or NULL */
 
     /* For a backend that has to be asked what it can do: returns the table to use in its place. */
@@ -126,6 +136,16 @@ struct sandbox_backend {
 
     /* A shell command that removes it, to be freed. NULL, or a NULL result, stands for a sweep. */
     char *(*remedy)(const struct sandbox *sandbox);
+
+    /* Puts off the expiry on the service's side. It is called again and again, in a process that is
+     * forked for that once the sandbox is up, and returns how long until it is next due, or NEVER.
+     * It cannot record. NULL if the service has no way. */
+    usec_t (*renew)(struct sandbox *sandbox);
+
+    /* For `sweep --remote`: adds each sandbox that has custody's tag in the environment's account,
+     * with a name, a role, and a handle that destroy and look can use. `nobody` is only a
+     * `backend_name`, `settings` and `secrets`. NULL if there is no way to list them. */
+    int (*list)(struct sandbox *nobody, struct sandboxes *found, struct error *error);
 };
 
 /* The first mark of a run. Its commands have this one and the SANDBOX_MARKS_A_RUN after it. */
@@ -136,6 +156,16 @@ const char *sandbox_get(const struct sandbox *sandbox, const char *name);
 
 /* NULL removes it. Only record() writes it down. */
 void sandbox_set(struct sandbox *sandbox, const char *name, const char *value);
+
+/* "own", "shared" or "files"; and back, where anything unknown is taken for files. */
+const char *sandbox_role_name(enum sandbox_role role);
+enum sandbox_role sandbox_role_named(const char *name);
+
+/* Adds one with an empty handle, that is otherwise like `nobody`. Returns NULL, and adds none, if
+ * the name is not one that custody gives. */
+struct sandbox *sandboxes_add(struct sandboxes *sandboxes, const struct sandbox *nobody,
+                              const char *name, enum sandbox_role role);
+void sandboxes_free(struct sandboxes *sandboxes);
 
 /* Tells the user of a slow step, in one inert line. */
 void sandbox_tell(const struct sandbox *sandbox, const char *format, ...) PRINTF_LIKE(2, 3);

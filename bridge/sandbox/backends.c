@@ -3,17 +3,18 @@
 #include <errno.h>
 
 #include "bridge/sandbox/apptainer/apptainer.h"
+#include "bridge/sandbox/daytona/daytona.h"
 #include "bridge/sandbox/docker/docker.h"
 #include "bridge/sandbox/local.h"
+#include "bridge/sandbox/modal/modal.h"
 #include "bridge/sandbox/plugin/find.h"
 #include "bridge/sandbox/plugin/plugin.h"
 #include "bridge/sandbox/ssh/ssh.h"
+#include "bridge/sandbox/vercel/vercel.h"
 
 static const struct sandbox_backend *const built_in[] = {
-    &local_backend,
-    &docker_backend,
-    &ssh_backend,
-    &apptainer_backend,
+    &local_backend, &docker_backend,  &ssh_backend,    &apptainer_backend,
+    &modal_backend, &daytona_backend, &vercel_backend,
 };
 
 const struct sandbox_backend *backend_recorded(const char *name)
@@ -22,6 +23,17 @@ const struct sandbox_backend *backend_recorded(const char *name)
         if (text_equal(built_in[i]->name, name) || text_equal(built_in[i]->alias, name))
             return built_in[i];
     return plugin_name_is_valid(name) ? &plugin_backend : NULL;
+}
+
+/* A plugin may have had the name of a service before that was built in. */
+const struct sandbox_backend *backend_of(const struct sandbox *sandbox)
+{
+    const struct sandbox_backend *backend = backend_recorded(sandbox->backend_name);
+    bool was_plugin = backend && backend->speaks_http && sandbox_get(sandbox, "program") &&
+                      !sandbox_get(sandbox, "mode");
+    if (was_plugin)
+        return &plugin_backend;
+    return backend == &modal_backend ? modal_backend_of(sandbox) : backend;
 }
 
 const struct sandbox_backend *backend_find(const char *name, struct error *error)

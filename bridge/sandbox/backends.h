@@ -11,3 +11,6 @@ const struct sandbox_backend *backend_find(const char *name, struct error *error
 const struct sandbox_backend *backend_recorded(const char *name);
 
 bool backend_honours(const struct sandbox_backend *backend, const char *option);
+
+/* The one that made a sandbox whose handle was read from the journal. */
+const struct sandbox_backend *backend_of(const struct sandbox *sandbox);

@@ -1,10 +1,11 @@
 #!/bin/sh
-# conformance.sh [--case NAME]... BACKEND [OPTION...]
+# conformance.sh [--case NAME]... [--lacks WHAT]... BACKEND [OPTION...]
 #
 # Holds a sandbox backend to what `custody sandbox` promises, with the custody on PATH. The options
 # go to each `custody sandbox`. The sandbox needs sh, /proc and the tools that busybox has.
 # Prints a line a case, and exits 1 if one failed. CONFORMANCE_PATIENCE is the seconds that any one
-# wait may take (120).
+# wait may take (120). --lacks says what the backend's service cannot do, and is not asked of it:
+#   binary    its output is text, in whole lines
 #
 # shellcheck disable=SC2016,SC2317,SC2329 # text for the sandbox's shell; functions called by name
 set -u
@@ -14,6 +15,7 @@ held_cases='arguments surroundings streams unread_input statuses concurrent shel
     exec_timeout exec_interrupt exec_killed'
 own_cases='doctor receipt masking timeout hold idle persist reuse
     front_killed keeper_killed both_killed'
+abilities='binary'
 patience=${CONFORMANCE_PATIENCE:-120}
 awkward=$(printf '%s\n%s' '-n "it'\''s" $(echo run) `echo run` $HOME * [a-z] \ ; é' ' two  ')
 
@@ -110,7 +112,7 @@ daemon_lives() { [ "$(count_inside "$1")" = 1 ]; }
 case_arguments() {
     set -- "$awkward" '' -- --help '*' "$(printf 'not UTF-8: \377\001')" ''
     for way in inside box; do
-        prints "$(printf '<%s>' "$@")" "$way" -- printf '<%s>' "$@"
+        prints "$(printf '<%s>' "$@" | cksum)" "$way" -- sh -c 'printf "<%s>" "$@" | cksum' sh "$@"
     done
 }
 
@@ -129,11 +131,18 @@ case_surroundings() {
 }
 
 case_streams() {
+    odd='\000\377\r\n.'
     head -c 300000 /dev/urandom >"$dir/bytes"
+    if lacks binary; then
+        prints "$(cksum <"$dir/bytes")" inside -- cksum <"$dir/bytes"
+        odd='\303\251 \t\\ "\n\n.\n'
+        head -c 90000 /dev/urandom | od -An -tx1 >"$dir/bytes"
+    fi
     for way in inside box; do
-        exits 0 "$way" --quiet -- sh -c 'cat; printf "\000\377\r\n." >&2' <"$dir/bytes"
+        exits 0 "$way" --quiet -- sh -c 'cat; printf "$0" >&2' "$odd" <"$dir/bytes"
         cmp -s "$dir/bytes" "$dir/out" || fail "$way: stdout is not what went into stdin"
-        printf '\000\377\r\n.' | cmp -s - "$dir/err" || fail "$way: stderr is not what was written"
+        # shellcheck disable=SC2059 # it is a format
+        printf "$odd" | cmp -s - "$dir/err" || fail "$way: stderr is not what was written"
     done
     exits 0 inside -- sh -c 'cat >&2' <"$dir/bytes"
     cmp -s "$dir/bytes" "$dir/err" || fail 'stderr is not what went into stdin'
@@ -388,18 +397,23 @@ case_both_killed() {
 
 usage() {
     # shellcheck disable=SC2086
-    echo "usage: conformance.sh [--case NAME]... BACKEND [OPTION...]; cases:" \
+    echo "usage: conformance.sh [--case NAME]... [--lacks WHAT]... BACKEND [OPTION...]; cases:" \
         $held_cases $own_cases >&2
     exit 2
 }
 
 is_among() { printf '%s\n' "$2" | grep -qwF -e "$1"; }
+lacks() { is_among "$1" "$lacked"; }
 
 read_arguments() {
-    chosen='' options='' doctor_options='' before=''
-    while [ "${1-}" = --case ]; do
-        is_among "${2:-none}" "$held_cases $own_cases" || usage
-        chosen="$chosen $2" && shift 2
+    chosen='' lacked='' options='' doctor_options='' before=''
+    while :; do
+        case ${1-} in
+        --case) is_among "${2:-none}" "$held_cases $own_cases" && chosen="$chosen $2" ;;
+        --lacks) is_among "${2:-none}" "$abilities" && lacked="$lacked $2" ;;
+        *) break ;;
+        esac || usage
+        shift 2
     done
     case ${1:--} in -*) usage ;; esac
     backend=$1 && shift
@@ -408,7 +422,7 @@ read_arguments() {
         n=$((n + 1))
         eval "option_$n=\$word"
         options="$options \"\$option_$n\""
-        for flag in --image --host --port --key --set --user; do
+        for flag in --image --host --port --key --set --user --mode --runtime; do
             if [ "${word%%=*}" = "$flag" ] || [ "$before" = "$flag" ]; then
                 doctor_options="$doctor_options \"\$option_$n\""
             fi

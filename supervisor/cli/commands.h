@@ -19,6 +19,7 @@ extern const struct command_entry command_table[];
 int command_ps(const struct options *options);
 int command_stop(const struct options *options);
 int command_sweep(const struct options *options);
+int sweep_remote(const struct options *options);
 int command_forget(const struct options *options);
 int command_serve(const struct options *options);
 int command_doctor(const struct options *options);

@@ -75,6 +75,10 @@ static enum sweep_result sweep_one(struct sweeper *sweeper, const char *run, use
 int command_sweep(const struct options *options)
 {
     struct error error;
+    /* A reader that goes away must not end the sweep. */
+    signal(SIGPIPE, SIG_IGN);
+    if (options->remote)
+        return sweep_remote(options);
     AUTO_ENTRIES entries = {0};
     if (!entries_select(&entries, &options->arguments))
         return EXIT_USAGE;
@@ -82,8 +86,6 @@ int command_sweep(const struct options *options)
         say(NULL, "%s", error.text);
         return EXIT_USAGE;
     }
-    /* A reader that goes away must not end the sweep. */
-    signal(SIGPIPE, SIG_IGN);
 
     AUTO_BUF json = {0};
     struct sweeper sweeper = {options, entries.directory, .receipts = {.out = &json}};

@@ -13,6 +13,7 @@
 #include "helper/environment.h"
 #include "helper/signals.h"
 #include "supervisor/sandbox/hold.h"
+#include "supervisor/sandbox/renewal.h"
 #include "supervisor/sandbox/session.h"
 #include "teardown/kept.h"
 #include "teardown/kinds/docker_relayed.h"
@@ -184,7 +185,8 @@ int driver_main(void *context)
 
     struct error error;
     int status = EXIT_USAGE;
-    bool is_up = settle_in(&driver, &error) >= 0 && create(&driver, &error) == 0;
+    bool is_up = settle_in(&driver, &error) >= 0 && create(&driver, &error) == 0 &&
+                 renewal_start(&driver.sandbox, &error) == 0;
     bool interrupted =
         driver.sandbox.interrupt >= 0 && fd_wait(driver.sandbox.interrupt, POLLIN, 0);
     fd_close(&driver.sandbox.progress);

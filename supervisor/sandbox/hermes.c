@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "bridge/sandbox/modal/modal.h"
 #include "supervisor/sandbox/settings.h"
 
 #define PREFIX "TERMINAL_"
@@ -52,6 +53,9 @@ static const struct setting {
     {"DOCKER_RUN_AS_HOST_USER", "docker", "host-user", IF_TRUE, "", ALWAYS},
     {"DOCKER_SHM_SIZE", "docker", "shm-size", AS_TEXT, "1g", ALWAYS},
     {"SINGULARITY_IMAGE", "apptainer", "image", AS_TEXT, "docker://" IMAGE, ALWAYS},
+    {"MODAL_IMAGE", "modal", "image", AS_TEXT, IMAGE, ALWAYS},
+    {"DAYTONA_IMAGE", "daytona", "image", AS_TEXT, IMAGE, ALWAYS},
+    {"VERCEL_RUNTIME", "vercel", "runtime", AS_TEXT, NULL, ALWAYS},
     {"SSH_HOST", "ssh", "host", AS_TEXT, NULL, ALWAYS},
     {"SSH_USER", "ssh", "user", AS_TEXT, NULL, ALWAYS},
     {"SSH_KEY", "ssh", "key", AS_TEXT, NULL, ALWAYS},
@@ -69,6 +73,18 @@ const char *hermes_backend_name(void)
 {
     const char *name = variable("ENV");
     return name ? name : "local";
+}
+
+/* Hermes takes a mode that it does not know for `auto`. */
+void hermes_choose_mode(struct options *options)
+{
+    const char *mode = variable("MODAL_MODE");
+    if (!mode || !text_equal(options->backend_name, "modal") ||
+        texts_contain(&options->given, "mode"))
+        return;
+    for (int i = 0; modal_mode_names[i]; i++)
+        if (strcasecmp(mode, modal_mode_names[i]) == 0)
+            options->sandbox.mode = i;
 }
 
 static int read_json(const char *text, enum form form, struct texts *values, struct error *error)

@@ -11,3 +11,6 @@ const char *hermes_backend_name(void);
 /* With the backend found: applies the variables, and Hermes' defaults, where no option was given.
  */
 int hermes_apply(struct options *options, struct error *error);
+
+/* Before that, since the mode decides what Modal can honour. */
+void hermes_choose_mode(struct options *options);

@@ -7,6 +7,8 @@
 #include "supervisor/sandbox/hermes.h"
 #include "supervisor/setup.h"
 
+#define LONGEST_TTL (SECOND * 3600 * 8760)
+
 static const char *const hold_options[] = {"hold", "idle", "exec", "exec-timeout"};
 
 /* Every backend honours the rest, which are about the run and not about the sandbox. */
@@ -87,6 +89,7 @@ static const struct sandbox_backend *describe(const struct options *options, str
 {
     struct refused_run refused = {.run = {.options = options, .secrets = secrets_new()}};
     struct sandbox nobody = {.backend_name = options->backend_name,
+                             .settings = &options->sandbox,
                              .secrets = refused.run.secrets,
                              .gather_secrets = gather_secrets,
                              .context = &refused};
@@ -123,6 +126,8 @@ int sandbox_complete_options(struct options *options, struct error *error)
                                    : "%s; or " HERMES ", for the one that Hermes is set to",
                          error->text);
     options->backend_name = options->backend->name ? options->backend->name : options->target;
+    if (is_hermes)
+        hermes_choose_mode(options);
     if (get_to_know_backend(options, error) < 0)
         return -EIO;
     if (is_hermes && hermes_apply(options, error) < 0)
@@ -131,6 +136,9 @@ int sandbox_complete_options(struct options *options, struct error *error)
     options->sandbox.directory = options->directory;
     if (check_honoured(options, error) < 0 || check_values(&options->sandbox, error) < 0)
         return -EINVAL;
+    if (texts_contain(&options->given, "ttl") &&
+        (options->sandbox.ttl < SECOND || options->sandbox.ttl > LONGEST_TTL))
+        return error_set(error, EINVAL, "--ttl must be from 1s to 8760h: an expiry is always set");
     if (check_hold(options, error) < 0)
         return -EINVAL;
     /* A hold has no command to be known by in `ps` and the receipt. */

@@ -1,13 +1,13 @@
 #include "teardown/kinds/sandbox.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
 #include "bridge/sandbox/backends.h"
+#include "teardown/removal.h"
 
 #define HANDLE_PREFIX "handle."
-
-static const char *const role_names[] = {"own", "shared", "files"};
 
 struct held_sandbox {
     const struct release_context *context;
@@ -22,7 +22,7 @@ int sandbox_record(struct journal *journal, const struct sandbox *sandbox, struc
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, sandbox_kind.name, sandbox->name, "sandbox");
     record_add(&record, "backend", sandbox->backend_name);
-    record_add(&record, "role", role_names[sandbox->role]);
+    record_add(&record, "role", sandbox_role_name(sandbox->role));
     for (size_t i = 0; i < sandbox->handle.count; i++) {
         const char *setting = sandbox->handle.items[i];
         int length = (int)strcspn(setting, "=");
@@ -78,10 +78,7 @@ static void *open_sandbox(const struct holding *holding, const struct release_co
                                 .interrupt = -1,
                                 .record = record_again,
                                 .context = held};
-    sandbox->backend = backend_recorded(sandbox->backend_name);
-    while (sandbox->role < SANDBOX_FILES &&
-           !text_equal(holding_get(holding, "role"), role_names[sandbox->role]))
-        sandbox->role++;
+    sandbox->role = sandbox_role_named(holding_get(holding, "role"));
     held->stays = sandbox->role != SANDBOX_OWN && !journal_last(context->journal, "kept");
 
     for (size_t i = 0; i < holding->count; i++) {
@@ -92,6 +89,7 @@ static void *open_sandbox(const struct holding *holding, const struct release_co
         if (record_get(record, "command_ended"))
             texts_remove(&held->unfinished, record_get(record, "command_ended"));
     }
+    sandbox->backend = backend_of(sandbox);
     return held;
 }
 
@@ -198,3 +196,23 @@ const struct resource_kind sandbox_kind = {
     .remedy = remedy,
     .close = close_sandbox,
 };
+
+int sandbox_release_now(struct journal *journal, struct secrets *secrets, struct error *error)
+{
+    AUTO_FREE char *name = text_format("custody-%s", journal->run);
+    journal_read(journal);
+    AUTO_FREE const struct record **records =
+        memory_resize(NULL, journal->count, sizeof(struct record *));
+    struct release_context context = {
+        .journal = journal, .run = journal->run, .occasion = RELEASE_INNER, .secrets = secrets};
+    struct removal removal = {&sandbox_kind, {sandbox_kind.name, name, records, 0}, &context, true};
+    for (size_t i = 0; i < journal->count; i++)
+        if (text_equal(removal_kind_of(journal->records[i]), sandbox_kind.name) &&
+            text_equal(record_get(journal->records[i], "key"), name))
+            records[removal.records.count++] = journal->records[i];
+    AUTO_OUTCOME outcome = {0};
+    if (removal.records.count == 0 || removal_run(&removal, &outcome))
+        return journal_sync(journal) < 0 ? error_set(error, EIO, "cannot write the journal") : 0;
+    const char *why = outcome.things.items[0]->detail;
+    return error_set(error, EBUSY, "%s", why ? why : "its sandbox is still running");
+}

@@ -1,18 +1,11 @@
 /* docs/examples/conformance.sh, on the backends. */
+#include "tests/support/cloud.h"
 #include "tests/support/podman.h"
 #include "tests/support/remote.h"
 
 #define DOCKER "docker --set Labels.$LABEL --network none --image $IMAGE"
 
 /* `skipped` names the cases that the backend cannot honour. No other may be skipped. */
-static void conforms(const char *arguments, const char *skipped)
-{
-    set_deadline(900);
-    ok("%s %s | tee said", built_path("examples/conformance.sh"), arguments);
-    cr_assert_str_eq(output("sed -n 's/^skip \\([a-z_]*\\):.*/\\1/p' said | xargs"), skipped);
-    assert_has(read_file("said"), "ok   both_killed\n");
-}
-
 E2E_BOTH(conformance, local)
 {
     conforms("local", "reuse");

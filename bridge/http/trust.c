@@ -1,0 +1,51 @@
+#include "bridge/http/trust.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+#include "bridge/http/transfer.h"
+#include "helper/base/texts.h"
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+char *trust_tidy(const char *url)
+{
+    size_t length = strlen(url);
+    while (length > 0 && strchr("/ \t\r\n", url[length - 1]))
+        length--;
+    return text_copy_bytes(url, length);
+}
+
+/* Only bytes that every parser reads alike are allowed, so that libcurl finds the same host. */
+int trust_check(const char *url, struct error *error)
+{
+    const char *secure = text_after(url, "https://");
+    const char *host = secure ? secure : text_after(url, "http://");
+    if (!host)
+        return error_set(error, EINVAL, "does not begin with https://");
+    const char *path = host + strspn(host, LETTERS "-._:[]");
+    if (path == host || (*path && *path != '/') || path[strspn(path, LETTERS "-._~/%:+,=")])
+        return error_set(error, EINVAL, "has more than a host, a port and a path");
+    if (!secure && !url_is_local(url))
+        return error_set(error, EPERM,
+                         "is plain http to %.*s, which would expose the credentials (use https)",
+                         (int)(path - host), host);
+    return 0;
+}
+
+int trust_check_named(const char *service, const char *named, struct error *error)
+{
+    if (trust_check(named, error) < 0)
+        return -EPERM;
+    AUTO_FREE char *own = url_host(service);
+    AUTO_FREE char *host = url_host(named);
+    size_t extra = strlen(host) > strlen(own) ? strlen(host) - strlen(own) : 0;
+    bool is_below = extra > 0 && host[extra - 1] == '.' && strcasecmp(host + extra, own) == 0 &&
+                    !inet_aton(own, &(struct in_addr){0});
+    if (strcasecmp(host, own) == 0 || is_below)
+        return 0;
+    return error_set(error, EPERM, "is at %s, not at %s or below it, so it gets no credentials",
+                     host, own);
+}

@@ -1,0 +1,3 @@
+#include "bridge/sandbox/daytona/daytona.h"
+
+const struct sandbox_backend daytona_backend = {.name = "daytona", .options = ""};

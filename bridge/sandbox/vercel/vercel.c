@@ -1,0 +1,3 @@
+#include "bridge/sandbox/vercel/vercel.h"
+
+const struct sandbox_backend vercel_backend = {.name = "vercel", .options = ""};

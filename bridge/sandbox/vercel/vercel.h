@@ -1,0 +1,6 @@
+/* Vercel Sandbox, through its REST API. */
+#pragma once
+
+#include "bridge/sandbox/backend.h"
+
+extern const struct sandbox_backend vercel_backend;

@@ -1,0 +1,122 @@
+/* custody sweep --remote: sandboxes at a service that no entry of this journal accounts for. */
+
+#include <string.h>
+
+#include "bridge/sandbox/backends.h"
+#include "supervisor/cli/commands.h"
+#include "supervisor/cli/entries.h"
+#include "supervisor/lifecycle.h"
+#include "supervisor/say.h"
+#include "teardown/thing.h"
+
+static int record_nowhere(struct sandbox *sandbox, struct error *error)
+{
+    (void)sandbox;
+    (void)error;
+    return 0;
+}
+
+static int list(struct sandbox *nobody, struct sandboxes *found, struct error *error)
+{
+    const struct sandbox_backend *backend = backend_find(nobody->backend_name, error);
+    if (!backend)
+        return EXIT_USAGE;
+    nobody->backend_name = backend->name ? backend->name : nobody->backend_name;
+    if (!backend->name && !(backend = backend->describe(nobody, error)))
+        return EXIT_USAGE;
+    nobody->backend = backend;
+    if (!backend->list) {
+        error_set(error, 0, "the %s backend cannot list its sandboxes", nobody->backend_name);
+        return EXIT_USAGE;
+    }
+    return backend->list(nobody, found, error) < 0 ? EXIT_UNVERIFIED : EXIT_SUCCESS;
+}
+
+static enum thing_state remove_one(struct sandbox *sandbox, struct error *why)
+{
+    struct error failure = {""};
+    sandbox->backend->destroy(sandbox, &failure);
+    enum sandbox_presence presence = sandbox->backend->look(sandbox, why);
+    if (presence == SANDBOX_THERE && failure.text[0])
+        *why = failure;
+    return presence <= SANDBOX_SAID_GONE ? THING_REMOVED
+           : presence == SANDBOX_THERE   ? THING_REMAINING
+                                         : THING_UNKNOWN;
+}
+
+static void report(const struct options *options, const struct sandbox *sandbox,
+                   enum thing_state state, const struct error *why, struct json_writer *writer)
+{
+    AUTO_BUF detail = {0};
+    if (state != THING_REMOVED)
+        mask_message(sandbox->secrets, why->text, strlen(why->text), &detail);
+    json_begin_object(writer, NULL);
+    json_put_text(writer, "backend", sandbox->backend_name);
+    json_put_text(writer, "sandbox", sandbox->name);
+    json_put_text(writer, "id", sandbox_get(sandbox, "id"));
+    json_put_text(writer, "role", sandbox_role_name(sandbox->role));
+    json_put_text(writer, "state", thing_state_name(state));
+    json_put_text(writer, "detail", detail.length ? detail.data : NULL);
+    json_end_object(writer);
+    if (!options->json && !(options->quiet && state == THING_REMOVED))
+        print_line("%s%s: %s%s%s", sandbox->name,
+                   sandbox->role == SANDBOX_FILES ? " (kept files)" : "",
+                   state == THING_KEPT ? "not in this journal" : thing_state_name(state),
+                   detail.length ? "; " : "", buf_text(&detail));
+}
+
+/* A sandbox is named after the entry that was made before it, so entries are listed afterwards. */
+static int go_through(const struct options *options, const struct sandboxes *found)
+{
+    AUTO_ENTRIES entries = {0};
+    if (!entries_select(&entries, &(struct texts){0}))
+        return EXIT_USAGE;
+    AUTO_BUF json = {0};
+    struct json_writer writer = {.out = &json};
+    size_t spared = 0;
+    int status = EXIT_SUCCESS;
+    json_begin_array(&writer, NULL);
+    for (size_t i = 0; i < found->count; i++) {
+        struct sandbox *sandbox = found->items[i];
+        if (texts_contain(&entries.runs, sandbox->run))
+            continue;
+        struct error why = {""};
+        enum thing_state state =
+            options->force && !options->dry_run ? remove_one(sandbox, &why) : THING_KEPT;
+        spared += state == THING_KEPT;
+        if (state == THING_REMAINING || state == THING_UNKNOWN)
+            status = EXIT_UNVERIFIED;
+        report(options, sandbox, state, &why, &writer);
+    }
+    json_end_array(&writer);
+    if (options->json)
+        print_json(&json);
+    if (spared > 0 && !options->quiet && !options->force)
+        say(NULL, "another machine may be using those; if none is, --force removes them");
+    return status;
+}
+
+int sweep_remote(const struct options *options)
+{
+    if (options->arguments.count > 0) {
+        say(NULL, "--remote takes no RUN: it is for sandboxes that have none here");
+        return EXIT_USAGE;
+    }
+    struct error error;
+    struct sandboxes found = {0};
+    struct sandbox nobody = {.backend_name = options->remote,
+                             .secrets = secrets_new(),
+                             .settings = &options->sandbox,
+                             .progress = -1,
+                             .interrupt = -1,
+                             .record = record_nowhere};
+    int status = list(&nobody, &found, &error);
+    if (status == EXIT_SUCCESS)
+        status = go_through(options, &found);
+    else
+        say(nobody.secrets, "%s", error.text);
+    sandboxes_free(&found);
+    texts_free(&nobody.handle);
+    secrets_free(nobody.secrets);
+    return status;
+}
