@@ -24,7 +24,7 @@ LDLIBS += -ldl -pthread
 MAIN := supervisor/cli/main.c
 SOURCES := $(filter-out supervisor/lib/%,$(sort $(shell find helper bridge teardown supervisor -name '*.c')))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN),$(SOURCES)))
-OBJECTS += $(BUILD)/obj/agentenv_helper.o
+OBJECTS += $(BUILD)/obj/agentenv_helper.o $(BUILD)/obj/modal_plugin.o
 OBJECTS += $(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o
 
 .PHONY: all clean
@@ -51,9 +51,10 @@ $(BUILD)/obj/agentenv_helper.o: bridge/agentenv/hold.py
 	@mkdir -p $(@D)
 	$(call EMBED,agentenv_helper,$<)
 
+$(BUILD)/obj/modal_plugin.o: bridge/sandbox/modal/direct.py
 $(BUILD)/obj/completion_bash.o: supervisor/cli/completion/bash.sh
 $(BUILD)/obj/completion_fish.o: supervisor/cli/completion/fish.fish
-$(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o:
+$(BUILD)/obj/modal_plugin.o $(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o:
 	@mkdir -p $(@D)
 	$(call EMBED,$(basename $(@F)),$<)
 

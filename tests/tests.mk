@@ -181,9 +181,11 @@ lint-python: $(RUFF)
 	$(RUFF) format $(RUFF_FLAGS) --check $(PYTHON_FILES)
 	$(RUFF) check $(RUFF_FLAGS) --select E,F,W,B,I,SIM,UP $(PYTHON_FILES)
 
-lint-types: $(MYPY)
+lint-types: $(MYPY) test-sdk-modal
 	$(MYPY) --strict --cache-dir $(BUILD)/mypy-cache --python-executable $(PYTEST_VENV)/bin/python \
-		$(filter bridge/%,$(PYTHON_FILES))
+		$(filter-out bridge/sandbox/modal/%,$(filter bridge/%,$(PYTHON_FILES)))
+	$(MYPY) --strict --cache-dir $(BUILD)/mypy-cache --python-executable $(TOOLS)/sdk-modal/bin/python \
+		$(filter bridge/sandbox/modal/%,$(PYTHON_FILES))
 
 lint-warnings:
 	@for compiler in gcc clang; do \

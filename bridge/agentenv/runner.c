@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bridge/python.h"
 #include "helper/base/file.h"
 #include "helper/base/texts.h"
 
@@ -37,10 +37,9 @@ static int find_script(const char *chosen, char **script, struct error *error)
     return 0;
 }
 
-/* The words of the #! line; none if there is no such line. */
-static int read_interpreter(const char *script, struct texts *words, struct error *error)
+static int check_readable(const char *script, struct error *error)
 {
-    char start[PATH_MAX];
+    char start[2];
     struct stat status;
     if (stat(script, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(error, EINVAL,
@@ -51,36 +50,18 @@ static int read_interpreter(const char *script, struct texts *words, struct erro
     if (length < 0)
         return error_set(error, (int)-length, "cannot read the runner %s: %s (make it readable)",
                          script, strerror((int)-length));
-    start[strcspn(start, "\r\n")] = '\0';
-    if (text_after(start, "#!"))
-        texts_split(words, start + 2, " \t");
     return 0;
 }
 
-static bool names_python(const char *word)
+static int find_python(struct agentenv_runner *runner, struct error *error)
 {
-    const char *slash = strrchr(word, '/');
-    return text_after(slash ? slash + 1 : word, "python");
-}
-
-static int find_python(const struct texts *words, struct agentenv_runner *runner,
-                       struct error *error)
-{
-    if (words->count > 0 && names_python(words->items[0])) {
-        runner->python = path_absolute(words->items[0]);
-        if (path_is_program(runner->python))
-            return 0;
+    bool is_named = false;
+    runner->python = python_behind(runner->script, &is_named);
+    if (is_named && !path_is_program(runner->python))
         return error_set(error, ENOENT,
                          "the Python that the runner %s names, %s, is missing or cannot be "
                          "executed (" REINSTALL ")",
                          runner->script, runner->python);
-    }
-    /* uv, and pip for a long path, write a /bin/sh script that leads to the Python beside it. */
-    AUTO_FREE char *folder = path_parent(runner->script);
-    runner->python = text_format("%s/python3", folder);
-    bool through_env = words->count > 1 && names_python(words->items[1]);
-    if (!path_is_program(runner->python))
-        text_replace(&runner->python, through_env ? path_find_program(words->items[1]) : NULL);
     if (runner->python)
         return 0;
     return error_set(error, ENOENT,
@@ -91,9 +72,8 @@ static int find_python(const struct texts *words, struct agentenv_runner *runner
 
 int agentenv_find_runner(const char *chosen, struct agentenv_runner *runner, struct error *error)
 {
-    AUTO_TEXTS words = {0};
     int result = find_script(chosen, &runner->script, error);
     if (result == 0)
-        result = read_interpreter(runner->script, &words, error);
-    return result < 0 ? result : find_python(&words, runner, error);
+        result = check_readable(runner->script, error);
+    return result < 0 ? result : find_python(runner, error);
 }

@@ -106,6 +106,17 @@ struct sandbox_backend {
                        */
     const char *secret_variables; /* those with its credentials, with spaces between; or NULL */
 
+    /* Adds the credentials that it has in files, so that they are masked too. May be NULL. */
+    void (*find_secrets)(struct texts *values);
+
+    /* Only for a plugin that custody carries: adds the command that starts it. */
+    int (*launch)(const struct sandbox *sandbox, struct texts *argv, struct texts *environment,
+                  struct error *error);
+
+    /* A credential that it may read from a file, to be freed, which is masked like those; or NULL.
+     */
+    char *(*stored_secret)(void);
+
     /* For a backend that has to be asked what it can do: returns the table to use in its place. */
     const struct sandbox_backend *(*describe)(struct sandbox *nobody, struct error *error);
 

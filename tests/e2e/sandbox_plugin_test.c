@@ -265,3 +265,39 @@ E2E(sandbox_plugin, shared_sandbox_gets_its_handle_back_and_stays)
     assert_json("r.json", SANDBOX ".state == \"kept\"");
     ok("custody stop $(custody ps --json | jq -r '.[].run') && test ! -e box");
 }
+
+E2E(sandbox_plugin, ttl_is_passed_in_seconds_to_a_plugin_that_takes_it)
+{
+    behave();
+    assert_has(exits(125, RUN "--ttl 2m -- true").err, "cannot honour --ttl");
+    on("describe", DESCRIBED("\"options\":[\"ttl\"]"));
+    ok(RUN "--ttl 2m -- true");
+    assert_json("create.request", ".settings == {ttl: 120}");
+}
+
+E2E(sandbox_plugin, renewal_goes_on_through_a_failure_and_a_silent_command)
+{
+    on("describe", DESCRIBED("\"operations\":[\"renew\"]"));
+    on("renew", "case $(grep -c renew calls) in 1) exit 1;; 2) reply '\"again\":0';; "
+                "*) : >renewed; reply;; esac");
+    ok(RUN "-- sh -c 'until test -e renewed; do sleep 0.1; done'");
+    assert_json("renew.request", ".sandbox.handle == {id: 7}");
+    cr_assert_str_eq(output("grep -c renew calls"), "3");
+    assert_journal_empty();
+}
+
+E2E(sandbox_plugin, remote_sweep_removes_what_is_listed_only_by_force)
+{
+    behave();
+    assert_has(exits(125, "custody sweep --remote puppet").err, "cannot list");
+    on("describe", DESCRIBED("\"operations\":[\"list\"]"));
+    const char *listing = "for n in odd custody-aaaaaaaaaaaaaaaa; do jq -nc --arg n $n "
+                          "'{found: {name: $n, role: \"own\", handle: {id: \"x\"}}}' >&3; done; ";
+    on("list", text("%s exit 1", listing));
+    exits(123, "touch box; custody sweep --remote puppet --force");
+    on("list", text("%s reply", listing));
+    ok("custody sweep --remote puppet --json >listed; test -e box");
+    assert_json("listed", "map([.sandbox, .id]) == [[\"custody-aaaaaaaaaaaaaaaa\", \"x\"]]");
+    ok("custody sweep --remote puppet --force; test ! -e box");
+    assert_json("destroy.request", ".sandbox.handle == {id: \"x\"} and .sandbox.role == \"own\"");
+}

@@ -50,6 +50,8 @@ static void take_document(struct call *call, struct json **document)
     AUTO_FREE char *progress = masked_words(call, json_get(*document, "progress"));
     if (progress) {
         sandbox_tell(call->sandbox, "%s", progress);
+    } else if (call->take_found && json_get(*document, "found")) {
+        call->take_found(call, json_get(*document, "found"));
     } else if (!json_integer(json_get(*document, "version"), &version)) {
         error_set(&call->fault, EPROTO, "its reply is not an object with a \"version\"");
     } else if (version != PLUGIN_VERSION) {
@@ -85,6 +87,12 @@ static void learn_credentials(struct call *call)
     texts_split(&names, list ? list : "", " ");
     for (size_t i = 0; i < names.count; i++)
         secrets_add_variable(call->secrets, names.items[i]);
+    const struct sandbox_backend *backend = call->sandbox->backend;
+    AUTO_TEXTS values = {0};
+    if (backend && backend->find_secrets)
+        backend->find_secrets(&values);
+    for (size_t i = 0; i < values.count; i++)
+        secrets_add(call->secrets, values.items[i], strlen(values.items[i]), NULL);
 }
 
 void call_begin(struct call *call, const struct sandbox *sandbox, const char *operation)
@@ -127,9 +135,13 @@ static int get_ready(struct call *call, struct texts *argv, struct texts *enviro
 {
     json_end_object(&call->writer);
     buf_add_byte(&call->request, '\n');
-    texts_add(argv, sandbox_get(call->sandbox, "program"));
-    texts_add(argv, call->operation);
     environment_inherit(environment);
+    const struct sandbox_backend *backend = call->sandbox->backend;
+    if (!backend || !backend->launch)
+        texts_add(argv, sandbox_get(call->sandbox, "program"));
+    else if (backend->launch(call->sandbox, argv, environment, error) < 0)
+        return -ENOENT;
+    texts_add(argv, call->operation);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_from_errno(error, "cannot make a socket");

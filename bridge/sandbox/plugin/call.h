@@ -15,6 +15,10 @@ struct call {
     struct json_writer writer; /* inside the request's object */
     struct json *reply;        /* also there if it is a refusal */
 
+    /* For `list`: takes each "found" that comes before the reply, and may set `fault`. */
+    void (*take_found)(struct call *call, const struct json *found);
+    void *context;
+
     struct lines lines;
     size_t sent;
     size_t received;

@@ -14,15 +14,22 @@
 #define CREATE_PATIENCE (1800 * SECOND)
 #define CANCEL_PATIENCE (20 * SECOND)
 #define DESTROY_PATIENCE (120 * SECOND)
+#define RENEW_RETRY (2 * SECOND)
+#define LONGEST_RENEWAL_SECONDS 86400
 
 /* The plugin that was described last. A run has only one. */
 static struct {
     struct sandbox_backend backend;
-    char *program;
+    struct plugin plugin;
     char *options;
-    char *secrets;
-    bool prepares;
 } described;
+
+static void note_plugin(struct sandbox *sandbox, const struct plugin *plugin)
+{
+    sandbox_set(sandbox, "program", plugin->program);
+    sandbox_set(sandbox, "secrets", plugin->secrets);
+    sandbox_set(sandbox, "mode", plugin->mode);
+}
 
 static void begin(struct call *call, const struct sandbox *sandbox, const char *operation)
 {
@@ -36,9 +43,10 @@ static void begin(struct call *call, const struct sandbox *sandbox, const char *
 }
 
 /* The journal never masks a handle, which would be useless afterwards. */
-static int take_handle(struct sandbox *sandbox, const struct call *call, struct error *error)
+static int take_handle(struct sandbox *sandbox, const struct call *call, const struct json *holder,
+                       struct error *error)
 {
-    const struct json *handle = json_get(call->reply, "handle");
+    const struct json *handle = json_get(holder, "handle");
     AUTO_BUF text = {0};
     AUTO_BUF masked = {0};
     if (!handle)
@@ -58,7 +66,7 @@ static int prepare(struct sandbox *sandbox, struct error *error)
     AUTO_CALL call = {0};
     begin(&call, sandbox, "prepare");
     int result = call_make(&call, QUESTION_PATIENCE, error);
-    return result < 0 ? result : take_handle(sandbox, &call, error);
+    return result < 0 ? result : take_handle(sandbox, &call, call.reply, error);
 }
 
 /* The handle of a refusal counts too: it may name what was made before the failure. */
@@ -68,7 +76,7 @@ static int take_outcome(struct sandbox *sandbox, const struct call *call, int re
     if (result < 0 && result != -ECANCELED)
         return result;
     struct error *first = result < 0 ? NULL : error;
-    if (take_handle(sandbox, call, first) < 0)
+    if (take_handle(sandbox, call, call->reply, first) < 0)
         return -EPROTO;
     if (text_equal(call->operation, "create") &&
         !json_is(json_get(call->reply, "settled"), JSON_FALSE))
@@ -76,12 +84,11 @@ static int take_outcome(struct sandbox *sandbox, const struct call *call, int re
     return sandbox->record(sandbox, first) < 0 ? -EIO : result;
 }
 
-static int create(struct sandbox *sandbox, struct error *error)
+int plugin_create(const struct plugin *plugin, struct sandbox *sandbox, struct error *error)
 {
     bool is_new = sandbox->handle.count == 0;
-    sandbox_set(sandbox, "program", described.program);
-    sandbox_set(sandbox, "secrets", described.secrets);
-    if (is_new && described.prepares && prepare(sandbox, error) < 0) {
+    note_plugin(sandbox, plugin);
+    if (is_new && plugin->prepares && prepare(sandbox, error) < 0) {
         texts_free(&sandbox->handle);
         return -EIO;
     }
@@ -104,7 +111,7 @@ static int share_fate(int signal)
     return 128 + signal;
 }
 
-static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
+int plugin_exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
 {
     AUTO_CALL call = {0};
     begin(&call, sandbox, "exec");
@@ -147,7 +154,7 @@ static bool has_program(const struct sandbox *sandbox, struct error *why)
     return program;
 }
 
-static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence plugin_cancel(struct sandbox *sandbox, int64_t mark, int signal,
                                     struct error *error)
 {
     AUTO_CALL call = {0};
@@ -157,7 +164,7 @@ static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int s
                                        : SANDBOX_UNKNOWN;
 }
 
-static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
+enum sandbox_presence plugin_look(struct sandbox *sandbox, struct error *why)
 {
     AUTO_CALL call = {0};
     begin(&call, sandbox, "look");
@@ -178,11 +185,11 @@ static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
     return presence;
 }
 
-static int destroy(struct sandbox *sandbox, struct error *error)
+int plugin_destroy(struct sandbox *sandbox, struct error *error)
 {
     /* Once it is destroyed, nothing could show that the create had taken effect. */
     if (sandbox_get(sandbox, "creating"))
-        look(sandbox, error);
+        plugin_look(sandbox, error);
     if (!has_program(sandbox, error))
         return -ENOENT;
     AUTO_CALL call = {0};
@@ -191,19 +198,87 @@ static int destroy(struct sandbox *sandbox, struct error *error)
     return json_get(call.reply, "handle") ? take_outcome(sandbox, &call, result, error) : result;
 }
 
-/* What is asked before there is a sandbox. */
-static int ask(struct call *call, struct sandbox *nobody, const char *operation,
-               struct error *error)
+static usec_t renew(struct sandbox *sandbox)
+{
+    AUTO_CALL call = {0};
+    struct error ignored;
+    int64_t seconds = 0;
+    begin(&call, sandbox, "renew");
+    if (call_make(&call, QUESTION_PATIENCE, &ignored) < 0)
+        return RENEW_RETRY;
+    if (!json_get(call.reply, "again"))
+        return NEVER;
+    if (!json_integer(json_get(call.reply, "again"), &seconds) || seconds < 0)
+        return RENEW_RETRY;
+    return (seconds < LONGEST_RENEWAL_SECONDS ? seconds : LONGEST_RENEWAL_SECONDS) * SECOND;
+}
+
+/* A call that is about no one sandbox. */
+static void begin_general(struct call *call, const struct plugin *plugin, struct sandbox *nobody,
+                          const char *operation)
 {
     nobody->progress = nobody->interrupt = -1;
-    sandbox_set(nobody, "program", described.program);
-    sandbox_set(nobody, "secrets", described.secrets);
+    note_plugin(nobody, plugin);
     call_begin(call, nobody, operation);
     if (nobody->settings)
         request_put_settings(&call->writer, nobody->settings);
+}
+
+static int ask(struct call *call, const struct plugin *plugin, struct sandbox *nobody,
+               const char *operation, struct error *error)
+{
+    begin_general(call, plugin, nobody, operation);
     int result = call_make(call, QUESTION_PATIENCE, error);
     texts_free(&nobody->handle);
     return result;
+}
+
+int plugin_check(const struct plugin *plugin, struct sandbox *nobody, struct buf *found,
+                 struct error *error)
+{
+    AUTO_CALL call = {0};
+    int result = ask(&call, plugin, nobody, "check", error);
+    if (result == 0) {
+        AUTO_FREE char *detail = call_words(&call, "detail");
+        buf_format(found, "%s: %s", plugin->program, detail ? detail : "ready");
+    }
+    return result;
+}
+
+static void take_found(struct call *call, const struct json *found)
+{
+    const struct sandbox *nobody = call->sandbox;
+    struct sandbox *sandbox =
+        sandboxes_add(call->context, nobody, json_text(json_get(found, "name")),
+                      sandbox_role_named(json_text(json_get(found, "role"))));
+    if (!sandbox)
+        return;
+    for (size_t i = 0; i < nobody->handle.count; i++)
+        texts_add(&sandbox->handle, nobody->handle.items[i]);
+    if (take_handle(sandbox, call, found, NULL) < 0)
+        error_set(&call->fault, EPROTO, "a \"handle\" is not an object, or has a secret in it");
+    else
+        sandbox_set(sandbox, "id", json_text(json_get(json_get(found, "handle"), "id")));
+}
+
+int plugin_enumerate(const struct plugin *plugin, struct sandbox *nobody, struct sandboxes *found,
+                     struct error *error)
+{
+    AUTO_CALL call = {0};
+    begin_general(&call, plugin, nobody, "list");
+    call.take_found = take_found;
+    call.context = found;
+    return call_make(&call, QUESTION_PATIENCE, error);
+}
+
+static int create(struct sandbox *sandbox, struct error *error)
+{
+    return plugin_create(&described.plugin, sandbox, error);
+}
+
+static int list(struct sandbox *nobody, struct sandboxes *found, struct error *error)
+{
+    return plugin_enumerate(&described.plugin, nobody, found, error);
 }
 
 /* The items of an array that are among the `allowed` words, or any if that is NULL. */
@@ -229,13 +304,13 @@ static const struct sandbox_backend *describe(struct sandbox *nobody, struct err
 {
     const char *name = nobody->backend_name;
     AUTO_CALL call = {0};
-    text_replace(&described.program, plugin_locate(name));
-    text_replace(&described.secrets, NULL);
-    if (!described.program) {
+    text_replace(&described.plugin.program, plugin_locate(name));
+    text_replace(&described.plugin.secrets, NULL);
+    if (!described.plugin.program) {
         error_set(error, ENOENT, "there is no " PLUGIN_PREFIX "%s on PATH", name);
         return NULL;
     }
-    if (ask(&call, nobody, "describe", error) < 0)
+    if (ask(&call, &described.plugin, nobody, "describe", error) < 0)
         return NULL;
     bool cancels = lists(&call, "operations", "cancel");
     if (lists(&call, "options", "reuse") && !cancels) {
@@ -243,13 +318,15 @@ static const struct sandbox_backend *describe(struct sandbox *nobody, struct err
         return NULL;
     }
     text_replace(&described.options, join(json_get(call.reply, "options"), PLUGIN_OPTIONS));
-    text_replace(&described.secrets, join(json_get(call.reply, "secrets"), NULL));
-    described.prepares = lists(&call, "operations", "prepare");
+    text_replace(&described.plugin.secrets, join(json_get(call.reply, "secrets"), NULL));
+    described.plugin.prepares = lists(&call, "operations", "prepare");
     described.backend = plugin_backend;
     described.backend.options = described.options;
-    described.backend.secret_variables = described.secrets;
+    described.backend.secret_variables = described.plugin.secrets;
     described.backend.create = create;
-    described.backend.cancel = cancels ? cancel : NULL;
+    described.backend.cancel = cancels ? plugin_cancel : NULL;
+    described.backend.renew = lists(&call, "operations", "renew") ? renew : NULL;
+    described.backend.list = lists(&call, "operations", "list") ? list : NULL;
     return &described.backend;
 }
 
@@ -257,24 +334,18 @@ static int check(const char *name, const struct sandbox_settings *settings, stru
                  struct error *error)
 {
     struct sandbox nobody = {.backend_name = name};
-    AUTO_CALL call = {0};
     if (!describe(&nobody, error))
         return -EIO;
     nobody.settings = settings;
-    int result = ask(&call, &nobody, "check", error);
-    if (result == 0) {
-        AUTO_FREE char *detail = call_words(&call, "detail");
-        buf_format(found, "%s: %s", described.program, detail ? detail : "ready");
-    }
-    return result;
+    return plugin_check(&described.plugin, &nobody, found, error);
 }
 
 const struct sandbox_backend plugin_backend = {
     .options = "",
     .describe = describe,
     .check = check,
-    .exec = exec,
-    .cancel = cancel,
-    .destroy = destroy,
-    .look = look,
+    .exec = plugin_exec,
+    .cancel = plugin_cancel,
+    .destroy = plugin_destroy,
+    .look = plugin_look,
 };

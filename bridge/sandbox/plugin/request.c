@@ -65,6 +65,7 @@ void request_put_settings(struct json_writer *writer, const struct sandbox_setti
     put_number(writer, "port", settings->port);
     put_word(writer, "key", settings->key);
     put_words(writer, "set", settings->extras.items);
+    put_number(writer, "ttl", (settings->ttl + SECOND - 1) / SECOND);
     put_word(writer, "user", settings->user);
     put_word(writer, "cwd", settings->directory);
     json_end_object(writer);
@@ -92,6 +93,8 @@ void request_put_command(struct json_writer *writer, const struct sandbox_comman
     put_words(writer, "env", command->environment->items);
     put_word(writer, "cwd", command->directory);
     put_words(writer, "wrapped_argv", wrapped.items);
+    shell_make_text(&wrapped);
+    put_words(writer, "text_argv", wrapped.items);
 }
 
 void request_put_cancel(struct json_writer *writer, int64_t mark, int signal)

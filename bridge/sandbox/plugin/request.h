@@ -7,7 +7,7 @@
 /* The options that a request can carry, and so all that a plugin can honour. */
 #define PLUGIN_OPTIONS                                                                             \
     "image cpus memory disk pids shm-size network volume mount-cwd host-user overlay host port "   \
-    "key set user persist reuse"
+    "key set user ttl persist reuse"
 
 void request_put_settings(struct json_writer *writer, const struct sandbox_settings *settings);
 void request_put_sandbox(struct json_writer *writer, const char *key,

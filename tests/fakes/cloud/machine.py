@@ -65,13 +65,15 @@ def discard(stream):
 class Machine:
     """Its files are `folder`, with this machine's programs read-only. They outlast stop()."""
 
-    def __init__(self, folder, home="/root", env=None):
+    def __init__(self, folder, home="/root", env=None, binds=None):
         self.folder = Path(folder).resolve()
         self.home = home
         self.env = {"PATH": PATH, "HOME": home, **(env or {})}
         for inside in "/tmp", home:
             (self.folder / inside.lstrip("/")).mkdir(parents=True, exist_ok=True)
         mounts = [word for path in SYSTEM for word in ("--ro-bind-try", path, path)]
+        for inside, outside in (binds or {}).items():
+            mounts += ["--bind", outside, inside]
         self._line, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with far:
             self._wrapper = subprocess.Popen(
