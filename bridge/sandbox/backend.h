@@ -113,10 +113,6 @@ struct sandbox_backend {
     int (*launch)(const struct sandbox *sandbox, struct texts *argv, struct texts *environment,
                   struct error *error);
 
-    /* A credential that it may read from a file, to be freed, which is masked like those; or NULL.
-     */
-    char *(*stored_secret)(void);
-
     /* For a backend that has to be asked what it can do: returns the table to use in its place. */
     const struct sandbox_backend *(*describe)(struct sandbox *nobody, struct error *error);
 

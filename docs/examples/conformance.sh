@@ -6,6 +6,9 @@
 # Prints a line a case, and exits 1 if one failed. CONFORMANCE_PATIENCE is the seconds that any one
 # wait may take (120). --lacks says what the backend's service cannot do, and is not asked of it:
 #   binary    its output is text, in whole lines
+#   stderr    what a command writes to stderr arrives on stdout
+#   live      stdin is sent whole before a command starts, and output comes once it has ended
+#   deletion  it cannot delete the files of --persist, and `custody stop` must say so
 #
 # shellcheck disable=SC2016,SC2317,SC2329 # text for the sandbox's shell; functions called by name
 set -u
@@ -15,7 +18,7 @@ held_cases='arguments surroundings streams unread_input statuses concurrent shel
     exec_timeout exec_interrupt exec_killed'
 own_cases='doctor receipt masking timeout hold idle persist reuse
     front_killed keeper_killed both_killed'
-abilities='binary'
+abilities='stderr live deletion binary'
 patience=${CONFORMANCE_PATIENCE:-120}
 awkward=$(printf '%s\n%s' '-n "it'\''s" $(echo run) `echo run` $HOME * [a-z] \ ; é' ' two  ')
 
@@ -105,6 +108,7 @@ start_daemon() {
     exits 0 inside -- sh -c "setsid sh -c '$member' \"\$0-daemon\" </dev/null >/dev/null 2>&1 &" "$1"
     await daemon_lives "$1"
 }
+family_lives() { [ "$(count_inside "$tag")" = 3 ]; }
 daemon_lives() { [ "$(count_inside "$1")" = 1 ]; }
 
 # Cases in the shared sandbox
@@ -127,7 +131,7 @@ case_surroundings() {
     prints "<$awkward><$awkward><></tmp><run>" box "$@" --cwd /tmp -- sh -c "$show"
     prints unset inside -- sh -c 'echo "${GIVEN-unset}"'
     exits 125 inside --cwd "/tmp/$tag" -- true
-    has err "$tag"
+    has "$errors" "$tag"
 }
 
 case_streams() {
@@ -140,12 +144,14 @@ case_streams() {
     fi
     for way in inside box; do
         exits 0 "$way" --quiet -- sh -c 'cat; printf "$0" >&2' "$odd" <"$dir/bytes"
-        cmp -s "$dir/bytes" "$dir/out" || fail "$way: stdout is not what went into stdin"
+        cp "$dir/bytes" "$dir/meant.out" && : >"$dir/meant.err"
         # shellcheck disable=SC2059 # it is a format
-        printf "$odd" | cmp -s - "$dir/err" || fail "$way: stderr is not what was written"
+        printf "$odd" >>"$dir/meant.$errors"
+        cmp -s "$dir/meant.out" "$dir/out" || fail "$way: stdout is not what went into stdin"
+        cmp -s "$dir/meant.err" "$dir/err" || fail "$way: stderr is not what was written"
     done
     exits 0 inside -- sh -c 'cat >&2' <"$dir/bytes"
-    cmp -s "$dir/bytes" "$dir/err" || fail 'stderr is not what went into stdin'
+    cmp -s "$dir/bytes" "$dir/$errors" || fail 'stderr is not what went into stdin'
 }
 
 case_unread_input() {
@@ -208,7 +214,7 @@ case_exec_timeout() {
 signal_an_exec() {
     start_daemon "${tag}d"
     (
-        await has_lines family 3
+        if lacks live; then await family_lives; else await has_lines family 3; fi
         count_inside "$tag" >"$dir/count"
         kill -s "$1" "$(cat "$dir/pid")"
     ) &
@@ -239,7 +245,8 @@ case_receipt() {
     exits 7 box --grace 1 --receipt "$dir/receipt" -- sh -c "$leave" "$tag"
     has out "$tag-daemon"
     has receipt '"ended_by":"exit","exit_code":7,'
-    has receipt '"tail":"[^"]*trouble'
+    has "$errors" trouble
+    lacks stderr || has receipt '"tail":"[^"]*trouble'
     verified && is_gone && journal_is_empty
 }
 
@@ -248,18 +255,21 @@ case_masking() {
     echo "$HIDDEN" >"$dir/secret"
     mkfifo "$dir/input"
     become_box --redact-env HIDDEN --env HIDDEN --receipt "$dir/receipt" -- sh -c \
-        'echo "$HIDDEN" >&2; echo "$HIDDEN ${#HIDDEN}"; read -r _
+        'echo "$HIDDEN" >&2; echo "$HIDDEN ${#HIDDEN}"; read -r _ || sleep "$0"
         case $(cat /proc/[0-9]*/cmdline 2>/dev/null | tr "\0" " ") in *"$HIDDEN"*) exit 9; esac' \
-        <"$dir/input" >"$dir/out" 2>"$dir/err" &
+        "$(if lacks live; then echo 1; else echo 0; fi)" <"$dir/input" >"$dir/out" 2>"$dir/err" &
     job=$!
     exec 3>"$dir/input"
+    ! lacks live || exec 3>&-
     await spoke_with_no_secret_in_argv
     ! grep -rqFf "$dir/secret" "$CUSTODY_STATE_DIR" || fail 'the secret is in the journal'
     exec 3>&-
     wait "$job"
     same "the status (9 is a secret in an argv inside)" "$?" 0
-    same stdout "$(cat "$dir/out")" "[redacted] ${#HIDDEN}"
-    has err '\[redacted\]'
+    said=$(cat "$dir/out")
+    ! lacks stderr || said=$(sed 1d "$dir/out")
+    same stdout "$said" "[redacted] ${#HIDDEN}"
+    has "$errors" '\[redacted\]$'
     ! grep -qFf "$dir/secret" "$dir/err" "$dir/receipt" || fail 'the secret was not masked'
 
     hold --redact-env HIDDEN --env HIDDEN
@@ -311,10 +321,20 @@ case_idle() {
     verified && journal_is_empty
 }
 
+remove_kept() {
+    kept=$(custody ps --json | field run)
+    if [ "$1" = --persist ] && lacks deletion; then
+        exits 123 custody stop "$kept"
+        exits 0 custody forget "$kept"
+    else
+        exits 0 custody stop "$kept"
+    fi
+}
+
 # Two runs race for a new key, a third sees what both did, and one command removes it.
 keeps_on_purpose() {
     needs "$1" other
-    exits 0 custody stop "$(custody ps --json | field run)"
+    remove_kept "$1"
     box "$1" key -- sh -c 'echo a >"$0.a"' "$tag" &
     exits 0 box "$1" key --receipt "$dir/receipt" -- sh -c 'echo b >"$0.b"' "$tag"
     exits 0 wait $!
@@ -324,7 +344,7 @@ keeps_on_purpose() {
     same 'what is kept' "$(custody ps | grep -c ' kept ')" 1
     prints ab box "$1" key -- sh -c 'cat "$0.a" "$0.b" | tr -d "\n"' "$tag"
     "$2"
-    exits 0 custody stop "$(custody ps --json | field run)"
+    remove_kept "$1"
     is_gone && journal_is_empty
     exits 1 box "$1" key -- test -e "$tag.a"
 }
@@ -346,10 +366,17 @@ processes_stay() {
 case_persist() { keeps_on_purpose --persist processes_end; }
 case_reuse() { keeps_on_purpose --reuse processes_stay; }
 
+# Without live output, only another command can tell that the family is there.
 start_family() {
-    become_box --grace 1 --receipt "$dir/receipt" -- sh -c "$family" "$tag" >"$dir/family" &
-    job=$!
-    await_lines family 3
+    if lacks live; then
+        hold --grace 1 --receipt "$dir/receipt"
+        exits 0 inside -- sh -c "($family) >/dev/null 2>&1 &" "$tag"
+        await family_lives
+    else
+        become_box --grace 1 --receipt "$dir/receipt" -- sh -c "$family" "$tag" >"$dir/family" &
+        job=$!
+        await_lines family 3
+    fi
     custody ps --json >"$dir/entry"
     keeper=$(field keeper_pid <"$dir/entry")
 }
@@ -464,7 +491,8 @@ clear_up() {
     for CUSTODY_STATE_DIR in "$work"/*/state; do
         [ -d "$CUSTODY_STATE_DIR" ] || continue
         for run in $(custody ps | sed '1d; s/ .*//'); do
-            custody stop "$run"
+            custody stop "$run" && continue
+            lacks deletion && custody ps | grep -q "^$run.* --persist " && custody forget "$run"
         done
         custody sweep --quiet >&2 && [ -z "$(custody ps)" ] && continue
         left=1 failed=1
@@ -475,6 +503,7 @@ clear_up() {
 }
 
 read_arguments "$@"
+if lacks stderr; then errors=out; else errors=err; fi
 work=$(mktemp -d) || exit 2
 failed=0
 trap clear_up EXIT

@@ -110,11 +110,6 @@ static int get_to_know_backend(struct options *options, struct error *error)
         texts_split(&options->redact_variables, options->backend->secret_variables, " ");
     if (options->backend && options->backend->find_secrets)
         options->backend->find_secrets(&options->secrets);
-    AUTO_FREE char *stored = options->backend && options->backend->stored_secret
-                                 ? options->backend->stored_secret()
-                                 : NULL;
-    if (stored && strlen(stored) >= SECRET_MIN_BYTES)
-        texts_add(&options->secrets, stored);
     return options->backend ? 0 : -EIO;
 }
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "bridge/docker/discover.h"
+#include "helper/base/base64.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/json_writer.h"
@@ -26,14 +27,11 @@
 
 static void add_base64url(struct buf *out, const struct buf *bytes)
 {
-    static const char digits[] = DIGITS "-_";
-    for (size_t i = 0; i < bytes->length; i += 3) {
-        uint32_t group = 0;
-        for (size_t k = i; k < i + 3; k++)
-            group = group << 8 | (k < bytes->length ? (unsigned char)bytes->data[k] : 0U);
-        for (size_t k = 0; k < 4; k++)
-            buf_add(out, i + k <= bytes->length ? &digits[group >> (18 - 6 * k) & 63] : "=", 1);
-    }
+    size_t at = out->length;
+    base64_encode(out, bytes->data, bytes->length);
+    for (; at < out->length; at++)
+        if (out->data[at] == '+' || out->data[at] == '/')
+            out->data[at] = out->data[at] == '+' ? '-' : '_';
 }
 
 static void add_decoded(struct buf *out, const char *base64)
