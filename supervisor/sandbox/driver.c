@@ -192,6 +192,8 @@ int driver_main(void *context)
     fd_close(&driver.sandbox.progress);
     if (interrupted) {
         status = 128 + (run->progress->signal ? run->progress->signal : SIGTERM);
+        report->status = status;
+        report->finished = true;
     } else if (!is_up) {
         report->problem = error;
         report->failed = true;

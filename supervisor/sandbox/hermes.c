@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "bridge/sandbox/daytona/create.h"
 #include "bridge/sandbox/modal/modal.h"
 #include "supervisor/sandbox/settings.h"
 
@@ -129,6 +130,26 @@ static const char *default_of(const struct setting *setting, const struct option
     return setting->value;
 }
 
+/* To Hermes, these two sizes mean whatever disk Modal gives. */
+static bool asks_for_nothing(const struct setting *setting, const char *text,
+                             const struct options *options)
+{
+    return text_equal(setting->option, "disk") && text_equal(options->backend_name, "modal") &&
+           !sandbox_honours(options, "disk") &&
+           (text_equal(text, "0") || text_equal(text, "51200"));
+}
+
+/* Hermes caps the disk that it asks of Daytona. */
+static int fit_to_daytona(const struct setting *setting, const char **text, struct error *error)
+{
+    if (text_equal(setting->option, "disk") && strtod(*text, NULL) > 10240)
+        *text = "10240";
+    if (!text_equal(setting->option, "cpus"))
+        return 0;
+    AUTO_FREE char *cpus = text_copy(*text);
+    return daytona_check_settings(&(struct sandbox_settings){.image = IMAGE, .cpus = cpus}, error);
+}
+
 static int apply_setting(const struct setting *setting, struct options *options,
                          struct error *error)
 {
@@ -136,8 +157,11 @@ static int apply_setting(const struct setting *setting, struct options *options,
     text = text ? text : default_of(setting, options);
     if (!text || (setting->backend && !text_equal(setting->backend, options->backend_name)) ||
         setting->when == (options->hold ? WITH_COMMAND : WITH_HOLD) ||
+        asks_for_nothing(setting, text, options) ||
         (texts_contain(&options->given, setting->option) && !text_equal(setting->option, "env")))
         return 0;
+    if (text_equal(options->backend_name, "daytona") && fit_to_daytona(setting, &text, error) < 0)
+        return -ENOTSUP;
     AUTO_TEXTS values = {0};
     int result = read_values(setting, text, &values, error);
     if (values.count > 0 && !setting->option)

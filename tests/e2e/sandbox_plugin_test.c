@@ -266,6 +266,16 @@ E2E(sandbox_plugin, shared_sandbox_gets_its_handle_back_and_stays)
     ok("custody stop $(custody ps --json | jq -r '.[].run') && test ! -e box");
 }
 
+E2E(sandbox_plugin, create_that_says_it_has_asked_for_nothing_leaves_no_doubt)
+{
+    const char *untouched = "echo '{\"progress\":\"\",\"settled\":true}' >&3; ";
+    on("create", text("%s exit 1", untouched));
+    assert_lacks(exits(125, RUN "-- true").err, "custody: \n");
+    assert_journal_empty();
+    on("create", text("%s echo '{\"progress\":\"asking\"}' >&3; exit 1", untouched));
+    assert_has(exits(125, RUN "-- true").err, "may yet appear");
+}
+
 E2E(sandbox_plugin, ttl_is_passed_in_seconds_to_a_plugin_that_takes_it)
 {
     behave();

@@ -63,7 +63,7 @@ def finish(reply: Message) -> NoReturn:
     os._exit(0)
 
 
-def on_ending(handler: Callable[..., None] | signal.Handlers) -> None:
+def on_ending(handler: signal.Handlers) -> None:
     for number in ENDING_SIGNALS:
         signal.signal(number, handler)
 
@@ -74,11 +74,10 @@ def give_up_after(seconds: float) -> threading.Timer:
     return timer
 
 
-# The import is slow, and a create that ends during it is known to have made nothing.
+# The import is slow, and a create that is ended during it is known to have made nothing.
 if sys.argv[1] == "create":
-    on_ending(lambda *_: finish({"error": "the run ended before its sandbox was asked for"}))
-else:
-    on_ending(signal.SIG_DFL)
+    say({"progress": "", "settled": True})
+on_ending(signal.SIG_DFL)
 warnings.simplefilter("ignore")
 logging.disable()
 try:
@@ -246,6 +245,7 @@ def create(request: Message) -> Message:
         app = modal.App.lookup(APP, create_if_missing=True)
         options.update(app=app, image=image_of(settings).build(app))
     on_ending(signal.SIG_IGN)
+    say({"progress": "", "settled": False})
     try:
         if sandbox["role"] == "files":
             volume_of(sandbox, create=True)

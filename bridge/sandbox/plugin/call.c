@@ -49,7 +49,9 @@ static void take_document(struct call *call, struct json **document)
     int64_t version = 0;
     AUTO_FREE char *progress = masked_words(call, json_get(*document, "progress"));
     if (progress) {
-        sandbox_tell(call->sandbox, "%s", progress);
+        call->has_done_nothing = json_is(json_get(*document, "settled"), JSON_TRUE);
+        if (*progress)
+            sandbox_tell(call->sandbox, "%s", progress);
     } else if (call->take_found && json_get(*document, "found")) {
         call->take_found(call, json_get(*document, "found"));
     } else if (!json_integer(json_get(*document, "version"), &version)) {
@@ -69,6 +71,8 @@ static void take_line(void *context, enum line_status status, const char *bytes,
     AUTO_JSON *document = NULL;
     if (call->fault.text[0])
         return;
+    call->taken += length + 1;
+    call->has_done_nothing = false;
     if (call->reply)
         error_set(&call->fault, EPROTO, "it went on after its reply");
     else if (status == LINE_TOO_LONG)
@@ -271,10 +275,20 @@ static void attend(struct call *call, struct ends *ends, usec_t patience)
         }
         converse(call, &ends->channel);
         read_output(call, &ends->output, ends->tail);
-        if (!ended && clock_now() >= deadline)
+        if (!ended && call->has_done_nothing && interrupt != call->sandbox->interrupt)
+            error_set(&call->fault, EINTR, "the run ended first");
+        else if (!ended && clock_now() >= deadline)
             error_set(&call->fault, ETIMEDOUT, "it did not finish in %gs",
                       (double)patience / SECOND);
     }
+}
+
+/* Whether a plugin that has ended wrote nothing that is still unread. */
+static bool has_no_more(const struct call *call, int channel)
+{
+    char byte = 0;
+    return call->received == call->taken &&
+           (channel < 0 || recv(channel, &byte, 1, MSG_DONTWAIT) <= 0);
 }
 
 int call_make(struct call *call, usec_t patience, struct error *error)
@@ -298,7 +312,9 @@ int call_make(struct call *call, usec_t patience, struct error *error)
     close(output[1]);
     if (result == 0) {
         attend(call, &ends, patience);
-        result = judge(call, tether_cut(&ends.tether), error);
+        int status = tether_cut(&ends.tether);
+        call->has_done_nothing = call->has_done_nothing && has_no_more(call, ends.channel);
+        result = judge(call, status, error);
         read_output(call, &ends.output, ends.tail);
     }
     if (result < 0)

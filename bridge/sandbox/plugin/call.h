@@ -22,7 +22,9 @@ struct call {
     struct lines lines;
     size_t sent;
     size_t received;
-    struct error fault; /* how it broke the protocol; or empty */
+    size_t taken;          /* of those bytes, as whole lines */
+    bool has_done_nothing; /* by its last line of progress, so it can be ended without doubt */
+    struct error fault;    /* how it broke the protocol; or empty */
 };
 
 #define AUTO_CALL __attribute__((cleanup(call_free))) struct call

@@ -73,7 +73,7 @@ static int prepare(struct sandbox *sandbox, struct error *error)
 static int take_outcome(struct sandbox *sandbox, const struct call *call, int result,
                         struct error *error)
 {
-    if (result < 0 && result != -ECANCELED)
+    if (result < 0 && result != -ECANCELED && !call->has_done_nothing)
         return result;
     struct error *first = result < 0 ? NULL : error;
     if (take_handle(sandbox, call, call->reply, first) < 0)
