@@ -1,6 +1,6 @@
 # The fakes of paid services, the vendors' SDKs that check them, and the run against the real ones.
 
-SDK_daytona := daytona==2.17.0
+SDK_daytona := daytona==0.242.0
 SDK_vercel := vercel==0.12.1
 SDK_gateway := hermes-agent==0.19.0
 SDK_modal := modal==1.7.1
