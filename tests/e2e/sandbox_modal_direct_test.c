@@ -121,7 +121,7 @@ E2E(sandbox_modal_direct, sweep_uses_only_the_recorded_place)
     cr_assert_str_eq(fake_state(".sandboxes[0].place[1]"), "dev");
     assert_has(exits(123, TOKEN("other-one") "custody sweep").err, "in the workspace 'acme'");
     exits(123, "env -u MODAL_TOKEN_ID -u MODAL_TOKEN_SECRET custody sweep");
-    setenv("MODAL_SERVER_URL", getenv("FAKE"), 1);
+    setenv("MODAL_SERVER_URL", output("echo $FAKE"), 1);
     assert_has(exits(123, TOKEN("acme-elsewhere") "custody sweep").err, "not for that address");
     assert_lacks(fake_requests("."), "acme-elsewhere");
     assert_running(1);
@@ -179,6 +179,20 @@ E2E(sandbox_modal_direct, interrupt_during_a_create_that_answers_late_leaves_not
 {
     interrupt_at("SandboxCreateV2", "before: 1, late_gate: \"never\"");
     cr_assert_str_eq(fake_state(".sandboxes | length"), "1");
+}
+
+E2E(sandbox_modal_direct, create_that_commits_after_the_run_is_unknown_until_a_sweep_finds_it)
+{
+    use_modal("");
+    fake_faults("{match: \"SandboxCreate\", gate: \"%s/open\"}", output("pwd"));
+    struct job *job = start("exec " RUN "-- true");
+    fake_await("any(.requests[]; .path == \"/SandboxCreateV2\")");
+    job_signal(job, SIGTERM);
+    assert_has(job_exits(job, 123).err, "may yet appear");
+    ok("touch open");
+    fake_await(".state.running == 1");
+    ok("custody sweep");
+    assert_removed();
 }
 
 E2E(sandbox_modal_direct, expiry_ends_a_command_with_a_reason_and_keeps_the_files)
