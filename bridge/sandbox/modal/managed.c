@@ -201,8 +201,8 @@ static int destroy(struct sandbox *sandbox, struct error *error)
     if (sandbox->role == SANDBOX_FILES)
         return error_set(error, ENOTSUP,
                          "the tool gateway has no route that deletes a snapshot, so the files stay "
-                         "there under the key %s",
-                         sandbox_get(sandbox, "logical"));
+                         "there under the key %s (to give them up: custody forget %s)",
+                         sandbox_get(sandbox, "logical"), text_after(sandbox->name, "custody-"));
     sandbox_set(sandbox, "doubt", NULL);
     int result = may_exist(sandbox) ? find_and_terminate(sandbox, error) : 0;
     if (result < 0)
