@@ -228,7 +228,9 @@ E2E(sandbox_vercel, a_store_keeps_one_snapshot_until_it_is_stopped)
 {
     start_vercel("--keep-orphans --page 1");
     ok("for n in 1 2 3; do " BOX "--persist key -- sh -c \"echo $n >>f\" || exit; done");
+    fake_faults("{match: \"GET /v2/sandboxes/custody\", skip: 1, times: 1, drop: true}");
     cr_assert_str_eq(output(BOX "--persist key -- cat f"), "1\n2\n3");
+    cr_assert_str_eq(fake_state(".sessions | length"), "5");
     cr_assert_str_eq(fake_state("[.sandboxes, .snapshots, " LIVE " | length]"), "[1,1,0]");
     assert_has(exits(125, BOX "--persist key --image node22 -- true").err, "another image");
     const char *run = output("custody ps --json | jq -r '.. | .run? // empty'");
