@@ -26,12 +26,14 @@ int daytona_connect(struct service *service, struct sandbox *sandbox, struct err
     int result = cloud_connect(service, sandbox, &account, error);
     if (result < 0 || uses_key())
         return result;
-    if (!sandbox_get(sandbox, "organization"))
-        sandbox_set(sandbox, "organization", cloud_variable("DAYTONA_ORGANIZATION_ID"));
     const char *organization = sandbox_get(sandbox, "organization");
+    organization = organization ? organization : cloud_variable("DAYTONA_ORGANIZATION_ID");
     if (!organization)
         return error_set(error, EINVAL, "DAYTONA_JWT_TOKEN needs DAYTONA_ORGANIZATION_ID");
-    return service_add_header(service, "X-Daytona-Organization-ID", organization, error);
+    result = service_add_header(service, "X-Daytona-Organization-ID", organization, error);
+    if (cloud_has_same_token(sandbox, token()))
+        sandbox_set(sandbox, "organization", organization);
+    return result;
 }
 
 /* A JWT is sent with the sandbox's organization, and is refused unless it belongs to that. A key
@@ -39,7 +41,8 @@ int daytona_connect(struct service *service, struct sandbox *sandbox, struct err
 bool daytona_is_same_account(struct service *service, const struct sandbox *sandbox)
 {
     static const char *const witnesses[] = {"/api-keys/current", "/sandbox?limit=1"};
-    if (!uses_key() || cloud_has_same_token(sandbox, token()))
+    if (cloud_has_same_token(sandbox, token()) ||
+        (!uses_key() && sandbox_get(sandbox, "organization")))
         return true;
     for (size_t i = 0; i < COUNT_OF(witnesses); i++) {
         struct error ignored;
