@@ -4,13 +4,22 @@
 
 #include "supervisor/say.h"
 #include "supervisor/streams.h"
+#include "supervisor/trial.h"
 #include "teardown/receipt.h"
 
 #define LONGEST_QUEUE ((size_t)1 << 20)
 
+/* A batch hears only of the end. */
+static bool is_followed(const struct run *run)
+{
+    return run_is_served(run) && !run->options->trial;
+}
+
 void events_accepted(struct run *run)
 {
-    if (!run_is_served(run))
+    if (run->options->trial)
+        memcpy(run->options->trial->sign->run, run->journal.run, sizeof run->journal.run);
+    if (!is_followed(run))
         return;
     json_put_text(channel_begin(&run->channel, PACKET_ACCEPTED, "accepted"), "run",
                   run->journal.run);
@@ -19,7 +28,7 @@ void events_accepted(struct run *run)
 
 void events_started(struct run *run)
 {
-    if (!run_is_served(run))
+    if (!is_followed(run))
         return;
     json_put_integer(channel_begin(&run->channel, PACKET_EVENT, "started"), "pid",
                      run->progress->command.pid);
@@ -28,7 +37,7 @@ void events_started(struct run *run)
 
 void events_handshake(struct run *run)
 {
-    if (!run_is_served(run))
+    if (!is_followed(run))
         return;
     json_put_value(channel_begin(&run->channel, PACKET_EVENT, "handshake"), "handshake",
                    run->handshake.object);
@@ -50,7 +59,7 @@ void events_tail(struct run *run)
 void events_exit(struct run *run)
 {
     struct progress *progress = run->progress;
-    if (!run_is_served(run) || !progress->command.exited || progress->exit_told)
+    if (!is_followed(run) || !progress->command.exited || progress->exit_told)
         return;
     progress->exit_told = true;
     receipt_put_exit(channel_begin(&run->channel, PACKET_EVENT, "exit"), &progress->command.status);
@@ -59,7 +68,9 @@ void events_exit(struct run *run)
 
 void events_released(struct run *run, const char *story, const struct outcome *outcome)
 {
-    if (!run_is_served(run))
+    if (run->options->trial)
+        trial_report(run, story, outcome);
+    if (!is_followed(run))
         return;
     AUTO_BUF receipt = {0};
     receipt_compose(&run->journal, story, outcome, &receipt);

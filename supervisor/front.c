@@ -9,14 +9,12 @@
 
 #include "helper/base/fd.h"
 #include "helper/signals.h"
-#include "supervisor/events.h"
 #include "supervisor/jobs.h"
 #include "supervisor/keeper.h"
 #include "supervisor/relaying.h"
 #include "supervisor/run.h"
 #include "supervisor/setup.h"
 #include "supervisor/streams.h"
-#include "teardown/kinds/inner.h"
 
 /* What is typed while the job is in the background is for someone else, and must not cause a spin.
  */
@@ -118,12 +116,12 @@ static bool input_ends_hold(const struct options *options)
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(STDIN_FILENO));
 }
 
-static void record_processes(struct run *run, pid_t keeper, int64_t before_fork)
+static void record_processes(struct run *run, pid_t keeper, int64_t start)
 {
     AUTO_RECORD record = {0};
     record_add_number(&record, "front", run->front);
     record_add_number(&record, "keeper", keeper);
-    record_add_number(&record, "keeper_start", process_start_of_child(keeper, before_fork));
+    record_add_number(&record, "keeper_start", start);
     journal_append(&run->journal, &record, JOURNAL_VOLATILE, NULL);
 }
 
@@ -152,7 +150,7 @@ static pid_t fork_keeper(struct run *run, struct error *error)
     int64_t before = process_clock();
     pid_t keeper = fork();
     if (keeper > 0)
-        record_processes(run, keeper, before);
+        record_processes(run, keeper, process_start_of_child(keeper, before));
     if (keeper < 0)
         keeper = error_from_errno(error, "cannot start the keeper");
     run->link = ends[keeper == 0];
@@ -168,11 +166,7 @@ int run_supervise(const struct options *options)
     int status = EXIT_USAGE;
     pid_t keeper = setup_run(&run, options, &error) < 0 ? -1 : fork_keeper(&run, &error);
     if (keeper < 0) {
-        relaying_finish(&run);
-        inner_report_end(&run.journal, NULL);
-        if (run.journal.fd >= 0)
-            journal_delete(&run.journal);
-        events_refused(&run, &error);
+        setup_refuse(&run, &error);
     } else if (keeper == 0) {
         keeper_run(&run);
     } else {
@@ -193,4 +187,28 @@ int run_supervise(const struct options *options)
 #endif
     setup_free(&run);
     return status;
+}
+
+static int64_t own_start(void)
+{
+    static struct process self;
+    if (self.pid != getpid())
+        process_read(getpid(), &self);
+    return (int64_t)self.start;
+}
+
+bool run_alone(const struct options *options)
+{
+    struct run run;
+    struct error error;
+    bool is_set_up = setup_run(&run, options, &error) == 0;
+    if (is_set_up) {
+        record_processes(&run, run.front, own_start());
+        keeper_run(&run);
+    } else {
+        setup_refuse(&run, &error);
+    }
+    bool goes_on = is_set_up && run.progress->slot_goes_on;
+    setup_free(&run);
+    return goes_on;
 }

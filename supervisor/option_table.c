@@ -3,18 +3,46 @@
 #include "bridge/sandbox/modal/modal.h"
 
 #define AT(member) offsetof(struct options, member)
-#define ANY_RUN COMMANDS_SUPERVISING
-#define RUNS (COMMANDS_SUPERVISING & ~COMMAND_EXEC)
-#define BOXES COMMAND_SANDBOX
-#define CHECKED (COMMAND_SANDBOX | COMMAND_DOCTOR)
-#define HELPERS COMMANDS_WITH_HANDSHAKE
+#define BATCH COMMAND_BATCH /* which takes a run's options as its trials' defaults */
+#define ANY_RUN (COMMANDS_SUPERVISING | BATCH)
+#define RUNS (ANY_RUN & ~COMMAND_EXEC)
+#define BOXES (COMMAND_SANDBOX | BATCH)
+#define CHECKED (BOXES | COMMAND_DOCTOR)
+#define HELPERS (COMMANDS_WITH_HANDSHAKE | BATCH)
 #define ADMIN (COMMAND_PS | COMMAND_STOP | COMMAND_SWEEP | COMMAND_FORGET | COMMAND_DOCTOR)
 
 static const char *const profiles[] = {"none", "agentenv", NULL};
 
 const struct option option_table[] = {
-    {"receipt", "FILE", ANY_RUN, OPTION_TEXT, AT(receipt), "write the receipt to FILE, as JSON",
+    {"out", "DIR", BATCH, OPTION_TEXT, AT(batch.out), "where the results go (a new folder here)",
      NULL},
+    {"resume", NULL, BATCH, OPTION_FLAG, AT(batch.resume),
+     "sweep the batch in --out, then run what has no result", NULL},
+    {"jobs", "N", BATCH, OPTION_COUNT, AT(batch.jobs), "how many trials at once (1)", NULL},
+    {"repeat", "N", BATCH, OPTION_COUNT, AT(batch.repeat), "how many results for each trial (1)",
+     NULL},
+    {"warmup", "N", BATCH, OPTION_NUMBER, AT(batch.warmup),
+     "runs of each trial first, that are not recorded", NULL},
+    {"retries", "N", BATCH, OPTION_NUMBER, AT(batch.retries),
+     "more attempts at a trial that does not pass", NULL},
+    {"fail-fast", NULL, BATCH, OPTION_FLAG, AT(batch.fail_fast),
+     "stop at the first trial that does not pass", NULL},
+    {"keep-going", NULL, BATCH, OPTION_FLAG, AT(batch.keep_going),
+     "go on after an unverified release, and mark later results", NULL},
+    {"pin", NULL, BATCH, OPTION_FLAG, AT(batch.pin), "give each slot cores of its own", NULL},
+    {"shard", "I/N", BATCH, OPTION_TEXT, AT(batch.shard),
+     "run every Nth trial; I counts from 0 or from 1", NULL},
+    {"log-limit", "SIZE", BATCH, OPTION_SIZE, AT(batch.log_limit),
+     "how much of each stream is kept in a log (1M)", NULL},
+    {"helper", "SHELL", BATCH, OPTION_TEXT, AT(batch.helper), "hold that helper up for each trial",
+     NULL},
+    {"agentenv", "BUNDLE", BATCH, OPTION_TEXT, AT(batch.agentenv),
+     "hold that agentenv bundle up for each trial", NULL},
+    {"sandbox", "BACKEND", BATCH, OPTION_TEXT, AT(batch.sandbox),
+     "run each trial in a sandbox of its own", NULL},
+
+    {"receipt", "FILE", COMMANDS_SUPERVISING, OPTION_TEXT, AT(receipt),
+     "write the receipt to FILE, as JSON", NULL},
     {"timeout", "D", ANY_RUN, OPTION_DEADLINE, AT(timeout),
      "end the run after D (200ms, 1.5s, 2m, 1h; 0 is never)", NULL},
     {"grace", "D", ANY_RUN, OPTION_DURATION, AT(grace),
@@ -65,30 +93,30 @@ const struct option option_table[] = {
     {"no-new-privs", NULL, RUNS, OPTION_FLAG, AT(no_new_privileges),
      "let no program that it runs gain privileges", NULL},
 
-    {"exec", "SHELL", HELPERS | BOXES, OPTION_TEXT, AT(exec),
+    {"exec", "SHELL", (HELPERS | BOXES) & ~BATCH, OPTION_TEXT, AT(exec),
      "run SHELL while the helper is up, then release", NULL},
-    {"profile", "NAME", COMMAND_HELPER, OPTION_CHOICE, AT(profile), "a known helper contract",
-     profiles},
+    {"profile", "NAME", COMMAND_HELPER | BATCH, OPTION_CHOICE, AT(profile),
+     "a known helper contract", profiles},
     {"handshake-timeout", "D", HELPERS, OPTION_DEADLINE, AT(handshake_timeout),
      "time to give the handshake (60s; agentenv, 30m)", NULL},
     {"require", "KEY", HELPERS, OPTION_TEXTS, AT(rules.required),
      "a key that the handshake must have", NULL},
     {"secret-key", "KEY", HELPERS, OPTION_TEXTS, AT(rules.secret_keys),
      "a key of the handshake whose value is masked", NULL},
-    {"skip-noise", NULL, COMMAND_HELPER, OPTION_FLAG, AT(rules.skip_noise),
+    {"skip-noise", NULL, COMMAND_HELPER | BATCH, OPTION_FLAG, AT(rules.skip_noise),
      "pass over up to 1 MiB of other lines first", NULL},
-    {"handshake-fd", "N", COMMAND_HELPER, OPTION_FD, AT(handshake_fd),
+    {"handshake-fd", "N", COMMAND_HELPER | BATCH, OPTION_FD, AT(handshake_fd),
      "read the handshake from the helper's descriptor N", NULL},
-    {"clean-exit", "LIST", COMMAND_HELPER, OPTION_EXIT_CODES, AT(clean_exits),
+    {"clean-exit", "LIST", COMMAND_HELPER | BATCH, OPTION_EXIT_CODES, AT(clean_exits),
      "exit codes that say all was torn down (0)", NULL},
-    {"agent-env", "PATH", COMMAND_AGENTENV | COMMAND_DOCTOR, OPTION_TEXT, AT(agent_env),
+    {"agent-env", "PATH", COMMAND_AGENTENV | COMMAND_DOCTOR | BATCH, OPTION_TEXT, AT(agent_env),
      "agentenv's runner (REA_AGENT_ENV_COMMAND, else on PATH)", NULL},
 
-    {"hold", NULL, BOXES, OPTION_FLAG, AT(hold),
+    {"hold", NULL, COMMAND_SANDBOX, OPTION_FLAG, AT(hold),
      "print one line of JSON, and hold it for custody exec", NULL},
-    {"idle", "D", BOXES, OPTION_DEADLINE, AT(idle), "end a hold that has run no command for D",
-     NULL},
-    {"exec-timeout", "D", BOXES, OPTION_DEADLINE, AT(exec_timeout),
+    {"idle", "D", COMMAND_SANDBOX, OPTION_DEADLINE, AT(idle),
+     "end a hold that has run no command for D", NULL},
+    {"exec-timeout", "D", COMMAND_SANDBOX, OPTION_DEADLINE, AT(exec_timeout),
      "the --timeout of each custody exec that has none", NULL},
     {"persist", "KEY", BOXES, OPTION_TEXT, AT(persist),
      "keep its files for the next run with that key", NULL},

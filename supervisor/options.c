@@ -52,6 +52,7 @@ void options_init(struct options *options, enum command command)
         .handshake_timeout = (command == COMMAND_HELPER ? 60 : 30 * 60) * SECOND,
         .handshake_fd = STDOUT_FILENO,
         .channel = -1,
+        .batch = {.jobs = 1, .repeat = 1, .log_limit = 1 << 20},
         .idle = NEVER,
         .exec_timeout = NEVER,
     };
@@ -69,6 +70,7 @@ void options_free(struct options *options)
     texts_free(&options->arguments);
     texts_free(&options->secrets);
     texts_free(&options->given);
+    texts_free(&options->batch.defaults);
     text_replace(&options->target, NULL);
     text_replace(&options->agent_python, NULL);
     for (const struct option *option = option_table; option->name; option++) {
@@ -167,6 +169,9 @@ static bool store(const struct option *option, const char *value, void *slot, st
     case OPTION_COUNT:
         buf_add_text(wanted, "a whole number from 1 up");
         return parse_number(value, 1, INT_MAX, slot);
+    case OPTION_NUMBER:
+        buf_add_text(wanted, "a whole number from 0 up");
+        return parse_number(value, 0, INT_MAX, slot);
     case OPTION_SIZE:
         buf_add_text(wanted, "a size such as 4096, 64K, 512M or 2G");
         return parse_size(value, slot);
@@ -199,6 +204,37 @@ int option_apply(struct options *options, const struct option *option, const cha
                          value);
     if (!texts_contain(&options->given, option->name))
         texts_add(&options->given, option->name);
+    if (options->command == COMMAND_BATCH) {
+        texts_add(&options->batch.defaults, option->name);
+        texts_add(&options->batch.defaults, value);
+    }
+    return 0;
+}
+
+static int apply_value(struct options *options, const struct option *option,
+                       const struct json *value, struct error *error)
+{
+    const char *text = json_is(value, JSON_NUMBER) ? value->text : json_text(value);
+    if (json_is(value, JSON_NULL) || json_is(value, JSON_FALSE))
+        return 0;
+    if (json_is(value, JSON_TRUE) && !option_needs_value(option))
+        return option_apply(options, option, "", error);
+    if (!option->value)
+        return error_set(error, EINVAL, "--%s takes no value; give true or false", option->name);
+    if (!text)
+        return error_set(error, EINVAL, "--%s needs %s, as a string without NUL or a number",
+                         option->name, option->value);
+    return option_apply(options, option, text, error);
+}
+
+int option_apply_json(struct options *options, const struct option *option,
+                      const struct json *value, struct error *error)
+{
+    if (!json_is(value, JSON_ARRAY))
+        return apply_value(options, option, value, error);
+    for (const struct json *one = json_first(value); one; one = one->next)
+        if (apply_value(options, option, one, error) < 0)
+            return -EINVAL;
     return 0;
 }
 

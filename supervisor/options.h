@@ -20,6 +20,7 @@ enum command {
     COMMAND_COMPLETION = 1 << 8,
     COMMAND_SANDBOX = 1 << 10,
     COMMAND_EXEC = 1 << 11,
+    COMMAND_BATCH = 1 << 12,
 };
 
 #define COMMANDS_WITH_HANDSHAKE (COMMAND_HELPER | COMMAND_AGENTENV)
@@ -40,6 +41,25 @@ struct numbers {
 };
 
 #define AUTO_NUMBERS __attribute__((cleanup(numbers_free))) struct numbers
+
+struct batch_options {
+    char *out;
+    int64_t jobs;
+    int64_t repeat;
+    int64_t warmup;
+    int64_t retries;
+    int64_t log_limit;
+    char *shard;
+    bool fail_fast;
+    bool keep_going;
+    bool pin;
+    bool resume;
+    /* What a trial runs beside, or in. */
+    char *helper;
+    char *agentenv;
+    char *sandbox;
+    struct texts defaults; /* each option as it was given: a name, then its value */
+};
 
 struct options {
     enum command command;
@@ -97,7 +117,10 @@ struct options {
     const struct sandbox_backend *backend;
     const char *backend_name;
 
-    /* Only `custody serve` sets these. */
+    struct batch_options batch;
+
+    /* Only `custody serve` and `custody batch` set these. */
+    const struct trial *trial;
     struct texts secrets;
     const char *client_id;
     int channel;
@@ -118,6 +141,7 @@ enum option_type {
     OPTION_DURATION,   /* usec_t */
     OPTION_DEADLINE,   /* usec_t; 0 is none */
     OPTION_COUNT,      /* int64_t, from 1 up */
+    OPTION_NUMBER,     /* int64_t, from 0 up */
     OPTION_SIZE,       /* int64_t */
     OPTION_CHOICE,     /* int, an index into `choices` */
     OPTION_FD,         /* int */
@@ -150,6 +174,11 @@ bool option_needs_value(const struct option *option);
 /* Applies one option. The message of a refusal names it. */
 int option_apply(struct options *options, const struct option *option, const char *value,
                  struct error *error);
+
+/* Applies an option as JSON gives it: a string or number; true for a flag; an array for several.
+ * null and false stand for none. */
+int option_apply_json(struct options *options, const struct option *option,
+                      const struct json *value, struct error *error);
 
 /* For a run, once all options are in: applies the profile and refuses what cannot work. */
 int options_complete(struct options *options, struct error *error);

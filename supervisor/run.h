@@ -1,6 +1,7 @@
 /* One run, as the front sets it up and the keeper inherits it. */
 #pragma once
 
+#include "helper/log.h"
 #include "helper/privileges.h"
 #include "helper/pump.h"
 #include "helper/terminal.h"
@@ -51,6 +52,7 @@ struct progress {
     bool holds_output; /* the keeper has some that its death would lose */
     bool concluded;    /* the release is over, and `exit_status` is known */
     int exit_status;
+    bool slot_goes_on; /* the batch was told that this process can run its next trial */
     struct driver_report driver;
     struct handshake_state handshake;
 };
@@ -101,6 +103,7 @@ struct run {
     struct outlet out;
     struct outlet err;
     struct tail *tail;
+    struct log logs[2];  /* a trial's stdout and stderr */
     bool masks_streams;  /* the user named secrets */
     bool merges_streams; /* stdout goes through stderr's pipe */
     int helper_input;    /* our end of a helper's stdin */
@@ -123,6 +126,10 @@ struct run {
 
 /* Supervises a run from start to receipt, and ends the process with its status. */
 int run_supervise(const struct options *options);
+
+/* Runs a trial with this process as its keeper, and no front. Returns whether the process is as it
+ * was before, and may run another. */
+bool run_alone(const struct options *options);
 
 static inline bool child_is_running(const struct child *child)
 {

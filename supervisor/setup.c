@@ -14,6 +14,7 @@
 #include "supervisor/relaying.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/streams.h"
+#include "supervisor/trial.h"
 #include "teardown/kinds/inner.h"
 #include "teardown/receipt.h"
 
@@ -122,6 +123,7 @@ static int write_header(struct run *run, struct error *error)
     record_add_text(&header, "receipt", receipt);
     record_add(&header, "helper", options_have_handshake(options) ? "1" : NULL);
     record_add(&header, "require_proof", options->require_proof ? "1" : NULL);
+    record_add(&header, "batch", options->trial ? options->trial->batch : NULL);
     return journal_append(&run->journal, &header, JOURNAL_VOLATILE, error);
 }
 
@@ -178,8 +180,21 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
     return 0;
 }
 
+void setup_refuse(struct run *run, const struct error *error)
+{
+    relaying_finish(run);
+    inner_report_end(&run->journal, NULL);
+    if (run->journal.fd >= 0)
+        journal_delete(&run->journal);
+    events_refused(run, error);
+}
+
 void setup_free(struct run *run)
 {
+    if (run->progress)
+        munmap(run->progress, sizeof *run->progress);
+    fd_close(&run->signals);
+    fd_close(&run->owner.fd);
     streams_free(run);
     handshake_free(&run->handshake);
     tree_free(&run->tree);

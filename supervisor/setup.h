@@ -5,6 +5,10 @@
 
 /* `run` must be freed whether or not this succeeds. */
 int setup_run(struct run *run, const struct options *options, struct error *error);
+
+/* For a run that could not be set up: undoes what was, and says why. */
+void setup_refuse(struct run *run, const struct error *error);
+
 void setup_free(struct run *run);
 
 /* The step of setup_run() that reads what the options name. A file may be readable only once. */

@@ -8,6 +8,7 @@
 #include "helper/base/fd.h"
 #include "supervisor/events.h"
 #include "supervisor/say.h"
+#include "supervisor/trial.h"
 
 void streams_init(struct run *run)
 {
@@ -15,6 +16,7 @@ void streams_init(struct run *run)
         run->pumps[i] = PUMP_UNUSED;
     run->out = OUTLET_CLOSED;
     run->err = OUTLET_CLOSED;
+    run->logs[0] = run->logs[1] = LOG_UNUSED;
     run->helper_input = -1;
 }
 
@@ -24,6 +26,8 @@ void streams_free(struct run *run)
         pump_free(&run->pumps[i]);
     outlet_close(&run->out);
     outlet_close(&run->err);
+    for (size_t i = 0; i < COUNT_OF(run->logs); i++)
+        log_free(&run->logs[i]);
     if (run->tail)
         tail_free(run->tail);
 }
@@ -83,6 +87,8 @@ int streams_open(struct run *run, struct error *error)
 {
     if (options_have_handshake(run->options))
         return open_for_helper(run, error);
+    if (run->options->trial)
+        return trial_open_logs(run, false, error);
     /* A pipe in place of a terminal would make a shell non-interactive. */
     struct pump *err = &run->pumps[STREAM_ERR];
     if ((run->options->receipt || run_is_served(run)) && fd_is_inherited(STDERR_FILENO) &&
@@ -95,6 +101,8 @@ int streams_open(struct run *run, struct error *error)
 
 int streams_open_guest(struct run *run, struct error *error)
 {
+    if (run->options->trial)
+        return trial_open_logs(run, true, error);
     if (!run->masks_streams)
         return 0;
     return mask_both(run, &run->pumps[STREAM_GUEST_OUT], &run->pumps[STREAM_GUEST_ERR], error);
@@ -104,6 +112,9 @@ void streams_let_go(struct run *run, bool keep_input)
 {
     for (size_t i = 0; i < STREAM_COUNT; i++)
         fd_close(&run->pumps[i].command_end);
+    /* A slot has nobody's streams, and needs its own for the next trial. */
+    if (run->options->trial)
+        return;
     fd_close_inherited();
     if (!keep_input)
         fd_nullify(STDIN_FILENO);

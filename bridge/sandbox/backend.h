@@ -100,6 +100,7 @@ struct sandbox_backend {
     const char *alias;
     const char *options; /* those that it can honour, with spaces between: "image cpus persist" */
     bool is_local;       /* its commands are the run's own processes, in the run's surroundings */
+    bool shares_tmp;     /* its /tmp is not the sandbox's own, so only `scratch` is private */
     bool speaks_http;    /* the keeper and the driver will both need libcurl */
     bool shares_here;    /* a shared one is processes on this machine, to be born outside the run */
     bool lends_files; /* its store of files is a stopped sandbox, which one run at a time can start

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -111,4 +112,13 @@ char *path_find_program(const char *name)
             return path_absolute(candidate);
     }
     return NULL;
+}
+
+int file_open_unnamed(void)
+{
+    const char *chosen = getenv("TMPDIR");
+    int fd = open(chosen && *chosen ? chosen : "/tmp", O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
+    if (fd < 0)
+        fd = memfd_create("custody", MFD_CLOEXEC);
+    return fd < 0 ? -errno : fd;
 }

@@ -1,5 +1,6 @@
 #include "supervisor/cli/commands.h"
 
+#include "supervisor/batch/batch.h"
 #include "supervisor/run.h"
 
 const struct command_entry command_table[] = {
@@ -13,6 +14,8 @@ const struct command_entry command_table[] = {
      "run a command in a sandbox, or hold one, and then destroy it", run_supervise},
     {"exec", COMMAND_EXEC, "RUN -- COMMAND...", 1, SIZE_MAX,
      "run one more command in a held sandbox", run_supervise},
+    {"batch", COMMAND_BATCH, "FILE", 1, 1,
+     "run a file of trials, each released before its slot is used again", batch_run},
     {"ps", COMMAND_PS, "", 0, 0, "list the runs that are alive or have something left", command_ps},
     {"stop", COMMAND_STOP, "RUN", 1, 1,
      "end a run and wait for its release, or remove a kept sandbox", command_stop},

@@ -11,6 +11,15 @@ static const char exit_statuses[] =
     "  else      the command's own, 128+N for a signal; for a helper 0, or that of --exec,\n"
     "            or 1 if it ended before it was asked to\n";
 
+static const char batch_statuses[] =
+    "\nFILE has a shell command on each line, or JSON lines with id, command and options; - is "
+    "stdin.\n"
+    "\nExit status, the first that applies:\n"
+    "  125       bad usage or input, or the batch could not go on\n"
+    "  123       a release is not verified\n"
+    "  128+N     signal N interrupted it\n"
+    "  1         a trial did not pass\n";
+
 void help_overview(struct buf *out)
 {
     buf_add_text(out, "Usage: custody COMMAND [options] ...\n\n"
@@ -48,4 +57,6 @@ void help_command(const struct command_entry *entry, struct buf *out)
         buf_format(out, "\nOptions:\n%s", options.data);
     if (entry->command & COMMANDS_SUPERVISING)
         buf_add_text(out, exit_statuses);
+    if (entry->command == COMMAND_BATCH)
+        buf_add_text(out, batch_statuses);
 }

@@ -62,20 +62,28 @@ const struct command_entry *parse_command(const char *name, struct error *error)
     return NULL;
 }
 
+const char *parse_nearest_option(enum command command, const char *name, const char *another)
+{
+    struct nearest nearest = {.word = name};
+    if (another)
+        consider(&nearest, another);
+    for (const struct option *option = option_table; option->name; option++)
+        if (option->commands & command)
+            consider(&nearest, option->name);
+    return nearest.best;
+}
+
 static int refuse_unknown(const struct command_entry *entry, const char *written,
                           struct error *error)
 {
-    struct nearest nearest = {.word = written + strspn(written, "-")};
+    const char *name = written + strspn(written, "-");
     for (const struct command_entry *other = command_table; other->name; other++)
-        if (!option_find(entry->command, nearest.word) && option_find(other->command, nearest.word))
+        if (!option_find(entry->command, name) && option_find(other->command, name))
             return error_set(error, EINVAL, "%s is an option of 'custody %s', not of 'custody %s'",
                              written, other->name, entry->name);
-    for (const struct option *option = option_table; option->name; option++)
-        if (option->commands & entry->command)
-            consider(&nearest, option->name);
-    if (nearest.best)
-        return error_set(error, EINVAL, "unknown option %s (did you mean --%s?)", written,
-                         nearest.best);
+    const char *nearest = parse_nearest_option(entry->command, name, NULL);
+    if (nearest)
+        return error_set(error, EINVAL, "unknown option %s (did you mean --%s?)", written, nearest);
     return error_set(error, EINVAL, "unknown option %s (see custody %s --help)", written,
                      entry->name);
 }

@@ -23,3 +23,6 @@ enum parse_result {
  * the first word that is no option begins what it runs. */
 enum parse_result parse_words(const struct command_entry *entry, char **words,
                               struct options *options, struct error *error);
+
+/* The command's option, or `another` word if that is not NULL, that `name` may be a slip for. */
+const char *parse_nearest_option(enum command command, const char *name, const char *another);

@@ -170,6 +170,13 @@ static void tidy_up(struct driver *driver)
     tree_clear(driver->signals);
 }
 
+static bool wants_tmpdir_inside(const struct driver *driver)
+{
+    const struct options *options = driver->run->options;
+    return options->tmpdir && !options->backend->is_local &&
+           !environment_get(&options->settings, "TMPDIR");
+}
+
 int driver_main(void *context)
 {
     const struct run *run = context;
@@ -179,6 +186,8 @@ int driver_main(void *context)
     for (size_t i = 0; i < options->settings.count; i++)
         environment_apply(&driver.environment, options->settings.items[i]);
     environment_set(&driver.environment, "CUSTODY_RUN", run->journal.run);
+    if (wants_tmpdir_inside(&driver))
+        environment_set(&driver.environment, "TMPDIR", "/tmp");
     driver.command =
         (struct sandbox_command){options->arguments.items, &driver.environment, options->directory,
                                  sandbox_first_mark(run->journal.run)};
@@ -199,6 +208,8 @@ int driver_main(void *context)
         report->failed = true;
     } else {
         fd_close(&driver.sandbox.interrupt);
+        if (wants_tmpdir_inside(&driver) && options->backend->shares_tmp)
+            environment_set(&driver.environment, "TMPDIR", driver.sandbox.scratch);
         status = options->hold ? hold_serve(&driver) : run_command(&driver);
     }
     tidy_up(&driver);

@@ -88,22 +88,6 @@ static int read_texts(const struct request *request, const char *key, struct tex
     return fits ? 0 : error_set(error, EINVAL, "%s must be an array of strings without NUL", key);
 }
 
-static int apply_value(struct options *options, const struct option *option,
-                       const struct json *value, struct error *error)
-{
-    const char *text = json_is(value, JSON_NUMBER) ? value->text : json_text(value);
-    if (json_is(value, JSON_NULL) || json_is(value, JSON_FALSE))
-        return 0;
-    if (json_is(value, JSON_TRUE) && !option_needs_value(option))
-        return option_apply(options, option, "", error);
-    if (!option->value)
-        return error_set(error, EINVAL, "--%s takes no value; give true or false", option->name);
-    if (!text)
-        return error_set(error, EINVAL, "--%s needs %s, as a string without NUL or a number",
-                         option->name, option->value);
-    return option_apply(options, option, text, error);
-}
-
 static int read_options(struct request *request, const struct command_entry *entry,
                         struct error *error)
 {
@@ -113,12 +97,8 @@ static int read_options(struct request *request, const struct command_entry *ent
     for (const struct json *item = json_first(all); item; item = item->next) {
         AUTO_FREE char *written = text_format("--%s", item->key);
         const struct option *option = parse_option_name(entry, written, error);
-        bool is_list = json_is(item, JSON_ARRAY);
-        if (!option || (!is_list && apply_value(&request->options, option, item, error) < 0))
+        if (!option || option_apply_json(&request->options, option, item, error) < 0)
             return -EINVAL;
-        for (const struct json *one = is_list ? json_first(item) : NULL; one; one = one->next)
-            if (apply_value(&request->options, option, one, error) < 0)
-                return -EINVAL;
     }
     return 0;
 }

@@ -87,8 +87,11 @@ int inner_join_outer(struct journal *journal, bool search, struct error *error)
 {
     AUTO_JOURNAL outer = JOURNAL_CLOSED;
     const char *named = getenv("CUSTODY_RUN");
-    if (!open_if_alive(&outer, journal->directory, named) && (named || search))
+    static bool has_none; /* a process that makes many runs does not get an outer one later */
+    if (!has_none && !open_if_alive(&outer, journal->directory, named) && (named || search)) {
         search_ancestors(&outer);
+        has_none = outer.fd < 0;
+    }
     if (outer.fd < 0)
         return 0;
     AUTO_RECORD record = {0};

@@ -342,6 +342,7 @@ static int check(const char *name, const struct sandbox_settings *settings, stru
 
 const struct sandbox_backend plugin_backend = {
     .options = "",
+    .shares_tmp = true,
     .describe = describe,
     .check = check,
     .exec = plugin_exec,

@@ -296,6 +296,7 @@ static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int s
 const struct sandbox_backend ssh_backend = {
     .name = "ssh",
     .options = "host user port key persist reuse set",
+    .shares_tmp = true,
     .check = check,
     .create = create,
     .exec = exec,

@@ -1,0 +1,63 @@
+#include "supervisor/batch/leftovers.h"
+
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "supervisor/say.h"
+#include "teardown/journal.h"
+#include "teardown/summary.h"
+#include "teardown/sweep.h"
+
+/* A helper may take its grace twice over. */
+#define RELEASE_PATIENCE (600 * SECOND)
+
+static bool is_of_batch(const char *state, const char *run, const char *batch)
+{
+    AUTO_JOURNAL journal = JOURNAL_CLOSED;
+    if (journal_open(&journal, state, run, NULL) < 0)
+        return false;
+    journal_read(&journal);
+    return text_equal(record_get(journal_header(&journal), "batch"), batch);
+}
+
+static bool sweep_one(const char *state, const char *run, struct secrets *secrets)
+{
+    AUTO_BUF output = {0};
+    AUTO_BUF left = {0};
+    AUTO_OUTCOME outcome = {0};
+    struct error error = {"it is still being released"};
+    struct sweep sweep = {.occasion = RELEASE_SWEEP,
+                          .deadline = clock_after(RELEASE_PATIENCE),
+                          .secrets = secrets,
+                          .output = &output};
+    usec_t tell_at = clock_after(SECOND);
+    enum sweep_result result;
+    while ((result = sweep_run(&sweep, state, run, &outcome, &error)) == SWEEP_ALIVE &&
+           clock_now() < sweep.deadline) {
+        if (clock_now() >= tell_at) {
+            say(NULL, "waiting for run %s to finish its release", run);
+            tell_at = NEVER;
+        }
+        clock_pause(10 * MILLISECOND);
+    }
+    fd_write_all(STDERR_FILENO, output.data, output.length);
+    if (result == SWEEP_GONE || (result == SWEEP_DONE && outcome.verified))
+        return true;
+    summary_of_leftovers(&outcome, &left);
+    say(secrets, "the release of the batch's earlier run %s is not verified:%s%s", run,
+        left.length ? "" : " ", left.length ? left.data : error.text);
+    return false;
+}
+
+bool leftovers_sweep(const char *state, const char *batch, struct secrets *secrets)
+{
+    AUTO_TEXTS runs = {0};
+    struct error error;
+    bool is_clean = state_list(state, &runs, &error) == 0;
+    if (!is_clean)
+        say(secrets, "%s", error.text);
+    for (size_t i = 0; i < runs.count; i++)
+        if (is_of_batch(state, runs.items[i], batch))
+            is_clean = sweep_one(state, runs.items[i], secrets) && is_clean;
+    return is_clean;
+}

@@ -1,0 +1,9 @@
+/* What an earlier start of a batch left in the journal. */
+#pragma once
+
+#include "helper/base/error.h"
+#include "helper/mask/secrets.h"
+
+/* Sweeps the batch's runs, having waited for any that are still releasing, and says what is left.
+ * Returns whether nothing is. */
+bool leftovers_sweep(const char *state, const char *batch, struct secrets *secrets);

@@ -1,0 +1,186 @@
+#include "supervisor/batch/slot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/signals.h"
+#include "supervisor/batch/schedule.h"
+#include "supervisor/batch/spec.h"
+#include "supervisor/run.h"
+#include "supervisor/say.h"
+#include "supervisor/trial.h"
+#include "teardown/summary.h"
+#include "teardown/sweep.h"
+
+struct slot {
+    const struct slot_setup *setup;
+    struct channel channel;
+    struct trial_sign *sign;
+};
+
+static void refuse(struct slot *slot, const struct error *error)
+{
+    AUTO_BUF masked = {0};
+    say_masked_with(slot->setup->secrets, error->text, &masked);
+    channel_fail(&slot->channel, "refused", buf_text(&masked));
+}
+
+/* The relay, a sandbox's launcher and a PID namespace all hang on a front. */
+static bool can_run_alone(const struct options *options)
+{
+    return options->command == COMMAND_RUN && !options->docker &&
+           options->containment != CONTAIN_PIDNS;
+}
+
+/* Returns whether the worker goes on. */
+static bool run_trial(struct slot *slot, const struct order *order)
+{
+    const struct slot_setup *setup = slot->setup;
+    const struct plan *plan = setup->plan;
+    struct error error;
+    AUTO_SPEC spec = {0};
+    if (spec_read(&spec, plan->options, &plan->input, &order->entry, &error) < 0 ||
+        spec_complete(&spec, setup->number, order->repeat, &error) < 0) {
+        refuse(slot, &error);
+        return false;
+    }
+    AUTO_FREE char *digest = plan_digest(spec.id_hash, spec.hash);
+    struct options *options = &spec.options;
+    struct trial trial = {
+        .batch = setup->folder->id,
+        .folder = setup->folder->path,
+        .id = spec.id,
+        .digest = digest,
+        .log_limit = order->repeat ? plan->options->batch.log_limit : 0,
+        .is_alone = can_run_alone(options),
+        .sign = slot->sign,
+    };
+    options->trial = &trial;
+    options->channel = slot->channel.fd;
+    options->client_id = slot->channel.id;
+    for (size_t i = 0; i < setup->secrets->count; i++)
+        texts_add(&options->secrets, setup->secrets->items[i]);
+    if (trial.is_alone)
+        return run_alone(options);
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    run_supervise(options);
+    return false;
+}
+
+/* A message that was meant for the trial before is shorter than an order, and is dropped. */
+static void work(struct slot *slot)
+{
+    struct order order;
+    ssize_t count;
+    while ((count = fd_read(slot->channel.fd, &order, sizeof order)) > 0)
+        if (count == sizeof order && !run_trial(slot, &order))
+            return;
+}
+
+static bool is_alive(const char *state, const char *run)
+{
+    AUTO_JOURNAL journal = JOURNAL_CLOSED;
+    return journal_open(&journal, state, run, NULL) == 0 && journal_is_alive(&journal);
+}
+
+/* A worker that was a front may have left a keeper, which is waited for. */
+static void rescue(struct slot *slot, int signals)
+{
+    struct trial_sign *sign = slot->sign;
+    AUTO_FREE char *state = state_directory(NULL);
+    AUTO_FREE char *run = text_copy(sign->run);
+    while (state && sign->run[0] && is_alive(state, run))
+        clock_pause(10 * MILLISECOND);
+    if (!state || !sign->run[0])
+        return;
+    AUTO_BUF said = {0};
+    AUTO_BUF receipt = {0};
+    AUTO_OUTCOME outcome = {0};
+    struct error error;
+    struct sweep sweep = {.occasion = RELEASE_INNER,
+                          .contained = tree_clear(signals),
+                          .deadline = clock_after(INNER_SWEEP_PATIENCE),
+                          .output = &said,
+                          .receipt = &receipt};
+    sweep_run(&sweep, state, run, &outcome, &error);
+    if (receipt.length == 0)
+        return;
+    AUTO_BUF left = {0};
+    summary_of_leftovers(&outcome, &left);
+    if (!outcome.verified)
+        say_into(&said, "the release of run %s is not verified:%s", run, buf_text(&left));
+    struct json_writer *writer = trial_begin_report(&slot->channel, &outcome, &receipt);
+    json_put_text(writer, "message", said.data);
+    json_put_bool(writer, "interrupted", true);
+    trial_end_report(&slot->channel, sign, false);
+}
+
+/* Trials get no terminal, no input, and no descriptor but --keep-fd. */
+static int settle_in(struct slot *slot, struct error *error)
+{
+    const struct slot_setup *setup = slot->setup;
+    const struct numbers *asked = &setup->plan->kept_fds;
+    AUTO_NUMBERS kept = {0};
+    numbers_add(&kept, slot->channel.fd);
+    numbers_add(&kept, fileno(setup->plan->input.spool));
+    for (size_t i = 0; i < asked->count; i++)
+        numbers_add(&kept, asked->items[i]);
+    setsid();
+    fd_close_others(kept.items, kept.count, true);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fd_nullify(fd) < 0 || fcntl(fd, F_SETFD, 0) < 0)
+            return error_from_errno(error, "cannot open /dev/null");
+    if (setup->cpus && sched_setaffinity(0, sizeof *setup->cpus, setup->cpus) < 0)
+        return error_from_errno(error, "cannot --pin slot %zu", setup->number);
+    slot->sign =
+        mmap(NULL, sizeof *slot->sign, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (slot->sign == MAP_FAILED)
+        return error_from_errno(error, "cannot map memory");
+    return tree_become_subreaper(error);
+}
+
+static _Noreturn void guard(const struct slot_setup *setup, int channel)
+{
+    struct slot slot = {setup, .channel = {.fd = channel, .id = "slot"}};
+    struct error error;
+    int signals = settle_in(&slot, &error) < 0 ? -1 : signals_capture(&error);
+    pid_t worker = signals < 0 ? -1 : fork();
+    if (worker == 0) {
+        close(signals);
+        work(&slot);
+        _exit(EXIT_SUCCESS);
+    }
+    if (signals >= 0 && worker < 0)
+        error_from_errno(&error, "cannot start a slot");
+    if (worker < 0)
+        refuse(&slot, &error);
+    int status = 0;
+    while (worker > 0 && waitpid(worker, &status, WUNTRACED) == worker && WIFSTOPPED(status))
+        kill(worker, SIGCONT);
+    if (worker > 0)
+        rescue(&slot, signals);
+    /* A keeper whose front was killed ends just after its report. */
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+    _exit(EXIT_SUCCESS);
+}
+
+int slot_start(const struct slot_setup *setup, struct error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_from_errno(error, "cannot start slot %zu", setup->number);
+    AUTO_CLOSE int near = ends[0];
+    AUTO_CLOSE int far = ends[1];
+    pid_t child = fork();
+    if (child == 0)
+        guard(setup, far);
+    return child < 0 ? error_from_errno(error, "cannot start slot %zu", setup->number)
+                     : fd_take(&near);
+}

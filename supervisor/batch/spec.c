@@ -1,0 +1,311 @@
+#include "supervisor/batch/spec.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "helper/base/quote.h"
+#include "supervisor/cli/parse.h"
+
+/* Linux executes nothing with a longer argument. */
+#define LONGEST_WORD 131071
+
+struct kind {
+    const char *key;
+    enum command command;
+};
+
+static const struct kind plain = {"run", COMMAND_RUN};
+static const struct kind kinds[] = {
+    {"helper", COMMAND_HELPER}, {"agentenv", COMMAND_AGENTENV}, {"sandbox", COMMAND_SANDBOX}};
+
+struct draft {
+    struct spec *spec;
+    const struct json *line; /* NULL for a line of text */
+    const struct kind *kind;
+    struct texts host;    /* the helper's words, the bundle and its task, or the backend */
+    struct texts command; /* its words */
+};
+
+void spec_free(struct spec *spec)
+{
+    options_free(&spec->options);
+    free(spec->id);
+}
+
+/* FNV-1a, and a last stir so that hashes can be added up. Results hold it, so it must not change.
+ */
+static uint64_t hash_on(uint64_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (unsigned char)*text) * 0x100000001B3U;
+    while (*text++);
+    return (hash ^ hash >> 32) * 0xD6E8FEB86659FD93U;
+}
+
+static uint64_t hash_of(const char *name, const struct texts *words)
+{
+    uint64_t hash = hash_on(0xCBF29CE484222325U, name);
+    for (size_t i = 0; words && i < words->count; i++)
+        hash = hash_on(hash, words->items[i]);
+    return hash;
+}
+
+bool spec_is_default(const char *name)
+{
+    return option_find(COMMANDS_SUPERVISING, name) && !text_equal(name, "owner") &&
+           !text_equal(name, "quiet") && !text_equal(name, "tmpdir") &&
+           !text_equal(name, "redact-file");
+}
+
+static void add_shell(struct texts *words, const char *script)
+{
+    texts_split(words, script[0] == '-' || script[0] == '+' ? "/bin/sh -c --" : "/bin/sh -c", " ");
+    texts_add(words, script);
+}
+
+/* A string is for a shell if `is_command`, and else one word. */
+static int read_words(const struct json *value, bool is_command, struct texts *words,
+                      struct error *error)
+{
+    const char *text = json_text(value);
+    if (text && is_command)
+        add_shell(words, text);
+    else if (text)
+        texts_add(words, text);
+    bool fits = text ? text[strspn(text, " \t\r\n")] : json_is(value, JSON_ARRAY) && value->length;
+    for (const struct json *item = json_first(value); item && fits; item = item->next) {
+        fits = json_text(item) != NULL;
+        texts_add(words, fits ? item->text : "");
+    }
+    if (!fits)
+        return error_set(error, EINVAL,
+                         "\"%s\" must be a string, or an array of strings, and not empty",
+                         value->key);
+    return 0;
+}
+
+static bool is_off(const struct json *value)
+{
+    return json_is(value, JSON_NULL) || json_is(value, JSON_FALSE);
+}
+
+/* The line's own choice comes before the command line's. */
+static int choose_kind(struct draft *draft, const struct batch_options *batch, struct error *error)
+{
+    const char *defaults[] = {batch->helper, batch->agentenv, batch->sandbox};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const struct json *value = json_get(draft->line, kinds[i].key);
+        if (!value || is_off(value))
+            continue;
+        if (draft->kind != &plain)
+            return error_set(error, EINVAL, "a trial cannot have both \"%s\" and \"%s\"",
+                             draft->kind->key, kinds[i].key);
+        draft->kind = &kinds[i];
+        if (read_words(value, kinds[i].command == COMMAND_HELPER, &draft->host, error) < 0)
+            return -EINVAL;
+    }
+    for (size_t i = 0; i < COUNT_OF(kinds) && draft->kind == &plain; i++) {
+        if (!defaults[i] || json_get(draft->line, kinds[i].key))
+            continue;
+        draft->kind = &kinds[i];
+        (kinds[i].command == COMMAND_HELPER ? add_shell : texts_add)(&draft->host, defaults[i]);
+    }
+    if (draft->kind->command == COMMAND_SANDBOX && draft->host.count > 1)
+        return error_set(error, EINVAL, "\"sandbox\" must be the name of one backend");
+    return 0;
+}
+
+/* A key may have underscores for an option's dashes. To be freed. */
+static char *option_name(const struct json *member)
+{
+    char *name = text_copy_bytes(member->key, member->key_length);
+    for (size_t i = 0; i < member->key_length; i++)
+        name[i] = (char)(name[i] == '_' ? '-' : name[i] ? name[i] : '?');
+    return name;
+}
+
+static bool is_turned_off(const struct draft *draft, const char *name)
+{
+    for (const struct json *member = json_first(draft->line); member; member = member->next) {
+        AUTO_FREE char *key = is_off(member) ? option_name(member) : NULL;
+        if (text_equal(key, name))
+            return true;
+    }
+    return false;
+}
+
+static void note(struct spec *spec, const char *name, const char *value)
+{
+    spec->options_hash += hash_on(hash_of(name, NULL), value);
+}
+
+static int apply_defaults(struct draft *draft, const struct texts *defaults, struct error *error)
+{
+    struct spec *spec = draft->spec;
+    for (size_t i = 0; i < defaults->count; i += 2) {
+        const char *name = defaults->items[i];
+        const struct option *option = option_find(draft->kind->command, name);
+        if (!option || !spec_is_default(name) || is_turned_off(draft, name))
+            continue;
+        note(spec, name, defaults->items[i + 1]);
+        if (option_apply(&spec->options, option, defaults->items[i + 1], error) < 0)
+            return -EINVAL;
+    }
+    return 0;
+}
+
+static int apply_variables(struct spec *spec, const struct option *option,
+                           const struct json *variables, struct error *error)
+{
+    for (const struct json *item = json_first(variables); item; item = item->next) {
+        const char *value = json_is(item, JSON_NUMBER) ? item->text : json_text(item);
+        if (!value || strchr(item->key, '=') || strlen(item->key) != item->key_length)
+            return error_set(error, EINVAL, "\"env\" must map names to strings or numbers");
+        AUTO_FREE char *setting = text_format("%s=%s", item->key, value);
+        note(spec, option->name, setting);
+        if (option_apply(&spec->options, option, setting, error) < 0)
+            return -EINVAL;
+    }
+    return 0;
+}
+
+static int refuse_key(const struct draft *draft, const char *key, const char *name,
+                      struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (option_find(kinds[i].command, name) && option_find(COMMAND_BATCH, name))
+            return error_set(error, EINVAL, "the key \"%s\" is only for a trial with \"%s\"", key,
+                             kinds[i].key);
+    if (option_find(COMMAND_BATCH, name))
+        return error_set(error, EINVAL, "unknown key \"%s\" (give --%s for the whole batch)", key,
+                         name);
+    const char *nearest = parse_nearest_option(draft->kind->command, name, "command");
+    if (nearest && !text_equal(nearest, name))
+        return error_set(error, EINVAL, "unknown key \"%s\" (did you mean \"%s\"?)", key, nearest);
+    return error_set(error, EINVAL, "unknown key \"%s\" (see custody batch --help)", key);
+}
+
+static int apply_member(struct draft *draft, const struct json *member, struct error *error)
+{
+    struct spec *spec = draft->spec;
+    AUTO_FREE char *name = option_name(member);
+    bool is_read = text_equal(name, "id") || text_equal(name, "command");
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        is_read = is_read || text_equal(name, kinds[i].key);
+    if (is_read)
+        return 0;
+    const struct option *option = option_find(draft->kind->command, name);
+    if (!option || !(option_find(COMMAND_BATCH, name) || text_equal(name, "receipt")))
+        return refuse_key(draft, member->key, name, error);
+    if (text_equal(name, "env") && json_is(member, JSON_OBJECT))
+        return apply_variables(spec, option, member, error);
+    AUTO_BUF value = {0};
+    json_put_value(&(struct json_writer){.out = &value}, NULL, member);
+    note(spec, name, value.data);
+    return option_apply_json(&spec->options, option, member, error);
+}
+
+static void place_command(struct draft *draft)
+{
+    struct options *options = &draft->spec->options;
+    options->arguments = draft->host;
+    draft->host = (struct texts){0};
+    AUTO_BUF script = {0};
+    for (size_t i = 0; i < draft->command.count; i++) {
+        if (options->command & COMMANDS_WITH_HANDSHAKE) {
+            buf_add_text(&script, i ? " " : "exec ");
+            quote_shell(&script, draft->command.items[i]);
+        } else {
+            texts_add(&options->arguments, draft->command.items[i]);
+        }
+    }
+    bool is_script = !json_is(json_get(draft->line, "command"), JSON_ARRAY);
+    if (script.length > 0)
+        options->exec =
+            text_copy(is_script ? draft->command.items[draft->command.count - 1] : script.data);
+}
+
+static int read_command(struct draft *draft, const struct buf *text, struct error *error)
+{
+    const struct json *command = json_get(draft->line, "command");
+    if (!draft->line)
+        add_shell(&draft->command, buf_text(text));
+    else if (!command)
+        return error_set(error, EINVAL, "it has no \"command\"");
+    else if (read_words(command, true, &draft->command, error) < 0)
+        return -EINVAL;
+    for (size_t i = 0; i < draft->command.count; i++)
+        if (strlen(draft->command.items[i]) > LONGEST_WORD)
+            return error_set(error, E2BIG,
+                             "a command, or one word of it, can have at most %d bytes",
+                             LONGEST_WORD);
+    return 0;
+}
+
+static int read_id(struct draft *draft, uint32_t ordinal, struct error *error)
+{
+    const struct json *value = json_get(draft->line, "id");
+    const char *id = json_is(value, JSON_NUMBER) ? value->text : json_text(value);
+    if (value && (!id || !*id || strlen(id) > SPEC_MAX_ID))
+        return error_set(error, EINVAL, "\"id\" must be a string of 1 to %d bytes, or a number",
+                         SPEC_MAX_ID);
+    draft->spec->id = id ? text_copy(id) : text_format("%u", ordinal);
+    draft->spec->id_hash = hash_of(draft->spec->id, NULL);
+    return 0;
+}
+
+static int fill_in(struct draft *draft, const struct options *batch, const struct buf *text,
+                   struct error *error)
+{
+    struct spec *spec = draft->spec;
+    if (choose_kind(draft, &batch->batch, error) < 0)
+        return -EINVAL;
+    options_init(&spec->options, draft->kind->command);
+    spec->options_hash = hash_of(draft->kind->key, &draft->host);
+    if (apply_defaults(draft, &batch->batch.defaults, error) < 0)
+        return -EINVAL;
+    for (const struct json *member = json_first(draft->line); member; member = member->next)
+        if (apply_member(draft, member, error) < 0)
+            return -EINVAL;
+    if (read_command(draft, text, error) < 0)
+        return -EINVAL;
+    spec->hash = spec->options_hash + hash_of("command", &draft->command);
+    place_command(draft);
+    return 0;
+}
+
+int spec_parse(struct spec *spec, const struct options *batch, bool is_json, const struct buf *line,
+               uint32_t ordinal, struct error *error)
+{
+    AUTO_JSON *object = NULL;
+    if (is_json && json_parse(buf_text(line), line->length, &object, error) < 0)
+        return error_set(error, EINVAL, "it is not JSON: %s", error->text);
+    if (is_json && !json_is(object, JSON_OBJECT))
+        return error_set(error, EINVAL, "it is not a JSON object");
+    struct draft draft = {spec, object, .kind = &plain};
+    int result =
+        read_id(&draft, ordinal, error) < 0 ? -EINVAL : fill_in(&draft, batch, line, error);
+    texts_free(&draft.host);
+    texts_free(&draft.command);
+    return result;
+}
+
+int spec_read(struct spec *spec, const struct options *batch, const struct input *input,
+              const struct entry *entry, struct error *error)
+{
+    AUTO_BUF line = {0};
+    int result = input_text(input, entry, &line, error);
+    return result < 0 ? result
+                      : spec_parse(spec, batch, input->is_json, &line, entry->ordinal, error);
+}
+
+int spec_complete(struct spec *spec, size_t slot, uint32_t repeat, struct error *error)
+{
+    struct options *options = &spec->options;
+    texts_adopt(&options->settings, text_format("CUSTODY_TRIAL=%s", spec->id));
+    texts_adopt(&options->settings, text_format("CUSTODY_SLOT=%zu", slot));
+    texts_adopt(&options->settings, text_format("CUSTODY_REPEAT=%u", repeat));
+    texts_remove(&options->given, "tmpdir");
+    options->tmpdir = true;
+    return parse_check_operands(options, error);
+}

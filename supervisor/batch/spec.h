@@ -1,0 +1,34 @@
+/* One line of a batch as the options of a run. */
+#pragma once
+
+#include "supervisor/batch/input.h"
+#include "supervisor/options.h"
+
+#define SPEC_MAX_ID 1024
+
+/* Start from {0}. */
+struct spec {
+    char *id;
+    struct options options; /* not yet completed */
+    uint64_t id_hash;
+    uint64_t options_hash; /* of all but the command, however it was written */
+    uint64_t hash;         /* of that and the command */
+};
+
+#define AUTO_SPEC __attribute__((cleanup(spec_free))) struct spec
+
+/* `batch` has the defaults. */
+int spec_parse(struct spec *spec, const struct options *batch, bool is_json, const struct buf *line,
+               uint32_t ordinal, struct error *error);
+
+/* The same for a line in the spool. */
+int spec_read(struct spec *spec, const struct options *batch, const struct input *input,
+              const struct entry *entry, struct error *error);
+
+/* Completes the options, with the variables and the TMPDIR that every trial gets. */
+int spec_complete(struct spec *spec, size_t slot, uint32_t repeat, struct error *error);
+
+void spec_free(struct spec *spec);
+
+/* Whether an option of `custody batch` is a default for its trials, and not its own. */
+bool spec_is_default(const char *name);
