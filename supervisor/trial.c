@@ -1,5 +1,6 @@
 #include "supervisor/trial.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "helper/base/utf8.h"
@@ -66,11 +67,12 @@ int trial_open_logs(struct run *run, bool for_guest, struct error *error)
     return result < 0 ? result : pump_open(err, error);
 }
 
+/* `outcome` is NULL if nothing counts as a leak. */
 static void put_leaks(struct json_writer *writer, const struct outcome *outcome)
 {
     AUTO_TEXTS kinds = {0};
     json_begin_object(writer, "leaks");
-    for (size_t i = 0; i < outcome->things.count; i++) {
+    for (size_t i = 0; outcome && i < outcome->things.count; i++) {
         const char *kind = outcome->things.items[i]->kind;
         size_t count = texts_contain(&kinds, kind) ? 0 : outcome_leaks(outcome, kind);
         if (count > 0) {
@@ -81,13 +83,11 @@ static void put_leaks(struct json_writer *writer, const struct outcome *outcome)
     json_end_object(writer);
 }
 
-struct json_writer *trial_begin_report(struct channel *channel, const struct outcome *outcome,
-                                       const struct buf *receipt)
+struct json_writer *trial_begin_report(struct channel *channel, const struct buf *receipt)
 {
     AUTO_FREE char *object = text_copy_bytes(receipt->data, receipt->length - 1);
     struct json_writer *writer = channel_begin(channel, PACKET_FINAL, "released");
     json_put_raw(writer, "receipt", object);
-    put_leaks(writer, outcome);
     return writer;
 }
 
@@ -109,8 +109,17 @@ static void put_logs(struct json_writer *writer, const struct run *run)
     }
     json_put_bool(writer, "truncated", run->logs[0].is_cut || run->logs[1].is_cut);
     json_end_object(writer);
+}
+
+/* What is the machine's fault, and would be the next trial's too, must not become a result. */
+static void put_obstacle(struct json_writer *writer, const struct run *run)
+{
     int failure = run->logs[0].failure ? run->logs[0].failure : run->logs[1].failure;
-    json_put_text(writer, "log_failure", failure ? strerror(failure) : NULL);
+    const char *cause = run->progress->start_failure == EXIT_USAGE ? run->start_error.text : "";
+    AUTO_FREE char *of_log =
+        failure ? text_format("cannot write its log: %s", strerror(failure)) : NULL;
+    if (of_log || strstr(cause, strerror(ENOSPC)) || strstr(cause, strerror(EDQUOT)))
+        put_masked(writer, "obstacle", of_log ? of_log : cause, run->secrets);
 }
 
 void trial_report(struct run *run, const char *story, const struct outcome *outcome)
@@ -119,7 +128,9 @@ void trial_report(struct run *run, const char *story, const struct outcome *outc
     enum ending ending = run->progress->life.ending;
     AUTO_BUF receipt = {0};
     receipt_compose(&run->journal, story, outcome, &receipt);
-    struct json_writer *writer = trial_begin_report(&run->channel, outcome, &receipt);
+    struct json_writer *writer = trial_begin_report(&run->channel, &receipt);
+    /* What custody cut short together with the command is not that command's leak. */
+    put_leaks(writer, ending == ENDING_EXIT ? outcome : NULL);
     put_masked(writer, "trial", trial->id, run->secrets);
     json_put_text(writer, "digest", trial->digest);
     json_put_integer(writer, "status", run->progress->exit_status);
@@ -130,6 +141,7 @@ void trial_report(struct run *run, const char *story, const struct outcome *outc
     if (run->options->exec)
         put_masked(writer, "command", run->options->exec, run->secrets);
     put_logs(writer, run);
+    put_obstacle(writer, run);
     run->progress->slot_goes_on = trial->is_alone && outcome->verified && !run->client_gone;
     trial_end_report(&run->channel, trial->sign, run->progress->slot_goes_on);
 }

@@ -32,6 +32,5 @@ int trial_open_logs(struct run *run, bool for_guest, struct error *error);
 void trial_report(struct run *run, const char *story, const struct outcome *outcome);
 
 /* Begins such a report. The rest of its keys go to the writer, and trial_end_report() sends it. */
-struct json_writer *trial_begin_report(struct channel *channel, const struct outcome *outcome,
-                                       const struct buf *receipt);
+struct json_writer *trial_begin_report(struct channel *channel, const struct buf *receipt);
 void trial_end_report(struct channel *channel, struct trial_sign *sign, bool slot_goes_on);

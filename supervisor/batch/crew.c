@@ -83,13 +83,12 @@ static void take_release(struct crew *crew, struct member *member, const struct 
 {
     enum result_outcome outcome = line_outcome(report);
     const char *said = json_text(json_get(report, "message"));
-    const char *log_failure = json_text(json_get(report, "log_failure"));
+    const char *obstacle = json_text(json_get(report, "obstacle"));
     /* What interrupted the batch may have reached the command first. */
     bool is_interrupted = json_is(json_get(report, "interrupted"), JSON_TRUE) ||
                           (crew->interrupt.type && outcome == OUTCOME_FAILED);
-    if (log_failure) {
-        AUTO_FREE char *why = text_format("cannot write its log: %s", log_failure);
-        fail(crew, member, why);
+    if (obstacle) {
+        fail(crew, member, obstacle);
     } else if (is_interrupted) {
         run_again(crew, member);
     } else if (member->order.repeat == 0) {

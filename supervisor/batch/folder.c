@@ -63,8 +63,15 @@ static int recall(struct folder *folder, const struct plan *plan, struct error *
     AUTO_FREE char *path = text_format("%s/" BATCH_FILE, folder->path);
     AUTO_BUF text = {0};
     AUTO_JSON *earlier = NULL;
-    if (file_read(AT_FDCWD, path, DESCRIPTION_LIMIT, &text) == -ENOENT)
+    int result = file_read(AT_FDCWD, path, DESCRIPTION_LIMIT, &text);
+    if (result == -ENOENT && folder->results.length == 0)
         return 0;
+    /* Another program's lines would be cut off as a torn end. */
+    if (result == -ENOENT)
+        return error_set(error, EINVAL,
+                         "%s has no " BATCH_FILE ", so its " RESULTS_FILE
+                         " is not a batch's (use another --out)",
+                         folder->shown);
     json_parse(buf_text(&text), text.length, &earlier, NULL);
     folder->id = text_copy(json_text(json_get(earlier, "batch")));
     folder->earlier_state = text_copy(json_text(json_get(earlier, "state_directory")));
@@ -162,7 +169,8 @@ static int explain(const struct folder *folder, int result, struct error *error)
 int folder_add(struct folder *folder, const struct buf *line, bool is_retried, struct error *error)
 {
     struct results *results = is_retried ? &folder->attempts : &folder->results;
-    if (results->fd < 0 && open_lines(folder, ATTEMPTS_FILE, results, error) < 0)
+    if (results->fd < 0 && (open_lines(folder, ATTEMPTS_FILE, results, error) < 0 ||
+                            explain(folder, results_end_line(results), error) < 0))
         return -EIO;
     return explain(folder, results_append(results, line), error);
 }

@@ -101,17 +101,22 @@ static int read_line(struct reader *reader, struct buf *line, struct error *erro
     return 1;
 }
 
-/* `{"key":` begins no shell command that anyone would write. */
+/* No shell command that anyone would write begins with `{"key":`, or is only an opening bracket. An
+ * array, or an object over several lines, is then refused, and not run line by line. */
 static bool looks_like_json(const char *line)
 {
     int end = 0;
-    return sscanf(line, " { \"%*[^\"]\" :%n", &end) == 0 && end > 0;
+    size_t opening = strspn(line, BLANKS "[{");
+    return !line[opening] ||
+           (memchr(line, '{', opening) &&
+            sscanf(line + opening, "%*1[\"']%*[^\"']%*1[\"'] :%n", &end) == 0 && end > 0);
 }
 
 static bool is_named_json(const char *path)
 {
     const char *dot = strrchr(path, '.');
-    return dot && (strcasecmp(dot, ".jsonl") == 0 || strcasecmp(dot, ".ndjson") == 0);
+    return dot && (strcasecmp(dot, ".jsonl") == 0 || strcasecmp(dot, ".ndjson") == 0 ||
+                   strcasecmp(dot, ".json") == 0);
 }
 
 struct header {

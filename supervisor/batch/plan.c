@@ -12,6 +12,7 @@
 
 #define MOST_ERRORS_SHOWN 20
 #define REMEMBERED 64
+#define OWN_DESCRIPTORS 20 /* beside one for each slot */
 
 struct checker {
     struct plan *plan;
@@ -45,6 +46,9 @@ static int check_options(struct plan *plan, struct error *error)
         return error_set(error, EINVAL, "--resume needs --out, the folder of the results so far");
     if (batch->jobs > PLAN_MAX_JOBS)
         return error_set(error, EINVAL, "--jobs can be at most %d", PLAN_MAX_JOBS);
+    if (batch->jobs + OWN_DESCRIPTORS > sysconf(_SC_OPEN_MAX))
+        return error_set(error, EMFILE, "--jobs %lld needs `ulimit -n` to be %lld or more",
+                         (long long)batch->jobs, (long long)batch->jobs + OWN_DESCRIPTORS);
     return read_shard(plan, batch->shard ? batch->shard : "1/1", error);
 }
 
@@ -183,7 +187,6 @@ static int take_result(void *context, const struct json *result, size_t line, st
 int plan_resume(struct plan *plan, struct results *results, struct error *error)
 {
     struct results_reading reading = {.each = take_result, .context = plan};
-    char last = '\n';
     plan->done = memory_new(bit_of(plan, plan->input.count + 1, 1) / 8 + 1);
     if (results_read(results->fd, &reading, error) < 0)
         return -EINVAL;
@@ -191,10 +194,9 @@ int plan_resume(struct plan *plan, struct results *results, struct error *error)
         say(NULL, "%zu lines of " RESULTS_FILE " are damaged, and count for nothing",
             reading.damaged);
     results->length = reading.end;
-    if (ftruncate(results->fd, reading.end) < 0 ||
-        (reading.end > 0 && pread(results->fd, &last, 1, reading.end - 1) < 0))
+    if (ftruncate(results->fd, reading.end) < 0)
         return error_from_errno(error, "cannot cut off its torn end");
-    if (last != '\n' && results_append(results, &(struct buf){.data = "\n", .length = 1}) < 0)
+    if (results_end_line(results) < 0)
         return error_from_errno(error, "cannot end its last line");
     return 0;
 }

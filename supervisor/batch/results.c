@@ -89,6 +89,14 @@ int results_append(struct results *results, const struct buf *line)
     return 0;
 }
 
+int results_end_line(struct results *results)
+{
+    char last = '\n';
+    if (results->length > 0 && pread(results->fd, &last, 1, results->length - 1) < 0)
+        return -errno;
+    return last == '\n' ? 0 : results_append(results, &(struct buf){.data = "\n", .length = 1});
+}
+
 int results_sync(struct results *results)
 {
     results->sync_at = NEVER;

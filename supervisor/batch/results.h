@@ -44,4 +44,8 @@ struct results {
 
 /* Adds a whole line, or nothing. Returns 0 or a negative errno. */
 int results_append(struct results *results, const struct buf *line);
+
+/* Ends a last line that a crash left open, so that the next does not join it. */
+int results_end_line(struct results *results);
+
 int results_sync(struct results *results);

@@ -31,10 +31,11 @@ static void refuse(struct slot *slot, const struct error *error)
     channel_fail(&slot->channel, "refused", buf_text(&masked));
 }
 
-/* The relay, a sandbox's launcher and a PID namespace all hang on a front. */
+/* The relay, a sandbox's launcher and a PID namespace all hang on a front. A way to an engine,
+ * such as an ssh login, lasts as long as the process. */
 static bool can_run_alone(const struct options *options)
 {
-    return options->command == COMMAND_RUN && !options->docker &&
+    return options->command == COMMAND_RUN && !options_use_docker(options) &&
            options->containment != CONTAIN_PIDNS;
 }
 
@@ -73,14 +74,19 @@ static bool run_trial(struct slot *slot, const struct order *order)
     return false;
 }
 
-/* A message that was meant for the trial before is shorter than an order, and is dropped. */
-static void work(struct slot *slot)
+/* A signal or a message that was meant for the trial before is dropped. Such a message is shorter
+ * than an order. */
+static void work(struct slot *slot, int signals)
 {
     struct order order;
+    struct signalfd_siginfo late;
     ssize_t count;
-    while ((count = fd_read(slot->channel.fd, &order, sizeof order)) > 0)
+    while ((count = fd_read(slot->channel.fd, &order, sizeof order)) > 0) {
+        while (signals_read(signals, &late))
+            continue;
         if (count == sizeof order && !run_trial(slot, &order))
             return;
+    }
 }
 
 static bool is_alive(const char *state, const char *run)
@@ -115,7 +121,7 @@ static void rescue(struct slot *slot, int signals)
     summary_of_leftovers(&outcome, &left);
     if (!outcome.verified)
         say_into(&said, "the release of run %s is not verified:%s", run, buf_text(&left));
-    struct json_writer *writer = trial_begin_report(&slot->channel, &outcome, &receipt);
+    struct json_writer *writer = trial_begin_report(&slot->channel, &receipt);
     json_put_text(writer, "message", said.data);
     json_put_bool(writer, "interrupted", true);
     trial_end_report(&slot->channel, sign, false);
@@ -152,8 +158,7 @@ static _Noreturn void guard(const struct slot_setup *setup, int channel)
     int signals = settle_in(&slot, &error) < 0 ? -1 : signals_capture(&error);
     pid_t worker = signals < 0 ? -1 : fork();
     if (worker == 0) {
-        close(signals);
-        work(&slot);
+        work(&slot, signals);
         _exit(EXIT_SUCCESS);
     }
     if (signals >= 0 && worker < 0)

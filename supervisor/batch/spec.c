@@ -279,9 +279,9 @@ int spec_parse(struct spec *spec, const struct options *batch, bool is_json, con
 {
     AUTO_JSON *object = NULL;
     if (is_json && json_parse(buf_text(line), line->length, &object, error) < 0)
-        return error_set(error, EINVAL, "it is not JSON: %s", error->text);
+        return error_set(error, EINVAL, "it is not one JSON object on one line: %s", error->text);
     if (is_json && !json_is(object, JSON_OBJECT))
-        return error_set(error, EINVAL, "it is not a JSON object");
+        return error_set(error, EINVAL, "it is not one JSON object on one line");
     struct draft draft = {spec, object, .kind = &plain};
     int result =
         read_id(&draft, ordinal, error) < 0 ? -EINVAL : fill_in(&draft, batch, line, error);
@@ -307,5 +307,7 @@ int spec_complete(struct spec *spec, size_t slot, uint32_t repeat, struct error 
     texts_adopt(&options->settings, text_format("CUSTODY_REPEAT=%u", repeat));
     texts_remove(&options->given, "tmpdir");
     options->tmpdir = true;
+    /* The result has the leaks. */
+    options->quiet = true;
     return parse_check_operands(options, error);
 }
