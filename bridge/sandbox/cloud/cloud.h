@@ -6,6 +6,9 @@
 
 #define CLOUD_DEFAULT_TTL (3600 * SECOND)
 
+/* A service's list is only eventually consistent, so one that lacks a thing is asked for again. */
+#define CLOUD_LISTS_THAT_MUST_AGREE 3
+
 /* The tags on each sandbox: its name, by which `sweep --remote` knows it, and its role. */
 #define CLOUD_NAME_TAG "custody-sandbox"
 #define CLOUD_ROLE_TAG "custody-role"

@@ -6,8 +6,6 @@
 
 #include "helper/base/quote.h"
 
-/* The list is only eventually consistent, so one that lacks a sandbox is asked for again. */
-#define LISTS_THAT_MUST_AGREE 3
 #define CREATE_PATIENCE (6 * SECOND)
 
 static const char *label_of(const struct json *description, const char *label)
@@ -98,7 +96,7 @@ static enum sandbox_presence find_in_list(struct search *search)
     const char *store = sandbox_get(sandbox, "store");
     struct service_listing listing = {.each = consider, .context = search};
     usec_t pause = 0;
-    for (int i = 0; i < LISTS_THAT_MUST_AGREE && search->result == 0; i++) {
+    for (int i = 0; i < CLOUD_LISTS_THAT_MUST_AGREE && search->result == 0; i++) {
         if (i > 0)
             service_pause(search->service, &pause, SECOND, NEVER);
         if (list_labelled(search->service, CLOUD_NAME_TAG, store ? store : sandbox->name, listing,

@@ -129,3 +129,33 @@ int vercel_list(struct vercel *api, const char *path, const char *items,
     struct service_listing listing = {path, items, next_page, each, context};
     return service_list(&api->service, &listing, error);
 }
+
+struct search {
+    const char *name;
+    bool is_found;
+};
+
+static void consider(void *context, const struct json *item)
+{
+    struct search *search = context;
+    if (text_equal(json_text(json_get(item, "name")), search->name) &&
+        text_equal(json_text(json_get(json_get(item, "tags"), CLOUD_NAME_TAG)), search->name))
+        search->is_found = true;
+}
+
+int vercel_is_listed(struct vercel *api, struct error *error)
+{
+    struct search search = {.name = vercel_name(api)};
+    const char *path =
+        vercel_path(api, VERCEL_BY_PREFIX, sandbox_get(api->sandbox, "project"), search.name);
+    usec_t pause = 0;
+    int result = 0;
+    for (int i = 0; i < CLOUD_LISTS_THAT_MUST_AGREE && result == 0 && !search.is_found; i++) {
+        if (i > 0)
+            service_pause(&api->service, &pause, SECOND, NEVER);
+        result = vercel_list(api, path, "sandboxes", consider, &search, error);
+    }
+    if (search.is_found)
+        error_set(error, EBUSY, "Vercel does not find %s by its name, but lists it", search.name);
+    return search.is_found ? 1 : result;
+}

@@ -13,6 +13,7 @@
 #define VERCEL_SANDBOXES "/v2/sandboxes"
 #define VERCEL_SESSIONS VERCEL_SANDBOXES "/sessions"
 #define VERCEL_SNAPSHOTS VERCEL_SANDBOXES "/snapshots"
+#define VERCEL_BY_PREFIX VERCEL_SANDBOXES "?project=%&sortBy=name&namePrefix=%&limit=50"
 
 struct vercel {
     struct service service;
@@ -44,6 +45,10 @@ bool vercel_is_missing(const struct service_call *call);
 /* Gets the sandbox by its name, without starting it. Returns -ENOENT if there is none, and -EEXIST
  * if that one is not custody's. */
 int vercel_find(struct vercel *api, struct service_call *call, struct error *error);
+
+/* For a name that was not found, which proves nothing: returns 1, and says so in `error`, if the
+ * project's list has it with custody's tag, and 0 if several lists agree that it has not. */
+int vercel_is_listed(struct vercel *api, struct error *error);
 
 /* The current session's id in a reply about a sandbox, or NULL. */
 const char *vercel_session_of(const struct service_call *call);

@@ -152,6 +152,8 @@ static int obtain_store(struct vercel *api, struct vercel_recipe *recipe, struct
         result = amend_store(api, recipe, error);
         if (result == 0)
             result = cloud_settle_create(store, vercel_session_of(&found), error);
+    } else if (result == -ENOENT && sandbox_get(store, "id") && vercel_is_listed(api, error) != 0) {
+        return -EIO;
     } else if (result == -ENOENT && (result = vercel_check_account(api, error)) == 0) {
         if (sandbox_get(store, "id"))
             sandbox_tell(store, "Vercel no longer has the kept files; starting afresh");

@@ -53,8 +53,10 @@ static int delete_name(struct vercel *api, struct error *error)
     for (usec_t pause = 0;;) {
         AUTO_SERVICE_CALL found = {0};
         int result = vercel_find(api, &found, error);
-        if (result < 0)
-            return result == -ENOENT ? 0 : result;
+        if (result == -ENOENT && vercel_is_listed(api, error) <= 0)
+            return 0;
+        if (result < 0 && result != -ENOENT)
+            return result;
         if (service_pause(&api->service, &pause, SECOND, deadline) < 0)
             return error_set(error, EBUSY, "Vercel took the delete, but still has the sandbox");
     }
@@ -65,6 +67,8 @@ static int delete_all(struct vercel *api, struct error *error)
     struct error ignored;
     AUTO_SERVICE_CALL found = {0};
     int result = vercel_find(api, &found, error);
+    if (result == -ENOENT && vercel_is_listed(api, &ignored) > 0)
+        result = 0;
     bool has_name = result == 0;
     if (result == -ENOENT)
         result = vercel_check_account(api, error);
@@ -107,6 +111,8 @@ static enum sandbox_presence look_for_all(struct vercel *api, struct error *why)
         error_set(why, 0, "Vercel still has it");
     if (result != -ENOENT)
         return result == 0 ? SANDBOX_THERE : SANDBOX_UNKNOWN;
+    if ((result = vercel_is_listed(api, why)) != 0)
+        return presence_of(result);
     struct error unlisted;
     bool is_listed = vercel_note_remains(api, &found, &unlisted) == 0;
     result = vercel_has_remains(api, why);

@@ -115,7 +115,10 @@ int vercel_note_remains(struct vercel *api, const struct service_call *found, st
     note(api, "sessions", vercel_session_of(found));
     note(api, "snapshots", current_snapshot(found));
     struct survey survey = {.api = api};
+    int rounds = api->sandbox->role == SANDBOX_FILES ? CLOUD_LISTS_THAT_MUST_AGREE : 1;
     int result = take_stock(&survey, error);
+    for (usec_t pause = 0; --rounds > 0 && result == 0; result = take_stock(&survey, error))
+        service_pause(&api->service, &pause, SECOND, NEVER);
     for (size_t i = 0; i < survey.live.count; i++)
         note(api, "sessions", survey.live.items[i]);
     for (size_t i = 0; i < survey.snapshots.count; i++)

@@ -63,9 +63,7 @@ static int list(struct sandbox *nobody, struct sandboxes *found, struct error *e
     if (result < 0)
         return result;
     struct finder finder = {.api = &api, .found = found};
-    const char *path =
-        vercel_path(&api, VERCEL_SANDBOXES "?project=%&sortBy=name&namePrefix=custody-&limit=50",
-                    api.account.project);
+    const char *path = vercel_path(&api, VERCEL_BY_PREFIX, api.account.project, "custody-");
     result = vercel_list(&api, path, "sandboxes", take_tagged, &finder, error);
     texts_free(&finder.names);
     return result;

@@ -6,6 +6,7 @@ Each team has its own sandboxes, whatever `teamId` says, so a stranger's token f
 
 import base64
 import codecs
+import collections
 import contextlib
 import itertools
 import json
@@ -121,6 +122,7 @@ class Vercel(Service):
     def add_options(parser):
         parser.add_argument("--longest", type=int, default=1440, help="minutes a session may have")
         parser.add_argument("--page", type=int, default=50, help="most items on a page")
+        parser.add_argument("--flap", action="store_true", help="every other list is empty")
         parser.add_argument("--cut-logs", type=int, default=0, help="logs to break in mid-line")
         parser.add_argument(
             "--keep-orphans", action="store_true", help="delete no snapshot unasked"
@@ -130,6 +132,7 @@ class Vercel(Service):
         super().__init__(options)
         self.sandboxes, self.sessions, self.snapshots = {}, {}, {}
         self.numbers = itertools.count(1)
+        self.listings = collections.Counter()
 
     def new_id(self, prefix):
         return f"{prefix}_{next(self.numbers)}"
@@ -245,6 +248,9 @@ class Vercel(Service):
             and box.key[2].startswith(query.get("namePrefix", ""))
         ]
         first = int(query.get("cursor", 0))
+        self.listings[kind] += not first
+        if self.options.flap and self.listings[kind] % 2:
+            items = []
         last = first + min(limit, self.options.page)
         more = {"count": len(items[first:last]), "next": str(last) if last < len(items) else None}
         return {kind or "sandboxes": items[first:last], "pagination": more}

@@ -33,7 +33,8 @@ with session(service_options=[vercel.SandboxServiceOptions(base_url=os.environ["
         pass
     box = vercel.resume_sandbox(name="sdk")
     assert box.run_process("cat", ["file"], capture_output=True).stdout == "kept\n"
-    assert [one.name for one in vercel.query_sandboxes(page_size=1)] == ["sdk"]
+    by_name = vercel.SandboxQueryByName(name_prefix="sd")
+    assert [one.name for one in vercel.query_sandboxes(query=by_name, page_size=1)] == ["sdk"]
     assert len(list(vercel.query_sessions(name="sdk", page_size=1))) == 2
     (snapshot,) = vercel.query_snapshots(name="sdk", page_size=1)
     vercel.get_snapshot(snapshot_id=snapshot.id).delete()
