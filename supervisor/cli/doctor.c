@@ -6,11 +6,14 @@
 
 #include "bridge/docker/probe.h"
 #include "bridge/sandbox/backends.h"
+#include "bridge/sandbox/modal/modal.h"
 #include "helper/base/fd.h"
 #include "supervisor/cli/checks.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
 #include "supervisor/lifecycle.h"
+#include "supervisor/sandbox/hermes.h"
+#include "supervisor/sandbox/settings.h"
 #include "supervisor/say.h"
 #include "teardown/summary.h"
 #include "teardown/sweep.h"
@@ -80,9 +83,8 @@ static void check_journal(struct checks *checks)
 }
 
 static void check_backend(struct checks *checks, const struct sandbox_backend *backend,
-                          const struct options *options)
+                          const char *name, const struct options *options)
 {
-    const char *name = options->arguments.items[0];
     struct sandbox_settings settings = options->sandbox;
     struct error error;
     AUTO_BUF found = {0};
@@ -94,14 +96,51 @@ static void check_backend(struct checks *checks, const struct sandbox_backend *b
         checks_add(checks, label, CHECK_OK, NULL, "%s", buf_text(&found));
 }
 
+/* Gives `custody sandbox` the options that describe a backend here. */
+static int pass_flags_on(const struct options *options, struct options *sandbox,
+                         struct error *error)
+{
+    const struct sandbox_settings *given = &options->sandbox;
+    AUTO_FREE char *port = text_format("%lld", (long long)given->port);
+    const char *const flags[][2] = {{"mode", modal_mode_names[given->mode]},
+                                    {"image", given->image},
+                                    {"runtime", given->runtime},
+                                    {"host", given->host},
+                                    {"port", port},
+                                    {"key", given->key},
+                                    {"user", options->user}};
+    int result = 0;
+    for (size_t i = 0; i < COUNT_OF(flags) && result == 0; i++)
+        if (texts_contain(&options->given, flags[i][0]))
+            result = option_apply(sandbox, option_find(COMMAND_SANDBOX, flags[i][0]), flags[i][1],
+                                  error);
+    for (size_t i = 0; i < given->extras.count && result == 0; i++)
+        result = option_apply(sandbox, option_find(COMMAND_SANDBOX, "set"), given->extras.items[i],
+                              error);
+    return result;
+}
+
+static void check_hermes(struct checks *checks, const struct options *options)
+{
+    struct error error;
+    AUTO_OPTIONS chosen = {0};
+    options_init(&chosen, COMMAND_SANDBOX);
+    texts_add(&chosen.arguments, HERMES);
+    if (pass_flags_on(options, &chosen, &error) < 0 ||
+        sandbox_complete_options(&chosen, &error) < 0)
+        checks_add(checks, "sandbox " HERMES, CHECK_PROBLEM, NULL, "%s", error.text);
+    else
+        check_backend(checks, chosen.backend, chosen.backend_name, &chosen);
+}
+
 int command_doctor(const struct options *options)
 {
     struct error error;
     const char *subject = options->arguments.count ? options->arguments.items[0] : NULL;
-    bool is_backend = subject && !text_equal(subject, "agentenv");
+    bool is_backend = subject && !text_equal(subject, "agentenv") && !text_equal(subject, HERMES);
     const struct sandbox_backend *backend = is_backend ? backend_find(subject, &error) : NULL;
     if (is_backend && !backend) {
-        say(NULL, "%s; doctor also has checks for agentenv", error.text);
+        say(NULL, "%s; doctor also has checks for agentenv and " HERMES, error.text);
         return EXIT_USAGE;
     }
     AUTO_BUF json = {0};
@@ -113,7 +152,9 @@ int command_doctor(const struct options *options)
     check_docker(&checks);
     check_journal(&checks);
     if (backend)
-        check_backend(&checks, backend, options);
+        check_backend(&checks, backend, subject, options);
+    else if (text_equal(subject, HERMES))
+        check_hermes(&checks, options);
     else if (subject)
         check_agentenv(&checks, options);
     json_end_array(&writer);

@@ -37,8 +37,11 @@ E2E(hermes, a_variable_that_cannot_be_honoured_is_named)
         {"TERMINAL_ENV=ssh TERMINAL_CONTAINER_CPU=2", "TERMINAL_CONTAINER_CPU: the ssh backend"},
     };
     without_engine();
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         assert_has(exits(125, "%s custody sandbox hermes -- true", cases[i][0]).err, cases[i][1]);
+        assert_has(ok("%s custody doctor hermes", cases[i][0]).out, cases[i][1]);
+    }
+    assert_has(ok("custody doctor hermes --json").out, "\"sandbox local\",\"status\":\"ok\"");
 }
 
 E2E(hermes, docker_gets_its_settings_and_defaults)
