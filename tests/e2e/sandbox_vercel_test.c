@@ -6,6 +6,9 @@
 #define CREATE "match: \"POST /v3/sandboxes$\""
 #define STARTS "[.[] | select(.method == \"POST\" and (.path | endswith(\"/cmd\")))] | length"
 #define LIVE "[.sessions[] | select(.status != \"stopped\")]"
+#define NOT_BY_NAME                                                                                \
+    "{match: \"GET /v2/sandboxes/custody\", status: 404, body: {error: {code: \"not_found\"}}}"
+#define NOT_LISTED "{match: \"GET /v2/sandboxes$\", status: 200, body: {sandboxes: []}}"
 
 static void start_vercel(const char *options)
 {
@@ -45,6 +48,21 @@ E2E(sandbox_vercel, conforms)
     start_vercel("");
     conforms("--lacks binary vercel", "reuse");
     cr_assert_str_eq(fake_state(LIVE), "[]");
+}
+
+E2E(sandbox_vercel, the_live_run_takes_only_services_with_credentials)
+{
+    start_vercel("");
+    const char *live = text("sh %s %s --case receipt", built_path("cloud/live.sh"),
+                            built_path("examples/conformance.sh"));
+    const char *said = ok("%s", live).out;
+    assert_has(said, "skip daytona: it needs DAYTONA_API_KEY");
+    assert_has(said, "ok   receipt\n");
+    assert_has(said, "passed: vercel\n");
+    cr_assert_str_eq(fake_state(".sessions | length"), "1");
+    assert_has(exits(1, "VERCEL_TEAM_ID= %s", live).out, "FAILED: vercel\n");
+    assert_has(ok("VERCEL_TOKEN= %s", live).out, "nothing was tested");
+    assert_nothing_left();
 }
 
 E2E(sandbox_vercel, requests_are_like_the_vendors)
@@ -87,6 +105,10 @@ E2E(sandbox_vercel, settings_reach_the_service_or_are_refused)
     setenv("TERMINAL_ENV", "vercel_sandbox", 1);
     ok("TERMINAL_VERCEL_RUNTIME=node22 TERMINAL_CONTAINER_DISK=51200 custody sandbox hermes -- "
        "true");
+    assert_has(ok("custody doctor hermes").out, "accepts the token for project prj_one");
+    assert_has(ok("TERMINAL_VERCEL_RUNTIME=node8 custody doctor hermes").out, "no runtime 'node8'");
+    assert_has(ok("TERMINAL_VERCEL_RUNTIME=node8 custody doctor hermes --runtime node22").out,
+               "accepts the token");
     ok("TERMINAL_CONTAINER_DISK=0 custody sandbox hermes -- true");
     ok(BOX "--image python3.13 --cpus 0.5 --ttl 90s -- true");
     cr_assert_str_eq(fake_state("[.sessions[] | [.vcpus, .timeout]]"),
@@ -149,8 +171,7 @@ E2E(sandbox_vercel, a_failed_delete_is_never_removed)
                     statuses[i] == 429 ? 600 : 0);
         exits(123, "custody sweep");
     }
-    fake_faults("[{match: \"GET /v2/sandboxes/custody\", status: 404, body: {error: {code: "
-                "\"not_found\"}}}, {match: \"/stop\", status: 403}]");
+    fake_faults("[" NOT_BY_NAME ", " NOT_LISTED ", {match: \"/stop\", status: 403}]");
     exits(123, "custody sweep");
     cr_assert_str_eq(fake_state(LIVE " | length"), "1");
     fake_faults("[]");
@@ -158,6 +179,32 @@ E2E(sandbox_vercel, a_failed_delete_is_never_removed)
     exits(123, "VERCEL_TOKEN=token-theirs-0123456789 custody sweep");
     exits(1, "grep -r token-ours $CUSTODY_STATE_DIR");
     ok("VERCEL_TOKEN=token-ours-rotated VERCEL_PROJECT_ID=prj_other custody sweep");
+    assert_nothing_left();
+}
+
+E2E(sandbox_vercel, a_false_404_is_found_out_by_a_list_that_flaps)
+{
+    start_vercel("--flap");
+    fail_to_delete("");
+    fake_faults("[" NOT_BY_NAME ", {match: \"DELETE\", status: 403}]");
+    assert_has(exits(123, "custody sweep").err, "403");
+    fake_faults("[" NOT_BY_NAME ", {match: \"GET /v2/sandboxes$\", status: 403}]");
+    exits(123, "custody sweep");
+    cr_assert_str_eq(fake_state(".sandboxes | length"), "1");
+    fake_faults(NOT_BY_NAME);
+    ok("custody sweep");
+    assert_nothing_left();
+}
+
+E2E(sandbox_vercel, a_false_404_or_a_flapping_list_loses_no_store_or_snapshot)
+{
+    start_vercel("--flap --keep-orphans");
+    fake_faults("{match: \"DELETE .*/snapshots/\", status: 403}");
+    ok(BOX "--persist key -- sh -c 'echo kept >f'");
+    fake_faults(NOT_BY_NAME);
+    assert_has(exits(125, BOX "--persist key -- true").err, "but lists it");
+    cr_assert_str_eq(fake_state(".snapshots | length"), "2");
+    ok("custody stop $(custody ps --json | jq -r '.. | .run? // empty')");
     assert_nothing_left();
 }
 

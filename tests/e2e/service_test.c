@@ -19,7 +19,8 @@ E2E(service, failures_that_may_pass_are_tried_again_no_sooner_than_asked)
                 " {match: \"/sandbox\", times: 1, status: 503},"
                 " {match: \"/sandbox\", times: 1, drop: true}]");
     ok(LIST);
-    cr_assert_str_eq(fake_requests(LISTINGS " | [length, .[1].at - .[0].at >= 2]"), "[4,true]");
+    /* Three failures, then one list for each of two roles. */
+    cr_assert_str_eq(fake_requests(LISTINGS " | [length, .[1].at - .[0].at >= 2]"), "[5,true]");
     fake_faults("{match: \"/sandbox\", status: 429, headers: {\"Retry-After\": 3600}}");
     assert_has(exits(123, LIST).err, "try again in 360");
 }

@@ -6,7 +6,7 @@ SDK_gateway := hermes-agent==0.19.0
 SDK_modal := modal==1.7.1
 
 .PHONY: test-live
-test-clients: $(addprefix test-sdk-,daytona vercel gateway modal) \
+test-clients: $(addprefix test-sdk-,daytona vercel gateway modal) $(TESTS)/cloud/live.sh \
 	$(patsubst tests/fakes/%,$(TESTS)/%,$(wildcard tests/fakes/cloud/*.py))
 
 test-sdk-%: | $(filter setup,$(MAKECMDGOALS))
@@ -15,5 +15,8 @@ test-sdk-%: | $(filter setup,$(MAKECMDGOALS))
 $(TESTS)/cloud/%: tests/fakes/cloud/%
 	install -D $< $@
 
+$(TESTS)/cloud/live.sh: tests/tools/live.sh
+	install -D $< $@
+
 test-live: $(BUILD)/custody
-	@PATH="$(abspath $(BUILD)):$$PATH" sh tests/tools/live.sh
+	@PATH="$(abspath $(BUILD)):$$PATH" sh tests/tools/live.sh docs/examples/conformance.sh
