@@ -19,27 +19,43 @@
 #define LIST_LIMIT ((size_t)64 << 20)
 #define MAX_DEPTH 256
 
-static bool is_hierarchy(const char *path)
+/* 1 or 2; or 0 for what is no cgroup. */
+static int version_of(const char *path)
 {
     struct statfs filesystem;
-    return statfs(path, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC;
+    if (statfs(path, &filesystem) < 0)
+        return 0;
+    return filesystem.f_type == CGROUP2_SUPER_MAGIC ? 2 : filesystem.f_type == CGROUP_SUPER_MAGIC;
 }
 
+struct search {
+    const char *controller; /* NULL for version 2 */
+    char *own;              /* this process's cgroup there */
+    struct cgroup_place *place;
+};
+
 /* `root` is the cgroup that the mount shows at its top. */
-static bool try_mount(struct cgroup_place *place, const char *mount, const char *root,
-                      const char *own)
+static bool try_mount(const struct search *search, const char *mount, const char *root)
 {
-    const char *below = strcmp(root, "/") == 0 ? own : text_after(own, root);
+    const char *below = strcmp(root, "/") == 0 ? search->own : text_after(search->own, root);
     if (!below || (*below && *below != '/'))
         return false;
     AUTO_FREE char *path = text_format("%s%s", mount, strcmp(below, "/") == 0 ? "" : below);
-    if (!is_hierarchy(path))
+    if (version_of(path) != (search->controller ? 1 : 2))
         return false;
-    *place = (struct cgroup_place){text_copy(mount), text_copy(path)};
+    *search->place = (struct cgroup_place){text_copy(mount), text_copy(path), false};
     return true;
 }
 
-static bool search_mounts(struct cgroup_place *place, const char *own)
+static bool list_has(const char *list, size_t length, const char *word)
+{
+    AUTO_FREE char *copy = text_copy_bytes(list, length);
+    AUTO_TEXTS words = {0};
+    texts_split(&words, copy, ",");
+    return texts_contain(&words, word);
+}
+
+static bool search_mounts(const struct search *search)
 {
     enum {
         ROOT = 3,
@@ -51,31 +67,56 @@ static bool search_mounts(struct cgroup_place *place, const char *own)
     texts_split(&lines, buf_text(&table), "\n");
     for (size_t i = 0; i < lines.count; i++) {
         AUTO_TEXTS columns = {0};
-        if (strstr(lines.items[i], " - cgroup2 "))
+        if (strstr(lines.items[i], search->controller ? " - cgroup " : " - cgroup2 "))
             texts_split(&columns, lines.items[i], " ");
-        if (columns.count > MOUNT_POINT &&
-            try_mount(place, columns.items[MOUNT_POINT], columns.items[ROOT], own))
+        if (columns.count <= MOUNT_POINT)
+            continue;
+        const char *options = columns.items[columns.count - 1];
+        if ((!search->controller || list_has(options, strlen(options), search->controller)) &&
+            try_mount(search, columns.items[MOUNT_POINT], columns.items[ROOT]))
             return true;
     }
     return false;
 }
 
-int cgroup_locate(struct cgroup_place *place, struct error *error)
+/* From lines of NUMBER:CONTROLLERS:PATH; to be freed. NULL if it is out of sight. */
+static char *own_cgroup(const char *controller)
 {
     AUTO_BUF membership = {0};
-    buf_add_byte(&membership, '\n');
     file_read(AT_FDCWD, "/proc/self/cgroup", LIST_LIMIT, &membership);
-    const char *line = strstr(membership.data, "\n0::");
-    if (line) {
-        line += strlen("\n0::");
-        AUTO_FREE char *own = text_copy_bytes(line, strcspn(line, "\n"));
-        /* Reading the mount table costs more than trying the two usual places. */
-        if (!text_after(own, "/..") &&
-            (try_mount(place, "/sys/fs/cgroup", "/", own) ||
-             try_mount(place, "/sys/fs/cgroup/unified", "/", own) || search_mounts(place, own)))
-            return 0;
+    for (const char *at = buf_text(&membership); (at = strchr(at, ':')); at += strcspn(at, "\n")) {
+        size_t length = strcspn(++at, ":");
+        const char *path = at + length + (at[length] == ':');
+        if (controller ? list_has(at, length, controller) : length == 0)
+            return text_after(path, "/..") ? NULL : text_copy_bytes(path, strcspn(path, "\n"));
     }
-    return error_set(error, ENOENT, "no cgroup v2 hierarchy is mounted here");
+    return NULL;
+}
+
+/* Reading the mount table costs more than trying the usual places. */
+int cgroup_locate(struct cgroup_place *place, struct error *error)
+{
+    AUTO_FREE char *own = own_cgroup(NULL);
+    char *last = own ? strrchr(own, '/') : NULL;
+    bool is_aside = text_equal(last, "/" CGROUP_ASIDE);
+    if (is_aside)
+        last[last == own] = '\0';
+    struct search search = {NULL, own, place};
+    if (!own || !(try_mount(&search, "/sys/fs/cgroup", "/") ||
+                  try_mount(&search, "/sys/fs/cgroup/unified", "/") || search_mounts(&search)))
+        return error_set(error, ENOENT, "no cgroup v2 hierarchy is mounted here");
+    place->is_aside = is_aside;
+    return 0;
+}
+
+bool cgroup_locate_v1(struct cgroup_place *place, const char *controller)
+{
+    AUTO_FREE char *own = own_cgroup(controller);
+    AUTO_FREE char *usual = text_format("/sys/fs/cgroup/%s", controller);
+    /* cpu and cpuacct are often links to one hierarchy, which must have one name. */
+    AUTO_FREE char *resolved = own && text_after(controller, "cpu") ? realpath(usual, NULL) : NULL;
+    struct search search = {controller, own, place};
+    return own && (try_mount(&search, resolved ? resolved : usual, "/") || search_mounts(&search));
 }
 
 void cgroup_place_free(struct cgroup_place *place)
@@ -88,7 +129,7 @@ void cgroup_place_free(struct cgroup_place *place)
 int64_t cgroup_view(const char *mount)
 {
     struct stat status;
-    return is_hierarchy(mount) && stat(mount, &status) == 0 ? (int64_t)status.st_ino : 0;
+    return version_of(mount) && stat(mount, &status) == 0 ? (int64_t)status.st_ino : 0;
 }
 
 int cgroup_create(const char *path, struct error *error)

@@ -1,15 +1,25 @@
-/* A run's own directory in the cgroup v2 hierarchy, with whatever the command made below it. */
+/* A run's own directory in a cgroup hierarchy, with whatever the command made below it. */
 #pragma once
 
 #include "helper/process.h"
 
+/* Where custody puts itself so that its own cgroup can pass controllers down. */
+#define CGROUP_ASIDE "custody-self"
+
 struct cgroup_place {
-    char *mount; /* where the hierarchy is mounted */
-    char *path;  /* the cgroup that this process is in */
+    char *mount;   /* where the hierarchy is mounted */
+    char *path;    /* the cgroup that this process is in */
+    bool is_aside; /* or rather in CGROUP_ASIDE below it */
 };
 
-/* Finds where this process is, on a unified or a hybrid machine. */
+#define AUTO_CGROUP_PLACE __attribute__((cleanup(cgroup_place_free))) struct cgroup_place
+
+/* Finds where this process is in version 2, on a unified or a hybrid machine. */
 int cgroup_locate(struct cgroup_place *place, struct error *error);
+
+/* The same in the version 1 hierarchy that has the controller, if one has. */
+bool cgroup_locate_v1(struct cgroup_place *place, const char *controller);
+
 void cgroup_place_free(struct cgroup_place *place);
 
 /* A number that is the same only where `mount` shows the same part of the hierarchy; else 0. */

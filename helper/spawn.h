@@ -9,6 +9,12 @@
 
 #define SPAWN_MAX_PLACED 4
 
+/* A cgroup that the command enters by writing to its list of members. */
+struct spawn_door {
+    int fd;
+    bool is_needed; /* the command must not run outside it */
+};
+
 struct spawn {
     char *const *argv;
     const struct texts *environment;
@@ -29,6 +35,8 @@ struct spawn {
     bool keep_ignored; /* an ignored HUP, INT or QUIT stays ignored */
     int terminal;      /* a terminal whose foreground it takes, or -1 */
     int cgroup;        /* the directory of a cgroup to be born in, or -1 */
+    const struct spawn_door *doors;
+    size_t door_count;
 
     /* Runs first in the new process. It may fork, and return only in the process that is to be
      * the command, which must then be the caller's child too. */

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -104,6 +105,17 @@ void tree_reap(void (*ended)(void *context, pid_t pid, int status), void *contex
         waitpid(child.si_pid, NULL, WNOHANG | __WALL);
     }
     kill(getpid(), SIGCHLD); /* There are more, and they will not signal again. */
+}
+
+void tree_add_usage(pid_t pid, struct reaped *reaped)
+{
+    siginfo_t child;
+    struct rusage used = {0};
+    syscall(SYS_waitid, P_PID, pid, &child, WEXITED | WNOHANG | WNOWAIT | __WALL, &used);
+    reaped->cpu += (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECOND + used.ru_utime.tv_usec +
+                   used.ru_stime.tv_usec;
+    if (used.ru_maxrss * 1024 > reaped->largest)
+        reaped->largest = used.ru_maxrss * 1024;
 }
 
 /* A child's pid stays reserved until it is reaped, so `visit` may signal it bare. */

@@ -41,6 +41,14 @@ int tree_bear_mark(rlim_t mark, struct error *error);
  * after a bounded number, so that a fork loop cannot keep the caller from its deadlines. */
 void tree_reap(void (*ended)(void *context, pid_t pid, int status), void *context);
 
+struct reaped {
+    usec_t cpu;
+    int64_t largest; /* the peak resident size of one process, in bytes */
+};
+
+/* Adds what a child that has exited, and is not yet reaped, used with those that it waited for. */
+void tree_add_usage(pid_t pid, struct reaped *reaped);
+
 /* Zombies count until they are reaped. */
 bool tree_is_empty(const struct tree *tree);
 

@@ -7,6 +7,7 @@
 #include "helper/signals.h"
 #include "supervisor/events.h"
 #include "supervisor/jobs.h"
+#include "supervisor/metering.h"
 #include "supervisor/relaying.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/streams.h"
@@ -48,19 +49,6 @@ static void explain_silence(struct run *run)
                        ending_name(progress->life.ending));
 }
 
-/* Before the release, whose own steps are not the command's doing. */
-static struct usage measure(const struct run *run)
-{
-    struct usage usage = {clock_now() - run->progress->began, -1, -1};
-    struct rusage children;
-    if (!run->took_over && getrusage(RUSAGE_CHILDREN, &children) == 0) {
-        usage.cpu = (children.ru_utime.tv_sec + children.ru_stime.tv_sec) * SECOND +
-                    children.ru_utime.tv_usec + children.ru_stime.tv_usec;
-        usage.peak_memory = children.ru_maxrss * 1024;
-    }
-    return usage;
-}
-
 static char *tell_story(const struct run *run, const struct usage *usage)
 {
     const struct progress *progress = run->progress;
@@ -70,6 +58,7 @@ static char *tell_story(const struct run *run, const struct usage *usage)
     struct story story = {
         .containment = progress->containment ? containment_names[progress->containment] : NULL,
         .ended_by = ending_name(progress->life.ending),
+        .limit = progress->life.ending == ENDING_LIMIT ? resource_names[progress->limit].key : NULL,
         .wait_status = progress->command.exited ? &progress->command.status : NULL,
         .handshake = handshake.data,
         .tail = run->tail,
@@ -120,6 +109,8 @@ static void report(struct run *run, const struct outcome *outcome, const struct 
         streams_say(run, "%s", run->start_error.text);
     else if (progress->life.has_handshake)
         report_helper(run, outcome->verified);
+    if (progress->life.ending == ENDING_LIMIT && !run->options->quiet)
+        streams_say(run, "the run met its --%s limit", resource_names[progress->limit].option);
     streams_show(run, steps_output);
 
     AUTO_BUF leaks = {0};
@@ -142,7 +133,9 @@ static int status_of(const struct run *run, const struct child *child)
 void conclude_run(struct run *run)
 {
     struct progress *progress = run->progress;
-    struct usage usage = measure(run);
+    struct usage usage = metering_usage(run);
+    meter_close(&run->meter);
+    run->cpu_look_at = NEVER;
     jobs_return_terminal(run);
     fd_close(&run->helper_input);
     streams_finish(run);

@@ -7,6 +7,7 @@
 #include "helper/base/fd.h"
 #include "helper/cgroup.h"
 #include "helper/namespace.h"
+#include "supervisor/metering.h"
 #include "teardown/kinds/processes.h"
 
 static int use_mode(struct run *run, enum containment mode, const char *mount, struct error *error)
@@ -22,21 +23,25 @@ static int use_cgroup(struct run *run, struct error *error)
         int fd = open(run->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         return fd < 0 ? error_from_errno(error, "cannot open the cgroup %s", run->cgroup) : fd;
     }
-    struct cgroup_place place = {0};
+    AUTO_CGROUP_PLACE place = {0};
     int result = cgroup_locate(&place, error);
     if (result == 0) {
         run->cgroup = text_format("%s/custody-%s", place.path, run->journal.run);
         result = use_mode(run, CONTAIN_CGROUP, place.mount, error);
     }
-    cgroup_place_free(&place);
     return result < 0 ? result : cgroup_create(run->cgroup, error);
+}
+
+static enum spawn_result start_metered(struct run *run, struct spawn *spawn, struct error *error)
+{
+    return metering_prepare(run, spawn, error) < 0 ? SPAWN_SETUP_FAILED : spawn_start(spawn, error);
 }
 
 static enum spawn_result start_in_cgroup(struct run *run, struct spawn *spawn, struct error *error)
 {
     AUTO_CLOSE int cgroup = use_cgroup(run, error);
     spawn->cgroup = cgroup;
-    enum spawn_result result = cgroup < 0 ? SPAWN_NO_CGROUP : spawn_start(spawn, error);
+    enum spawn_result result = cgroup < 0 ? SPAWN_NO_CGROUP : start_metered(run, spawn, error);
     spawn->cgroup = -1;
     return result;
 }
@@ -100,7 +105,7 @@ static enum spawn_result start_under(struct run *run, enum containment mode, str
     if (run->progress->containment != mode && use_mode(run, mode, NULL, error) < 0)
         return SPAWN_SETUP_FAILED;
     spawn->enter = mode == CONTAIN_PIDNS ? enter_namespace : NULL;
-    return spawn_start(spawn, error);
+    return start_metered(run, spawn, error);
 }
 
 enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct child *child,

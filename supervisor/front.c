@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/delegation.h"
 #include "helper/signals.h"
 #include "supervisor/jobs.h"
 #include "supervisor/keeper.h"
@@ -167,6 +168,7 @@ int run_supervise(const struct options *options)
     pid_t keeper = setup_run(&run, options, &error) < 0 ? -1 : fork_keeper(&run, &error);
     if (keeper < 0) {
         setup_refuse(&run, &error);
+        delegation_step_back();
     } else if (keeper == 0) {
         keeper_run(&run);
     } else {
@@ -176,6 +178,7 @@ int run_supervise(const struct options *options)
             keeper_take_over(&run);
         jobs_leave_running(&run);
         relaying_reap(&run);
+        delegation_step_back();
         jobs_share_fate(&run);
         status = run.progress->exit_status;
         if (status == 0 && lost_output)

@@ -98,6 +98,12 @@ static void on_owner(void *context, int events)
         phases_dispatch(run, EVENT_OWNER_GONE);
 }
 
+static void on_alarm(void *run, int events)
+{
+    (void)events;
+    phases_check_limits(run);
+}
+
 static void turn(struct run *run, usec_t deadline)
 {
     struct loop loop = {0};
@@ -105,6 +111,7 @@ static void turn(struct run *run, usec_t deadline)
     loop_watch(&loop, run->signals, POLLIN, on_signals, run);
     loop_watch(&loop, run->link, POLLIN, on_link, run);
     loop_watch(&loop, run->owner.fd, POLLIN, on_owner, run);
+    loop_watch(&loop, run->meter.alarm, run->meter.alarm_events, on_alarm, run);
     short of_channel =
         (run->client_gone ? 0 : POLLIN) | (run->channel.pending.length ? POLLOUT : 0);
     loop_watch(&loop, of_channel ? run->channel.fd : -1, of_channel, on_channel, run);
@@ -133,7 +140,7 @@ static void flush_output(struct run *run)
         turn(run, deadline);
     }
     if (streams_pending(run) > 0 && progress->exit_status == 0 && !progress->life.has_handshake)
-        progress->exit_status = run->cancel == EVENT_TIMEOUT
+        progress->exit_status = run->cancel == EVENT_TIMEOUT || run->cancel == EVENT_LIMIT
                                     ? EXIT_TIMEOUT
                                     : 128 + (progress->signal ? progress->signal : SIGTERM);
     /* A command whose last write went into custody's pipe never heard that the disk was full. */

@@ -152,7 +152,6 @@ bool launch_command(struct run *run)
     else
         make_transparent(run, &spawn, STREAM_OUT, STREAM_ERR);
 
-    progress->began = clock_now();
     progress->start_failure =
         progress->life.has_handshake && input < 0
             ? EXIT_USAGE

@@ -90,6 +90,7 @@ static enum ending ending_of(enum phase phase, enum event event)
         [EVENT_COMMAND_EXITED] = ENDING_EXIT,
         [EVENT_GUEST_EXITED] = ENDING_EXIT,
         [EVENT_TIMEOUT] = ENDING_TIMEOUT,
+        [EVENT_LIMIT] = ENDING_LIMIT,
         [EVENT_SIGNAL] = ENDING_SIGNAL,
         [EVENT_STOP] = ENDING_STOP,
         [EVENT_OWNER_GONE] = ENDING_OWNER,
@@ -122,8 +123,8 @@ bool lifecycle_step(struct lifecycle *life, enum event event)
 const char *ending_name(enum ending ending)
 {
     static const char *const names[] = {
-        NULL,    "exit",      "timeout",      "signal",      "stop",
-        "owner", "handshake", "start_failed", "keeper_lost",
+        NULL,   "exit",  "timeout",   "limit",        "signal",
+        "stop", "owner", "handshake", "start_failed", "keeper_lost",
     };
     return names[ending];
 }
@@ -136,7 +137,7 @@ int lifecycle_exit_status(const struct lifecycle *life, const struct result *res
         return EXIT_UNVERIFIED;
     if (result->start_failure)
         return result->start_failure;
-    if (life->ending == ENDING_TIMEOUT)
+    if (life->ending == ENDING_TIMEOUT || life->ending == ENDING_LIMIT)
         return EXIT_TIMEOUT;
     if (life->has_handshake && !life->came_up)
         return EXIT_NOT_UP;

@@ -33,6 +33,7 @@ enum event {
     EVENT_HURRY,    /* a second signal */
     /* The rest are requests to end the run, and differ only in what the receipt says. */
     EVENT_TIMEOUT,
+    EVENT_LIMIT,
     EVENT_SIGNAL,
     EVENT_STOP,
     EVENT_OWNER_GONE,
@@ -44,6 +45,7 @@ enum ending {
     ENDING_NONE,
     ENDING_EXIT,
     ENDING_TIMEOUT,
+    ENDING_LIMIT,
     ENDING_SIGNAL,
     ENDING_STOP,
     ENDING_OWNER,

@@ -10,6 +10,7 @@
 #include "helper/base/units.h"
 #include "helper/environment.h"
 #include "supervisor/agentenv.h"
+#include "supervisor/metering.h"
 #include "supervisor/sandbox/settings.h"
 
 #define TAIL_LIMIT (4LL << 30)
@@ -47,6 +48,7 @@ void options_init(struct options *options, enum command command)
         .command = command,
         .timeout = command == COMMAND_STOP ? 600 * SECOND : NEVER,
         .tail = 16384,
+        .cpu_time = NEVER,
         .cleanup_timeout = 30 * SECOND,
         /* There may be images to build or pull. */
         .handshake_timeout = (command == COMMAND_HELPER ? 60 : 30 * 60) * SECOND,
@@ -303,7 +305,8 @@ int options_complete(struct options *options, struct error *error)
     if (options->tail > TAIL_LIMIT)
         return error_set(error, EINVAL, "--tail can be at most 4G");
     apply_profile(options);
-    if (check_descriptors(options, error) < 0 || check_variables(options, error) < 0)
+    if (check_descriptors(options, error) < 0 || check_variables(options, error) < 0 ||
+        metering_check(options, error) < 0)
         return -EINVAL;
     return check_docker(options, error);
 }

@@ -21,6 +21,7 @@ enum command {
     COMMAND_SANDBOX = 1 << 10,
     COMMAND_EXEC = 1 << 11,
     COMMAND_BATCH = 1 << 12,
+    COMMAND_REPORT = 1 << 13,
 };
 
 #define COMMANDS_WITH_HANDSHAKE (COMMAND_HELPER | COMMAND_AGENTENV)
@@ -105,6 +106,7 @@ struct options {
     char *agent_env;
     char *agent_python; /* found by options_complete() */
 
+    usec_t cpu_time; /* the other limits are among the sandbox's settings */
     struct sandbox_settings sandbox;
     bool hold;
     usec_t idle;
@@ -126,6 +128,9 @@ struct options {
     int channel;
 
     bool json;
+    bool csv;
+    bool junit;
+    bool html;
     bool dry_run;
     bool force;
     char *remote;

@@ -5,6 +5,7 @@
 #include "supervisor/contain.h"
 #include "supervisor/events.h"
 #include "supervisor/launch.h"
+#include "supervisor/metering.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/streams.h"
 #include "teardown/receipt.h"
@@ -151,9 +152,22 @@ static usec_t run_deadline(const struct run *run)
 usec_t phases_next_deadline(const struct run *run)
 {
     usec_t deadline = usec_min(run->progress->deadline, run_deadline(run));
+    deadline = usec_min(deadline, run->cpu_look_at);
     if (run->progress->life.phase == PHASE_KILLING)
         deadline = usec_min(deadline, clock_after(TREE_KILL_INTERVAL));
     return usec_min(deadline, owner_next_look(&run->owner));
+}
+
+static bool has_failed(const struct child *child)
+{
+    return child->exited && child->status != 0;
+}
+
+void phases_check_limits(struct run *run)
+{
+    const struct progress *progress = run->progress;
+    if (metering_meets_limit(run, has_failed(&progress->command) || has_failed(&progress->guest)))
+        phases_dispatch(run, EVENT_LIMIT);
 }
 
 void phases_check_time(struct run *run)
@@ -163,6 +177,8 @@ void phases_check_time(struct run *run)
         phases_dispatch(run, EVENT_OWNER_GONE);
     if (clock_now() >= run_deadline(run))
         phases_dispatch(run, EVENT_TIMEOUT);
+    if (clock_now() >= run->cpu_look_at)
+        phases_check_limits(run);
     if (clock_now() >= progress->deadline) {
         if (progress->life.phase == PHASE_AWAITING)
             handshake_fail(&run->handshake, HANDSHAKE_TIMEOUT,
@@ -176,7 +192,9 @@ void phases_check_time(struct run *run)
 
 static void note_exit(void *context, pid_t pid, int status)
 {
-    struct progress *progress = context;
+    struct run *run = context;
+    struct progress *progress = run->progress;
+    tree_add_usage(pid, &run->reaped);
     if (progress->relay.pid == pid)
         progress->relay.pid = 0;
     struct child *children[] = {&progress->command, &progress->guest};
@@ -187,6 +205,7 @@ static void note_exit(void *context, pid_t pid, int status)
         if (child_is_running(child) && child->pid == pid) {
             child->had_terminal = terminal_is_held_by(&progress->terminal, pid);
             child->status = status;
+            child->ended = clock_now();
             child->exited = true;
             terminal_reclaim(&progress->terminal, pid);
         }
@@ -196,8 +215,10 @@ static void note_exit(void *context, pid_t pid, int status)
 void phases_collect_children(struct run *run)
 {
     struct progress *progress = run->progress;
-    tree_reap(note_exit, progress);
+    tree_reap(note_exit, run);
     contain_describe_tree(run);
+    /* A limit may be why it ended. */
+    phases_check_limits(run);
     if (progress->guest.exited) {
         namespace_wind_down(progress->guest.holder);
         phases_dispatch(run, EVENT_GUEST_EXITED);

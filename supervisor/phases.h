@@ -8,6 +8,9 @@ void phases_dispatch(struct run *run, enum event event);
 
 /* Acts on every deadline that has come. */
 void phases_check_time(struct run *run);
+
+/* Ends the run if it has met a limit. */
+void phases_check_limits(struct run *run);
 usec_t phases_next_deadline(const struct run *run);
 
 /* Reaps, and reports the exits and an empty tree. */

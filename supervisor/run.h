@@ -2,6 +2,7 @@
 #pragma once
 
 #include "helper/log.h"
+#include "helper/meter.h"
 #include "helper/privileges.h"
 #include "helper/pump.h"
 #include "helper/terminal.h"
@@ -18,6 +19,7 @@ struct child {
     pid_t pid;    /* 0 until it is started */
     pid_t holder; /* the first process of its PID namespace, until that is reaped */
     bool exited;
+    usec_t ended;
     int status; /* as from wait() */
     bool had_terminal;
 };
@@ -46,6 +48,7 @@ struct progress {
     int start_failure;    /* an exit status, or 0 */
     int signal;           /* the one that ended the run, or 0 */
     bool signal_from_terminal;
+    enum resource limit; /* the one that ended the run, if one did */
     struct terminal terminal;
     bool front_suspended;
     bool exit_told;
@@ -96,6 +99,9 @@ struct run {
     struct relaying relay;
     struct sandboxing sandboxing;
     char *cgroup;
+    struct meter meter;
+    usec_t cpu_look_at; /* when --cpu-time is next checked */
+    struct reaped reaped;
     char *tmpdir;
     struct texts preset_command; /* what is started, where the operands are not a command */
 

@@ -151,6 +151,8 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         .front = getpid(),
         .signals = -1,
         .link = -1,
+        .meter = METER_CLOSED,
+        .cpu_look_at = NEVER,
         .sandboxing = {.socket = -1, .voice = -1},
         .channel = {.fd = options->channel, .id = options->client_id},
         .lifeline = {-1, -1},
@@ -198,6 +200,7 @@ void setup_free(struct run *run)
     streams_free(run);
     handshake_free(&run->handshake);
     tree_free(&run->tree);
+    meter_close(&run->meter);
     journal_close(&run->journal);
     secrets_free(run->secrets);
     privileges_free(&run->privileges);

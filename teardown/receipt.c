@@ -82,12 +82,22 @@ static void put_figure(struct json_writer *writer, const char *key, int64_t figu
     json_put_raw(writer, key, figure < 0 ? NULL : text);
 }
 
-static void put_usage(struct json_writer *writer, const struct usage *usage)
+static int64_t value_of(struct figure figure)
+{
+    return figure.method ? figure.value : -1;
+}
+
+static void put_usage(struct json_writer *writer, struct usage usage)
 {
     json_begin_object(writer, "usage");
-    put_figure(writer, "wall_ms", usage ? usage->wall : -1, true);
-    put_figure(writer, "cpu_ms", usage ? usage->cpu : -1, true);
-    put_figure(writer, "peak_memory_bytes", usage ? usage->peak_memory : -1, false);
+    put_figure(writer, "wall_ms", value_of(usage.wall), true);
+    put_figure(writer, "cpu_ms", value_of(usage.cpu), true);
+    put_figure(writer, "peak_memory_bytes", value_of(usage.peak_memory), false);
+    json_begin_object(writer, "measured_by");
+    json_put_text(writer, "wall", usage.wall.method);
+    json_put_text(writer, "cpu", usage.cpu.method);
+    json_put_text(writer, "peak_memory", usage.peak_memory.method);
+    json_end_object(writer);
     json_end_object(writer);
 }
 
@@ -105,12 +115,13 @@ char *receipt_story(const struct story *story, struct secrets *secrets)
     json_begin_object(&writer, NULL);
     json_put_text(&writer, "containment", story->containment);
     json_put_text(&writer, "ended_by", story->ended_by);
+    json_put_text(&writer, "limit", story->limit);
     receipt_put_exit(&writer, story->wait_status);
     json_put_raw(&writer, "handshake", story->handshake);
     json_begin_object(&writer, "stderr");
     receipt_put_tail(&writer, story->tail, secrets);
     json_end_object(&writer);
-    put_usage(&writer, story->usage);
+    put_usage(&writer, story->usage ? *story->usage : (struct usage){0});
     json_end_object(&writer);
     return buf_take(&text);
 }

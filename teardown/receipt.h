@@ -9,16 +9,22 @@
 
 #define RECEIPT_VERSION 1
 
+struct figure {
+    int64_t value;
+    const char *method; /* NULL if it was not measured */
+};
+
 struct usage {
-    usec_t wall;
-    usec_t cpu;
-    int64_t peak_memory;
+    struct figure wall; /* in microseconds */
+    struct figure cpu;
+    struct figure peak_memory;
 };
 
 /* How the run went. What is NULL was not there, or is not known. */
 struct story {
     const char *containment;
     const char *ended_by;
+    const char *limit;
     const int *wait_status;
     const char *handshake; /* as JSON, masked */
     const struct tail *tail;

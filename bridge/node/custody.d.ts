@@ -129,7 +129,13 @@ export interface Receipt {
   signal: number | null;
   handshake: { status: string; fields: Handshake | null; error: string | null } | null;
   stderr: { tail: string | null; bytes: number | null; truncated: boolean };
-  usage: { wall_ms: number | null; cpu_ms: number | null; peak_memory_bytes: number | null };
+  limit?: string | null;
+  usage: {
+    wall_ms: number | null;
+    cpu_ms: number | null;
+    peak_memory_bytes: number | null;
+    measured_by?: { wall: string | null; cpu: string | null; peak_memory: string | null };
+  };
   release: {
     verified: boolean;
     by: string | null;

@@ -16,6 +16,7 @@ struct sandbox_settings {
     char *image;
     char *runtime;
     char *cpus; /* a positive decimal number */
+    char *cpuset;
     int64_t memory;
     int64_t disk;
     int64_t pids;

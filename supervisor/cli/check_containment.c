@@ -8,6 +8,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/cgroup.h"
+#include "helper/meter.h"
 #include "helper/namespace.h"
 #include "helper/privileges.h"
 #include "helper/spawn.h"
@@ -124,6 +125,23 @@ static void check_privileges(struct checks *checks)
                    holding_of(CAP_SETPCAP));
 }
 
+static void check_limits(struct checks *checks)
+{
+    static const struct limits each[RESOURCE_COUNT] = {
+        {.memory = 1}, {.pids = 1}, {.cpus = "1"}, {.cpuset = "0"}, {.cpu_time = 1}};
+    struct error first = {""};
+    AUTO_BUF usable = {0};
+    for (size_t i = 0; i < RESOURCE_COUNT; i++) {
+        struct error error;
+        if (meter_check(&each[i], &error) == 0)
+            buf_format(&usable, " --%s", resource_names[i].option);
+        else if (!first.text[0])
+            first = error;
+    }
+    checks_add(checks, "limits", first.text[0] ? CHECK_ABSENT : CHECK_OK, NULL, "can set%s%s%s",
+               usable.length ? usable.data : " none", first.text[0] ? "; " : "", first.text);
+}
+
 void check_containment(struct checks *checks)
 {
     struct error error;
@@ -134,4 +152,5 @@ void check_containment(struct checks *checks)
     check_cgroup(checks);
     check_namespace(checks);
     check_privileges(checks);
+    check_limits(checks);
 }

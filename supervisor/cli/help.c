@@ -5,7 +5,7 @@ static const char exit_statuses[] =
     "  125       bad usage, or the run could not be set up\n"
     "  123       the release is not verified\n"
     "  126, 127  the command cannot be executed, was not found\n"
-    "  124       --timeout ended it\n"
+    "  124       --timeout or a limit ended it\n"
     "  122       the helper did not come up\n"
     "  121       --fail-on-leak\n"
     "  else      the command's own, 128+N for a signal; for a helper 0, or that of --exec,\n"

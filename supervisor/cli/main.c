@@ -5,9 +5,11 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/program.h"
+#include "helper/delegation.h"
 #include "supervisor/cli/help.h"
 #include "supervisor/cli/parse.h"
 #include "supervisor/lifecycle.h"
+#include "supervisor/metering.h"
 #include "supervisor/say.h"
 #include "supervisor/serve/worker.h"
 #include "teardown/sweep_apart.h"
@@ -75,5 +77,8 @@ int main(int argc, char **argv)
     if (program_is_static() && options_need_libraries(&options) &&
         program_become_dynamic(argv, &error) < 0)
         return refuse(&error);
-    return entry->perform(&options);
+    metering_make_room(&options);
+    int status = entry->perform(&options);
+    delegation_step_back();
+    return status;
 }

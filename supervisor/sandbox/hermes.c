@@ -120,11 +120,13 @@ static int read_values(const struct setting *setting, const char *text, struct t
     return 0;
 }
 
-/* Apptainer can set limits for an ordinary user only on some machines, so none is set unasked. */
+/* Hermes does not limit `local`. Apptainer can set limits for an ordinary user only on some
+ * machines, so none is set unasked. */
 static const char *default_of(const struct setting *setting, const struct options *options)
 {
     bool is_limit = text_after(setting->variable, "CONTAINER_");
     if (setting->form > AS_MEGABYTES || !sandbox_honours(options, setting->option) ||
+        (is_limit && options->backend->is_local) ||
         (is_limit && text_equal(options->backend_name, "apptainer") && geteuid() != 0))
         return NULL;
     return setting->value;

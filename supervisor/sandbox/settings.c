@@ -16,6 +16,8 @@ static bool depends_on_backend(const char *name)
 {
     AUTO_TEXTS surroundings = {0};
     texts_split(&surroundings, "user drop-caps no-new-privs clear-env tmpdir keep-fd docker", " ");
+    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+        texts_add(&surroundings, resource_names[i].option);
     for (size_t i = 0; i < COUNT_OF(hold_options); i++)
         if (text_equal(name, hold_options[i]))
             return false;
@@ -48,11 +50,6 @@ static int check_honoured(const struct options *options, struct error *error)
 
 static int check_values(const struct sandbox_settings *settings, struct error *error)
 {
-    char *end = NULL;
-    if (settings->cpus && (strspn(settings->cpus, "0123456789.") != strlen(settings->cpus) ||
-                           strtod(settings->cpus, &end) <= 0 || *end))
-        return error_set(error, EINVAL, "--cpus needs a number such as 2 or 0.5, not '%s'",
-                         settings->cpus);
     if (settings->port > UINT16_MAX)
         return error_set(error, EINVAL, "--port can be at most %d", UINT16_MAX);
     for (size_t i = 0; i < settings->extras.count; i++)

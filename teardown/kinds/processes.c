@@ -17,7 +17,8 @@ struct held {
     const struct holding *holding;
     const struct release_context *context;
     enum place place;
-    const char *cgroup; /* NULL unless there is one, and this process can see it */
+    const char *cgroup;   /* NULL unless there is one, and this process can see it */
+    struct texts cgroups; /* that one, and those that measure and limit the run */
     struct processes alive;
     bool waited; /* the deadline for killing has been spent */
 };
@@ -32,6 +33,17 @@ int processes_record_mode(struct journal *journal, enum containment mode, const 
     record_add(&record, "cgroup_mount", mount);
     if (mount)
         record_add_number(&record, "cgroup_view", cgroup_view(mount));
+    return journal_append(journal, &record, JOURNAL_VOLATILE, error);
+}
+
+int processes_record_meter(struct journal *journal, const char *cgroup, const char *mount,
+                           struct error *error)
+{
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, processes_kind.name, "", NULL);
+    record_add(&record, "meter", cgroup);
+    record_add(&record, "meter_mount", mount);
+    record_add_number(&record, "meter_view", cgroup_view(mount));
     return journal_append(journal, &record, JOURNAL_VOLATILE, error);
 }
 
@@ -57,13 +69,12 @@ struct thing *processes_add_thing(struct things *things, enum thing_state state,
     return thing;
 }
 
-static bool sees_cgroup(const struct holding *holding)
+static bool sees(const struct held *held, const char *mount, const char *view)
 {
-    const char *mount = holding_get(holding, "cgroup_mount");
-    const char *view = holding_get(holding, "cgroup_view");
     int64_t recorded = 0;
-    return mount && view && parse_number(view, 1, INT64_MAX, &recorded) &&
-           cgroup_view(mount) == recorded;
+    return held->context->tree ||
+           ((held->place == PLACE_HERE || held->context->contained) && mount && view &&
+            parse_number(view, 1, INT64_MAX, &recorded) && cgroup_view(mount) == recorded);
 }
 
 static void *open_held(const struct holding *holding, const struct release_context *context)
@@ -72,9 +83,17 @@ static void *open_held(const struct holding *holding, const struct release_conte
     *held = (struct held){.holding = holding, .context = context, .place = PLACE_HERE};
     if (!context->tree)
         held->place = place_of(journal_header(context->journal));
-    if (context->tree ||
-        ((held->place == PLACE_HERE || context->contained) && sees_cgroup(holding)))
+    if (sees(held, holding_get(holding, "cgroup_mount"), holding_get(holding, "cgroup_view")))
         held->cgroup = holding_get(holding, "cgroup");
+    if (held->cgroup)
+        texts_add(&held->cgroups, held->cgroup);
+    for (size_t i = 0; i < holding->count; i++) {
+        const struct record *record = holding->records[i];
+        const char *meter = record_get(record, "meter");
+        if (meter &&
+            sees(held, record_get(record, "meter_mount"), record_get(record, "meter_view")))
+            texts_add(&held->cgroups, meter);
+    }
     return held;
 }
 
@@ -82,6 +101,7 @@ static void close_held(void *self)
 {
     struct held *held = self;
     processes_free(&held->alive);
+    texts_free(&held->cgroups);
     free(held);
 }
 
@@ -97,6 +117,15 @@ static struct thing *doubt(struct things *found, const char *why)
     return thing;
 }
 
+static int list_unless_removed(struct held *held)
+{
+    int result = 0;
+    for (size_t i = 0; i < held->cgroups.count && result == 0 && held->alive.count == 0; i++)
+        if (cgroup_remove(held->cgroups.items[i]) < 0)
+            result = cgroup_list(held->cgroups.items[i], &held->alive);
+    return result;
+}
+
 /* Brings `alive` up to date. */
 static int take_census(struct held *held, const struct things *known)
 {
@@ -106,10 +135,8 @@ static int take_census(struct held *held, const struct things *known)
     if (context->tree && !tree_is_empty(context->tree))
         return tree_list(context->tree, &held->alive);
     if (context->tree || context->contained)
-        return held->cgroup && cgroup_remove(held->cgroup) < 0
-                   ? cgroup_list(held->cgroup, &held->alive)
-                   : 0;
-    struct strays strays = {context, held->holding, held->cgroup, known, &before};
+        return list_unless_removed(held);
+    struct strays strays = {context, held->holding, &held->cgroups, known, &before};
     return strays_find(&strays, &held->alive);
 }
 
@@ -119,11 +146,14 @@ static void demand_proof(const struct held *held, struct things *found)
     const struct release_context *context = held->context;
     if (context->tree && !tree_is_empty(context->tree))
         doubt(found, "the kernel still counts a process that cannot be listed");
-    int removed = held->cgroup && !context->dry_run ? cgroup_remove(held->cgroup) : 0;
-    if (removed < 0) {
-        struct thing *thing = things_add(found, THING_REMAINING, "cgroup", held->cgroup, NULL);
-        thing->detail = text_copy(strerror(-removed));
-        thing->routine = true;
+    for (size_t i = 0; i < held->cgroups.count && !context->dry_run; i++) {
+        const char *cgroup = held->cgroups.items[i];
+        int removed = cgroup_remove(cgroup);
+        if (removed < 0) {
+            struct thing *thing = things_add(found, THING_REMAINING, "cgroup", cgroup, NULL);
+            thing->detail = text_copy(strerror(-removed));
+            thing->routine = true;
+        }
     }
     if (context->tree || context->contained)
         return;

@@ -14,6 +14,10 @@ extern const struct resource_kind processes_kind;
 int processes_record_mode(struct journal *journal, enum containment mode, const char *cgroup,
                           const char *mount, struct error *error);
 
+/* The same for a cgroup that only measures or limits them. */
+int processes_record_meter(struct journal *journal, const char *cgroup, const char *mount,
+                           struct error *error);
+
 enum process_role {
     ROLE_LEADER, /* a command that custody started */
     ROLE_HOLDER, /* the first process of a PID namespace */

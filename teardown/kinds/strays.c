@@ -16,6 +16,16 @@ static int add_if_same(struct processes *found, int64_t pid, int64_t start)
     return result == -ESRCH ? 0 : result;
 }
 
+static int add_members(const char *cgroup, struct processes *found)
+{
+    AUTO_PROCESSES members = {0};
+    int result = cgroup_list(cgroup, &members);
+    for (size_t i = 0; i < members.count; i++)
+        if (!processes_contain(found, members.items[i].pid))
+            processes_add(found, &members.items[i]);
+    return result;
+}
+
 static int add_remembered(const struct strays *strays, struct processes *found)
 {
     int result = 0;
@@ -79,7 +89,9 @@ int strays_find(const struct strays *strays, struct processes *found)
 {
     AUTO_PROCESSES all = {0};
     /* A way of finding them that fails must not keep the others from being tried. */
-    int result = strays->cgroup ? cgroup_list(strays->cgroup, &all) : 0;
+    int result = 0;
+    for (size_t i = 0; i < strays->cgroups->count; i++)
+        result = first_failure(result, add_members(strays->cgroups->items[i], &all));
     result = first_failure(result, add_remembered(strays, &all));
     result = first_failure(result, add_by_scan(strays, &all));
     result = first_failure(result, processes_add_descendants(&all));

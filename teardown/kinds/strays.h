@@ -1,13 +1,14 @@
 /* Finding a dead run's processes, which no longer have a keeper above them. */
 #pragma once
 
+#include "helper/base/texts.h"
 #include "helper/process.h"
 #include "teardown/kind.h"
 
 struct strays {
     const struct release_context *context;
     const struct holding *holding;
-    const char *cgroup; /* or NULL */
+    const struct texts *cgroups; /* those of the run that can be seen from here */
     const struct things *known;
     const struct processes *before; /* what the last search found */
 };

@@ -8,12 +8,12 @@ static const char letters[] = "PRAHGDSWIXKZ";
 
 /* A column an event, in the order of the enum. */
 static const char *const grid[PHASE_COUNT] = {
-    [PHASE_PREPARING] = "RK........XXXXX", [PHASE_RUNNING] = ".X...X....XXXXX",
-    [PHASE_AWAITING] = ".XHWIX..I.IIIII",  [PHASE_HOLDING] = ".....X....SSSSS",
-    [PHASE_HOSTING] = ".....XS...DDDDD",   [PHASE_DISMISSING] = ".....XS.SS.....",
-    [PHASE_ASKING] = ".....X..II.....",    [PHASE_WAITING] = ".....X..II.....",
-    [PHASE_INSISTING] = ".....X..KK.....", [PHASE_DRAINING] = ".......ZKK.....",
-    [PHASE_KILLING] = ".......ZZ......",   [PHASE_RELEASING] = "...............",
+    [PHASE_PREPARING] = "RK........XXXXXX", [PHASE_RUNNING] = ".X...X....XXXXXX",
+    [PHASE_AWAITING] = ".XHWIX..I.IIIIII",  [PHASE_HOLDING] = ".....X....SSSSSS",
+    [PHASE_HOSTING] = ".....XS...DDDDDD",   [PHASE_DISMISSING] = ".....XS.SS......",
+    [PHASE_ASKING] = ".....X..II......",    [PHASE_WAITING] = ".....X..II......",
+    [PHASE_INSISTING] = ".....X..KK......", [PHASE_DRAINING] = ".......ZKK......",
+    [PHASE_KILLING] = ".......ZZ.......",   [PHASE_RELEASING] = "................",
 };
 
 Test(lifecycle, every_pair_of_phase_and_event)
@@ -83,6 +83,7 @@ Test(lifecycle, exit_statuses_apply_in_order)
     cr_assert_eq(status(PLAIN(EVENT_TIMEOUT), (struct result){0}), 123);
     cr_assert_eq(status(PLAIN(EVENT_TIMEOUT), leaky), 124);
     cr_assert_eq(status(HELPER(EVENT_TIMEOUT), fine), 124);
+    cr_assert_eq(status(PLAIN(EVENT_LIMIT), fine), 124);
     cr_assert_eq(status(HELPER(EVENT_HANDSHAKE_ERROR), leaky), 122);
     cr_assert_eq(status(exited, leaky), 121);
     cr_assert_eq(status(PLAIN(EVENT_SIGNAL), leaky), 0);

@@ -20,7 +20,17 @@ class Stderr(TypedDict):
     truncated: bool
 
 
-class Usage(TypedDict):
+class MeasuredBy(TypedDict):
+    wall: str | None
+    cpu: str | None
+    peak_memory: str | None
+
+
+class _Methods(TypedDict, total=False):
+    measured_by: MeasuredBy
+
+
+class Usage(_Methods):
     wall_ms: float | None
     cpu_ms: float | None
     peak_memory_bytes: int | None
@@ -47,7 +57,11 @@ class Release(TypedDict):
     resources: list[Resource]
 
 
-class Receipt(TypedDict):
+class _Limit(TypedDict, total=False):
+    limit: str | None
+
+
+class Receipt(_Limit):
     version: int
     run: str
     argv: list[str]

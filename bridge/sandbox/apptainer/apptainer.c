@@ -257,7 +257,7 @@ static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int s
 const struct sandbox_backend apptainer_backend = {
     .name = "apptainer",
     .alias = "singularity",
-    .options = "image overlay volume mount-cwd cpus memory pids network persist reuse set",
+    .options = "image overlay volume mount-cwd cpus cpuset memory pids network persist reuse set",
     .shares_here = true,
     .check = check,
     .create = create,

@@ -104,6 +104,8 @@ static void add_limits(const struct sandbox_settings *settings, struct texts *ar
 {
     if (settings->cpus)
         texts_adopt(argv, text_format("--cpus=%s", settings->cpus));
+    if (settings->cpuset)
+        texts_adopt(argv, text_format("--cpuset-cpus=%s", settings->cpuset));
     if (settings->memory)
         texts_adopt(argv, text_format("--memory=%lld", (long long)settings->memory));
     if (settings->pids)

@@ -184,8 +184,9 @@ static int create(struct sandbox *sandbox, struct error *error)
 
 const struct sandbox_backend docker_backend = {
     .name = "docker",
-    .options = "image cpus memory disk pids shm-size network volume mount-cwd host-user user "
-               "persist reuse set",
+    .options =
+        "image cpus cpuset memory disk pids shm-size network volume mount-cwd host-user user "
+        "persist reuse set",
     .speaks_http = true,
     .check = check,
     .create = create,

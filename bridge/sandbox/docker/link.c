@@ -124,7 +124,7 @@ int link_choose(struct link *link, struct sandbox *sandbox, struct error *error)
     texts_free(&trial.handle);
     const struct sandbox_settings *settings = sandbox->settings;
     bool is_brief = link->landmark && sandbox->role == SANDBOX_OWN && !settings->memory &&
-                    !settings->cpus && !settings->pids;
+                    !settings->cpus && !settings->cpuset && !settings->pids;
     if (result < 0 || (!is_brief && identify(link, &identity, error) < 0))
         return -EIO;
     const char *before = sandbox_get(sandbox, "engine");

@@ -146,6 +146,7 @@ static int check_settings(const struct sandbox_settings *settings, const struct 
 {
     const char *option = settings->memory && lacks(link, "MemoryLimit") ? "memory"
                          : settings->cpus && lacks(link, "CpuCfsQuota") ? "cpus"
+                         : settings->cpuset && lacks(link, "CPUSet")    ? "cpuset"
                          : settings->pids && lacks(link, "PidsLimit")   ? "pids"
                                                                         : NULL;
     if (option)
@@ -169,6 +170,8 @@ static void put_limits(struct recipe *recipe, const struct link *link)
         json_put_integer(writer, "Memory", settings->memory);
         json_put_integer(writer, "MemorySwap", settings->memory);
     }
+    if (settings->cpuset)
+        json_put_text(writer, "CpusetCpus", settings->cpuset);
     if (settings->cpus) {
         json_put_integer(writer, "CpuPeriod", 100000);
         json_put_integer(writer, "CpuQuota", (int64_t)(strtod(settings->cpus, NULL) * 1e5 + 0.999));

@@ -1,0 +1,21 @@
+/* Having the controllers of cgroup v2 for the cgroups that this process makes. The kernel passes
+ * them down only from a cgroup with no process in it, and nobody but this process is ever moved. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "helper/base/error.h"
+
+/* If this process is alone in its cgroup, moves it to one below. Unless `is_needed`, that is done
+ * only where the cgroup's owner expects it. */
+void delegation_step_aside(bool is_needed);
+
+/* Puts things back, if this is the process that stepped aside. */
+void delegation_step_back(void);
+
+/* Whether the controller is, or could be, passed down from the cgroup at `path`. */
+int delegation_check(const char *path, const char *controller, struct error *error);
+
+/* Passes it down. Unless `is_needed`, a cgroup that custody has not made room in is left alone. */
+int delegation_pass_down(const char *path, const char *controller, bool is_needed,
+                         struct error *error);
