@@ -159,6 +159,10 @@ static _Noreturn void guard(const struct slot_setup *setup, int channel)
     pid_t worker = signals < 0 ? -1 : fork();
     if (worker == 0) {
         work(&slot, signals);
+#ifdef __SANITIZE_ADDRESS__
+        /* So that what its trials leaked is reported. */
+        exit(EXIT_SUCCESS);
+#endif
         _exit(EXIT_SUCCESS);
     }
     if (signals >= 0 && worker < 0)

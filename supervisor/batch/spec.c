@@ -32,21 +32,11 @@ void spec_free(struct spec *spec)
     free(spec->id);
 }
 
-/* FNV-1a, and a last stir so that hashes can be added up. Results hold it, so it must not change.
- */
-static uint64_t hash_on(uint64_t hash, const char *text)
-{
-    do
-        hash = (hash ^ (unsigned char)*text) * 0x100000001B3U;
-    while (*text++);
-    return (hash ^ hash >> 32) * 0xD6E8FEB86659FD93U;
-}
-
 static uint64_t hash_of(const char *name, const struct texts *words)
 {
-    uint64_t hash = hash_on(0xCBF29CE484222325U, name);
+    uint64_t hash = text_hash(TEXT_HASH_START, name);
     for (size_t i = 0; words && i < words->count; i++)
-        hash = hash_on(hash, words->items[i]);
+        hash = text_hash(hash, words->items[i]);
     return hash;
 }
 
@@ -78,9 +68,10 @@ static int read_words(const struct json *value, bool is_command, struct texts *w
         texts_add(words, fits ? item->text : "");
     }
     if (!fits)
-        return error_set(error, EINVAL,
-                         "\"%s\" must be a string, or an array of strings, and not empty",
-                         value->key);
+        return error_set(
+            error, EINVAL,
+            "\"%s\" must be a string, or an array of strings, not empty and with no NUL",
+            value->key);
     return 0;
 }
 
@@ -136,7 +127,7 @@ static bool is_turned_off(const struct draft *draft, const char *name)
 
 static void note(struct spec *spec, const char *name, const char *value)
 {
-    spec->options_hash += hash_on(hash_of(name, NULL), value);
+    spec->options_hash += text_hash(hash_of(name, NULL), value);
 }
 
 static int apply_defaults(struct draft *draft, const struct texts *defaults, struct error *error)
