@@ -119,6 +119,11 @@ static void erase_entry(struct eraser *eraser, int parent, const char *name, int
 
 bool erase_tree(const char *path, struct erasure *erasure)
 {
+    /* Most are empty. */
+    if (rmdir(path) == 0) {
+        text_replace(&erasure->obstacle, NULL);
+        return true;
+    }
     AUTO_FREE char *above = path_parent(path);
     AUTO_CLOSE int parent = open(above, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct eraser eraser = {erasure, .mount = mount_of(parent), .deadline = clock_after(PATIENCE)};
