@@ -79,6 +79,18 @@ E2E_BOTH(batch_resume, a_killed_workers_trial_is_released_and_run_again)
     assert_done();
 }
 
+E2E(batch_resume, a_trial_with_a_helper_is_run_again_if_its_keeper_or_front_is_killed)
+{
+    for (int kills_front = 0; kills_front <= 1; kills_front++) {
+        ok("rm -rf o a daemon runs");
+        struct crew crew = hang("--helper 'echo {}; cat' --grace 1s");
+        /* Here the command's parent is a keeper, and the worker is its front. */
+        process_signal(kills_front ? crew.guard : crew.worker, SIGKILL);
+        job_exits(crew.batch, 0);
+        assert_done();
+    }
+}
+
 E2E(batch_resume, a_killed_guard_costs_nothing)
 {
     struct crew crew = hang("");

@@ -1,8 +1,9 @@
 /* custody batch: what a trial can use, and that none meets the remains of another. */
 #include <unistd.h>
 
+#include "tests/support/agentenv.h"
 #include "tests/support/batch.h"
-#include "tests/support/docker.h"
+#include "tests/support/cloud.h"
 #include "tests/support/modes.h"
 
 #define UNVERIFIED_SECOND                                                                          \
@@ -58,6 +59,39 @@ E2E(batch_trials, each_gets_a_docker_sandbox_of_its_own)
     assert_results("all(.leaks == {} and (.release.scope | index(\"sandbox\")))");
     assert_not_in_docker("container", output("jq -rs '.[0].stderr.tail' " RESULTS));
     assert_batch_left_nothing();
+}
+
+E2E(batch_trials, jobs_are_spread_over_a_cloud_services_sandboxes)
+{
+    setenv("DAYTONA_API_URL", text("%s/api", fake_cloud("daytona", "")), 1);
+    setenv("DAYTONA_API_KEY", "key-of-acme", 1);
+    write_file("t", "echo $CUSTODY_TRIAL\necho $CUSTODY_TRIAL\n");
+    ok(BATCH "--sandbox daytona --jobs 2 t");
+    cr_assert_str_eq(output("cat o/logs/*.stdout | xargs"), "1 2");
+    cr_assert_str_eq(fake_state("map(.state) | join(\" \")"), "destroyed destroyed");
+    assert_batch_left_nothing();
+}
+
+E2E(batch_trials, an_agentenv_bundle_is_held_up)
+{
+    need_agentenv();
+    without_engine();
+    ok("mkdir -p bare/tasks");
+    write_file("bare/tasks/smoke.json",
+               "[{\"id\": \"box\", \"type\": \"deploy_sandbox\", \"sandbox_name\": \"box\","
+               "\"sandbox_mode\": \"vm\", \"exposed_ports\": [8000]}]");
+    ok("echo 'test -n \"$CUSTODY_HANDSHAKE\"' | " BATCH "--agentenv bare -");
+    assert_results(".[0].handshake.status == \"ok\"");
+    assert_journal_empty();
+}
+
+E2E(batch_trials, a_limit_is_its_own_outcome_and_binds_no_later_trial)
+{
+    require("custody run --cpu-time 1s -- true", "CPU time cannot be limited here");
+    write_file("t", "{\"command\": \"while :; do :; done\", \"cpu_time\": \"200ms\"}\n"
+                    "{\"command\": \"true\"}\n");
+    exits(1, BATCH "t");
+    assert_results("map(.outcome) == [\"limit\", \"passed\"] and .[1].usage.cpu_ms < 200");
 }
 
 E2E(batch_trials, an_unverified_release_stops_the_batch_and_its_resume)
