@@ -26,6 +26,7 @@ SOURCES := $(filter-out supervisor/lib/%,$(sort $(shell find helper bridge teard
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN),$(SOURCES)))
 OBJECTS += $(BUILD)/obj/agentenv_helper.o $(BUILD)/obj/modal_plugin.o
 OBJECTS += $(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o
+OBJECTS += $(BUILD)/obj/report_style.o
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -54,7 +55,8 @@ $(BUILD)/obj/agentenv_helper.o: bridge/agentenv/hold.py
 $(BUILD)/obj/modal_plugin.o: bridge/sandbox/modal/direct.py
 $(BUILD)/obj/completion_bash.o: supervisor/cli/completion/bash.sh
 $(BUILD)/obj/completion_fish.o: supervisor/cli/completion/fish.fish
-$(BUILD)/obj/modal_plugin.o $(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o:
+$(BUILD)/obj/report_style.o: supervisor/report/page.css
+$(addprefix $(BUILD)/obj/,modal_plugin.o completion_bash.o completion_fish.o report_style.o):
 	@mkdir -p $(@D)
 	$(call EMBED,$(basename $(@F)),$<)
 

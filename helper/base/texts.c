@@ -82,3 +82,11 @@ const char *text_after(const char *text, const char *prefix)
     size_t length = strlen(prefix);
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
+
+uint64_t text_hash(uint64_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (unsigned char)*text) * 0x100000001B3U;
+    while (*text++);
+    return (hash ^ hash >> 32) * 0xD6E8FEB86659FD93U;
+}

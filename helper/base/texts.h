@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct texts {
     char **items; /* followed by NULL once anything was added, so it can serve as an argv */
@@ -36,3 +37,9 @@ bool text_equal(const char *a, const char *b);
 
 /* What follows `prefix` in `text`, or NULL if it does not begin so. */
 const char *text_after(const char *text, const char *prefix);
+
+#define TEXT_HASH_START 0xCBF29CE484222325U
+
+/* Goes on from `hash` with FNV-1a, and a last stir so that hashes can be added up. A batch's
+ * results hold it, so it must not change. */
+uint64_t text_hash(uint64_t hash, const char *text);

@@ -13,9 +13,6 @@
 #include "supervisor/batch/machine.h"
 #include "supervisor/trial.h"
 
-#define ATTEMPTS_FILE "attempts.jsonl"
-#define DESCRIPTION_LIMIT ((size_t)1 << 20)
-
 static char *make_up_name(void)
 {
     char now[32];

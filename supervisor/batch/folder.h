@@ -5,6 +5,8 @@
 
 #define BATCH_FILE "batch.json"
 #define MACHINE_FILE "machine.json"
+#define ATTEMPTS_FILE "attempts.jsonl"
+#define DESCRIPTION_LIMIT ((size_t)1 << 20)
 
 /* Start from {.results.fd = -1, .attempts.fd = -1}. */
 struct folder {

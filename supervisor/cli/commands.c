@@ -1,6 +1,7 @@
 #include "supervisor/cli/commands.h"
 
 #include "supervisor/batch/batch.h"
+#include "supervisor/report/report.h"
 #include "supervisor/run.h"
 
 const struct command_entry command_table[] = {
@@ -16,6 +17,8 @@ const struct command_entry command_table[] = {
      "run one more command in a held sandbox", run_supervise},
     {"batch", COMMAND_BATCH, "FILE", 1, 1,
      "run a file of trials, each released before its slot is used again", batch_run},
+    {"report", COMMAND_REPORT, "DIR...", 1, SIZE_MAX,
+     "merge the results of batches into outcomes, figures and leaks", report_run},
     {"ps", COMMAND_PS, "", 0, 0, "list the runs that are alive or have something left", command_ps},
     {"stop", COMMAND_STOP, "RUN", 1, 1,
      "end a run and wait for its release, or remove a kept sandbox", command_stop},

@@ -1,0 +1,101 @@
+/* --junit: one suite, with a case for each result. */
+
+#include <string.h>
+
+#include "supervisor/report/formats.h"
+
+static void add_totals(const struct report *report, struct buf *out)
+{
+    const size_t *totals = report->totals;
+    double wall = 0;
+    for (size_t i = 0; i < report->tally_count; i++) {
+        const struct tally *tally = &report->tallies[i];
+        for (size_t n = 0; n < tally->counts[COUNT_RESULTS]; n++)
+            if (tally->samples[n].figures[METRIC_WALL] > 0)
+                wall += tally->samples[n].figures[METRIC_WALL];
+    }
+    buf_format(out, " name=\"custody\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.3f\"",
+               totals[COUNT_RESULTS],
+               totals[OUTCOME_FAILED] + totals[OUTCOME_TIMEOUT] + totals[OUTCOME_LIMIT],
+               totals[OUTCOME_UNVERIFIED], wall / 1000);
+}
+
+static void add_failure(const struct report *report, const struct sample *sample, struct buf *out)
+{
+    const char *element = sample->outcome == OUTCOME_UNVERIFIED ? "error" : "failure";
+    AUTO_BUF story = {0};
+    report_add_story(report, sample, &story);
+    buf_format(out, "<%s type=\"%s\" message=\"", element, outcome_names[sample->outcome]);
+    add_markup(out, buf_text(&story), strcspn(buf_text(&story), "\n"));
+    buf_add_text(out, "\">");
+    add_markup(out, buf_text(&story), story.length);
+    buf_format(out, "</%s>", element);
+}
+
+/* What holds for all of a trial's results is said with the first. */
+static void add_overview(const struct tally *tally, struct buf *out)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        struct summary summary = tally_summary(tally, metric);
+        if (summary.count == 0)
+            continue;
+        buf_format(out, "%s: n %zu", metrics[metric].key, summary.count);
+        for (size_t i = 0; i <= STATISTIC_MAX; i++)
+            if (summary.of[i] >= 0)
+                buf_format(out, ", %s " EXACT, statistic_names[i], summary.of[i]);
+        buf_add_byte(out, '\n');
+    }
+    if (tally->leak_count > 0) {
+        AUTO_FREE char *what = tally_leaks(tally, true);
+        AUTO_FREE char *who = tally_leakers(tally);
+        buf_format(out, "%s left ", who);
+        add_inline_markup(out, what);
+        buf_add_byte(out, '\n');
+    }
+}
+
+static void add_case(const struct report *report, const struct tally *tally, size_t number,
+                     struct buf *out)
+{
+    const struct sample *sample = &tally->samples[number];
+    AUTO_FREE char *label = tally_label(tally);
+    AUTO_BUF remarks = {0};
+    buf_add_text(out, "<testcase classname=\"custody\" name=\"");
+    add_inline_markup(out, label);
+    if (tally->counts[COUNT_RESULTS] > 1)
+        buf_format(out, " [%zu]", number + 1);
+    if (sample->figures[METRIC_WALL] >= 0)
+        buf_format(out, "\" time=\"%.3f", sample->figures[METRIC_WALL] / 1000);
+    buf_add_text(out, "\">");
+    if (sample->outcome != OUTCOME_PASSED)
+        add_failure(report, sample, out);
+    buf_add_text(&remarks, sample->is_flaky ? "flaky: it passed only on a retry\n" : "");
+    buf_add_text(&remarks, sample->is_tainted ? "tainted by an unverified release\n" : "");
+    if (number == 0)
+        add_overview(tally, &remarks);
+    if (remarks.length > 0)
+        buf_format(out, "<system-out>%s</system-out>", remarks.data);
+    buf_add_text(out, "</testcase>\n");
+}
+
+void format_junit(const struct report *report, struct page *page)
+{
+    struct buf *out = &page->text;
+    buf_add_text(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites");
+    add_totals(report, out);
+    buf_add_text(out, ">\n<testsuite");
+    add_totals(report, out);
+    buf_add_text(out, " skipped=\"0\">\n");
+    for (size_t i = 0; i < report->tally_count; i++) {
+        for (size_t n = 0; n < report->tallies[i].counts[COUNT_RESULTS]; n++) {
+            add_case(report, &report->tallies[i], n, out);
+            page_flush(page, false);
+        }
+    }
+    buf_add_text(out, "<system-out>" FIGURES_COVER "</system-out>\n<system-err>");
+    for (size_t i = 0; i < report->note_count; i++) {
+        add_inline_markup(out, report->notes[i].text);
+        buf_add_byte(out, '\n');
+    }
+    buf_add_text(out, "</system-err>\n</testsuite>\n</testsuites>\n");
+}

@@ -1,0 +1,36 @@
+/* The results of several batches, each counted once. */
+#pragma once
+
+#include "supervisor/report/names.h"
+#include "supervisor/report/source.h"
+#include "supervisor/report/tally.h"
+
+/* Something that the reader of a report must know. */
+struct note {
+    const char *kind;
+    char *text;
+};
+
+/* Start from {.stories = -1}, or from an open file. */
+struct report {
+    struct source *sources;
+    size_t source_count;
+    struct tally *tallies; /* in the order of the files of trials */
+    size_t tally_count;
+    struct names ids;
+    size_t totals[COUNT_KINDS];
+    struct names methods[METRIC_COUNT]; /* by which the figures that count were measured */
+    size_t unmeasured[METRIC_COUNT];    /* results that would count, but have no figure */
+    struct note *notes;
+    size_t note_count;
+    bool is_incomplete;
+    int stories; /* what each result that did not pass has to say, kept out of memory */
+};
+
+#define AUTO_REPORT __attribute__((cleanup(report_free))) struct report
+
+int report_merge(struct report *report, const struct texts *paths, struct error *error);
+void report_free(struct report *report);
+
+/* Adds the cause on one line, then where the logs are and the end of stderr. Any bytes. */
+void report_add_story(const struct report *report, const struct sample *sample, struct buf *out);

@@ -1,0 +1,19 @@
+/* Numbers strings from 0, in the order in which they first come. Start from {0}. */
+#pragma once
+
+#include <stdint.h>
+
+#include "helper/base/texts.h"
+
+struct names {
+    struct texts texts; /* by number */
+    uint32_t *slots;    /* a hash table of numbers plus one */
+    size_t size;
+};
+
+#define AUTO_NAMES __attribute__((cleanup(names_free))) struct names
+
+/* A new name gets the number that was `texts.count`. */
+size_t names_number(struct names *names, const char *name);
+
+void names_free(struct names *names);

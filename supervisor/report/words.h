@@ -1,0 +1,40 @@
+/* How a report's parts are worded, and how other people's text is made harmless. */
+#pragma once
+
+#include "supervisor/report/tally.h"
+
+#define FIGURES_COVER                                                                              \
+    "Figures cover results that passed and are not tainted. The spread is the interquartile "      \
+    "range (IQR)."
+
+/* Enough digits for a figure that a program reads. */
+#define EXACT "%.15g"
+
+struct amount {
+    char text[32];
+};
+
+/* Three digits and a unit; "-" for UNMEASURED. */
+struct amount amount_of(enum metric metric, double figure);
+
+const char *plural(size_t count);
+
+/* Adds text that is inert on a terminal, and stays on its line. */
+void add_inline(struct buf *out, const char *text);
+
+/* Adds any bytes as the text of an element or attribute, for XML and HTML alike. */
+void add_markup(struct buf *out, const char *bytes, size_t length);
+
+/* The same, with line ends spelled out. */
+void add_inline_markup(struct buf *out, const char *text);
+
+/* These give raw text, to be freed. */
+
+/* The id, and which variant if there are several. */
+char *tally_label(const struct tally *tally);
+
+/* "process: 3 (sleep), container: 1 (web)", with or without the names. */
+char *tally_leaks(const struct tally *tally, bool with_names);
+
+/* "2 of 5 results, 1 retried attempt" */
+char *tally_leakers(const struct tally *tally);
