@@ -116,7 +116,7 @@ static void note_batches(struct report *report)
 
 static void note_source(struct report *report, const struct source *source)
 {
-    report->is_incomplete |= source->damaged > 0 || !source->id;
+    report->is_incomplete |= !source->id;
     if (!source->id)
         note(report, "no_plan", "%s comes with no readable batch.json, so results may be missing",
              source->path);

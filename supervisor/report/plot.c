@@ -94,7 +94,7 @@ static void add_ticks(const struct scale *scale, bool as_labels, struct buf *out
 static void add_axis(const struct scale *scale, struct buf *out)
 {
     buf_format(out, "<span class='dim'>%s</span><svg height='24'>",
-               scale->low == 0 ? "" : "logarithmic scale");
+               scale->low == 0 ? "" : "log scale");
     add_ticks(scale, true, out);
     buf_add_text(out, "</svg><span></span>\n");
 }
