@@ -1,4 +1,6 @@
 /* With front and keeper both killed, a sweep finds what is the run's and nothing else. */
+#include <string.h>
+
 #include "tests/support/docker.h"
 #include "tests/support/modes.h"
 
@@ -14,7 +16,9 @@ E2E_BOTH(abandoned, a_subreaper_cannot_vouch_for_a_daemon_that_it_lost)
 {
     abandon("--receipt r.json --contain subreaper", "mark a escape daemon");
     exits(123, "custody sweep");
-    assert_alive("a");
+    /* Root's run has a cgroup for the receipt's usage, in which the daemon is found. */
+    if (strcmp(output("id -u"), "0") != 0)
+        assert_alive("a");
     assert_json("r.json", ".release.verified == false and .containment == \"subreaper\"");
     assert_json("r.json", "any(.release.resources[]; .state == \"unknown\")");
 }

@@ -30,7 +30,7 @@ E2E(hermes, a_variable_that_cannot_be_honoured_is_named)
 {
     static const char *const cases[][2] = {
         {"TERMINAL_ENV=teleport", "TERMINAL_ENV: unknown backend 'teleport'"},
-        {"TERMINAL_CONTAINER_MEMORY=512", "TERMINAL_CONTAINER_MEMORY: the local backend cannot"},
+        {"TERMINAL_CONTAINER_DISK=512", "TERMINAL_CONTAINER_DISK: the local backend cannot"},
         {"TERMINAL_TIMEOUT=soon", "TERMINAL_TIMEOUT: --timeout needs a duration"},
         {"TERMINAL_ENV=docker TERMINAL_DOCKER_VOLUMES=/a:/b", "VOLUMES: it must be a JSON array"},
         {"TERMINAL_ENV=docker TERMINAL_DOCKER_EXTRA_ARGS='[\"--gpus\"]'", "EXTRA_ARGS: custody"},
