@@ -81,7 +81,7 @@ int setup_gather_secrets(struct run *run, struct error *error)
     return result;
 }
 
-static int plan_confinement(struct run *run, struct error *error)
+static int choose_privileges(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
     struct privileges *privileges = &run->privileges;
@@ -91,7 +91,24 @@ static int plan_confinement(struct run *run, struct error *error)
         (options->dropped_capabilities &&
          privileges_choose_drops(privileges, options->dropped_capabilities, error) < 0))
         return -EINVAL;
-    if (options->containment == CONTAIN_PIDNS && pipe2(run->lifeline, O_CLOEXEC) < 0)
+    return 0;
+}
+
+int setup_check_names(const struct options *options, struct error *error)
+{
+    struct run run = {.options = options, .secrets = secrets_new()};
+    int result = setup_gather_secrets(&run, error) < 0 ? -EINVAL : choose_privileges(&run, error);
+    privileges_free(&run.privileges);
+    texts_free(&run.secret_values);
+    secrets_free(run.secrets);
+    return result;
+}
+
+static int plan_confinement(struct run *run, struct error *error)
+{
+    if (choose_privileges(run, error) < 0)
+        return -EINVAL;
+    if (run->options->containment == CONTAIN_PIDNS && pipe2(run->lifeline, O_CLOEXEC) < 0)
         return error_from_errno(error, "cannot make a pipe");
     return 0;
 }

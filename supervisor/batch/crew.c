@@ -82,7 +82,6 @@ static void run_again(struct crew *crew, struct member *member)
 static void take_release(struct crew *crew, struct member *member, const struct json *report)
 {
     enum result_outcome outcome = line_outcome(report);
-    const char *said = json_text(json_get(report, "message"));
     const char *obstacle = json_text(json_get(report, "obstacle"));
     /* What interrupted the batch may have reached the command first. */
     bool is_interrupted = json_is(json_get(report, "interrupted"), JSON_TRUE) ||
@@ -98,7 +97,7 @@ static void take_release(struct crew *crew, struct member *member, const struct 
     }
     if (outcome != OUTCOME_UNVERIFIED)
         return;
-    const char *words = said && text_after(said, "custody: ") ? text_after(said, "custody: ") : "";
+    const char *words = line_message(report);
     display_say(&crew->display, "%s, line %u: %.*s", crew->plan->input.name,
                 member->order.entry.line, (int)strlen(words) - (*words != '\0'), words);
     crew->is_tainted = true;

@@ -64,6 +64,9 @@ static void describe(const struct finished *finished, bool is_retried, struct bu
     for (const struct json *leak = json_first(json_get(report, "leaks")); leak; leak = leak->next)
         buf_format(out, ", leaked %s: %s", leak->key, leak->text);
     buf_add_text(out, finished->is_tainted ? ", tainted)" : ")");
+    const char *why = line_message(report);
+    if (outcome == OUTCOME_FAILED && *why)
+        buf_format(out, ": %.*s", (int)strcspn(why, "\n"), why);
 }
 
 void display_trial(struct display *display, const struct finished *finished, bool is_retried)

@@ -17,6 +17,13 @@ enum result_outcome line_outcome(const struct json *report)
     return status == 0 && text_equal(ending, "exit") ? OUTCOME_PASSED : OUTCOME_FAILED;
 }
 
+const char *line_message(const struct json *report)
+{
+    const char *said = json_text(json_get(report, "message"));
+    const char *words = said ? text_after(said, "custody: ") : "";
+    return words ? words : said;
+}
+
 void line_compose(const struct finished *finished, struct buf *line)
 {
     static struct utsname system;

@@ -12,4 +12,8 @@ struct finished {
 };
 
 enum result_outcome line_outcome(const struct json *report);
+
+/* What custody said, without its name in front; or "". */
+const char *line_message(const struct json *report);
+
 void line_compose(const struct finished *finished, struct buf *line);

@@ -9,6 +9,7 @@
 #include "helper/base/units.h"
 #include "supervisor/batch/spec.h"
 #include "supervisor/say.h"
+#include "supervisor/setup.h"
 
 #define MOST_ERRORS_SHOWN 20
 #define REMEMBERED 64
@@ -70,6 +71,8 @@ static int check_trial(struct checker *checker, const struct entry *entry, struc
     uint64_t *known = &checker->completed[spec.options_hash % REMEMBERED];
     if (result == 0 && *known != spec.options_hash)
         result = spec_complete(&spec, 0, 1, error);
+    if (result == 0 && *known != spec.options_hash)
+        result = setup_check_names(&spec.options, error);
     if (result == 0)
         *known = spec.options_hash;
     return result;

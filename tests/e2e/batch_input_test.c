@@ -74,6 +74,8 @@ E2E(batch_input, a_bad_line_is_named_before_anything_runs)
         {"{\"command\": \"true\", \"id\": \"a\\u0000b\"}", "\"id\""},
         {"{\"command\": [\"echo\", 1]}", "array of strings"},
         {"{\"command\": \" \"}", "not empty"},
+        {"{\"command\": \"true\", \"user\": \"no-such-user\"}", "no-such-user"},
+        {"{\"command\": \"true\", \"redact_file\": \"absent\"}", "absent"},
         {"{\"id\": \"b\"}", "no \"command\""},
         {"{\"command\": \"true\"", "JSON"},
         {"[\"true\"]", "JSON object"},

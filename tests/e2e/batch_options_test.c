@@ -32,7 +32,7 @@ E2E(batch_options, what_a_timeout_cut_short_is_no_leak)
 E2E(batch_options, fail_on_leak_and_a_missing_program_fail_a_trial)
 {
     write_file("t", "{\"command\": \"mark a & await a\"}\n{\"command\": [\"no-such-program\"]}\n");
-    exits(1, BATCH "--fail-on-leak t");
+    assert_has(exits(1, BATCH "--fail-on-leak t").out, "no-such-program");
     assert_results("map([.outcome, .exit_status]) == [[\"failed\", 121], [\"failed\", 127]]");
     assert_results(".[1].message | contains(\"no-such-program\")");
 }
@@ -64,6 +64,13 @@ E2E(batch_options, retries_give_one_result)
         "map([.outcome, .attempt]) == [[\"passed\", 2], [\"failed\", 3], [\"passed\", 1]]");
     cr_assert_str_eq(output("jq -r '\"\\(.id).\\(.attempt)\"' o/attempts.jsonl | xargs"),
                      "1.1 2.1 2.2");
+}
+
+E2E(batch_options, a_torn_attempt_does_not_spoil_the_next)
+{
+    ok("mkdir o && printf '{\"id' >o/attempts.jsonl");
+    exits(1, "echo false | " BATCH "--retries 1 -");
+    cr_assert_str_eq(output("tail -n1 o/attempts.jsonl | jq .attempt"), "1");
 }
 
 E2E(batch_options, fail_fast_interrupts_the_rest)
