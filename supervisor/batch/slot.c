@@ -132,6 +132,10 @@ static int settle_in(struct slot *slot, struct error *error)
 {
     const struct slot_setup *setup = slot->setup;
     const struct numbers *asked = &setup->plan->kept_fds;
+    slot->sign =
+        mmap(NULL, sizeof *slot->sign, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (slot->sign == MAP_FAILED)
+        return error_from_errno(error, "cannot map memory");
     AUTO_NUMBERS kept = {0};
     numbers_add(&kept, slot->channel.fd);
     numbers_add(&kept, fileno(setup->plan->input.spool));
@@ -144,10 +148,6 @@ static int settle_in(struct slot *slot, struct error *error)
             return error_from_errno(error, "cannot open /dev/null");
     if (setup->cpus && sched_setaffinity(0, sizeof *setup->cpus, setup->cpus) < 0)
         return error_from_errno(error, "cannot --pin slot %zu", setup->number);
-    slot->sign =
-        mmap(NULL, sizeof *slot->sign, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (slot->sign == MAP_FAILED)
-        return error_from_errno(error, "cannot map memory");
     return tree_become_subreaper(error);
 }
 
