@@ -14,10 +14,9 @@
 
 #define PASSED_DOWN "cgroup.subtree_control"
 
-static struct {
-    pid_t mover;
-    char *home;
-} move;
+/* The cgroup that this process, or the one that it was forked from, stepped aside in. */
+static char *vacated;
+static pid_t mover;
 
 static void read_words(int cgroup, const char *file, struct texts *words)
 {
@@ -72,8 +71,8 @@ void delegation_step_aside(bool is_needed)
         unlinkat(home, CGROUP_ASIDE, AT_REMOVEDIR);
         return;
     }
-    move.mover = getpid();
-    move.home = text_copy(place.path);
+    text_replace(&vacated, text_copy(place.path));
+    mover = getpid();
 }
 
 void delegation_step_back(void)
@@ -82,13 +81,13 @@ void delegation_step_back(void)
         LINKS_WITH_ONE_CHILD = 3
     };
     struct stat status;
-    if (move.mover != getpid())
+    if (!vacated)
         return;
-    move.mover = 0;
-    AUTO_CLOSE int home = open(move.home, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    text_replace(&move.home, NULL);
+    AUTO_CLOSE int home = open(vacated, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int aside = openat(home, CGROUP_ASIDE, O_PATH | O_DIRECTORY | O_CLOEXEC);
     /* A run that could not be released keeps its limits. */
-    if (fstat(home, &status) < 0 || status.st_nlink > LINKS_WITH_ONE_CHILD)
+    if (aside < 0 || fstat(home, &status) < 0 || status.st_nlink > LINKS_WITH_ONE_CHILD ||
+        (mover != getpid() && has_others(aside)))
         return;
     AUTO_TEXTS passed = {0};
     read_words(home, PASSED_DOWN, &passed);

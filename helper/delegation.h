@@ -10,7 +10,7 @@
  * only where the cgroup's owner expects it. */
 void delegation_step_aside(bool is_needed);
 
-/* Puts things back, if this is the process that stepped aside. */
+/* Puts things back, if this is the process that stepped aside, or the last of its forks. */
 void delegation_step_back(void);
 
 /* Whether the controller is, or could be, passed down from the cgroup at `path`. */

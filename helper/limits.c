@@ -29,10 +29,10 @@ bool limits_have(const struct limits *limits, enum resource resource)
     return given[resource];
 }
 
-bool limits_any(const struct limits *limits)
+bool limits_need_controller(const struct limits *limits)
 {
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
-        if (limits_have(limits, resource))
+        if (limits_have(limits, resource) && resource_names[resource].controller_v2)
             return true;
     return false;
 }

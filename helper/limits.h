@@ -34,7 +34,9 @@ struct resource_names {
 extern const struct resource_names resource_names[RESOURCE_COUNT];
 
 bool limits_have(const struct limits *limits, enum resource resource);
-bool limits_any(const struct limits *limits);
+
+/* Whether any of them takes a controller of cgroup v2. */
+bool limits_need_controller(const struct limits *limits);
 
 /* Refuses values that mean nothing on any machine. */
 int limits_check(const struct limits *limits, struct error *error);

@@ -230,7 +230,13 @@ bool meter_ran_out_of_memory(struct meter *meter)
     return meter->alarm_has_rung && meter_peak_memory(meter) + MEMORY_SLACK > meter->limits.memory;
 }
 
+/* The count can include forks that a cgroup above refused. Before Linux 6.1 there is no peak to
+ * tell them apart. */
 bool meter_ran_out_of_pids(const struct meter *meter)
 {
-    return read_figure(&meter->gauges[RESOURCE_PIDS], "pids.events", "max ") > 0;
+    const struct gauge *gauge = &meter->gauges[RESOURCE_PIDS];
+    if (read_figure(gauge, "pids.events", "max ") <= 0)
+        return false;
+    int64_t peak = read_figure(gauge, "pids.peak", "");
+    return peak < 0 || peak >= meter->limits.pids;
 }

@@ -171,6 +171,7 @@ int run_supervise(const struct options *options)
         delegation_step_back();
     } else if (keeper == 0) {
         keeper_run(&run);
+        delegation_step_back();
     } else {
         attend(&run, keeper);
         bool lost_output = run.progress->holds_output && !run.progress->life.has_handshake;

@@ -37,9 +37,9 @@ static bool reports_usage(const struct options *options)
 void metering_make_room(const struct options *options)
 {
     struct limits limits = metering_limits(options);
-    if (limits_any(&limits) || reports_usage(options) ||
-        (options->command & (COMMAND_BATCH | COMMAND_SERVE)))
-        delegation_step_aside(limits_any(&limits));
+    bool is_needed = limits_need_controller(&limits);
+    if (is_needed || reports_usage(options) || (options->command & (COMMAND_BATCH | COMMAND_SERVE)))
+        delegation_step_aside(is_needed);
 }
 
 static int record(void *journal, const char *path, const char *mount, struct error *error)

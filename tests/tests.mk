@@ -4,6 +4,7 @@
 #   make test-unit | test-e2e      one half, without the sanitizers
 #   make test-plain | test-sanitized
 #   make test FILTER='handshake/*' only the tests whose suite/name matches the pattern
+#   make test-unified              limits and usage, in a virtual machine that has only cgroup v2
 #   make bench BENCH=startup       only the benchmarks named
 #   make chaos ROUNDS=500 SEED=1   random escapes and endings; the seed is the clock's by default
 
@@ -143,6 +144,11 @@ $(TESTS)/chaos: $(wildcard tests/chaos/*.[ch])
 ROUNDS ?= 500
 chaos: $(TESTS)/chaos $(TESTS)/bin/custody $(FIXTURES)
 	@$(TESTS)/chaos $(TESTS)/bin $(ROUNDS) $(E2E_JOBS) $(SEED)
+
+.PHONY: test-unified
+test-unified: $(addprefix $(TESTS)/bin/,custody consume mark await)
+	@sh tests/tools/machine.sh $(TOOLS)/machine
+	@sh tests/unified/boot.sh $(TOOLS)/machine $(TESTS)/bin '$(FILTER)'
 
 -include $(TEST_OBJECTS:.o=.d)
 include tests/hosts/hosts.mk

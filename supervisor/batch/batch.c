@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/delegation.h"
 #include "helper/signals.h"
 #include "supervisor/batch/crew.h"
 #include "supervisor/batch/leftovers.h"
@@ -68,6 +69,7 @@ static int conclude(struct crew *crew)
         return EXIT_USAGE;
     if (crew->is_tainted)
         return EXIT_UNVERIFIED;
+    delegation_step_back();
     /* A shell's loop stops only for a command that died of its Ctrl-C. */
     if (crew->interrupt.flag && crew->interrupt.value == SIGINT)
         signals_suffer(getpid(), SIGINT);

@@ -5,6 +5,7 @@
 
 #include "helper/base/quote.h"
 #include "supervisor/cli/parse.h"
+#include "supervisor/metering.h"
 
 /* Linux executes nothing with a longer argument. */
 #define LONGEST_WORD 131071
@@ -300,5 +301,9 @@ int spec_complete(struct spec *spec, size_t slot, uint32_t repeat, struct error 
     options->tmpdir = true;
     /* The result has the leaks. */
     options->quiet = true;
-    return parse_check_operands(options, error);
+    if (parse_check_operands(options, error) < 0)
+        return -EINVAL;
+    /* The file is checked while the batch is still one process, which is when room can be made. */
+    metering_make_room(options);
+    return 0;
 }
