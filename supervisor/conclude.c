@@ -49,6 +49,13 @@ static void explain_silence(struct run *run)
                        ending_name(progress->life.ending));
 }
 
+static const char *limit_met(const struct progress *progress)
+{
+    if (progress->life.ending == ENDING_LIMIT)
+        return resource_names[progress->limit].key;
+    return progress->driver.ran_out_of_memory ? resource_names[RESOURCE_MEMORY].key : NULL;
+}
+
 static char *tell_story(const struct run *run, const struct usage *usage)
 {
     const struct progress *progress = run->progress;
@@ -58,7 +65,7 @@ static char *tell_story(const struct run *run, const struct usage *usage)
     struct story story = {
         .containment = progress->containment ? containment_names[progress->containment] : NULL,
         .ended_by = ending_name(progress->life.ending),
-        .limit = progress->life.ending == ENDING_LIMIT ? resource_names[progress->limit].key : NULL,
+        .limit = limit_met(progress),
         .wait_status = progress->command.exited ? &progress->command.status : NULL,
         .handshake = handshake.data,
         .tail = run->tail,

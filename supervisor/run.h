@@ -31,6 +31,7 @@ struct driver_report {
     bool asked;    /* a held sandbox has been sent the command */
     bool finished; /* the command has ended with `status` */
     int status;
+    bool ran_out_of_memory;
     enum sandbox_presence presence; /* of what it had started */
     struct error problem;
 };

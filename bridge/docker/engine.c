@@ -139,6 +139,7 @@ static bool take_reply(const struct docker_engine *engine, struct docker_call *c
     bool well_formed =
         body->length == 0 || json_parse(body->data, body->length, &call->json, &ignored) == 0;
     call->status = exchange->status;
+    call->has_body = body->length > 0;
     if (call->status / 100 != 2)
         call->problem = describe_refusal(engine, call->path, exchange, call->json);
     return well_formed && (call->status / 100 == 2 || call->status == 404);

@@ -19,7 +19,8 @@ struct docker_call {
     char *path;
     const char *body; /* JSON, or NULL */
     size_t reply_limit;
-    int status;        /* 0 if no usable reply came */
+    int status; /* 0 if no usable reply came */
+    bool has_body;
     struct json *json; /* the reply's body, if it is JSON */
     char *problem;     /* a whole message, unless the status is 2xx */
 };

@@ -136,6 +136,10 @@ struct sandbox_backend {
     enum sandbox_presence (*cancel)(struct sandbox *sandbox, int64_t mark, int signal,
                                     struct error *error);
 
+    /* Whether the kernel is known to have killed a process in it for lack of memory. May be NULL.
+     */
+    bool (*ran_out_of_memory)(const struct sandbox *sandbox);
+
     /* Safe to repeat, and for a sandbox that was never made. It may add to the handle. */
     int (*destroy)(struct sandbox *sandbox, struct error *error);
 

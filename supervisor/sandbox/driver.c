@@ -137,6 +137,15 @@ static int create(struct driver *driver, struct error *error)
     return kept_obtain(&(struct kept){&driver->journal, options->reuse, shape}, sandbox, error);
 }
 
+/* In a shared sandbox, the kill may have been of another run's command. */
+static bool was_killed_for_memory(const struct session *session)
+{
+    const struct sandbox *sandbox = &session->driver->sandbox;
+    return session->status == 128 + SIGKILL && !session->cut_short && sandbox->settings->memory &&
+           sandbox->role == SANDBOX_OWN && sandbox->backend->ran_out_of_memory &&
+           sandbox->backend->ran_out_of_memory(sandbox);
+}
+
 static int run_command(struct driver *driver)
 {
     const struct options *options = driver->run->options;
@@ -154,6 +163,7 @@ static int run_command(struct driver *driver)
     }
     report->status = session.status;
     report->finished = true;
+    report->ran_out_of_memory = was_killed_for_memory(&session);
     return session.status;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <time.h>
 
 #include "bridge/docker/probe.h"
 #include "bridge/sandbox/docker/cancel.h"
@@ -16,6 +17,10 @@
 
 /* Some storage drivers copy the whole image for each container. */
 #define CREATE_PATIENCE (300 * SECOND)
+
+/* How long the engine gets to hear of a kill, and to answer. */
+#define EVENT_LAG (200 * MILLISECOND)
+#define EVENT_PATIENCE (3 * SECOND)
 
 static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
                  struct error *error)
@@ -182,6 +187,24 @@ static int create(struct sandbox *sandbox, struct error *error)
     return start(&link, sandbox, container, error);
 }
 
+/* The container may have removed itself by now, but its events stay. */
+static bool ran_out_of_memory(const struct sandbox *sandbox)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    long long until = now.tv_sec * SECOND + now.tv_nsec / 1000 + EVENT_LAG;
+    AUTO_FREE char *filters =
+        text_format("{\"container\":[\"%s\"],\"event\":[\"oom\"]}", sandbox_get(sandbox, "id"));
+    struct buf path = {0};
+    buf_format(&path, "/events?since=1&until=%lld.%06lld&filters=", until / SECOND, until % SECOND);
+    quote_url(&path, filters);
+    AUTO_LINK link = {0};
+    link_resume(&link, sandbox);
+    link.engine.patience = EVENT_PATIENCE;
+    const struct docker_call *call = link_call(&link, "GET", buf_take(&path), NULL);
+    return call->status == 200 && call->has_body;
+}
+
 const struct sandbox_backend docker_backend = {
     .name = "docker",
     .options =
@@ -192,6 +215,7 @@ const struct sandbox_backend docker_backend = {
     .create = create,
     .exec = exec_command,
     .cancel = cancel_command,
+    .ran_out_of_memory = ran_out_of_memory,
     .destroy = remains_destroy,
     .look = remains_look,
     .remedy = remains_remedy,
