@@ -152,14 +152,24 @@ E2E_BOTH(batch_trials, nothing_carries_over_in_a_worker)
                "{\"command\": \"exec sleep 60\", \"timeout\": \"5ms\"}\n"
                "{\"command\": \"setsid sleep 60 & kill -USR2 $PPID\", \"receipt\": \"r.json\"}\n"
                "{\"command\": \"true\", \"owner\": \"parent\", \"contain\": \"subreaper\"}\n");
-    write_file("last", "{\"command\": \"true\", \"cleanup\": \"kill -TERM $PPID\"}\n"
-                       "{\"command\": \"echo >>runs\"}\n");
+    write_file("last", "{\"command\": \"true\", \"cleanup\": \"true\"}\n");
     exits(1, "cat ends mess mess mess last ends | " BATCH "-");
     write_file("first-look", batch_log(0, "stdout"));
     write_file("last-look", batch_log(-1, "stdout"));
     ok("diff first-look last-look");
-    cr_assert_str_eq(read_file("runs"), "\n");
     assert_batch_left_nothing();
+}
+
+E2E(batch_trials, a_stop_that_came_too_late_does_not_end_the_next_trial)
+{
+    /* The second slot is idle from its two results until the first one's warm-up ends. */
+    write_file("t", "await go\necho $PPID >worker\n");
+    struct job *batch = start("exec " BATCH "--jobs 2 --warmup 1 --repeat 2 t");
+    wait_until("test $(wc -l <" RESULTS ") = 2");
+    process_signal(process_open((pid_t)strtol(read_file("worker"), NULL, 10)), SIGRTMAX - 2);
+    ok("touch go");
+    job_exits(batch, 0);
+    assert_results("map(select(.id == \"1\").slot) | sort == [0, 1]");
 }
 
 E2E(batch_trials, a_thousand_that_leak_one_port_all_pass)
