@@ -98,7 +98,7 @@ int cgroup_locate(struct cgroup_place *place, struct error *error)
 {
     AUTO_FREE char *own = own_cgroup(NULL);
     char *last = own ? strrchr(own, '/') : NULL;
-    bool is_aside = text_equal(last, "/" CGROUP_ASIDE);
+    bool is_aside = last && text_equal(last, "/" CGROUP_ASIDE);
     if (is_aside)
         last[last == own] = '\0';
     struct search search = {NULL, own, place};

@@ -79,26 +79,26 @@ limits_memory() {
 }
 
 limits_pids() {
-    run 124 "$@" --pids 4 -- sh -c 'for i in 1 2 3 4 5 6; do sleep 600 & echo $i; done'
+    run 124 --pids 4 -- sh -c 'for i in 1 2 3 4 5 6; do sleep 600 & echo $i; done'
     [ "$(tail -n 1 out)" = 3 ]
     says limit pids
 }
 
 limits_cpus() {
-    run 0 "$@" --cpus 0.1 -- consume 0 200
+    run 0 --cpus 0.1 -- consume 0 200
     over wall_ms 1500
-    run 0 "$@" --cpuset 1 -- grep Cpus_allowed_list /proc/self/status
+    run 0 --cpuset 1 -- grep Cpus_allowed_list /proc/self/status
     grep -q ':.1$' out
-    run 124 "$@" --cpu-time 300ms -- sh -c 'while :; do consume 0 100; done'
+    run 124 --cpu-time 300ms -- sh -c 'for i in $(seq 50); do consume 0 100; done'
     says limit cpu_time
     over cpu_ms 300
 }
 
 limits_everything() {
-    limits_memory "$@"
-    limits_pids "$@"
-    limits_cpus "$@"
-    measures_the_tree "$@"
+    limits_memory
+    limits_pids
+    limits_cpus
+    measures_the_tree
 }
 
 # First, while no controller has been turned on.
