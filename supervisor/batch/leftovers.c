@@ -20,6 +20,15 @@ static bool is_of_batch(const char *state, const char *run, const char *batch)
     return text_equal(record_get(journal_header(&journal), "batch"), batch);
 }
 
+/* A run that was killed before its first line owns nothing, and does not say whose it was. */
+static void drop_if_empty(const char *state, const char *run)
+{
+    AUTO_JOURNAL journal = JOURNAL_CLOSED;
+    if (journal_open(&journal, state, run, NULL) == 0 && lseek(journal.fd, 0, SEEK_END) == 0 &&
+        journal_claim(&journal, clock_now()) == 0 && lseek(journal.fd, 0, SEEK_END) == 0)
+        journal_delete(&journal);
+}
+
 static bool sweep_one(const char *state, const char *run, struct secrets *secrets)
 {
     AUTO_BUF output = {0};
@@ -59,5 +68,7 @@ bool leftovers_sweep(const char *state, const char *batch, struct secrets *secre
     for (size_t i = 0; i < runs.count; i++)
         if (is_of_batch(state, runs.items[i], batch))
             is_clean = sweep_one(state, runs.items[i], secrets) && is_clean;
+        else
+            drop_if_empty(state, runs.items[i]);
     return is_clean;
 }

@@ -146,6 +146,14 @@ E2E(batch_resume, after_a_reboot)
     assert_done();
 }
 
+E2E(batch_resume, after_a_kill_that_left_an_empty_journal_entry)
+{
+    write_file("t", "true\n");
+    ok(BATCH "t && install -m 600 /dev/null \"$CUSTODY_STATE_DIR\"/0123456789abcdef.run");
+    ok(RESUME "t");
+    assert_journal_empty();
+}
+
 E2E(batch_resume, a_trial_that_always_kills_its_worker_is_given_up)
 {
     write_file("t", "echo >>runs; kill -KILL $PPID; sleep 60\n");
