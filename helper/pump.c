@@ -9,6 +9,9 @@
 
 #define CHUNK 65536
 
+/* In a pipe of the usual size, a fast writer and custody would only take turns. */
+#define BUSY_PIPE (4 * CHUNK)
+
 int pump_open(struct pump *pump, struct error *error)
 {
     int ends[2];
@@ -63,6 +66,11 @@ static size_t read_once(struct pump *pump)
 {
     static char bytes[CHUNK];
     ssize_t count = pump->source < 0 ? -EAGAIN : fd_read(pump->source, bytes, sizeof bytes);
+    if (count == CHUNK && !pump->is_busy) {
+        pump->is_busy = true;
+        if (fcntl(pump->source, F_GETPIPE_SZ) < BUSY_PIPE)
+            fcntl(pump->source, F_SETPIPE_SZ, BUSY_PIPE);
+    }
     if (count > 0)
         deliver(pump, bytes, (size_t)count);
     else if (count != -EAGAIN)

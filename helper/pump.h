@@ -15,6 +15,7 @@ struct pump {
     struct mask_stream *mask; /* for what goes to the outlet */
     void (*listener)(void *context, const char *bytes, size_t length); /* 0 bytes at the end */
     void *context;
+    bool is_busy; /* it has once been full */
 };
 
 #define PUMP_UNUSED ((struct pump){.source = -1, .command_end = -1})

@@ -134,6 +134,7 @@ test-sanitized:
 
 test:
 	@$(MAKE) --no-print-directory test-plain
+	@$(MAKE) --no-print-directory test-vectors
 	@$(MAKE) --no-print-directory test-bindings
 	@$(MAKE) --no-print-directory test-sanitized
 
@@ -153,6 +154,7 @@ test-unified: $(addprefix $(TESTS)/bin/,custody consume mark await)
 -include $(TEST_OBJECTS:.o=.d)
 include tests/hosts/hosts.mk
 include tests/bindings.mk
+include tests/vectors/vectors.mk
 include tests/fakes/cloud/cloud.mk
 
 # Linters

@@ -75,16 +75,19 @@ static uint32_t add_child(struct matcher *matcher, uint32_t parent, uint8_t byte
     return child;
 }
 
-void matcher_add(struct matcher *matcher, const char *bytes, size_t length)
+bool matcher_add(struct matcher *matcher, const char *bytes, size_t length)
 {
     uint32_t state = MATCHER_ROOT;
+    bool is_new = true;
     for (size_t i = 0; i < length; i++) {
         uint32_t child = find_child(matcher, state, (uint8_t)bytes[i]);
         state = child ? child : add_child(matcher, state, (uint8_t)bytes[i]);
+        is_new = is_new && matcher->nodes[state].match != i + 1;
     }
     matcher->nodes[state].match = (uint32_t)length;
     if (length > matcher->longest)
         matcher->longest = (uint32_t)length;
+    return is_new;
 }
 
 /* Every state, the shallow ones first; to be freed. */

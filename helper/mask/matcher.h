@@ -32,7 +32,9 @@ struct matcher {
 
 void matcher_init(struct matcher *matcher);
 void matcher_free(struct matcher *matcher);
-void matcher_add(struct matcher *matcher, const char *bytes, size_t length);
+
+/* Returns false if it begins with a pattern that was there already. */
+bool matcher_add(struct matcher *matcher, const char *bytes, size_t length);
 
 /* Must come between adding and stepping. */
 void matcher_link(struct matcher *matcher);

@@ -12,6 +12,7 @@ struct patterns *patterns_new(void)
     struct patterns *patterns = memory_new(sizeof *patterns);
     for (int form = 0; form < FORM_COUNT; form++)
         matcher_init(&patterns->matchers[form]);
+    patterns->sieve = memory_new(sizeof *patterns->sieve);
     return patterns;
 }
 
@@ -22,6 +23,8 @@ void patterns_free(struct patterns *patterns)
     for (int form = 0; form < FORM_COUNT; form++)
         matcher_free(&patterns->matchers[form]);
     prefilter_free(&patterns->prefilter);
+    sieve_free(patterns->sieve);
+    free(patterns->sieve);
     free(patterns);
 }
 
@@ -34,7 +37,8 @@ void patterns_compile(struct patterns *patterns)
 
 static void add_whole(struct patterns *patterns, enum form form, const char *bytes, size_t length)
 {
-    matcher_add(&patterns->matchers[form], bytes, length);
+    bool is_new = matcher_add(&patterns->matchers[form], bytes, length);
+    sieve_add(patterns->sieve, bytes, length, is_new);
     prefilter_add(&patterns->prefilter, bytes);
 }
 

@@ -4,6 +4,7 @@
 
 #include "helper/mask/matcher.h"
 #include "helper/mask/prefilter.h"
+#include "helper/mask/sieve.h"
 
 /* So much of a secret is masked even without the rest: a line of it, or what a cut has left. */
 #define PIECE_BYTES 8
@@ -17,6 +18,7 @@ enum form {
 struct patterns {
     struct matcher matchers[FORM_COUNT];
     struct prefilter prefilter;
+    struct sieve *sieve; /* which scanning changes */
 };
 
 struct patterns *patterns_new(void);

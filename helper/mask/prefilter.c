@@ -64,8 +64,7 @@ void prefilter_build(struct prefilter *filter)
         *slot(filter, filter->grams[i]) = 1;
 }
 
-/* The offset of the first escape, or of the last byte of the first gram; else `length`. This loop
- * is where plain output spends its time. */
+/* The offset of the first escape, or of the last byte of the first gram; else `length`. */
 static size_t find_stop(const struct prefilter *filter, const char *bytes, size_t at, size_t length)
 {
     for (uint32_t gram = 0; at < length; at++) {

@@ -3,9 +3,7 @@
  * start of an escape. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "helper/mask/squeeze.h"
 
 #define GRAM_BYTES 4
 
@@ -22,11 +20,6 @@ struct candidate {
     size_t start;
     size_t end;
 };
-
-static inline bool is_line_end(char byte)
-{
-    return byte == '\n' || byte == '\r';
-}
 
 void prefilter_free(struct prefilter *filter);
 

@@ -1,7 +1,8 @@
 /* Nothing tells whether a backslash or a percent sign is an escape, so both readings are followed.
  * A view is one reading: the root is the text as written, and each other view undoes one kind of
  * escape in what its parent reads. A view lives only from an escape until no match in progress
- * reaches back to it. So most text has just the root, which the prefilter then moves along. */
+ * reaches back to it. So most text has just the root, which the prefilter then moves along,
+ * and which leaps over what the sieve has cleared. */
 #include "helper/mask/scanner.h"
 
 #include <string.h>
@@ -195,16 +196,80 @@ static struct candidate next_candidate(struct scanner *scanner, const char *byte
     return next;
 }
 
-void scanner_feed(struct scanner *scanner, const char *bytes, size_t length)
+/* Returns `end`, unless `at` is past that already. */
+static size_t read_on(struct scanner *scanner, const char *bytes, size_t at, size_t end)
 {
-    for (size_t at = 0; at < length;) {
-        struct candidate candidate = next_candidate(scanner, bytes, at, length);
+    while (at < end) {
+        struct candidate candidate = next_candidate(scanner, bytes, at, end);
         for (at = candidate.start; at < candidate.end; at++) {
             uint64_t position = scanner->position + at;
             take(scanner->root, &(struct symbol){position, position + 1, bytes[at]}, NULL);
         }
     }
-    scanner->position += length;
+    return at;
+}
+
+/* Reads on until no escape is being followed, and no match that began before `at`. */
+static size_t settle(struct scanner *scanner, const char *bytes, size_t at, size_t length)
+{
+    const struct view *root = scanner->root;
+    uint64_t from = scanner->position + at;
+    while (at < length && (has_active_child(root) || cursor_reach(&root->cursor) < from))
+        at = read_on(scanner, bytes, at, at + 1);
+    return at;
+}
+
+/* Enough text for the longest match, and for the matches that were in progress as it began. */
+static size_t run_up(const struct patterns *patterns)
+{
+    uint32_t plain = patterns->matchers[FORM_PLAIN].longest;
+    uint32_t base64 = patterns->matchers[FORM_BASE64].longest;
+    return 2 * (size_t)(plain > base64 ? plain : base64);
+}
+
+/* Nothing is found between `at` and `target`. Returns from where to read so as to be at `target`
+ * in the state that reading all of it would give. */
+static size_t leap(struct scanner *scanner, const char *bytes, size_t at, size_t target)
+{
+    size_t needed = run_up(scanner->search.patterns);
+    if (target <= at + needed)
+        return at;
+    while (target > at && needed > 0)
+        needed -= !is_line_end(bytes[--target]);
+    if (target > at)
+        cursor_reset(&scanner->root->cursor);
+    return target;
+}
+
+static void feed_sifted(struct scanner *scanner, const char *bytes, size_t length)
+{
+    bool is_suspect[SIEVE_MAX_CELLS];
+    size_t cells = length / CELL_BYTES - 1;
+    sieve_sift(scanner->search.patterns->sieve, bytes, cells, is_suspect);
+    size_t at = settle(scanner, bytes, 0, length);
+    const bool *last = is_suspect + cells;
+    for (const bool *cell = is_suspect; (cell = memchr(cell, true, (size_t)(last - cell)));) {
+        at = leap(scanner, bytes, at, (size_t)(cell - is_suspect) * CELL_BYTES);
+        while (cell < last && *cell)
+            cell++;
+        at = read_on(scanner, bytes, at, (size_t)(cell - is_suspect) * CELL_BYTES);
+        at = settle(scanner, bytes, at, length);
+    }
+    read_on(scanner, bytes, leap(scanner, bytes, at, cells * CELL_BYTES), length);
+}
+
+void scanner_feed(struct scanner *scanner, const char *bytes, size_t length)
+{
+    const size_t most = (size_t)SIEVE_MAX_CELLS * CELL_BYTES;
+    size_t least = 2 * run_up(scanner->search.patterns) + (size_t)4 * CELL_BYTES;
+    for (size_t at = 0, count = 0; at < length; at += count) {
+        count = length - at < most ? length - at : most;
+        if (count < least || scanner->search.pieces)
+            read_on(scanner, bytes + at, 0, count);
+        else
+            feed_sifted(scanner, bytes + at, count);
+        scanner->position += count;
+    }
 }
 
 static void cut_views(const struct view *view, uint64_t end)

@@ -17,20 +17,20 @@ class Bench:
         """The full path, so that no search of PATH is timed."""
         return shutil.which(name) or sys.exit(f"{name} is not installed; run make setup")
 
-    def median_ms(self, commands, rounds):
+    def median_ms(self, commands, rounds, warm_up=WARM_UP_ROUNDS):
         """Times a dict of commands side by side, and returns their medians by the same keys."""
         words = [word for command in commands.values() for word in (",", *command)][1:]
         timed = subprocess.check_output(
-            [self._stopwatch, str(WARM_UP_ROUNDS + rounds), *words], stdin=subprocess.DEVNULL
+            [self._stopwatch, str(warm_up + rounds), *words], stdin=subprocess.DEVNULL
         )
-        rows = [map(int, line.split()) for line in timed.splitlines()[WARM_UP_ROUNDS:]]
+        rows = [map(int, line.split()) for line in timed.splitlines()[warm_up:]]
         medians = [statistics.median(column) / 1e6 for column in zip(*rows)]
         return dict(zip(commands, medians))
 
     def report(self, label, figure, unit, at_most=None, at_least=None):
         line = f"  {label:<44}{figure:>9.2f} {unit}"
         if at_most is not None:
-            line = f"{line:<68}target {at_most:g}: {'met' if figure <= at_most else 'MISSED'}"
+            line = f"{line:<72}target {at_most:g}: {'met' if figure <= at_most else 'MISSED'}"
         if at_least is not None:
-            line = f"{line:<68}target {at_least:g}: {'met' if figure >= at_least else 'MISSED'}"
+            line = f"{line:<72}target {at_least:g}: {'met' if figure >= at_least else 'MISSED'}"
         print(line, flush=True)

@@ -10,6 +10,8 @@ packages='
     bash-completion dpkg-dev fish git mandoc pkgconf zsh
     bubblewrap clang clang-format clang-tidy python3-venv shellcheck
 '
+# To run the masker's NEON code elsewhere.
+[ "$(uname -m)" = aarch64 ] || packages="$packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
 # A machine's own node, wherever it came from, stays.
 command -v node >/dev/null || packages="$packages nodejs"
 

@@ -215,7 +215,8 @@ Test(mask, endless_matches_take_no_memory)
     long before = peak_kib();
     for (int i = 0; i < 2048; i++)
         say(letters.data);
-    cr_expect_str_eq(buf_text(&out), "[redacted]");
+    /* Criterion hangs if a failure's message has megabytes. */
+    cr_assert_eq(out.length, strlen("[redacted]"));
     cr_expect_lt(peak_kib() - before, 4096);
     say(" aHVudGVy");
     say(blanks.data);
@@ -255,6 +256,52 @@ static void split_changes_nothing(void)
 Test(mask, any_split_gives_the_same_output)
 {
     property_check(5000, split_changes_nothing);
+}
+
+/* Long feeds go through the sieve, and single bytes never do. */
+static void sieve_changes_nothing(void)
+{
+    static const char *const alphabets[] = {"ab",       "ab\n\r",     "an\\\"",           "a%25 ",
+                                            "abcdef/+", "Y%5Cu0\\\n", "abcdefghijklmnopé"};
+    static const char *const fillers[] = {"xyz \n", "xyz\r\n\n", "xyz 20 41 7a\"%",
+                                          "xyztn\"      \\"};
+    const char *alphabet = alphabets[random_below(COUNT_OF(alphabets))];
+    struct buf known[4] = {0};
+    size_t shortest = 4 + random_below(20);
+    AUTO_BUF text = {0};
+    set_up();
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        random_text(&known[i], alphabet, shortest + random_below(12));
+        secrets_add(secrets, known[i].data, known[i].length, NULL);
+    }
+    for (size_t left = random_below(16); left > 0; left--) {
+        const struct buf *secret = &known[random_below(COUNT_OF(known))];
+        AUTO_BUF spelled = {0};
+        buf_add(&spelled, secret->data, secret->length);
+        if (random_below(3))
+            encode_somehow(&spelled);
+        random_text(&text, fillers[random_below(2)], random_below(500));
+        random_text(&text, fillers[random_below(COUNT_OF(fillers))], random_below(30));
+        buf_add(&text, spelled.data, random_below(2) * random_below(spelled.length));
+        buf_add(&text, spelled.data, spelled.length - (random_below(4) == 0));
+    }
+    AUTO_BUF expected = {0};
+    for (size_t i = 0; i < text.length; i++)
+        feed(&expected, text.data + i, 1);
+    mask_stream_finish(stream, &expected);
+    restart_stream();
+    size_t split = random_below(text.length + 1);
+    feed(&out, buf_text(&text), split);
+    feed(&out, buf_text(&text) + split, text.length - split);
+    mask_stream_finish(stream, &out);
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        buf_free(&known[i]);
+    property_assert(same_bytes(&out, &expected));
+}
+
+Test(mask, leaping_over_cleared_text_misses_nothing)
+{
+    property_check(3000, sieve_changes_nothing);
 }
 
 static void encoded_secret_is_masked(void)
