@@ -3,17 +3,6 @@
 
 #define RUN "custody run --docker --receipt r.json "
 
-static void need_plugin(const char *name)
-{
-    need_engine();
-    /* The plugins write beside their configuration, so each test has a copy. */
-    setenv("DOCKER_HOST", output("docker context inspect -f '{{.Endpoints.docker.Host}}'"), 1);
-    unsetenv("DOCKER_CONTEXT");
-    ok("mkdir config && ln -s '%s' config/", built_path("tools/docker-config/cli-plugins"));
-    setenv("DOCKER_CONFIG", output("echo $PWD/config"), 1);
-    require(text("docker %s version", name), text("needs `docker %s`, or micromamba", name));
-}
-
 /* "2 container, 1 network": what the engine has with the test's tag in its name. */
 static const char *census(void)
 {

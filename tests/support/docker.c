@@ -53,6 +53,17 @@ void need_engine(void)
     defer(remove_what_the_test_made);
 }
 
+void need_plugin(const char *name)
+{
+    need_engine();
+    /* The plugins write beside their configuration, so each test has a copy. */
+    setenv("DOCKER_HOST", output("docker context inspect -f '{{.Endpoints.docker.Host}}'"), 1);
+    unsetenv("DOCKER_CONTEXT");
+    ok("mkdir config && ln -s '%s' config/", built_path("tools/docker-config/cli-plugins"));
+    setenv("DOCKER_CONFIG", output("echo $PWD/config"), 1);
+    require(text("docker %s version", name), text("needs `docker %s`, or micromamba", name));
+}
+
 void assert_in_docker(const char *type, const char *name)
 {
     ok("docker %s inspect \"%s\"", type, name);

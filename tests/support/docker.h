@@ -14,6 +14,9 @@
  * or $TAG in their name, are removed, and nothing else is. */
 void need_engine(void);
 
+/* The same, and skips unless the CLI has that plugin: "compose" or "buildx". */
+void need_plugin(const char *name);
+
 /* `type` is "container", "network" or "volume". The shell expands `name`. */
 void assert_in_docker(const char *type, const char *name);
 void assert_not_in_docker(const char *type, const char *name);
