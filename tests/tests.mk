@@ -103,6 +103,12 @@ test-agentenv: $(patsubst tests/%,$(TESTS)/%,$(wildcard tests/agentenv/*.py)) \
 $(TESTS)/agentenv/%: tests/agentenv/%
 	install -D $< $@
 
+# The docs' tests read the pages where they are.
+.PHONY: test-source
+test-clients: test-source
+test-source:
+	@mkdir -p $(TESTS) && pwd >$(TESTS)/source
+
 EXAMPLES := $(patsubst docs/%,$(TESTS)/%,$(shell find docs/examples -type f))
 E2E_PROGRAMS := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES) $(EXAMPLES) test-clients
 CRITERION_FLAGS = $(if $(FILTER),--filter '$(FILTER)')
@@ -155,6 +161,8 @@ test-unified: $(addprefix $(TESTS)/bin/,custody consume mark await)
 include tests/hosts/hosts.mk
 include tests/bindings.mk
 include tests/vectors/vectors.mk
+include tests/soak/soak.mk
+include tests/coverage/coverage.mk
 include tests/fakes/cloud/cloud.mk
 
 # Linters
