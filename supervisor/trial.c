@@ -11,14 +11,6 @@
 
 static const char *const stream_names[] = {"stdout", "stderr"};
 
-static void put_masked(struct json_writer *writer, const char *key, const char *text,
-                       struct secrets *secrets)
-{
-    AUTO_BUF masked = {0};
-    mask_secrets(secrets, text, strlen(text), &masked);
-    json_put_text(writer, key, buf_text(&masked));
-}
-
 /* The id is only a hint to the reader: the run's id makes the name unique. */
 static char *log_path(const struct run *run, size_t stream)
 {
@@ -119,7 +111,7 @@ static void put_obstacle(struct json_writer *writer, const struct run *run)
     AUTO_FREE char *of_log =
         failure ? text_format("cannot write its log: %s", strerror(failure)) : NULL;
     if (of_log || strstr(cause, strerror(ENOSPC)) || strstr(cause, strerror(EDQUOT)))
-        put_masked(writer, "obstacle", of_log ? of_log : cause, run->secrets);
+        receipt_put_masked(writer, "obstacle", of_log ? of_log : cause, mask_secrets, run->secrets);
 }
 
 void trial_report(struct run *run, const char *story, const struct outcome *outcome)
@@ -131,7 +123,7 @@ void trial_report(struct run *run, const char *story, const struct outcome *outc
     struct json_writer *writer = trial_begin_report(&run->channel, &receipt);
     /* What custody cut short together with the command is not that command's leak. */
     put_leaks(writer, ending == ENDING_EXIT ? outcome : NULL);
-    put_masked(writer, "trial", trial->id, run->secrets);
+    receipt_put_masked(writer, "trial", trial->id, mask_secrets, run->secrets);
     json_put_text(writer, "digest", trial->digest);
     json_put_integer(writer, "status", run->progress->exit_status);
     json_put_text(writer, "message", run->said.length ? run->said.data : NULL);
@@ -139,7 +131,7 @@ void trial_report(struct run *run, const char *story, const struct outcome *outc
                   run->took_over || ending == ENDING_SIGNAL || ending == ENDING_OWNER);
     /* Beside a helper, the receipt's command is the helper's. */
     if (run->options->exec)
-        put_masked(writer, "command", run->options->exec, run->secrets);
+        receipt_put_masked(writer, "command", run->options->exec, mask_secrets, run->secrets);
     put_logs(writer, run);
     put_obstacle(writer, run);
     run->progress->slot_goes_on = trial->is_alone && outcome->verified && !run->client_gone;

@@ -37,10 +37,8 @@ int receipt_prepare(const char *path, struct error *error)
     return 0;
 }
 
-typedef void masker(struct secrets *, const char *, size_t, struct buf *);
-
-static void put_masked(struct json_writer *writer, const char *key, const char *text, masker *mask,
-                       struct secrets *secrets)
+void receipt_put_masked(struct json_writer *writer, const char *key, const char *text, masker *mask,
+                        struct secrets *secrets)
 {
     AUTO_BUF masked = {0};
     if (text)
@@ -54,7 +52,7 @@ char *receipt_argv(const struct texts *argv, struct secrets *secrets)
     struct json_writer writer = {.out = &text};
     json_begin_array(&writer, NULL);
     for (size_t i = 0; i < argv->count; i++)
-        put_masked(&writer, NULL, argv->items[i], mask_message, secrets);
+        receipt_put_masked(&writer, NULL, argv->items[i], mask_message, secrets);
     json_end_array(&writer);
     return buf_take(&text);
 }
@@ -131,12 +129,12 @@ static void put_thing(struct json_writer *writer, const struct thing *thing,
 {
     json_begin_object(writer, NULL);
     json_put_text(writer, "kind", thing->kind);
-    put_masked(writer, "id", thing->id, mask_secrets, secrets);
-    put_masked(writer, "name", thing->name, mask_secrets, secrets);
+    receipt_put_masked(writer, "id", thing->id, mask_secrets, secrets);
+    receipt_put_masked(writer, "name", thing->name, mask_secrets, secrets);
     json_put_text(writer, "state", thing_state_name(thing->state));
-    put_masked(writer, "remedy", thing->remedy, mask_secrets, secrets);
+    receipt_put_masked(writer, "remedy", thing->remedy, mask_secrets, secrets);
     if (thing->detail)
-        put_masked(writer, "detail", thing->detail, mask_message, secrets);
+        receipt_put_masked(writer, "detail", thing->detail, mask_message, secrets);
     json_end_object(writer);
 }
 
@@ -165,11 +163,8 @@ static void put_release(struct json_writer *writer, const struct outcome *outcom
     json_begin_object(writer, "release");
     json_put_bool(writer, "verified", outcome->verified);
     json_put_text(writer, "by", outcome->by);
-    put_masked(writer, "reason", outcome->reason, mask_message, secrets);
-    json_begin_array(writer, "scope");
-    for (size_t i = 0; i < outcome->scope.count; i++)
-        json_put_text(writer, NULL, outcome->scope.items[i]);
-    json_end_array(writer);
+    receipt_put_masked(writer, "reason", outcome->reason, mask_message, secrets);
+    json_put_texts(writer, "scope", &outcome->scope);
     size_t omitted = put_things(writer, &outcome->things, secrets) + outcome->unlisted_processes;
     json_put_integer(writer, "omitted_processes", (int64_t)omitted);
     json_end_object(writer);
@@ -184,7 +179,7 @@ static void put_argv(struct json_writer *writer, const struct journal *journal)
         json_parse(text, strlen(text), &argv, NULL);
     json_begin_array(writer, "argv");
     for (const struct json *word = json_first(argv); word; word = word->next)
-        put_masked(writer, NULL, json_text(word), mask_secrets, journal->secrets);
+        receipt_put_masked(writer, NULL, json_text(word), mask_secrets, journal->secrets);
     json_end_array(writer);
 }
 

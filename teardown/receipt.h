@@ -37,6 +37,12 @@ int receipt_prepare(const char *path, struct error *error);
 /* The masked command line as a JSON array, to be freed. */
 char *receipt_argv(const struct texts *argv, struct secrets *secrets);
 
+typedef void masker(struct secrets *, const char *, size_t, struct buf *);
+
+/* Writes `text` through mask_secrets() or mask_message(); null for NULL. */
+void receipt_put_masked(struct json_writer *writer, const char *key, const char *text, masker *mask,
+                        struct secrets *secrets);
+
 /* Write the keys that describe a tail, and a wait status. Either may be NULL. */
 void receipt_put_tail(struct json_writer *writer, const struct tail *tail, struct secrets *secrets);
 void receipt_put_exit(struct json_writer *writer, const int *status);

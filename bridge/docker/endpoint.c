@@ -8,11 +8,11 @@
 #include "helper/base/file.h"
 #include "helper/base/quote.h"
 #include "helper/base/texts.h"
+#include "helper/base/utf8.h"
 
 #define BLANKS " \t\r\n"
-#define DIGITS "0123456789"
-#define HOST_NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "._-"
-#define IPV6_BYTES "abcdefABCDEF" DIGITS ":."
+#define HOST_NAME_BYTES ASCII_ALPHANUMERIC "._-"
+#define IPV6_BYTES "abcdefABCDEF" ASCII_DIGITS ":."
 
 /* The CLI fills this port in whether or not TLS is on. */
 #define DEFAULT_PORT 2375
@@ -25,15 +25,6 @@ void docker_endpoint_free(struct docker_endpoint *endpoint)
     free(endpoint->tls.certificate);
     free(endpoint->tls.key);
     *endpoint = (struct docker_endpoint){0};
-}
-
-static char *trimmed(const char *text)
-{
-    text += strspn(text, BLANKS);
-    size_t length = strlen(text);
-    while (length > 0 && strchr(BLANKS, text[length - 1]))
-        length--;
-    return text_copy_bytes(text, length);
 }
 
 static char *unix_host(const char *path)
@@ -60,7 +51,7 @@ static char *tcp_host(const char *address)
     const char *path = address + name_length;
     long port = DEFAULT_PORT;
     if (*path == ':') {
-        size_t digits = strspn(++path, DIGITS);
+        size_t digits = strspn(++path, ASCII_DIGITS);
         if (digits > 0)
             port = strtol(path, NULL, 10);
         path += digits;
@@ -94,7 +85,7 @@ static char *normal_host(const char *address)
 int docker_endpoint_set_host(struct docker_endpoint *endpoint, const char *address,
                              const char *origin, struct error *error)
 {
-    AUTO_FREE char *text = trimmed(address);
+    AUTO_FREE char *text = text_trimmed(address, BLANKS);
     char *host = normal_host(text);
     if (!host)
         return error_set(error, EINVAL,

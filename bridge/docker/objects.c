@@ -5,9 +5,9 @@
 #include "helper/base/json_writer.h"
 #include "helper/base/quote.h"
 #include "helper/base/texts.h"
+#include "helper/base/utf8.h"
 
 #define LIST_LIMIT (32 << 20)
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 static const struct {
     const char *name;
@@ -147,7 +147,7 @@ bool docker_object_has_label(const struct json *object, const char *label)
 
 bool docker_name_is_possible(const char *name)
 {
-    return strspn(name, ALPHANUMERIC) > 0 && !name[strspn(name, ALPHANUMERIC "_.-")];
+    return strspn(name, ASCII_ALPHANUMERIC) > 0 && !name[strspn(name, ASCII_ALPHANUMERIC "_.-")];
 }
 
 bool docker_name_is_generated(const char *name)

@@ -36,14 +36,6 @@ static char *remote_command(const char *socket)
     return buf_take(&command);
 }
 
-static void add_option(struct texts *argv, const char *option, const char *value)
-{
-    if (value) {
-        texts_add(argv, option);
-        texts_add(argv, value);
-    }
-}
-
 static void compose_command(const struct ssh_address *address, struct texts *argv)
 {
     static const char *const settings[] = {
@@ -61,10 +53,10 @@ static void compose_command(const struct ssh_address *address, struct texts *arg
     };
     texts_add(argv, "ssh");
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        add_option(argv, "-o", settings[i]);
-    add_option(argv, "-l", address->user);
-    add_option(argv, "-p", address->port);
-    add_option(argv, "--", address->host);
+        texts_add_option(argv, "-o", settings[i]);
+    texts_add_option(argv, "-l", address->user);
+    texts_add_option(argv, "-p", address->port);
+    texts_add_option(argv, "--", address->host);
     texts_adopt(argv, remote_command(address->socket));
 }
 

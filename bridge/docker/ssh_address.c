@@ -4,9 +4,9 @@
 
 #include "helper/base/memory.h"
 #include "helper/base/texts.h"
+#include "helper/base/utf8.h"
 
-#define DIGITS "0123456789"
-#define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "._-"
+#define NAME_BYTES ASCII_ALPHANUMERIC "._-"
 
 void ssh_address_free(struct ssh_address *address)
 {
@@ -48,13 +48,13 @@ static bool take_user(struct ssh_address *address, const char **text)
 static bool take_host(struct ssh_address *address, const char **text)
 {
     bool bracketed = skip(text, '[');
-    address->host = take(text, bracketed ? "abcdefABCDEF" DIGITS ":." : NAME_BYTES);
+    address->host = take(text, bracketed ? "abcdefABCDEF" ASCII_DIGITS ":." : NAME_BYTES);
     return address->host && (!bracketed || skip(text, ']'));
 }
 
 static bool take_port(struct ssh_address *address, const char **text)
 {
-    if (!skip(text, ':') || !(address->port = take(text, DIGITS)))
+    if (!skip(text, ':') || !(address->port = take(text, ASCII_DIGITS)))
         return true;
     long port = strtol(address->port, NULL, 10);
     return port >= 1 && port <= 65535;

@@ -7,8 +7,7 @@
 
 #include "bridge/http/transfer.h"
 #include "helper/base/texts.h"
-
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#include "helper/base/utf8.h"
 
 char *trust_tidy(const char *url)
 {
@@ -25,8 +24,9 @@ int trust_check(const char *url, struct error *error)
     const char *host = secure ? secure : text_after(url, "http://");
     if (!host)
         return error_set(error, EINVAL, "does not begin with https://");
-    const char *path = host + strspn(host, LETTERS "-._:[]");
-    if (path == host || (*path && *path != '/') || path[strspn(path, LETTERS "-._~/%:+,=")])
+    const char *path = host + strspn(host, ASCII_ALPHANUMERIC "-._:[]");
+    if (path == host || (*path && *path != '/') ||
+        path[strspn(path, ASCII_ALPHANUMERIC "-._~/%:+,=")])
         return error_set(error, EINVAL, "has more than a host, a port and a path");
     if (!secure && !url_is_local(url))
         return error_set(error, EPERM,

@@ -98,6 +98,14 @@ void json_put_bool(struct json_writer *writer, const char *key, bool value)
     json_put_raw(writer, key, value ? "true" : "false");
 }
 
+void json_put_texts(struct json_writer *writer, const char *key, const struct texts *texts)
+{
+    json_begin_array(writer, key);
+    for (size_t i = 0; texts && i < texts->count; i++)
+        json_put_text(writer, NULL, texts->items[i]);
+    json_end_array(writer);
+}
+
 void json_put_raw(struct json_writer *writer, const char *key, const char *json)
 {
     begin_value(writer, key);

@@ -5,6 +5,7 @@
 
 #include "helper/base/buf.h"
 #include "helper/base/json.h"
+#include "helper/base/texts.h"
 
 /* Start from {.out = &buffer}. */
 struct json_writer {
@@ -22,6 +23,9 @@ void json_put_text(struct json_writer *writer, const char *key, const char *text
 void json_put_bytes(struct json_writer *writer, const char *key, const char *bytes, size_t length);
 void json_put_integer(struct json_writer *writer, const char *key, int64_t number);
 void json_put_bool(struct json_writer *writer, const char *key, bool value);
+
+/* An array, which is empty for NULL. */
+void json_put_texts(struct json_writer *writer, const char *key, const struct texts *texts);
 
 /* `json` is already a JSON value; null for NULL. */
 void json_put_raw(struct json_writer *writer, const char *key, const char *json);

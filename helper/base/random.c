@@ -30,3 +30,9 @@ char *random_hex(size_t bytes)
         buf_format(&digits, "%02x", noise[i]);
     return buf_take(&digits);
 }
+
+char *random_token(void)
+{
+    AUTO_FREE char *digits = random_hex((RANDOM_TOKEN_BYTES - 1) / 2);
+    return text_format("\036%s", digits);
+}

@@ -25,6 +25,14 @@ void texts_add(struct texts *texts, const char *text)
     texts_adopt(texts, text_copy(text));
 }
 
+void texts_add_option(struct texts *argv, const char *option, const char *value)
+{
+    if (value) {
+        texts_add(argv, option);
+        texts_add(argv, value);
+    }
+}
+
 void texts_split(struct texts *texts, const char *text, const char *separators)
 {
     for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
@@ -81,6 +89,15 @@ const char *text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+char *text_trimmed(const char *text, const char *edges)
+{
+    text += strspn(text, edges);
+    size_t length = strlen(text);
+    while (length > 0 && strchr(edges, text[length - 1]))
+        length--;
+    return text_copy_bytes(text, length);
 }
 
 uint64_t text_hash(uint64_t hash, const char *text)

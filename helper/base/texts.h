@@ -17,6 +17,9 @@ void texts_free(struct texts *texts);
 /* Adds a copy of `text`. */
 void texts_add(struct texts *texts, const char *text);
 
+/* Adds an option and its value, or nothing if the value is NULL. */
+void texts_add_option(struct texts *argv, const char *option, const char *value);
+
 /* Adds `text` itself, to be freed with the list. */
 void texts_adopt(struct texts *texts, char *text);
 
@@ -37,6 +40,9 @@ bool text_equal(const char *a, const char *b);
 
 /* What follows `prefix` in `text`, or NULL if it does not begin so. */
 const char *text_after(const char *text, const char *prefix);
+
+/* A copy without the bytes of `edges` at either end, to be freed. */
+char *text_trimmed(const char *text, const char *edges);
 
 #define TEXT_HASH_START 0xCBF29CE484222325U
 

@@ -4,8 +4,7 @@
 #include <strings.h>
 
 #include "helper/base/memory.h"
-
-#define DIGITS "0123456789"
+#include "helper/base/utf8.h"
 
 struct unit {
     const char *suffix;
@@ -14,7 +13,7 @@ struct unit {
 
 bool parse_number(const char *text, int64_t least, int64_t most, int64_t *number)
 {
-    size_t length = strspn(text, DIGITS);
+    size_t length = strspn(text, ASCII_DIGITS);
     if (length == 0 || length > 18 || text[length])
         return false;
     int64_t value = strtoll(text, NULL, 10);
@@ -29,8 +28,8 @@ static bool parse_scaled(const char *text, const struct unit *units, size_t coun
 {
     /* Small enough to add to the clock without overflow. */
     const double most = 1e18;
-    size_t whole = strspn(text, DIGITS);
-    size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, DIGITS) : 0;
+    size_t whole = strspn(text, ASCII_DIGITS);
+    size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, ASCII_DIGITS) : 0;
     const char *suffix = text + whole + (fraction ? fraction + 1 : 0);
     for (size_t i = 0; i < count && suffix != text; i++) {
         if (compare(suffix, units[i].suffix) != 0)

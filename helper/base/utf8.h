@@ -8,6 +8,8 @@
 #define UTF8_REPLACEMENT 0xFFFD
 #define UTF8_MAX_BYTES 4
 
+#define ASCII_DIGITS "0123456789"
+
 /* In the order of base64. */
 #define ASCII_ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 

@@ -6,14 +6,6 @@
 
 #define REPORT_VERSION 1
 
-static void put_texts(struct json_writer *writer, const char *key, const struct texts *texts)
-{
-    json_begin_array(writer, key);
-    for (size_t i = 0; i < texts->count; i++)
-        json_put_text(writer, NULL, texts->items[i]);
-    json_end_array(writer);
-}
-
 static void put_summary(struct json_writer *writer, const char *key, struct summary summary)
 {
     json_begin_object(writer, key);
@@ -42,7 +34,7 @@ static void put_tally(struct json_writer *writer, const struct tally *tally)
         json_begin_object(writer, NULL);
         json_put_text(writer, "kind", tally->leaks[i].kind);
         json_put_integer(writer, "count", tally->leaks[i].count);
-        put_texts(writer, "names", &tally->leaks[i].names);
+        json_put_texts(writer, "names", &tally->leaks[i].names);
         json_end_object(writer);
     }
     json_end_array(writer);
@@ -69,7 +61,7 @@ static void put_overview(struct json_writer *writer, const struct report *report
     json_put_text(writer, "figures", FIGURES_COVER);
     json_begin_object(writer, "measured_by");
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        put_texts(writer, metrics[metric].method, &report->methods[metric].texts);
+        json_put_texts(writer, metrics[metric].method, &report->methods[metric].texts);
     json_end_object(writer);
     json_begin_object(writer, "totals");
     for (size_t count = 0; count < COUNT_KINDS; count++)

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "helper/base/quote.h"
+#include "helper/base/utf8.h"
 
-#define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
+#define NAME_BYTES ASCII_ALPHANUMERIC "_"
 
 /* `command` keeps a line that the shell cannot read back from ending it. */
 static const char load[] = "[ -r \"$1\" ] && command . \"$1\" 2>/dev/null\n"

@@ -6,7 +6,7 @@
 #include "helper/base/texts.h"
 #include "helper/base/utf8.h"
 
-#define KEY_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+#define KEY_BYTES ASCII_ALPHANUMERIC "_.-"
 
 enum piece_type {
     PIECE_END,

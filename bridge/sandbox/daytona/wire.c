@@ -26,8 +26,7 @@ static const char script[] =
 
 struct wire wire_new(void)
 {
-    AUTO_FREE char *word = random_hex(16);
-    return (struct wire){.token = text_format("\036%s", word), .status = -1};
+    return (struct wire){.token = random_token(), .status = -1};
 }
 
 void wire_free(struct wire *wire)

@@ -14,12 +14,12 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/json_writer.h"
+#include "helper/base/utf8.h"
 #include "helper/environment.h"
 #include "helper/spawn.h"
 
 /* The key under which `docker login` files the default registry. */
 #define DEFAULT_REGISTRY "https://index.docker.io/v1/"
-#define DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define TEXT_LIMIT (16 << 20)
 
 /* It may be waiting for the user to unlock a key ring. */
@@ -32,21 +32,6 @@ static void add_base64url(struct buf *out, const struct buf *bytes)
     for (; at < out->length; at++)
         if (out->data[at] == '+' || out->data[at] == '/')
             out->data[at] = out->data[at] == '+' ? '-' : '_';
-}
-
-static void add_decoded(struct buf *out, const char *base64)
-{
-    static const char digits[] = DIGITS "+/";
-    uint32_t bits = 0;
-    int count = 0;
-    for (; base64 && *base64 && strchr(digits, *base64); base64++) {
-        bits = (bits & 0xff) << 6 | (uint32_t)(strchr(digits, *base64) - digits);
-        count += 6;
-        if (count >= 8) {
-            count -= 8;
-            buf_add_byte(out, (char)(bits >> count & 0xff));
-        }
-    }
 }
 
 static char *registry_of(const char *image)
@@ -154,8 +139,10 @@ static int ask_helper(const char *name, const char *registry, struct buf *out, s
 static void use_stored(const struct json *entry, const char *registry, struct buf *out)
 {
     const char *token = json_text(json_get(entry, "identitytoken"));
+    const char *auth = json_text(json_get(entry, "auth"));
     AUTO_BUF pair = {0};
-    add_decoded(&pair, json_text(json_get(entry, "auth")));
+    if (auth)
+        base64_decode(&pair, auth, strspn(auth, ASCII_ALPHANUMERIC "+/"));
     char *colon = pair.data ? strchr(pair.data, ':') : NULL;
     if (token && *token) {
         add_header(out, registry, "<token>", token);

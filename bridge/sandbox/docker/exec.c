@@ -8,6 +8,7 @@
 #include "bridge/sandbox/docker/streams.h"
 #include "bridge/sandbox/shell.h"
 #include "helper/base/json_writer.h"
+#include "helper/base/random.h"
 
 #define START_BODY "{\"Detach\":false,\"Tty\":false}"
 #define STILL_RUNNING 256
@@ -35,14 +36,6 @@ struct exec {
     const char *user;
 };
 
-static void put_texts(struct json_writer *writer, const char *key, const struct texts *texts)
-{
-    json_begin_array(writer, key);
-    for (size_t i = 0; texts && i < texts->count; i++)
-        json_put_text(writer, NULL, texts->items[i]);
-    json_end_array(writer);
-}
-
 /* Returns the path of the new exec, to be freed; or NULL. */
 static char *prepare(struct link *link, const struct sandbox *sandbox, const struct exec *exec,
                      struct error *error)
@@ -50,8 +43,8 @@ static char *prepare(struct link *link, const struct sandbox *sandbox, const str
     AUTO_BUF body = {0};
     struct json_writer writer = {.out = &body};
     json_begin_object(&writer, NULL);
-    put_texts(&writer, "Cmd", exec->argv);
-    put_texts(&writer, "Env", exec->environment);
+    json_put_texts(&writer, "Cmd", exec->argv);
+    json_put_texts(&writer, "Env", exec->environment);
     json_put_text(&writer, "User", exec->user ? exec->user : "");
     json_put_text(&writer, "WorkingDir", exec->environment ? WORKSPACE : "/");
     json_put_bool(&writer, "AttachStdin", exec->environment);
@@ -162,7 +155,7 @@ int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
     AUTO_TEXTS argv = {0};
     shell_wrap(command, &argv);
     bool drains = sandbox_get(sandbox, "podman") && first_has_input();
-    AUTO_FREE char *token = drains ? first_token() : NULL;
+    AUTO_FREE char *token = drains ? random_token() : NULL;
     if (drains) {
         AUTO_FREE char *script = text_format("token=%s; %s", token, THEN_DRAIN);
         shell_put_first(&argv, script);

@@ -40,12 +40,6 @@ bool first_has_input(void)
     return fd_wait(STDIN_FILENO, POLLIN, 0) != POLLHUP;
 }
 
-char *first_token(void)
-{
-    AUTO_FREE char *digits = random_hex(16);
-    return text_format("\036%s", digits);
-}
-
 /* To be freed; NULL if the command cannot be put into one. */
 static char *compose_line(const struct sandbox_command *command, const char *token)
 {
@@ -72,7 +66,7 @@ void first_plan(struct sandbox *sandbox, const struct link *link)
         sandbox->settings->pids || sandbox->settings->extras.count > 0 || link->engine.is_podman ||
         !docker_endpoint_socket(&link->endpoint) || first_has_input())
         return;
-    first.token = first_token();
+    first.token = random_token();
     first.line = compose_line(sandbox->only_command, first.token);
     sandbox->state = first.line ? &first : NULL;
 }

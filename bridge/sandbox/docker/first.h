@@ -34,6 +34,3 @@ bool first_dismiss(const struct sandbox *sandbox);
 
 /* Whether anything could be read from descriptor 0. */
 bool first_has_input(void);
-
-/* A word, to be freed, that no output will hold, and that needs no quoting. See streams.h. */
-char *first_token(void);

@@ -16,11 +16,7 @@
 /* To be freed; NULL if nothing is left. */
 static char *trimmed(const char *text, const char *edges)
 {
-    text = text ? text + strspn(text, edges) : "";
-    size_t length = strlen(text);
-    while (length > 0 && strchr(edges, text[length - 1]))
-        length--;
-    return length > 0 ? text_copy_bytes(text, length) : NULL;
+    return text && text[strspn(text, edges)] ? text_trimmed(text, edges) : NULL;
 }
 
 char *gateway_origin(struct error *error)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -66,20 +65,12 @@ struct pulse login_pulse(const struct sandbox *sandbox)
                           number_set(sandbox, "ServerAliveCountMax=", 6)};
 }
 
-static void add_option(struct texts *argv, const char *option, const char *value)
-{
-    if (value) {
-        texts_add(argv, option);
-        texts_add(argv, value);
-    }
-}
-
 static void add_socket(struct texts *argv, const char *socket)
 {
     AUTO_BUF path = {0};
     for (const char *at = socket ? socket : "none"; *at; at++)
         buf_add(&path, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
-    add_option(argv, "-S", path.data);
+    texts_add_option(argv, "-S", path.data);
 }
 
 static void compose(const struct sandbox *sandbox, const char *socket, bool is_master,
@@ -88,39 +79,27 @@ static void compose(const struct sandbox *sandbox, const char *socket, bool is_m
     struct pulse pulse = login_pulse(sandbox);
     texts_add(argv, "ssh");
     add_socket(argv, socket);
-    add_option(argv, "-o", is_master ? "ControlMaster=yes" : NULL);
+    texts_add_option(argv, "-o", is_master ? "ControlMaster=yes" : NULL);
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        add_option(argv, "-o", fixed[i]);
-    add_option(argv, "-l", sandbox_get(sandbox, "user"));
-    add_option(argv, "-p", sandbox_get(sandbox, "port"));
-    add_option(argv, "-i", sandbox_get(sandbox, "key"));
+        texts_add_option(argv, "-o", fixed[i]);
+    texts_add_option(argv, "-l", sandbox_get(sandbox, "user"));
+    texts_add_option(argv, "-p", sandbox_get(sandbox, "port"));
+    texts_add_option(argv, "-i", sandbox_get(sandbox, "key"));
     for (size_t i = 0; find_setting(sandbox, i); i++)
-        add_option(argv, "-o", find_setting(sandbox, i));
-    add_option(argv, "-o", "LogLevel=ERROR");
-    add_option(argv, "-o", "ConnectTimeout=15");
+        texts_add_option(argv, "-o", find_setting(sandbox, i));
+    texts_add_option(argv, "-o", "LogLevel=ERROR");
+    texts_add_option(argv, "-o", "ConnectTimeout=15");
     texts_adopt(argv, text_format("-oServerAliveInterval=%d", pulse.seconds));
     texts_adopt(argv, text_format("-oServerAliveCountMax=%d", pulse.misses));
-    add_option(argv, "--", sandbox_get(sandbox, "host"));
+    texts_add_option(argv, "--", sandbox_get(sandbox, "host"));
     texts_add(argv, "exec /bin/sh -c '" LOGIN_NEXT_SCRIPT "'");
-}
-
-/* Its first byte is rare in text and occurs only there, so little output is ever held back. */
-static int make_token(struct login *login, struct error *error)
-{
-    unsigned char bytes[sizeof login->token - 2];
-    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
-        return error_from_errno(error, "cannot get random bytes");
-    login->token[0] = '\036';
-    for (size_t i = 0; i < sizeof bytes; i++)
-        login->token[i + 1] = (char)('a' + bytes[i] % 16);
-    return 0;
 }
 
 int login_open(struct login *login, const struct sandbox *sandbox, const char *socket,
                bool is_master, struct error *error)
 {
-    if (make_token(login, error) < 0)
-        return -EIO;
+    AUTO_FREE char *token = random_token();
+    memcpy(login->token, token, sizeof login->token);
     AUTO_TEXTS argv = {0};
     AUTO_TEXTS environment = {0};
     compose(sandbox, socket, is_master, &argv);

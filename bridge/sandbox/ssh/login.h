@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bridge/sandbox/backend.h"
+#include "helper/base/random.h"
 #include "helper/tether.h"
 
 /* Shell text that runs the next script on stdin, and reads no further. Every login shell takes it
@@ -35,7 +36,7 @@ struct login {
     struct login_output out; /* its descriptor is the session's stdin too */
     struct login_output err;
     struct buf unsent;
-    char token[34];
+    char token[RANDOM_TOKEN_BYTES + 1];
     int input;     /* where the script's stdin comes from, or -1 */
     int interrupt; /* gives up a wait once readable; or -1 */
     usec_t patience;
