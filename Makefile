@@ -4,14 +4,17 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 VERSION := 0.1.0
 
-WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
-HARDENING := -fstack-protector-strong -fstack-clash-protection -fPIE
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Werror=format-security \
+	-Wstrict-prototypes -Wmissing-prototypes -Wvla
+IF_ACCEPTED = $(shell $(CC) -Werror $(1) -S -o /dev/null -x c /dev/null 2>/dev/null && echo $(1))
+CONTROL_FLOW := $(or $(call IF_ACCEPTED,-fcf-protection),$(call IF_ACCEPTED,-mbranch-protection=standard))
+HARDENING := -fstack-protector-strong -fstack-clash-protection $(CONTROL_FLOW) -fPIE
 FORTIFY ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DCUSTODY_VERSION='"$(VERSION)"' -I.
 COMPILE = $(CC) $(LANGUAGE) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(HARDENING) $(CFLAGS)
-LINK_FLAGS = $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+LINK_FLAGS = $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 LINK = $(CC) -pie $(LINK_FLAGS)
-EMBED = $(CC) -c -DEMBED_NAME=$(1) -DEMBED_FILE='"$(2)"' -o $@ helper/base/embed.S
+EMBED = $(CC) $(CONTROL_FLOW) -c -DEMBED_NAME=$(1) -DEMBED_FILE='"$(2)"' -o $@ helper/base/embed.S
 
 # helper/base/program.h explains the static link. It is made where the C library allows one.
 STATIC ?= $(if $(findstring -fsanitize,$(CFLAGS)),no,$(if $(filter /%,$(shell $(CC) -print-file-name=libc.a)),yes,no))
