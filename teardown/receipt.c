@@ -113,8 +113,8 @@ char *receipt_story(const struct story *story, struct secrets *secrets)
     json_begin_object(&writer, NULL);
     json_put_text(&writer, "containment", story->containment);
     json_put_text(&writer, "ended_by", story->ended_by);
-    json_put_text(&writer, "limit", story->limit);
     receipt_put_exit(&writer, story->wait_status);
+    json_put_text(&writer, "limit", story->limit);
     json_put_raw(&writer, "handshake", story->handshake);
     json_begin_object(&writer, "stderr");
     receipt_put_tail(&writer, story->tail, secrets);

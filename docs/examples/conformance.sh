@@ -244,7 +244,8 @@ case_receipt() {
     leave="{ setsid sh -c '$member' \"\$0-daemon\" 2>&1 & } | head -n 1; echo trouble >&2; exit 7"
     exits 7 box --grace 1 --receipt "$dir/receipt" -- sh -c "$leave" "$tag"
     has out "$tag-daemon"
-    has receipt '"ended_by":"exit","exit_code":7,'
+    has receipt '"ended_by":"exit"'
+    has receipt '"exit_code":7,'
     has "$errors" trouble
     lacks stderr || has receipt '"tail":"[^"]*trouble'
     verified && is_gone && journal_is_empty
