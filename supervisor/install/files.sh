@@ -5,6 +5,11 @@ set -eu
 
 action=$1
 
+# The pages link to them. A folder comes after what is in it.
+examples() {
+    find docs/examples -depth -type "$1" ! -path '*/__pycache__*'
+}
+
 each_file() {
     file 755 "$BUILD/custody" "$BINDIR/custody"
     file 644 "$BUILD/$SONAME" "$LIBDIR/$SONAME"
@@ -20,7 +25,7 @@ each_file() {
     made "$DATADIR/bash-completion/completions/custody" "$BUILD/custody" completion bash
     made "$ZSHDIR/_custody" "$BUILD/custody" completion zsh
     made "$DATADIR/fish/vendor_completions.d/custody.fish" "$BUILD/custody" completion fish
-    for page in README.md docs/*.md docs/*.json; do
+    for page in README.md docs/*.md docs/*.json $(examples f); do
         file 644 "$page" "$DATADIR/doc/custody/$page"
     done
 }
@@ -68,7 +73,7 @@ else
     made() { rm -f "$DESTDIR$1"; }
     each_file
     # Only the folders that bear our name: the others may have been there before.
-    for folder in custody doc/custody/docs doc/custody; do
+    for folder in custody $(examples d | sed 's|^|doc/custody/|') doc/custody/docs doc/custody; do
         [ ! -d "$DESTDIR$DATADIR/$folder" ] ||
             rmdir --ignore-fail-on-non-empty "$DESTDIR$DATADIR/$folder"
     done
