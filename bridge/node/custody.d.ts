@@ -59,6 +59,8 @@ export interface AgentenvHandshake {
   mcp_url: string;
   control_token: string | null;
   sandbox_id: string;
+  /** Only if there is no environment. Then `mcp_url` is null, and `base_url` may be. */
+  sandboxes?: { name: string; id: string; urls: Record<string, string>; directory: string }[];
 }
 
 /** A run that has started. Like a child process, it keeps the event loop alive until it ends. */
