@@ -94,7 +94,10 @@ static enum spawn_result execute(const struct spawn *spawn, const char *from_cal
 
 enum spawn_result spawn_execute(const struct spawn *spawn, struct error *error)
 {
-    return execute(spawn, NULL, error);
+    char **own_environment = environ;
+    enum spawn_result result = execute(spawn, NULL, error);
+    environ = own_environment;
+    return result;
 }
 
 static enum spawn_result become_command(const struct spawn *spawn, bool in_cgroup, int *report,
