@@ -17,7 +17,8 @@ static const struct sandbox_backend *const built_in[] = {
     &modal_backend, &daytona_backend, &vercel_backend,
 };
 
-const struct sandbox_backend *backend_recorded(const char *name)
+/* The one that a journal entry names. A plugin's handle says where its program is. */
+static const struct sandbox_backend *backend_recorded(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(built_in) && name; i++)
         if (text_equal(built_in[i]->name, name) || text_equal(built_in[i]->alias, name))
@@ -36,6 +37,12 @@ const struct sandbox_backend *backend_of(const struct sandbox *sandbox)
     return backend == &modal_backend ? modal_backend_of(sandbox) : backend;
 }
 
+void backend_add_names(struct buf *out)
+{
+    for (size_t i = 0; i < COUNT_OF(built_in); i++)
+        buf_format(out, "%s%s", i ? ", " : "", built_in[i]->name);
+}
+
 const struct sandbox_backend *backend_find(const char *name, struct error *error)
 {
     const struct sandbox_backend *backend = backend_recorded(name);
@@ -46,8 +53,7 @@ const struct sandbox_backend *backend_find(const char *name, struct error *error
     AUTO_BUF known = {0};
     plugin_list(&plugins);
     texts_sort(&plugins);
-    for (size_t i = 0; i < COUNT_OF(built_in); i++)
-        buf_format(&known, "%s%s", i ? ", " : "", built_in[i]->name);
+    backend_add_names(&known);
     for (size_t i = 0; i < plugins.count; i++)
         if (backend_recorded(plugins.items[i]) == &plugin_backend)
             buf_format(&known, ", %s", plugins.items[i]);

@@ -7,8 +7,8 @@
  * message for an unknown one lists them all. */
 const struct sandbox_backend *backend_find(const char *name, struct error *error);
 
-/* The one that a journal entry names. A plugin's handle says where its program is. */
-const struct sandbox_backend *backend_recorded(const char *name);
+/* The names of the built-in ones, with commas between. */
+void backend_add_names(struct buf *out);
 
 bool backend_honours(const struct sandbox_backend *backend, const char *option);
 

@@ -1,5 +1,7 @@
 #include "supervisor/cli/help.h"
 
+#include "bridge/sandbox/backends.h"
+
 static const char exit_statuses[] =
     "\nExit status, the first that applies:\n"
     "  125       bad usage, or the run could not be set up\n"
@@ -44,6 +46,13 @@ static void add_option(const struct option *option, struct buf *out)
     buf_add_byte(out, '\n');
 }
 
+static void add_backends(struct buf *out)
+{
+    buf_add_text(out, "\nBACKEND is ");
+    backend_add_names(out);
+    buf_add_text(out, ", hermes, or a plugin's name.\n");
+}
+
 void help_command(const struct command_entry *entry, struct buf *out)
 {
     AUTO_BUF options = {0};
@@ -55,6 +64,8 @@ void help_command(const struct command_entry *entry, struct buf *out)
                entry->help);
     if (options.length)
         buf_format(out, "\nOptions:\n%s", options.data);
+    if (entry->command == COMMAND_SANDBOX)
+        add_backends(out);
     if (entry->command & COMMANDS_SUPERVISING)
         buf_add_text(out, exit_statuses);
     if (entry->command == COMMAND_BATCH)

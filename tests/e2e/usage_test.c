@@ -28,6 +28,7 @@ E2E(usage, help_and_version_go_to_stdout)
     assert_has(ok("custody --help").out, "sweep");
     assert_has(ok("custody run --help").out, "--timeout");
     assert_has(ok("custody helper --help").out, "--handshake-timeout");
+    assert_has(ok("custody sandbox --help").out, "BACKEND is local, docker, ");
     ok("for command in ps stop sweep forget doctor; do"
        "    custody $command --help | grep -e --json || exit;"
        "done");
