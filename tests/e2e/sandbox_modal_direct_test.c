@@ -38,10 +38,16 @@ static void leave_one(const char *options)
     fake_faults("[]");
 }
 
+/* The whole suite takes minutes, spent on importing the SDK for each call, where a sanitizer sees
+ * nothing. The C that speaks to a plugin meets every case in conformance/example_plugin. */
 E2E(sandbox_modal_direct, conformance)
 {
     use_modal("");
+#ifdef __SANITIZE_ADDRESS__
+    conforms("--case doctor --case receipt --case both_killed modal --mode direct", "");
+#else
     conforms("modal --mode direct", "reuse");
+#endif
     assert_running(0);
 }
 
