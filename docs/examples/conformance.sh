@@ -116,7 +116,7 @@ daemon_lives() { [ "$(count_inside "$1")" = 1 ]; }
 case_arguments() {
     set -- "$awkward" '' -- --help '*' "$(printf 'not UTF-8: \377\001')" ''
     for way in inside box; do
-        prints "$(printf '<%s>' "$@" | cksum)" "$way" -- sh -c 'printf "<%s>" "$@" | cksum' sh "$@"
+        prints "$(printf '<%s>' "$@" | md5sum)" "$way" -- sh -c 'printf "<%s>" "$@" | md5sum' sh "$@"
     done
 }
 
@@ -138,7 +138,7 @@ case_streams() {
     odd='\000\377\r\n.'
     head -c 300000 /dev/urandom >"$dir/bytes"
     if lacks binary; then
-        prints "$(cksum <"$dir/bytes")" inside -- cksum <"$dir/bytes"
+        prints "$(md5sum <"$dir/bytes")" inside -- md5sum <"$dir/bytes"
         odd='\303\251 \t\\ "\n\n.\n'
         head -c 90000 /dev/urandom | od -An -tx1 >"$dir/bytes"
     fi
