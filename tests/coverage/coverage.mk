@@ -10,6 +10,7 @@ COUNTED := $(call objects_of,$(SOURCES))
 DUMP := $(BUILD)/obj/tests/coverage/dump.o
 
 $(COUNTED): CPPFLAGS += --coverage
+$(TEST_OBJECTS): CPPFLAGS += -DUNDER_GCOV
 $(BUILD)/obj/custody-dynamic $(BUILD)/obj/custody-static $(TESTS)/unit: $(DUMP)
 $(BUILD)/obj/custody-dynamic $(BUILD)/obj/custody-static $(TESTS)/unit: \
 	private LDLIBS += --coverage -Wl,--wrap=_exit,--wrap=fexecve,--wrap=__gcov_exit

@@ -20,6 +20,7 @@ E2E(cost, a_plain_run_loads_no_libcurl_and_waits_for_no_disk)
     assert_lacks(calls, "nanosleep(");
 }
 
+#ifndef UNDER_GCOV /* which opens and closes a file for each object */
 E2E(cost, a_huge_open_file_limit_costs_nothing)
 {
     require("test $(ulimit -Hn) -ge 4096", "the hard open-file limit is small");
@@ -32,6 +33,7 @@ E2E(cost, a_huge_open_file_limit_costs_nothing)
         ok("test $(grep -cE ' (close|fcntl)\\(' trace) -lt 1000");
     }
 }
+#endif
 
 E2E(cost, an_idle_run_waits_with_no_timer)
 {
