@@ -106,9 +106,8 @@ static const struct json *error_of(const struct handshake *handshake, const stru
 }
 
 /* To be freed. */
-static char *error_text(const struct handshake *handshake, size_t limit)
+static char *error_text(const struct handshake *handshake, const struct json *error, size_t limit)
 {
-    const struct json *error = error_of(handshake, handshake->object);
     if (json_is(error, JSON_STRING))
         return excerpt(handshake, error->text, error->length, limit);
     return excerpt(handshake, handshake->state->line + error->start, error->end - error->start,
@@ -137,8 +136,9 @@ static void accept_line(struct handshake *handshake, struct json *object, const 
     learn_secrets(handshake, object, false);
     memcpy(state->line, bytes, length);
     state->length = length;
-    if (error_of(handshake, object)) {
-        AUTO_FREE char *text = error_text(handshake, SHOWN_OF_AN_ERROR);
+    const struct json *said_error = error_of(handshake, object);
+    if (said_error) {
+        AUTO_FREE char *text = error_text(handshake, said_error, SHOWN_OF_AN_ERROR);
         handshake_fail(handshake, HANDSHAKE_ERROR, "%s", text);
     } else if (state->status == HANDSHAKE_NONE) {
         state->problem.text[0] = '\0';
@@ -230,6 +230,26 @@ void handshake_feed(struct handshake *handshake, const char *bytes, size_t lengt
     }
 }
 
+/* Two names can be masked alike, and JSON with a key twice is refused: later ones get a number. */
+static void put_masked_key(const struct handshake *handshake, struct json_writer *writer,
+                           const struct json *object, const struct json *member,
+                           struct texts *taken)
+{
+    AUTO_BUF masked = {0};
+    mask_secrets(handshake->secrets, member->key, member->key_length, &masked);
+    if (masked.length == member->key_length &&
+        memcmp(buf_text(&masked), member->key, masked.length) == 0) {
+        json_put_key(writer, member->key, member->key_length);
+        return;
+    }
+    AUTO_BUF name = {0};
+    quote_terminal(&name, masked.data, masked.length);
+    while (json_get(object, name.data) || texts_contain(taken, name.data))
+        buf_format(&name, " %zu", taken->count + 1);
+    texts_add(taken, name.data);
+    json_put_key(writer, name.data, name.length);
+}
+
 static void put_masked(const struct handshake *handshake, struct json_writer *writer,
                        const char *key, const struct json *value)
 {
@@ -248,11 +268,11 @@ static void put_masked(const struct handshake *handshake, struct json_writer *wr
             put_masked(handshake, writer, NULL, item);
         json_end_array(writer);
     } else if (json_is(value, JSON_OBJECT)) {
+        AUTO_TEXTS taken = {0};
         json_begin_object(writer, key);
         for (const struct json *item = json_first(value); item; item = item->next) {
-            buf_resize(&masked, 0);
-            mask_secrets(handshake->secrets, item->key, item->key_length, &masked);
-            put_masked(handshake, writer, buf_text(&masked), item);
+            put_masked_key(handshake, writer, value, item, &taken);
+            put_masked(handshake, writer, NULL, item);
         }
         json_end_object(writer);
     } else {
@@ -264,10 +284,10 @@ void handshake_describe(const struct handshake *handshake, struct json_writer *w
                         const char *key)
 {
     const struct handshake_state *state = handshake->state;
-    bool said_error = error_of(handshake, handshake->object) != NULL;
+    const struct json *said_error = error_of(handshake, handshake->object);
     const char *problem = state->problem.text;
     AUTO_FREE char *error = state->status == HANDSHAKE_ERROR && said_error
-                                ? error_text(handshake, HANDSHAKE_MAX_BYTES)
+                                ? error_text(handshake, said_error, HANDSHAKE_MAX_BYTES)
                                 : excerpt(handshake, problem, strlen(problem), HANDSHAKE_MAX_BYTES);
     json_begin_object(writer, key);
     json_put_text(writer, "status", handshake_status_name(state->status));

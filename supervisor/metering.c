@@ -17,7 +17,8 @@ static struct limits limits_as_given(const struct options *options)
                            options->cpu_time == NEVER ? 0 : options->cpu_time};
 }
 
-struct limits metering_limits(const struct options *options)
+/* None of those that are a sandbox's. */
+static struct limits limits_here(const struct options *options)
 {
     return options_apply_inside(options) ? (struct limits){0} : limits_as_given(options);
 }
@@ -25,7 +26,7 @@ struct limits metering_limits(const struct options *options)
 int metering_check(const struct options *options, struct error *error)
 {
     struct limits given = limits_as_given(options);
-    struct limits here = metering_limits(options);
+    struct limits here = limits_here(options);
     return limits_check(&given, error) < 0 ? -EINVAL : meter_check(&here, error);
 }
 
@@ -36,7 +37,7 @@ static bool reports_usage(const struct options *options)
 
 void metering_make_room(const struct options *options)
 {
-    struct limits limits = metering_limits(options);
+    struct limits limits = limits_here(options);
     bool is_needed = limits_need_controller(&limits);
     if (is_needed || reports_usage(options) || (options->command & (COMMAND_BATCH | COMMAND_SERVE)))
         delegation_step_aside(is_needed);
@@ -62,7 +63,7 @@ int metering_prepare(struct run *run, struct spawn *spawn, struct error *error)
         AUTO_FREE char *name = text_format("custody-%s", run->journal.run);
         struct meter_plan plan = plan_for(run, name);
         meter_close(meter);
-        meter->limits = metering_limits(run->options);
+        meter->limits = limits_here(run->options);
         if (meter_open(meter, &plan, error) < 0)
             return -ENOTSUP;
         run->cpu_look_at = meter->limits.cpu_time ? 0 : NEVER;

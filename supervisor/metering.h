@@ -4,9 +4,6 @@
 #include "supervisor/run.h"
 #include "teardown/receipt.h"
 
-/* The limits that this machine is to enforce: none of those that are a sandbox's. */
-struct limits metering_limits(const struct options *options);
-
 /* Refuses a limit that means nothing, or that cannot be enforced here. */
 int metering_check(const struct options *options, struct error *error);
 

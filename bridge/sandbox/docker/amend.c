@@ -34,7 +34,7 @@ static const struct json *copy_others(struct json_writer *writer, const struct j
                                       const char *name, bool is_exact)
 {
     const struct json *replaced = NULL;
-    const struct json *member = json_is(object, JSON_OBJECT) ? object->first : NULL;
+    const struct json *member = json_is(object, JSON_OBJECT) ? json_first(object) : NULL;
     for (; member; member = member->next) {
         if ((is_exact ? strcmp : strcasecmp)(member->key, name) == 0)
             replaced = member;
