@@ -4,12 +4,13 @@
 #include <fcntl.h>
 
 #include "helper/base/fd.h"
+#include "helper/base/walk.h"
 
 static void store(struct log *log, const char *bytes, size_t length)
 {
     if (length > 0 && log->fd < 0 && !log->failure) {
-        log->fd = open(log->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        log->failure = log->fd < 0 ? errno : 0;
+        log->fd = walk_open(log->path, O_WRONLY | O_CREAT | O_EXCL);
+        log->failure = log->fd < 0 ? -log->fd : 0;
     }
     if (length > 0 && !log->failure)
         log->failure = -fd_write_all(log->fd, bytes, length);

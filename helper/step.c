@@ -55,8 +55,9 @@ static int start(const struct step *step, int output, struct leader *leader, str
 static int supervise(const struct step *step, int output, struct error *error)
 {
     setpgid(0, 0);
-    int kept[] = {output, step->keepsake};
-    fd_close_others(kept, step->keepsake > 0 ? 2 : 1, true);
+    int kept[] = {output, step->keepsake > 0 ? step->keepsake : output,
+                  step->place > 0 ? step->place : output};
+    fd_close_others(kept, COUNT_OF(kept), true);
     struct leader leader = {0};
     AUTO_CLOSE int signals = signals_capture(error);
     if (signals < 0 || tree_become_subreaper(error) < 0 || start(step, output, &leader, error) < 0)

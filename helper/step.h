@@ -13,6 +13,7 @@ struct step {
     usec_t patience;
     struct tail *output; /* gets its stdout and stderr */
     int keepsake; /* a descriptor that stays open until it is over, even if the caller dies; or 0 */
+    int place;    /* if above 0, a descriptor that `directory` is reached through */
 };
 
 /* Returns 0 if it exited 0 in time and all that it started is gone; else the error says why. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -13,6 +14,7 @@
 #include "supervisor/events.h"
 #include "supervisor/relaying.h"
 #include "supervisor/sandbox/sandboxing.h"
+#include "supervisor/say.h"
 #include "supervisor/streams.h"
 #include "supervisor/trial.h"
 #include "teardown/kinds/inner.h"
@@ -79,6 +81,21 @@ int setup_gather_secrets(struct run *run, struct error *error)
     }
     run->masks_streams = secrets_any(run->secrets);
     return result;
+}
+
+void setup_say_masked(const struct options *options, const char *text)
+{
+    struct run run = {.options = options, .secrets = secrets_new()};
+    struct error ignored;
+    struct stat status;
+    for (size_t i = 0; i < options->redact_variables.count; i++)
+        add_secret_variable(&run, options->redact_variables.items[i], &ignored);
+    for (size_t i = 0; i < options->redact_files.count; i++)
+        if (stat(options->redact_files.items[i], &status) == 0 && S_ISREG(status.st_mode))
+            add_secret_file(&run, options->redact_files.items[i], &ignored);
+    say(run.secrets, "%s", text);
+    texts_free(&run.secret_values);
+    secrets_free(run.secrets);
 }
 
 static int choose_privileges(struct run *run, struct error *error)

@@ -14,6 +14,9 @@ void setup_free(struct run *run);
 /* The step of setup_run() that reads what the options name. A file may be readable only once. */
 int setup_gather_secrets(struct run *run, struct error *error);
 
+/* Says `text`, masked with those of the options' secrets that can be read without waiting. */
+void setup_say_masked(const struct options *options, const char *text);
+
 /* Whether setup_run() would find the secrets, the user and the capabilities that the options name.
  */
 int setup_check_names(const struct options *options, struct error *error);

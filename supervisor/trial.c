@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "helper/base/utf8.h"
+#include "helper/base/walk.h"
 #include "supervisor/run.h"
 #include "teardown/receipt.h"
 
@@ -109,7 +110,7 @@ static void put_obstacle(struct json_writer *writer, const struct run *run)
     int failure = run->logs[0].failure ? run->logs[0].failure : run->logs[1].failure;
     const char *cause = run->progress->start_failure == EXIT_USAGE ? run->start_error.text : "";
     AUTO_FREE char *of_log =
-        failure ? text_format("cannot write its log: %s", strerror(failure)) : NULL;
+        failure ? text_format("cannot write its log: %s", walk_describe(failure)) : NULL;
     if (of_log || strstr(cause, strerror(ENOSPC)) || strstr(cause, strerror(EDQUOT)))
         receipt_put_masked(writer, "obstacle", of_log ? of_log : cause, mask_secrets, run->secrets);
 }

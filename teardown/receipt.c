@@ -9,6 +9,7 @@
 
 #include "helper/base/file.h"
 #include "helper/base/json_writer.h"
+#include "helper/base/walk.h"
 #include "helper/tree.h"
 
 /* /dev/stdout is a link to whatever stdout is, and must not be replaced even if that is a file. */
@@ -25,15 +26,10 @@ int receipt_prepare(const char *path, struct error *error)
 {
     if (!is_replaceable(path))
         return error_set(error, EINVAL, "--receipt %s is not a regular file", path);
-    bool removed = unlink(path) == 0 || errno == ENOENT;
-    /* Under another name, since whoever waits for the receipt must not see an empty one. */
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_FREE char *trial = text_format("%s/.custody-XXXXXX", parent);
-    int fd = removed ? mkostemp(trial, O_CLOEXEC) : -1;
-    if (fd < 0)
-        return error_from_errno(error, "cannot write --receipt %s", path);
-    close(fd);
-    unlink(trial);
+    int result = file_make_way(path);
+    if (result < 0)
+        return error_set(error, -result, "cannot write --receipt %s: %s", path,
+                         walk_describe(-result));
     return 0;
 }
 

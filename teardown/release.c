@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/base/walk.h"
 #include "teardown/journal.h"
 #include "teardown/kinds/agentenv.h"
 #include "teardown/kinds/cleanup.h"
@@ -120,8 +122,10 @@ void release_holdings(struct release_context *context, struct outcome *outcome)
 /* By the time of a sweep, a later run may have been given the same path. */
 static bool is_another_runs(const char *path, const char *run)
 {
-    char start[64];
-    file_peek(AT_FDCWD, path, start, sizeof start);
+    char start[64] = "";
+    AUTO_CLOSE int fd = walk_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd >= 0)
+        fd_read(fd, start, sizeof start - 1);
     return strstr(start, "\"run\":") && !strstr(start, run);
 }
 
@@ -139,7 +143,7 @@ static int write_receipt(const struct release_context *context, const char *stor
     int result = file_replace(path, receipt.data, receipt.length);
     if (result < 0)
         return error_set(error, -result, "cannot write the receipt %s: %s", path,
-                         strerror(-result));
+                         walk_describe(-result));
     return 0;
 }
 

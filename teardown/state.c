@@ -11,6 +11,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/base/walk.h"
 
 #define RUN_ID_ALPHABET "0123456789abcdefghjkmnpqrstvwxyz"
 #define ELSEWHERE "set CUSTODY_STATE_DIR to a folder of your own"
@@ -48,16 +49,14 @@ char *state_directory(struct error *error)
 
 int state_open(const char *directory, bool create, struct error *error)
 {
-    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
-    AUTO_CLOSE int fd = open(directory, flags);
-    if (fd < 0 && errno == ENOENT && create) {
-        errno = -file_make_directories(directory);
-        fd = errno ? -1 : open(directory, flags);
-    }
+    AUTO_CLOSE int found = create ? walk_making_folders(directory) : walk_to_folder(directory);
+    AUTO_CLOSE int fd = found < 0 ? -1 : openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return error_set(error, errno, "cannot use the state folder %s: %s (" ELSEWHERE ")",
-                         directory, strerror(errno));
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        int code = found < 0 ? -found : errno;
+        return error_set(error, code, "cannot use the state folder %s: %s (" ELSEWHERE ")",
+                         directory, walk_describe(code));
+    }
     if (status.st_uid != geteuid())
         return error_set(error, EPERM,
                          "the state folder %s belongs to another user (" ELSEWHERE ")", directory);

@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/base/random.h"
 #include "helper/base/texts.h"
+#include "helper/base/walk.h"
 
 int file_read_fd(int fd, size_t limit, struct buf *out)
 {
@@ -18,6 +20,7 @@ int file_read_fd(int fd, size_t limit, struct buf *out)
     };
     for (size_t total = 0; total <= limit;) {
         size_t size = total > CHUNK ? total : CHUNK;
+        size = size > limit - total ? limit - total + 1 : size;
         char *room = buf_reserve(out, size);
         ssize_t count = room ? fd_read(fd, room, size) : -ENOMEM;
         if (count <= 0)
@@ -48,33 +51,54 @@ int file_poke(int directory, const char *path, const char *text)
     return fd < 0 ? -errno : fd_write_all(fd, text, strlen(text));
 }
 
+static int make_draft(int folder, char **name)
+{
+    AUTO_FREE char *noise = random_hex(8);
+    *name = text_format(".custody-%s", noise);
+    int fd = openat(folder, *name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 ? -errno : fd;
+}
+
 int file_replace(const char *path, const void *bytes, size_t length)
 {
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_FREE char *draft = text_format("%s/.custody-XXXXXX", parent);
-    int fd = mkostemp(draft, O_CLOEXEC);
+    const char *name = NULL;
+    AUTO_FREE char *draft = NULL;
+    AUTO_CLOSE int folder = walk_to_parent(path, &name);
+    int fd = folder < 0 ? folder : make_draft(folder, &draft);
     if (fd < 0)
-        return -errno;
+        return fd;
     int result = fchmod(fd, 0600) < 0 && errno != EPERM ? -errno : fd_write_all(fd, bytes, length);
     if (close(fd) < 0 && result == 0)
         result = -errno;
-    if (result == 0 && rename(draft, path) < 0)
+    if (result == 0 && renameat(folder, draft, folder, name) < 0)
         result = -errno;
     if (result < 0)
-        unlink(draft);
+        unlinkat(folder, draft, 0);
     return result;
+}
+
+int file_make_way(const char *path)
+{
+    const char *name = NULL;
+    AUTO_CLOSE int folder = walk_to_parent(path, &name);
+    if (folder < 0)
+        return folder;
+    if (unlinkat(folder, name, 0) < 0 && errno != ENOENT)
+        return -errno;
+    /* Under another name, since whoever waits for the file must not see an empty one. */
+    AUTO_FREE char *draft = NULL;
+    int fd = make_draft(folder, &draft);
+    if (fd < 0)
+        return fd;
+    close(fd);
+    unlinkat(folder, draft, 0);
+    return 0;
 }
 
 int file_make_directories(const char *path)
 {
-    AUTO_FREE char *partial = text_format("%s/", path);
-    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(partial, 0700) < 0 && errno != EEXIST)
-            return -errno;
-        *slash = '/';
-    }
-    return 0;
+    AUTO_CLOSE int folder = walk_making_folders(path);
+    return folder < 0 ? folder : 0;
 }
 
 char *path_absolute(const char *path)

@@ -20,6 +20,9 @@ int file_poke(int directory, const char *path, const char *text);
 /* Puts a file with mode 0600 at `path`. A reader sees the old file or all of the new one. */
 int file_replace(const char *path, const void *bytes, size_t length);
 
+/* Removes what is at `path`, and checks that file_replace() could put a file there. */
+int file_make_way(const char *path);
+
 /* Returns a descriptor for a file with no name: in TMPDIR if that can be, else in memory. */
 int file_open_unnamed(void);
 

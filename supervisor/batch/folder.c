@@ -10,6 +10,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/random.h"
+#include "helper/base/walk.h"
 #include "supervisor/batch/machine.h"
 #include "supervisor/trial.h"
 
@@ -22,20 +23,34 @@ static char *make_up_name(void)
     return text_format("batch-%s-%s", now, noise);
 }
 
+/* Whoever owns a file that was there already can read and change what is added to it. */
+static int refuse_strangers(const struct folder *folder, const char *name,
+                            const struct stat *status, struct error *error)
+{
+    if (S_ISREG(status->st_mode) && status->st_uid == geteuid())
+        return 0;
+    return error_set(error, EINVAL, "%s/%s %s", folder->shown, name,
+                     S_ISREG(status->st_mode) ? "belongs to another user (use another --out)"
+                                              : "is not a file");
+}
+
 static int open_lines(const struct folder *folder, const char *name, struct results *results,
                       struct error *error)
 {
     AUTO_FREE char *path = text_format("%s/%s", folder->path, name);
     struct stat status;
     results->sync_at = NEVER;
-    results->fd =
-        open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-    if (results->fd < 0 || fstat(results->fd, &status) < 0)
-        return error_from_errno(error, "cannot write %s/%s", folder->shown, name);
+    results->fd = walk_open(path, O_RDWR | O_APPEND | O_CREAT | O_EXCL);
+    bool is_old = results->fd == -EEXIST;
+    if (is_old)
+        results->fd = walk_open(path, O_RDWR | O_APPEND | O_NONBLOCK);
+    if (results->fd < 0 || fstat(results->fd, &status) < 0) {
+        int code = results->fd < 0 ? -results->fd : errno;
+        return error_set(error, code, "cannot write %s/%s: %s", folder->shown, name,
+                         walk_describe(code));
+    }
     results->length = status.st_size;
-    return S_ISREG(status.st_mode)
-               ? 0
-               : error_set(error, EINVAL, "%s/%s is not a file", folder->shown, name);
+    return is_old ? refuse_strangers(folder, name, &status, error) : 0;
 }
 
 /* The lock is this process's alone, so slots that are still releasing do not hold a resume off. */
@@ -60,7 +75,8 @@ static int recall(struct folder *folder, const struct plan *plan, struct error *
     AUTO_FREE char *path = text_format("%s/" BATCH_FILE, folder->path);
     AUTO_BUF text = {0};
     AUTO_JSON *earlier = NULL;
-    int result = file_read(AT_FDCWD, path, DESCRIPTION_LIMIT, &text);
+    AUTO_CLOSE int fd = walk_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    int result = fd < 0 ? fd : file_read_fd(fd, DESCRIPTION_LIMIT, &text);
     if (result == -ENOENT && folder->results.length == 0)
         return 0;
     /* Another program's lines would be cut off as a torn end. */
@@ -92,7 +108,7 @@ int folder_open(struct folder *folder, const struct plan *plan, struct error *er
     int result = file_make_directories(logs);
     if (result < 0)
         return error_set(error, -result, "cannot make the folder %s: %s", folder->shown,
-                         strerror(-result));
+                         walk_describe(-result));
     if (open_lines(folder, RESULTS_FILE, &folder->results, error) < 0 || lock(folder, error) < 0)
         return -EIO;
     if (folder->results.length > 0 && !options->resume)
@@ -111,7 +127,7 @@ static int write_file(const struct folder *folder, const char *name, struct buf 
     AUTO_FREE char *path = text_format("%s/%s", folder->path, name);
     buf_add_byte(text, '\n');
     int result = file_replace(path, text->data, text->length);
-    AUTO_CLOSE int file = result < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file = result < 0 ? -1 : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     AUTO_CLOSE int directory = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (result == 0 && (fsync(file) < 0 || fsync(directory) < 0) && errno != EINVAL)
         result = -errno;

@@ -23,7 +23,7 @@ static bool ask(char *const *argv, struct buf *said)
 {
     AUTO_TEXTS environment = {0};
     environment_inherit(&environment);
-    struct step step = {argv, &environment, "/", PATIENCE, tail_new(OUTPUT_LIMIT), 0};
+    struct step step = {argv, &environment, "/", PATIENCE, tail_new(OUTPUT_LIMIT), 0, 0};
     struct error error;
     bool succeeded = step_run(&step, &error) == 0;
     AUTO_BUF output = {0};

@@ -12,6 +12,7 @@
 #include "supervisor/metering.h"
 #include "supervisor/say.h"
 #include "supervisor/serve/worker.h"
+#include "supervisor/setup.h"
 #include "teardown/sweep_apart.h"
 
 /* The other of front and keeper, or else a sweep, finishes what this process was doing. */
@@ -36,6 +37,16 @@ static int print_help(const struct command_entry *entry, int fd)
 static int refuse(const struct error *error)
 {
     say(NULL, "%s", error->text);
+    return EXIT_USAGE;
+}
+
+/* The message may quote a word that holds a secret. */
+static int refuse_words(char **words, const struct error *error)
+{
+    AUTO_OPTIONS options = {0};
+    options_init(&options, COMMAND_RUN);
+    parse_despite_faults(words, &options);
+    setup_say_masked(&options, error->text);
     return EXIT_USAGE;
 }
 
@@ -72,7 +83,7 @@ int main(int argc, char **argv)
     if (result == PARSE_HELP)
         return print_help(entry, STDOUT_FILENO);
     if (result == PARSE_FAILED)
-        return refuse(&error);
+        return refuse_words(argv + 2, &error);
 
     if (program_is_static() && options_need_libraries(&options) &&
         program_become_dynamic(argv, &error) < 0)

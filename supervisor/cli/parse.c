@@ -21,7 +21,7 @@ static size_t distance(const char *a, const char *b)
 {
     size_t rows = strnlen(a, LONGEST_WORD);
     size_t columns = strnlen(b, LONGEST_WORD);
-    size_t edits[LONGEST_WORD + 1][LONGEST_WORD + 1];
+    size_t edits[LONGEST_WORD + 1][LONGEST_WORD + 1] = {0};
     for (size_t i = 0; i <= rows; i++) {
         for (size_t j = 0; j <= columns; j++) {
             size_t best = i + j;
@@ -155,4 +155,12 @@ enum parse_result parse_words(const struct command_entry *entry, char **words,
         }
     }
     return parse_check_operands(options, error) < 0 ? PARSE_FAILED : PARSE_DONE;
+}
+
+void parse_despite_faults(char **words, struct options *options)
+{
+    const struct command_entry *entry = parse_command("run", NULL);
+    for (; entry && *words && strcmp(*words, "--") != 0; words++)
+        if (text_after(*words, "--"))
+            parse_option(entry, words, options, NULL);
 }

@@ -24,5 +24,8 @@ enum parse_result {
 enum parse_result parse_words(const struct command_entry *entry, char **words,
                               struct options *options, struct error *error);
 
+/* For a command line that was refused: takes from `words` what a run would, past any fault. */
+void parse_despite_faults(char **words, struct options *options);
+
 /* The command's option, or `another` word if that is not NULL, that `name` may be a slip for. */
 const char *parse_nearest_option(enum command command, const char *name, const char *another);

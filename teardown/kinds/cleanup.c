@@ -1,7 +1,12 @@
 #include "teardown/kinds/cleanup.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "helper/base/fd.h"
+#include "helper/base/walk.h"
 #include "helper/environment.h"
 #include "helper/step.h"
 #include "teardown/place.h"
@@ -20,13 +25,15 @@ int cleanup_record(struct journal *journal, size_t position, const char *shell, 
                    struct error *error)
 {
     AUTO_FREE char *directory = getcwd(NULL, 0);
-    if (!directory)
+    struct stat status;
+    if (!directory || fstatat(AT_FDCWD, "", &status, AT_EMPTY_PATH) < 0)
         return error_from_errno(error, "--cleanup needs the current directory");
     AUTO_FREE char *key = text_format("%06zu", position + 1);
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, cleanup_kind.name, key, "cleanup");
     record_add_text(&record, "shell", shell);
     record_add_text(&record, "directory", directory);
+    record_add_number(&record, "directory_owner", status.st_uid);
     record_add_number(&record, "patience_us", patience);
     return journal_append(journal, &record, JOURNAL_DURABLE, error);
 }
@@ -66,6 +73,26 @@ static enum look look(void *self, const struct things *known, struct things *fou
     return thing->detail ? LOOK_FAILED : LOOK_DONE;
 }
 
+/* A step names things from where it stands, so it must not stand where another user has put it. */
+static int open_place(const struct cleanup *cleanup, struct error *error)
+{
+    struct stat place;
+    struct stat here;
+    AUTO_CLOSE int fd = walk_to_folder(cleanup->directory);
+    if (fd < 0 || fstat(fd, &place) < 0 || faccessat(fd, ".", X_OK, 0) < 0) {
+        int code = fd < 0 ? -fd : errno;
+        return error_set(error, code, "cannot enter the directory %s: %s", cleanup->directory,
+                         walk_describe(code));
+    }
+    int64_t owner = record_number(cleanup->holding->records[0], "directory_owner", place.st_uid);
+    bool never_left = cleanup->context->tree && stat(".", &here) == 0 &&
+                      here.st_dev == place.st_dev && here.st_ino == place.st_ino;
+    if (!never_left && place.st_uid != owner && !walk_trusts(place.st_uid))
+        return error_set(error, EPERM, "the directory %s now belongs to another user",
+                         cleanup->directory);
+    return fd_take(&fd);
+}
+
 static void run_step(void *self, struct thing *const *things, size_t count)
 {
     (void)count;
@@ -79,16 +106,19 @@ static void run_step(void *self, struct thing *const *things, size_t count)
     AUTO_JOURNAL claim = JOURNAL_CLOSED;
     if (context->tree && journal_open(&claim, context->journal->directory, context->run, NULL) == 0)
         journal_hold(&claim);
+    struct error error;
+    AUTO_CLOSE int place = open_place(cleanup, &error);
+    AUTO_FREE char *directory = text_format("/proc/self/fd/%d", place);
     struct step step = {
         .argv = (char *[]){"/bin/sh", "-eu", "-c", "--", cleanup->shell, NULL},
         .environment = &environment,
-        .directory = cleanup->directory,
+        .directory = directory,
+        .place = place,
         .patience = record_number(cleanup->holding->records[0], "patience_us", 30 * SECOND),
         .output = tail_new(OUTPUT_KEPT),
         .keepsake = context->tree ? claim.fd : context->journal->fd,
     };
-    struct error error;
-    cleanup->succeeded = step_run(&step, &error) == 0;
+    cleanup->succeeded = place >= 0 && step_run(&step, &error) == 0;
     if (!cleanup->succeeded)
         text_replace(&things[0]->detail, text_format("--cleanup failed: %s", error.text));
     tail_render(step.output, context->secrets, context->output);

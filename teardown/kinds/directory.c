@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/quote.h"
 #include "helper/base/socket.h"
+#include "helper/base/walk.h"
 #include "helper/erase.h"
 #include "teardown/place.h"
 
@@ -24,6 +26,13 @@ char *directory_path(const char *run, const char *purpose)
     return text_format("%s/custody-%s-%s", base, purpose, run);
 }
 
+/* Whether another user could swap a folder in it for their own, which in /tmp they could not. */
+static bool is_exposed(const char *base)
+{
+    return access(base, W_OK) == 0 && !walk_is_safe(base) && access("/tmp", W_OK) == 0 &&
+           walk_is_safe("/tmp");
+}
+
 char *directory_path_for_sockets(const char *run, const char *purpose)
 {
     /* ssh, for one, adds a long suffix to the name that it is given. */
@@ -31,16 +40,21 @@ char *directory_path_for_sockets(const char *run, const char *purpose)
         ROOM = 32
     };
     char *path = directory_path(run, purpose);
-    if (strlen(path) + ROOM > SOCKET_PATH_MAX)
+    AUTO_FREE char *base = path_parent(path);
+    if (strlen(path) + ROOM > SOCKET_PATH_MAX || is_exposed(base))
         text_replace(&path, text_format("/tmp%s", strrchr(path, '/')));
     return path;
 }
 
 int directory_make(const char *path, struct error *error)
 {
-    if (mkdir(path, 0700) < 0)
-        return error_from_errno(error, "cannot make the folder %s (set TMPDIR to another place)",
-                                path);
+    const char *name = NULL;
+    AUTO_CLOSE int parent = walk_to_parent(path, &name);
+    if (parent < 0 || mkdirat(parent, name, 0700) < 0) {
+        int code = parent < 0 ? -parent : errno;
+        return error_set(error, code, "cannot make the folder %s (set TMPDIR to another place): %s",
+                         path, walk_describe(code));
+    }
     return 0;
 }
 
