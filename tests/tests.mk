@@ -161,6 +161,8 @@ test-unified: $(addprefix $(TESTS)/bin/,custody consume mark await)
 include tests/hosts/hosts.mk
 include tests/bindings.mk
 include tests/vectors/vectors.mk
+include tests/faults/faults.mk
+include tests/fuzz/fuzz.mk
 include tests/soak/soak.mk
 include tests/coverage/coverage.mk
 include tests/fakes/cloud/cloud.mk
@@ -214,6 +216,12 @@ lint-tidy: $(addprefix lint-tidy/,$(call files_named,*.c))
 # Even with --quiet it counts the warnings that it hid, so it speaks only when it fails.
 lint-tidy/%: | $(filter setup,$(MAKECMDGOALS))
 	@said=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(CPPFLAGS) 2>&1) || { echo "$$said"; exit 1; }
+
+# A second opinion, beside the clang-analyzer checks of lint-tidy.
+.PHONY: analyze
+analyze:
+	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync all BUILD=$(BUILD)/analyze CC=gcc FORTIFY= \
+		WERROR=-Werror CFLAGS='-fanalyzer -fno-builtin'
 
 format: $(RUFF)
 	@clang-format -i $(C_FILES)
