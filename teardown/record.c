@@ -99,6 +99,19 @@ void record_encode(const struct record *record, struct secrets *secrets, struct 
     buf_add_byte(out, '\n');
 }
 
+/* Adds the bytes of a value. False if a C string cannot hold them: a part would name another thing.
+ */
+static bool get_exactly(const struct json *value, struct buf *bytes)
+{
+    int64_t byte = 0;
+    for (const struct json *item = json_first(value); item; item = item->next) {
+        if (!json_integer(item, &byte) || byte < 1 || byte > UINT8_MAX)
+            return false;
+        buf_add_byte(bytes, (char)byte);
+    }
+    return !value->text || strlen(value->text) == value->length;
+}
+
 int record_decode(struct record *record, const char *line, size_t length)
 {
     AUTO_JSON *object = NULL;
@@ -106,10 +119,8 @@ int record_decode(struct record *record, const char *line, size_t length)
         return -EINVAL;
     for (const struct json *member = json_first(object); member; member = member->next) {
         AUTO_BUF bytes = {0};
-        int64_t byte = 0;
-        for (const struct json *item = json_first(member); json_integer(item, &byte);
-             item = item->next)
-            buf_add_byte(&bytes, (char)byte);
+        if (!json_key(member) || !get_exactly(member, &bytes))
+            return -EINVAL;
         record_add(record, member->key, member->text ? member->text : bytes.data);
     }
     return 0;

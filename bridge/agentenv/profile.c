@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "helper/base/texts.h"
+
 static bool is_filled(const struct json *value)
 {
     return json_text(value) && value->length > 0;
@@ -39,7 +41,7 @@ static const struct {
 static bool is_member(const struct json *item)
 {
     for (size_t i = 0; i < COUNT_OF(members); i++)
-        if (strcmp(members[i].key, item->key) == 0 && strlen(item->key) == item->key_length)
+        if (text_equal(members[i].key, json_key(item)))
             return true;
     return false;
 }

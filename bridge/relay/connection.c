@@ -10,6 +10,7 @@
 #include "bridge/relay/flow.h"
 #include "bridge/relay/message.h"
 #include "bridge/relay/watch.h"
+#include "helper/base/fd.h"
 #include "helper/base/json_writer.h"
 
 /* After a refusal, how long the client may go on sending before it reads why. */
@@ -282,6 +283,24 @@ static void wait_and_read(struct connection *connection)
     }
 }
 
+static void free_flow(struct flow *flow)
+{
+    buf_free(&flow->in);
+    buf_free(&flow->out);
+}
+
+static void free_connection(struct connection *connection)
+{
+    fd_close(&connection->engine);
+    free_flow(&connection->up);
+    free_flow(&connection->down);
+    head_free(&connection->request);
+    head_free(&connection->reply);
+    buf_free(&connection->held_head);
+    buf_free(&connection->held_body);
+    watch_free(&connection->watch);
+}
+
 void connection_serve(const struct relay *relay, int client)
 {
     struct connection connection = {
@@ -299,4 +318,5 @@ void connection_serve(const struct relay *relay, int client)
     } while (!is_finished(&connection));
     if (connection.down.ended && connection.watch.route.type == ROUTE_BUILD)
         watch_finish(&connection.watch, connection.reply.status);
+    free_connection(&connection);
 }

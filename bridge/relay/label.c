@@ -12,7 +12,7 @@ const struct json *label_member(const struct json *object, const char *name)
 {
     const struct json *found = NULL;
     for (const struct json *item = json_first(object); item && item->key; item = item->next)
-        if (strcasecmp(item->key, name) == 0)
+        if (json_key(item) && strcasecmp(item->key, name) == 0)
             found = item;
     return found;
 }
@@ -20,7 +20,8 @@ const struct json *label_member(const struct json *object, const char *name)
 static void copy_member(struct json_writer *writer, const char *source, const struct json *member)
 {
     AUTO_FREE char *value = text_copy_bytes(source + member->start, member->end - member->start);
-    json_put_raw(writer, member->key, value);
+    json_put_key(writer, member->key, member->key_length);
+    json_put_raw(writer, NULL, value);
 }
 
 int label_body(const char *source, const struct json *object, const char *run, const char *request,
@@ -35,11 +36,11 @@ int label_body(const char *source, const struct json *object, const char *run, c
     struct json_writer writer = {.out = out};
     json_begin_object(&writer, NULL);
     for (const struct json *item = json_first(object); item; item = item->next)
-        if (strcasecmp(item->key, "Labels") != 0)
+        if (!json_key(item) || strcasecmp(item->key, "Labels") != 0)
             copy_member(&writer, source, item);
     json_begin_object(&writer, "Labels");
     for (const struct json *item = json_first(labels); item; item = item->next)
-        if (!text_equal(item->key, RUN_LABEL) && !text_equal(item->key, REQUEST_LABEL))
+        if (!text_equal(json_key(item), RUN_LABEL) && !text_equal(json_key(item), REQUEST_LABEL))
             copy_member(&writer, source, item);
     json_put_text(&writer, RUN_LABEL, run);
     json_put_text(&writer, REQUEST_LABEL, request);

@@ -185,6 +185,11 @@ void watch_finish(struct watch *watch, int status)
         watch->in_doubt = true;
     if (watch->pending && !watch->in_doubt)
         tell(watch, RELAY_SETTLED, watch->pending, NULL);
+    watch_free(watch);
+}
+
+void watch_free(struct watch *watch)
+{
     text_replace(&watch->pending, NULL);
     route_free(&watch->route);
     buf_free(&watch->reply);

@@ -33,3 +33,6 @@ void watch_reply(struct watch *watch, const char *bytes, size_t length);
 
 /* The reply is whole; or, with status 0, the engine never got the request. */
 void watch_finish(struct watch *watch, int status);
+
+/* Forgets the request. One that is pending stays unsettled. */
+void watch_free(struct watch *watch);

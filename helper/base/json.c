@@ -337,6 +337,11 @@ const char *json_text(const struct json *value)
     return json_is(value, JSON_STRING) && strlen(value->text) == value->length ? value->text : NULL;
 }
 
+const char *json_key(const struct json *member)
+{
+    return member && member->key && strlen(member->key) == member->key_length ? member->key : NULL;
+}
+
 bool json_integer(const struct json *value, int64_t *number)
 {
     if (!json_is(value, JSON_NUMBER))

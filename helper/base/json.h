@@ -56,6 +56,9 @@ const struct json *json_first(const struct json *container);
 /* The string; NULL if it is not one or holds a NUL. */
 const char *json_text(const struct json *value);
 
+/* A member's name; NULL if it is no member or the name holds a NUL. */
+const char *json_key(const struct json *member);
+
 /* Whether the value is a whole number that fits; if so it is stored. */
 bool json_integer(const struct json *value, int64_t *number);
 

@@ -73,6 +73,12 @@ void json_end_array(struct json_writer *writer)
     add_bracket(writer, ']');
 }
 
+void json_put_key(struct json_writer *writer, const char *key, size_t length)
+{
+    begin_member(writer, key, length);
+    writer->after_value = false;
+}
+
 void json_put_text(struct json_writer *writer, const char *key, const char *text)
 {
     if (text)

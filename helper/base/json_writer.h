@@ -18,6 +18,9 @@ void json_end_object(struct json_writer *writer);
 void json_begin_array(struct json_writer *writer, const char *key);
 void json_end_array(struct json_writer *writer);
 
+/* Writes a name of any bytes. Its value is to follow, with NULL for `key`. */
+void json_put_key(struct json_writer *writer, const char *key, size_t length);
+
 /* Writes null for NULL. */
 void json_put_text(struct json_writer *writer, const char *key, const char *text);
 void json_put_bytes(struct json_writer *writer, const char *key, const char *bytes, size_t length);

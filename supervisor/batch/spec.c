@@ -151,7 +151,7 @@ static int apply_variables(struct spec *spec, const struct option *option,
 {
     for (const struct json *item = json_first(variables); item; item = item->next) {
         const char *value = json_is(item, JSON_NUMBER) ? item->text : json_text(item);
-        if (!value || strchr(item->key, '=') || strlen(item->key) != item->key_length)
+        if (!value || !json_key(item) || strchr(item->key, '='))
             return error_set(error, EINVAL, "\"env\" must map names to strings or numbers");
         AUTO_FREE char *setting = text_format("%s=%s", item->key, value);
         note(spec, option->name, setting);

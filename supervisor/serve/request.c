@@ -35,7 +35,7 @@ static int check_keys(const struct request *request, struct error *error)
     AUTO_TEXTS keys = {0};
     texts_split(&keys, ops[request->op].keys, " ");
     for (const struct json *item = json_first(request->document); item; item = item->next)
-        if (!texts_contain(&keys, item->key))
+        if (!json_key(item) || !texts_contain(&keys, item->key))
             return error_set(error, EINVAL, "%s has no key '%s' (it has: %s)",
                              ops[request->op].name, item->key, ops[request->op].keys);
     return 0;
@@ -95,6 +95,8 @@ static int read_options(struct request *request, const struct command_entry *ent
     if (all && !json_is(all, JSON_OBJECT))
         return error_set(error, EINVAL, "options must be an object");
     for (const struct json *item = json_first(all); item; item = item->next) {
+        if (!json_key(item))
+            return error_set(error, EINVAL, "an option's name cannot hold a NUL");
         AUTO_FREE char *written = text_format("--%s", item->key);
         const struct option *option = parse_option_name(entry, written, error);
         if (!option || option_apply_json(&request->options, option, item, error) < 0)

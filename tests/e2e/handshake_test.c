@@ -173,6 +173,15 @@ E2E(handshake, an_overlong_line_is_noise_too)
     cr_assert_str_eq(accepted("--skip-noise"), "{\"port\":1}\n");
 }
 
+E2E(handshake, keys_that_are_masked_alike_stay_apart)
+{
+    write_file("said", "{\"token\": [\"hunter22\", \"opensesame\"], \"by\": {\"hunter22\": 1,"
+                       " \"opensesame\": 2, \"a\": 3, \"a\\u0000\": 4}}\n");
+    accepted("");
+    assert_json("r.json", ".handshake.fields.by == {\"[redacted]\": 1, \"[redacted] 2\": 2,"
+                          " a: 3, \"a\\u0000\": 4}");
+}
+
 E2E(handshake, noise_is_bounded)
 {
     exits(122, HELPER "--skip-noise -- yes");

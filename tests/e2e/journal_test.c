@@ -84,6 +84,15 @@ E2E(journal, a_damaged_entry_is_never_verified)
     ok("custody ps");
 }
 
+E2E(journal, a_value_with_a_nul_is_not_taken_for_its_start)
+{
+    leave_an_entry();
+    ok("sed -i 's/touch swept/&\\\\u0000-not/' " ENTRY " && grep -q u0000 " ENTRY
+       " && rm -f swept");
+    exits(123, "custody sweep");
+    ok("test ! -e swept");
+}
+
 E2E(journal, an_entry_of_a_later_version_is_not_acted_on)
 {
     leave_an_entry();

@@ -120,6 +120,8 @@ E2E(serve, bad_requests_harm_no_run)
         {"{'op':'release','id':'%s'}", "unknown_id", "no run"},
         {"{'op':'start','id':'%s','argv':['x'],'optoins':{}}", "refused", "optoins"},
         {"{'op':'start','id':'%s','argv':['a\\u0000b']}", "refused", "NUL"},
+        {"{'op':'start','id':'%s','options':{'quiet\\u0000':true}}", "refused", "NUL"},
+        {"{'op':'tail','id':'%s','id\\u0000':1}", "malformed", "no key"},
         {"{'op':'start','id':'%s','argv':[]}", "refused", "no command"},
         {"{'op':'start','id':'%s','command':'sweep'}", "refused", "starts a run"},
         {"{'op':'start','id':'%s','argv':['x'],'options':{'timeot':1}}", "refused", "--timeout"},

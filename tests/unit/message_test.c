@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bridge/relay/label.h"
 #include "bridge/relay/message.h"
 #include "bridge/relay/route.h"
 
@@ -85,4 +86,15 @@ Test(message, routes_are_read_as_an_engine_reads_them)
         cr_assert_eq(route.type, cases[i].type, "%s", cases[i].target);
     }
     route_free(&route);
+}
+
+Test(message, a_key_with_a_nul_is_not_taken_for_its_start)
+{
+    const char source[] = "{\"Labels\":{\"a\":\"b\"},\"Labels\\u0000\":1}";
+    AUTO_JSON *object = NULL;
+    AUTO_BUF out = {0};
+    cr_assert_eq(json_parse(source, strlen(source), &object, NULL), 0);
+    cr_assert_eq(label_body(source, object, "r", "q", &out, NULL), 0);
+    cr_assert_str_eq(out.data, "{\"Labels\\u0000\":1,\"Labels\":{\"a\":\"b\",\"custody.run\":\"r\","
+                               "\"custody.request\":\"q\"}}");
 }
