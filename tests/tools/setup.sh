@@ -12,6 +12,9 @@ packages='
 '
 # To run the masker's NEON code elsewhere.
 [ "$(uname -m)" = aarch64 ] || packages="$packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
+# libFuzzer. Before Debian 12 and Ubuntu 23.04 it comes with clang, and has no package of its own.
+grep -qsE '^VERSION_CODENAME=(buster|bullseye|focal|jammy)$' /etc/os-release ||
+    packages="$packages libclang-rt-dev"
 # A machine's own node, wherever it came from, stays.
 command -v node >/dev/null || packages="$packages nodejs"
 
