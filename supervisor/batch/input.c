@@ -25,6 +25,7 @@ struct reader {
     int ahead[2]; /* the first two bytes, until they are used */
     size_t used;
     uint32_t line;
+    uint64_t total; /* of the lines, in bytes */
     bool after_return;
 };
 
@@ -79,8 +80,10 @@ static int read_line(struct reader *reader, struct buf *line, struct error *erro
         character = next_character(reader);
     if (character == EOF)
         return 0;
-    if (++reader->line == UINT32_MAX)
-        return error_set(error, EFBIG, "the file has too many lines");
+    if (++reader->line > INPUT_MAX_LINES)
+        return error_set(error, EFBIG, "the file can have at most %d lines", INPUT_MAX_LINES);
+    char *text = buf_reserve(line, INPUT_MAX_LINE + UTF8_MAX_BYTES);
+    size_t length = 0;
     for (; character != EOF && character != '\n' && character != '\r';
          character = next_character(reader)) {
         if (character == BROKEN || character == 0)
@@ -88,12 +91,16 @@ static int read_line(struct reader *reader, struct buf *line, struct error *erro
                              character ? "this is not valid UTF-16"
                                        : "it has a NUL, so it is not text");
         if (reader->encoding == BYTES)
-            buf_add_byte(line, (char)character);
+            text[length++] = (char)character;
         else
-            utf8_encode(line, (uint32_t)character);
-        if (line->length > INPUT_MAX_LINE)
+            length += utf8_write(text + length, (uint32_t)character);
+        if (length > INPUT_MAX_LINE)
             return error_set(error, EFBIG, "a line can have at most %zu bytes", INPUT_MAX_LINE);
     }
+    buf_resize(line, length);
+    reader->total += length;
+    if (reader->total > (uint64_t)INPUT_MAX_GIBIBYTES << 30)
+        return error_set(error, EFBIG, "the file can have at most %d GiB", INPUT_MAX_GIBIBYTES);
     reader->after_return = character == '\r';
     /* Files that were joined have one at each seam. */
     if (text_after(buf_text(line), BYTE_ORDER_MARK))

@@ -10,6 +10,8 @@
 
 #define INPUT_MAX_LINE ((size_t)1 << 20)
 #define INPUT_MAX_TRIALS 10000000
+#define INPUT_MAX_LINES (2 * INPUT_MAX_TRIALS)
+#define INPUT_MAX_GIBIBYTES 1
 
 /* Where a trial's line is. Comments and blank lines have no entry. */
 struct entry {
