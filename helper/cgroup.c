@@ -129,7 +129,10 @@ void cgroup_place_free(struct cgroup_place *place)
 int64_t cgroup_view(const char *mount)
 {
     struct stat status;
-    return version_of(mount) && stat(mount, &status) == 0 ? (int64_t)status.st_ino : 0;
+    errno = 0;
+    if (version_of(mount) && stat(mount, &status) == 0)
+        return (int64_t)status.st_ino;
+    return error_is_shortage(-errno) ? -errno : 0;
 }
 
 int cgroup_create(const char *path, struct error *error)

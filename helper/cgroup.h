@@ -22,7 +22,8 @@ bool cgroup_locate_v1(struct cgroup_place *place, const char *controller);
 
 void cgroup_place_free(struct cgroup_place *place);
 
-/* A number that is the same only where `mount` shows the same part of the hierarchy; else 0. */
+/* A number that is the same only where `mount` shows the same part of the hierarchy; else 0,
+ * or a negative errno if that cannot be told. */
 int64_t cgroup_view(const char *mount);
 
 /* Makes the directory and returns a descriptor for it. */

@@ -153,7 +153,8 @@ static int write_header(struct run *run, struct error *error)
     AUTO_FREE char *argv = receipt_argv(&options->arguments, run->secrets);
     AUTO_FREE char *receipt = options->receipt ? path_absolute(options->receipt) : NULL;
     AUTO_RECORD header = {0};
-    journal_begin_header(&header, &run->journal, argv);
+    if (journal_begin_header(&header, &run->journal, argv, error) < 0)
+        return -EIO;
     record_add_text(&header, "receipt", receipt);
     record_add(&header, "helper", options_have_handshake(options) ? "1" : NULL);
     record_add(&header, "require_proof", options->require_proof ? "1" : NULL);

@@ -118,13 +118,15 @@ int journal_open_or_create(struct journal *journal, const char *directory, const
     return open_named(journal, directory, run, O_CREAT, error);
 }
 
-void journal_begin_header(struct record *header, const struct journal *journal, const char *argv)
+int journal_begin_header(struct record *header, const struct journal *journal, const char *argv,
+                         struct error *error)
 {
     record_add_number(header, "version", JOURNAL_VERSION);
     record_add(header, "run", journal->run);
     record_add_number(header, "started", time(NULL));
-    place_record(header);
+    int result = place_record(header, error);
     record_add(header, "argv", argv);
+    return result;
 }
 
 void journal_close(struct journal *journal)
@@ -224,6 +226,7 @@ void journal_read(struct journal *journal)
         const char *text = file.data + at;
         const char *newline = memchr(text, '\n', file.length - at);
         length = newline ? (size_t)(newline - text) + 1 : file.length - at;
+        journal->read_up_to = newline ? at + length : at;
         const struct journal_line *own = next_written(journal, &cursor);
         if (own && text_after(text, own->written)) {
             list_record(journal, &own->record);
@@ -238,6 +241,25 @@ void journal_read(struct journal *journal)
     }
     for (; next_written(journal, &cursor); cursor++)
         list_record(journal, &journal->lines[cursor]->record);
+}
+
+char *journal_news(const struct journal *journal, const char *key, const char *name)
+{
+    AUTO_BUF news = {0};
+    if (lseek(journal->fd, (off_t)journal->read_up_to, SEEK_SET) >= 0)
+        file_read_fd(journal->fd, JOURNAL_MAX_BYTES, &news);
+    char *value = NULL;
+    const char *text = buf_text(&news);
+    for (const char *at = text; *key && (at = strstr(at, key)); at += strcspn(at, "\n")) {
+        const char *line = at;
+        while (line > text && line[-1] != '\n')
+            line--;
+        AUTO_RECORD record = {0};
+        if (record_decode(&record, line, strcspn(line, "\n")) == 0 &&
+            text_equal(record_get(&record, "key"), key) && record_get(&record, name))
+            text_replace(&value, text_copy(record_get(&record, name)));
+    }
+    return value;
 }
 
 const struct record *journal_last(const struct journal *journal, const char *name)

@@ -23,8 +23,9 @@ struct journal {
     size_t count;
     struct journal_line **lines; /* where the records are stored */
     size_t line_count;
-    bool damaged; /* something could not be read, and it was not merely a torn line */
-    bool synced;  /* the entry's name is on the disk */
+    size_t read_up_to; /* the bytes of whole lines that the last reading saw */
+    bool damaged;      /* something could not be read, and it was not merely a torn line */
+    bool synced;       /* the entry's name is on the disk */
 };
 
 #define JOURNAL_CLOSED ((struct journal){.directory_fd = -1, .fd = -1})
@@ -42,7 +43,8 @@ int journal_open_or_create(struct journal *journal, const char *directory, const
                            struct error *error);
 
 /* Starts the first record of an entry. `argv` is from receipt_argv(). */
-void journal_begin_header(struct record *header, const struct journal *journal, const char *argv);
+int journal_begin_header(struct record *header, const struct journal *journal, const char *argv,
+                         struct error *error);
 
 void journal_close(struct journal *journal);
 
@@ -65,6 +67,10 @@ int journal_sync(struct journal *journal);
 /* Brings `records` up to date with what all processes have written. Earlier pointers to records
  * stay good. */
 void journal_read(struct journal *journal);
+
+/* The value of a field in the newest record with that key among those written since the last
+ * reading, to be freed; or NULL. */
+char *journal_news(const struct journal *journal, const char *key, const char *name);
 
 /* The newest record that has the field, or NULL. */
 const struct record *journal_last(const struct journal *journal, const char *name);

@@ -55,7 +55,8 @@ static int write_header(struct journal *entry, const struct kept *kept,
     texts_add(&words, kept->key);
     AUTO_FREE char *argv = receipt_argv(&words, entry->secrets);
     AUTO_RECORD header = {0};
-    journal_begin_header(&header, entry, argv);
+    if (journal_begin_header(&header, entry, argv, error) < 0)
+        return -EIO;
     record_add(&header, "kept", option_of(sandbox));
     return journal_append(entry, &header, JOURNAL_VOLATILE, error);
 }

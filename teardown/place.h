@@ -1,6 +1,7 @@
 /* Where a run took place, which decides what its pids and paths still mean. */
 #pragma once
 
+#include "helper/base/error.h"
 #include "teardown/record.h"
 
 enum place {
@@ -11,6 +12,6 @@ enum place {
 };
 
 /* Adds this host, boot and PID namespace to a journal header. */
-void place_record(struct record *header);
+int place_record(struct record *header, struct error *error);
 
 enum place place_of(const struct record *header);

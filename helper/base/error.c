@@ -38,3 +38,8 @@ int error_from_errno(struct error *error, const char *format, ...)
     va_end(arguments);
     return error_set(error, code, "%s: %s", subject.text, strerror(code));
 }
+
+bool error_is_shortage(long result)
+{
+    return result == -ENOMEM || result == -EMFILE || result == -ENFILE;
+}
