@@ -15,7 +15,7 @@
 
 #define PATIENCE_US 90000000
 #define MAX_FOLDERS 16
-#define MAX_LISTENERS 3 /* the run, the sweep that is struck, and the last sweep */
+#define MAX_LISTENERS 4 /* the run; a sweep that is struck, one that is not, and a forced one */
 #define SHORTEST_PIECE 8
 #define REFUSED W_EXITCODE(125, 0)
 #define UNVERIFIED W_EXITCODE(123, 0)
@@ -156,9 +156,12 @@ static bool has_ended(const struct observer *observer)
     return !observer->awaited && !tracer_has_custody(observer->tracer);
 }
 
+/* A plain run goes on even if the fault took its output away. */
 static bool is_up(const struct observer *observer)
 {
-    return strstr(observer->printed, "}\n") || has_ended(observer);
+    const struct scenario *scenario = observer->scene->scenario;
+    return strstr(observer->printed, "}\n") || has_ended(observer) ||
+           (!scenario->engine && observer->tracer->struck && exists(HOLDING));
 }
 
 static void await(struct observer *observer, bool (*done)(const struct observer *))
@@ -184,7 +187,7 @@ static void play_run(struct observer *observer, char *program)
     scene_command(observer->scene, words);
     start(observer, words, !scenario->sweeps);
     await(observer, is_up);
-    if (scenario->sweeps)
+    if (scenario->is_abandoned && !has_ended(observer))
         tracer_kill_custody(observer->tracer);
     else
         close(observer->input[1]);
@@ -202,7 +205,7 @@ static bool judge_run(struct observer *observer)
         return false;
     expect(observer, status != REFUSED, "exit 125, but the command ran");
     expect(observer, status != 0 || observer->scene->scenario->engine, "exit 0 for a failure");
-    if (fault == KILL_FRONT || fault == KILL_KEEPER)
+    if ((fault == KILL_FRONT || fault == KILL_KEEPER) && !observer->scene->scenario->is_abandoned)
         expect(observer, !is_locked(LOCK), "the survivor left a process");
     if (WIFSIGNALED(status) || status == UNVERIFIED)
         return observer->verified;
@@ -212,13 +215,13 @@ static bool judge_run(struct observer *observer)
 }
 
 /* Returns whether it said that all was released. */
-static bool play_sweep(struct observer *observer, char *program, bool armed)
+static bool play_sweep(struct observer *observer, char *program, char *option, bool armed)
 {
     if (!exists(ENTRIES)) {
         observer->status = 0;
         return true;
     }
-    start(observer, (char *[]){program, "sweep", NULL}, armed);
+    start(observer, (char *[]){program, "sweep", option, NULL}, armed);
     await(observer, has_ended);
     expect_no_crash(observer);
     if (observer->status == 0)
@@ -254,12 +257,17 @@ static enum result play(struct observer *observer, char *program)
     const struct tracer *tracer = observer->tracer;
     const struct scenario *scenario = observer->scene->scenario;
     play_run(observer, program);
-    bool released = scenario->sweeps ? play_sweep(observer, program, true) : judge_run(observer);
-    if (!tracer->injection.nth && !scenario->sweeps)
+    bool released =
+        scenario->sweeps ? play_sweep(observer, program, NULL, true) : judge_run(observer);
+    if (!tracer->injection.nth && !scenario->is_abandoned)
         expect(observer,
                released && observer->status == W_EXITCODE(scenario->engine ? 0 : COMMAND_STATUS, 0),
                "it fails with no fault");
-    play_sweep(observer, program, false);
+    /* If the engine could not be asked at the start, a match may be a stranger's, and has to wait.
+     */
+    if (!play_sweep(observer, program, NULL, false) && !scenario->sweeps &&
+        strstr(peek(RECEIPT), "sweep --force"))
+        play_sweep(observer, program, "--force", false);
     judge_end(observer);
     return !tracer->struck ? RESULT_NOT_REACHED
            : !exists(LOCK) ? RESULT_NEVER_STARTED

@@ -21,11 +21,20 @@ const struct scenario scenarios[] = {
     {.name = "run-cgroup", .mode = "cgroup"},
     {.name = "run-subreaper", .mode = "subreaper"},
     {.name = "run-elder", .mode = "subreaper", .has_elder = true},
+    {.name = "run-abandoned", .mode = "cgroup", .is_abandoned = true},
     {.name = "helper", .mode = "cgroup", .engine = FAKE_ENGINE},
-    {.name = "sweep-cgroup", .mode = "cgroup", .engine = FAKE_ENGINE, .sweeps = true},
-    {.name = "sweep-subreaper", .mode = "subreaper", .sweeps = true},
+    {.name = "sweep-cgroup",
+     .mode = "cgroup",
+     .engine = FAKE_ENGINE,
+     .is_abandoned = true,
+     .sweeps = true},
+    {.name = "sweep-subreaper", .mode = "subreaper", .is_abandoned = true, .sweeps = true},
     {.name = "real-helper", .mode = "cgroup", .engine = REAL_ENGINE},
-    {.name = "real-sweep", .mode = "cgroup", .engine = REAL_ENGINE, .sweeps = true},
+    {.name = "real-sweep",
+     .mode = "cgroup",
+     .engine = REAL_ENGINE,
+     .is_abandoned = true,
+     .sweeps = true},
 };
 const size_t scenario_count = sizeof scenarios / sizeof *scenarios;
 
@@ -116,9 +125,9 @@ void scene_command(const struct scene *scene, char *words[MAX_WORDS])
                             scenario->engine == REAL_ENGINE ? "20s" : "1s",
                             "--",
                             "subject",
-                            scenario->engine   ? "boxes"
-                            : scenario->sweeps ? "hold"
-                                               : "exit",
+                            scenario->engine         ? "boxes"
+                            : scenario->is_abandoned ? "hold"
+                                                     : "exit",
                             SECRET,
                             NULL};
     size_t count = 1;

@@ -7,6 +7,7 @@
 /* Files in the case's folder. The command and all its descendants hold the lock. */
 #define RECEIPT "receipt.json"
 #define LOCK "lock"
+#define HOLDING "holding"
 #define LOG "log"
 #define ENTRIES "state/*.run"
 
@@ -26,7 +27,8 @@ struct scenario {
     const char *name;
     const char *mode;
     enum engine engine; /* with one, the command is a helper that makes containers */
-    bool sweeps;        /* front and keeper are killed, and the fault strikes the sweep */
+    bool is_abandoned;  /* front and keeper are both killed once the command is up */
+    bool sweeps;        /* the fault strikes the sweep after that, and not the run */
     bool has_elder;     /* the canary process is the front's own child */
 };
 

@@ -84,6 +84,7 @@ int main(int argc, char **argv)
     }
     if (strcmp(argv[1], "boxes") == 0)
         make_containers();
+    close(creat(HOLDING, 0600));
     dprintf(STDOUT_FILENO, "{\"box\": \"%s-named\", \"token\": \"" TOKEN "\"}\n", setting("BOX"));
     return getchar() != EOF;
 }

@@ -4,11 +4,14 @@
 #include <fnmatch.h>
 #include <linux/filter.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "tests/chaos/system.h"
 
 #define LISTENER 3
 /* Since Linux 6.6, a caller and its tracer can hand the processor straight to each other. */
@@ -68,11 +71,19 @@ bool is_journal_entry(const char *path)
     return fnmatch("*/state/*.run", path, 0) == 0;
 }
 
+/* One that is exiting loses its program first, and the journal's lock later. */
+static bool is_exiting(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    return !*link_of((unsigned)pid, "exe") && *peek(path) && !strstr(peek(path), ") Z ");
+}
+
 bool tracer_has_custody(const struct tracer *tracer)
 {
     bool any = false;
-    for (size_t i = 0; i < MAX_PROCESSES; i++)
-        any = any || is_custody(tracer->processes[i]);
+    for (size_t i = 0; i < MAX_PROCESSES && tracer->processes[i]; i++)
+        any = any || is_custody(tracer->processes[i]) || is_exiting(tracer->processes[i]);
     return any;
 }
 
