@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -77,6 +78,11 @@ int process_read(pid_t pid, struct process *process)
     return length < 0 ? (int)length : parse_stat(pid, text, process);
 }
 
+bool process_is_out_of_sight(int failure)
+{
+    return failure == -ESRCH || failure == -EACCES || failure == -EPERM;
+}
+
 int process_find(pid_t pid, int64_t start, struct process *process)
 {
     struct process found = {0};
@@ -103,29 +109,54 @@ int64_t process_start_of_child(pid_t pid, int64_t before)
     return result < 0 ? result : process.start;
 }
 
+uint64_t process_serial(int pidfd)
+{
+    struct stat status;
+    return fstat(pidfd, &status) == 0 ? status.st_ino : 0;
+}
+
 int process_watch(const struct process *process)
 {
     AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, process->pid, 0);
     if (pidfd < 0)
         return -errno;
+    if (process->serial)
+        return process_serial(pidfd) == process->serial ? fd_take(&pidfd) : -ESRCH;
     /* Checked after opening, so that the descriptor is known to mean the same process. */
     struct process now;
     int result = process_find(process->pid, process->start, &now);
     return result < 0 ? result : fd_take(&pidfd);
 }
 
-int process_signal(const struct process *process, int signal)
+/* `pidfd` is what process_watch() gave. */
+static int send_through(int pidfd, const struct process *process, int signal)
 {
-    AUTO_CLOSE int pidfd = process_watch(process);
     if (pidfd == -ESRCH)
         return -ESRCH;
     if (pidfd >= 0 && syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) == 0)
         return 0;
+    if (process->serial)
+        return pidfd < 0 ? pidfd : -errno;
     /* Without pidfds, the pid could be reused only between these two calls. */
     struct process now;
     int result = process_find(process->pid, process->start, &now);
     if (result == 0 && kill(process->pid, signal) < 0)
         return -errno;
+    return result;
+}
+
+int process_signal(const struct process *process, int signal)
+{
+    AUTO_CLOSE int pidfd = process_watch(process);
+    return send_through(pidfd, process, signal);
+}
+
+int process_signal_and_wake(const struct process *process, int signal)
+{
+    AUTO_CLOSE int pidfd = process_watch(process);
+    int result = send_through(pidfd, process, signal);
+    if (result == 0)
+        send_through(pidfd, process, SIGCONT);
     return result;
 }
 
@@ -179,15 +210,16 @@ static int read_task_files(const struct process *process, struct task_files *fil
     return tasks < 0 ? -errno : fd_each_number(tasks, read_task_file, files);
 }
 
-bool process_has_setting(const struct process *process, const char *setting)
+void process_read_setting(const struct process *process, const char *prefix, struct texts *values)
 {
     struct task_files files = {.name = "environ", .first_only = true};
     read_task_files(process, &files);
-    bool found = false;
-    for (size_t at = 0; at < files.text.length && !found; at += strlen(files.text.data + at) + 1)
-        found = strcmp(files.text.data + at, setting) == 0;
+    for (size_t at = 0; at < files.text.length; at += strlen(files.text.data + at) + 1) {
+        const char *value = text_after(files.text.data + at, prefix);
+        if (value)
+            texts_add(values, value);
+    }
     buf_free(&files.text);
-    return found && !has_ended(process);
 }
 
 int process_each_child(const struct process *parent, void (*visit)(int pid, void *context),
@@ -209,42 +241,51 @@ int process_each_child(const struct process *parent, void (*visit)(int pid, void
 void processes_free(struct processes *processes)
 {
     free(processes->items);
+    hash_index_free(&processes->index);
     *processes = (struct processes){0};
+}
+
+static uint64_t hash_of(pid_t pid)
+{
+    return (uint64_t)pid * 0x9E3779B97F4A7C15U;
 }
 
 void processes_add(struct processes *processes, const struct process *process)
 {
+    if (!processes_contain(processes, process->pid))
+        hash_index_add(&processes->index, hash_of(process->pid), processes->count);
     processes->items = memory_grow(processes->items, processes->count, sizeof *process);
     processes->items[processes->count++] = *process;
 }
 
+const struct process *processes_find(const struct processes *processes, pid_t pid)
+{
+    for (struct hash_search search = {.hash = hash_of(pid)};
+         hash_index_next(&processes->index, &search);)
+        if (processes->items[search.position].pid == pid)
+            return &processes->items[search.position];
+    return NULL;
+}
+
 bool processes_contain(const struct processes *processes, pid_t pid)
 {
-    for (size_t i = 0; i < processes->count; i++)
-        if (processes->items[i].pid == pid)
-            return true;
-    return false;
+    return processes_find(processes, pid) != NULL;
 }
 
 struct gathering {
     struct processes *processes;
-    size_t given; /* how many the list began with */
-    pid_t parent; /* take only its children; 0 for any */
     int failure;
 };
 
 static void gather(int pid, void *context)
 {
     struct gathering *gathering = context;
-    struct processes given = {gathering->processes->items, gathering->given};
     struct process process = {0};
     int result = process_read(pid, &process);
-    if (result < 0 && result != -ESRCH && result != -EACCES && result != -EPERM)
-        gathering->failure = result;
-    if (result < 0 || (gathering->parent && process.parent != gathering->parent))
-        return;
-    if (!processes_contain(&given, pid))
+    if (result == 0)
         processes_add(gathering->processes, &process);
+    else if (!process_is_out_of_sight(result))
+        gathering->failure = result;
 }
 
 int processes_scan(struct processes *processes)
@@ -253,24 +294,4 @@ int processes_scan(struct processes *processes)
     struct gathering gathering = {.processes = processes};
     int result = proc < 0 ? -errno : fd_each_number(proc, gather, &gathering);
     return result < 0 ? result : gathering.failure;
-}
-
-int processes_add_descendants(struct processes *processes)
-{
-    AUTO_PROCESSES all = {0};
-    bool listed = access("/proc/thread-self/children", R_OK) == 0;
-    struct gathering gathering = {.processes = processes, .given = processes->count};
-    if (!listed)
-        gathering.failure = processes_scan(&all);
-
-    for (size_t i = 0; i < processes->count; i++) {
-        struct process parent = processes->items[i];
-        gathering.parent = parent.pid;
-        if (listed && parent.alive)
-            process_each_child(&parent, gather, &gathering);
-        for (size_t j = 0; j < all.count; j++)
-            if (all.items[j].parent == parent.pid)
-                gather(all.items[j].pid, &gathering);
-    }
-    return gathering.failure;
 }

@@ -6,13 +6,16 @@
 
 #include "helper/base/clock.h"
 #include "helper/base/error.h"
+#include "helper/base/hash_index.h"
+#include "helper/base/texts.h"
 
 struct process {
     pid_t pid;
     pid_t parent;
     pid_t group;
-    int64_t start; /* clock ticks since the boot */
-    bool alive;    /* false for a zombie, unless only its main thread has exited */
+    int64_t start;   /* clock ticks since the boot */
+    uint64_t serial; /* if not 0, it stands in for the start time, and there is no name */
+    bool alive;      /* false for a zombie, unless only its main thread has exited */
     bool exiting;
     int threads;
     char name[17];
@@ -22,6 +25,7 @@ struct process {
 struct processes {
     struct process *items;
     size_t count;
+    struct hash_index index;
 };
 
 #define AUTO_PROCESSES __attribute__((cleanup(processes_free))) struct processes
@@ -31,6 +35,9 @@ int process_check_proc(struct error *error);
 
 /* -ESRCH means that there is no such process. Any other failure means that nobody knows. */
 int process_read(pid_t pid, struct process *process);
+
+/* Whether that failure means only that it has gone, or is hidden from this user. */
+bool process_is_out_of_sight(int failure);
 
 /* Reads the process that has `pid` if it is the one that began at `start`; else -ESRCH. */
 int process_find(pid_t pid, int64_t start, struct process *process);
@@ -45,17 +52,26 @@ int64_t process_start_of_child(pid_t pid, int64_t before);
 /* Signals that very process, or returns -ESRCH. */
 int process_signal(const struct process *process, int signal);
 
+/* The same, followed by CONT. */
+int process_signal_and_wake(const struct process *process, int signal);
+
+/* The number that the kernel gives to the pidfds of one process alone, or 0. */
+uint64_t process_serial(int pidfd);
+
 /* A descriptor that becomes readable when the process ends, or a negative errno. */
 int process_watch(const struct process *process);
 
 /* Whether it has ended by `deadline`. */
 bool process_wait(const struct process *process, usec_t deadline);
 
-/* Whether it was started with `setting` (NAME=VALUE) in its environment. */
-bool process_has_setting(const struct process *process, const char *setting);
+/* Adds the values that it was started with for `prefix` (NAME=) in its environment. */
+void process_read_setting(const struct process *process, const char *prefix, struct texts *values);
 
 void processes_free(struct processes *processes);
 void processes_add(struct processes *processes, const struct process *process);
+
+/* The first in the list with that pid, or NULL. */
+const struct process *processes_find(const struct processes *processes, pid_t pid);
 bool processes_contain(const struct processes *processes, pid_t pid);
 
 /* Adds every process in the PID namespace that can be read. */
@@ -65,6 +81,3 @@ int processes_scan(struct processes *processes);
  * that has no lists of children. */
 int process_each_child(const struct process *parent, void (*visit)(int pid, void *context),
                        void *context);
-
-/* Adds the descendants of all that are in the list. Parents come before their children. */
-int processes_add_descendants(struct processes *processes);

@@ -15,6 +15,7 @@
 #include "helper/base/file.h"
 #include "helper/base/texts.h"
 #include "helper/cgroup.h"
+#include "helper/descent.h"
 #include "helper/signals.h"
 
 #define PID_BITS 22
@@ -135,19 +136,29 @@ static int each_child(void (*visit)(int pid, void *context), void *context)
 struct census {
     const struct tree *tree;
     struct processes *children;
-    size_t doubtful;
+    struct glance *glance;
+    pid_t self;
+    bool has_any;
 };
 
-static void count_child(int pid, void *context)
+static void add_child(int pid, void *context)
 {
     struct census *census = context;
-    int owned = owns(census->tree, pid);
-    struct process child = {.pid = pid, .parent = getpid(), .alive = true, .name = "?"};
-    census->doubtful += owned < 0;
-    if (owned > 0) {
+    struct process child = {.pid = pid, .parent = census->self, .alive = true, .name = "?"};
+    if (owns(census->tree, pid) <= 0)
+        return;
+    if (census->glance)
+        glance_read(census->glance, pid, census->self, &child);
+    else
         process_read(pid, &child);
-        processes_add(census->children, &child);
-    }
+    processes_add(census->children, &child);
+}
+
+/* One that cannot be told from a stranger counts. */
+static void notice_child(int pid, void *context)
+{
+    struct census *census = context;
+    census->has_any = census->has_any || owns(census->tree, pid) != 0;
 }
 
 bool tree_is_empty(const struct tree *tree)
@@ -156,9 +167,8 @@ bool tree_is_empty(const struct tree *tree)
         return true;
     if (!tree->mark && !tree->spared)
         return false;
-    AUTO_PROCESSES children = {0};
-    struct census census = {tree, &children, 0};
-    return each_child(count_child, &census) == 0 && children.count + census.doubtful == 0;
+    struct census census = {.tree = tree};
+    return each_child(notice_child, &census) == 0 && !census.has_any;
 }
 
 static bool is_holder(const struct tree *tree, pid_t pid)
@@ -169,16 +179,28 @@ static bool is_holder(const struct tree *tree, pid_t pid)
     return false;
 }
 
-int tree_list(const struct tree *tree, struct processes *processes)
+static int list(const struct tree *tree, struct processes *processes, struct glance *glance)
 {
     AUTO_PROCESSES all = {0};
-    struct census census = {tree, &all, 0};
-    int listed = each_child(count_child, &census);
-    int descended = processes_add_descendants(&all);
+    struct census census = {tree, &all, glance, getpid(), false};
+    int listed = each_child(add_child, &census);
+    int descended = descent_add(&all, glance);
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i].alive && !is_holder(tree, all.items[i].pid))
             processes_add(processes, &all.items[i]);
     return listed < 0 ? listed : descended;
+}
+
+int tree_list(const struct tree *tree, struct processes *processes)
+{
+    return list(tree, processes, NULL);
+}
+
+/* Enough to signal them by. */
+static void list_quickly(const struct tree *tree, struct processes *processes)
+{
+    AUTO_GLANCE glance = {0};
+    list(tree, processes, &glance);
 }
 
 static void note_ended(struct tree *tree, const struct process *process)
@@ -191,15 +213,26 @@ static void note_ended(struct tree *tree, const struct process *process)
     if (tree->counted[pid / 8] & (1U << (pid % 8)))
         return;
     tree->counted[pid / 8] |= 1U << (pid % 8);
-    if (tree->ended_count++ < TREE_MAX_LISTED)
-        processes_add(&tree->ended, process);
+    tree->ended_count++;
+    struct process named = *process;
+    if (tree->ended.count < TREE_MAX_LISTED && glance_complete(&named))
+        processes_add(&tree->ended, &named);
 }
 
-static int send_to(const struct process *process, int signal)
+static void note_all_ended(struct tree *tree, const struct processes *all)
 {
-    if (process->parent == getpid())
-        return kill(process->pid, signal) < 0 ? -errno : 0;
-    return process_signal(process, signal);
+    for (size_t i = 0; i < all->count; i++)
+        note_ended(tree, &all->items[i]);
+}
+
+static int send_and_wake(const struct process *process, int signal, pid_t self)
+{
+    if (process->parent != self)
+        return process_signal_and_wake(process, signal);
+    if (kill(process->pid, signal) < 0)
+        return -errno;
+    kill(process->pid, SIGCONT);
+    return 0;
 }
 
 /* An inner run's front passes a signal on in its own way, so its keeper and all below are left to
@@ -209,9 +242,11 @@ static void leave_out_inner_runs(struct processes *all)
 {
     AUTO_PROCESSES fronts = {0};
     AUTO_PROCESSES spared = {0};
-    size_t kept = 0;
+    struct processes kept = {0};
     for (size_t i = 0; i < all->count; i++) {
         struct process process = all->items[i];
+        if (processes_contain(&fronts, process.parent))
+            glance_complete(&process);
         bool is_custody = text_equal(process.name, "custody");
         if (processes_contain(&spared, process.parent) ||
             (is_custody && processes_contain(&fronts, process.parent))) {
@@ -220,27 +255,28 @@ static void leave_out_inner_runs(struct processes *all)
         }
         if (is_custody)
             processes_add(&fronts, &process);
-        all->items[kept++] = process;
+        processes_add(&kept, &process);
     }
-    all->count = kept;
+    processes_free(all);
+    *all = kept;
 }
 
 void tree_signal(struct tree *tree, int signal)
 {
     /* Listed before anything is signalled, so that what a handler starts is left to finish. */
     AUTO_PROCESSES all = {0};
-    tree_list(tree, &all);
+    list_quickly(tree, &all);
     leave_out_inner_runs(&all);
+    note_all_ended(tree, &all);
 
     /* The command's group goes in one call, which a fork cannot slip past. A member on the list
      * shows that its number has not been given to anybody else. */
     bool group_signalled = false;
+    pid_t self = getpid();
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
-        note_ended(tree, process);
         if (tree->leader <= 0 || process->group != tree->leader) {
-            if (send_to(process, signal) == 0)
-                send_to(process, SIGCONT);
+            send_and_wake(process, signal, self);
         } else if (!group_signalled) {
             kill(-tree->leader, signal);
             kill(-tree->leader, SIGCONT);
@@ -262,13 +298,13 @@ bool tree_kill(struct tree *tree)
 {
     AUTO_PROCESSES all = {0};
     size_t refused = 0;
-    tree_list(tree, &all);
+    list_quickly(tree, &all);
+    note_all_ended(tree, &all);
     if (tree->cgroup)
         cgroup_kill(tree->cgroup);
-    for (size_t i = 0; i < all.count; i++) {
-        note_ended(tree, &all.items[i]);
-        refused += send_to(&all.items[i], SIGKILL) == -EPERM;
-    }
+    pid_t self = getpid();
+    for (size_t i = 0; i < all.count; i++)
+        refused += send_and_wake(&all.items[i], SIGKILL, self) == -EPERM;
     /* A process that keeps changing pid outruns the list above, but not this. */
     each_child(kill_child, tree);
     return tree->cgroup || tree->holders[0] || all.count == 0 || refused < all.count;

@@ -16,7 +16,13 @@ void things_free(struct things *things)
         free(thing);
     }
     free(things->items);
+    hash_index_free(&things->index);
     *things = (struct things){0};
+}
+
+static uint64_t hash_of(const char *id)
+{
+    return text_hash(TEXT_HASH_START, id ? id : "");
 }
 
 struct thing *things_add(struct things *things, enum thing_state state, const char *kind,
@@ -27,6 +33,8 @@ struct thing *things_add(struct things *things, enum thing_state state, const ch
     thing->kind = text_copy(kind);
     thing->id = text_copy(id);
     thing->name = text_copy(name);
+    if (!things_find(things, kind, id))
+        hash_index_add(&things->index, hash_of(id), things->count);
     things->items = memory_grow(things->items, things->count, sizeof(struct thing *));
     things->items[things->count++] = thing;
     return thing;
@@ -45,9 +53,12 @@ struct thing *things_add_copy(struct things *things, const struct thing *thing)
 
 struct thing *things_find(const struct things *things, const char *kind, const char *id)
 {
-    for (size_t i = 0; i < things->count; i++)
-        if (text_equal(things->items[i]->id, id) && text_equal(things->items[i]->kind, kind))
-            return things->items[i];
+    for (struct hash_search search = {.hash = hash_of(id)};
+         hash_index_next(&things->index, &search);) {
+        struct thing *thing = things->items[search.position];
+        if (text_equal(thing->id, id) && text_equal(thing->kind, kind))
+            return thing;
+    }
     return NULL;
 }
 

@@ -1,8 +1,7 @@
 /* One concrete thing that a release had to deal with: an item of the receipt's `resources`. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "helper/base/hash_index.h"
 
 enum thing_state {
     THING_REMAINING, /* it is there, and it is the run's */
@@ -28,9 +27,8 @@ struct thing {
 struct things {
     struct thing **items;
     size_t count;
+    struct hash_index index; /* by kind and id, which therefore never change */
 };
-
-#define AUTO_THINGS __attribute__((cleanup(things_free))) struct things
 
 void things_free(struct things *things);
 
@@ -39,7 +37,7 @@ struct thing *things_add(struct things *things, enum thing_state state, const ch
                          const char *id, const char *name);
 struct thing *things_add_copy(struct things *things, const struct thing *thing);
 
-/* The thing with this kind and id, or NULL. */
+/* The first thing with this kind and id, or NULL. */
 struct thing *things_find(const struct things *things, const char *kind, const char *id);
 
 /* Whether it stands in the way of a verified release. */

@@ -1,14 +1,12 @@
 /* Numbers strings from 0, in the order in which they first come. Start from {0}. */
 #pragma once
 
-#include <stdint.h>
-
+#include "helper/base/hash_index.h"
 #include "helper/base/texts.h"
 
 struct names {
     struct texts texts; /* by number */
-    uint32_t *slots;    /* a hash table of numbers plus one */
-    size_t size;
+    struct hash_index index;
 };
 
 #define AUTO_NAMES __attribute__((cleanup(names_free))) struct names

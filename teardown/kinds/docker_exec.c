@@ -8,7 +8,7 @@
 
 #include "helper/base/file.h"
 #include "helper/base/quote.h"
-#include "helper/process.h"
+#include "helper/descent.h"
 
 #define KIND "exec"
 #define PATIENCE (5 * SECOND)
@@ -105,7 +105,7 @@ static bool kill_once(struct docker_release *release, const char *id, bool kille
     if (!find_here(&exec, &process))
         return exec.pid == 0 || killed_before;
     processes_add(&doomed, &process);
-    processes_add_descendants(&doomed);
+    descent_add(&doomed, NULL);
     bool reached = true;
     for (size_t i = 0; i < doomed.count; i++)
         reached = reached && process_signal(&doomed.items[i], SIGKILL) != -EPERM;

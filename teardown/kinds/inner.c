@@ -142,29 +142,25 @@ static enum sweep_result sweep_inner(const struct inner *inner, struct outcome *
     return result;
 }
 
-static const char *told(const struct inner *inner, const char *end)
+/* To be freed. */
+static char *told(const struct inner *inner, const char *end)
 {
-    const struct journal *journal = inner->context->journal;
-    for (size_t i = journal->count; i > 0; i--) {
-        const struct record *record = journal->records[i - 1];
-        if (text_equal(record_get(record, "key"), inner->holding->key) && record_get(record, end))
-            return record_get(record, end);
-    }
-    return NULL;
+    const char *known = holding_get(inner->holding, end);
+    return known ? text_copy(known)
+                 : journal_news(inner->context->journal, inner->holding->key, end);
 }
 
-/* For an entry that is gone; NULL if its release was verified. Anyone can delete a file, so that
- * takes the word of whoever did, which another sweep may have given only just now. */
-static const char *why_lost(const struct inner *inner)
+/* For an entry that is gone; to be freed, or NULL if its release was verified. Anyone can delete a
+ * file, so that takes the word of whoever did, which another sweep may have given only just now. */
+static char *why_lost(const struct inner *inner)
 {
-    const char *loss = holding_get(inner->holding, "lost");
-    if (loss || holding_get(inner->holding, "released"))
-        return loss;
-    journal_read(inner->context->journal);
-    loss = told(inner, "lost");
-    return loss || told(inner, "released")
+    if (holding_get(inner->holding, "released"))
+        return text_copy(holding_get(inner->holding, "lost"));
+    char *loss = told(inner, "lost");
+    AUTO_FREE char *released = loss ? NULL : told(inner, "released");
+    return loss || released
                ? loss
-               : "its journal entry was deleted before its release was verified";
+               : text_copy("its journal entry was deleted before its release was verified");
 }
 
 /* The inner run's own entry keeps track of its things, so they are passed on as they stand, and
@@ -178,7 +174,7 @@ static enum look look(void *self, const struct things *known, struct things *fou
     enum sweep_result result = sweep_inner(inner, &outcome, &error);
     for (size_t i = 0; i < outcome.things.count; i++)
         things_add_copy(found, outcome.things.items[i]);
-    const char *loss = result == SWEEP_GONE ? why_lost(inner) : NULL;
+    AUTO_FREE char *loss = result == SWEEP_GONE ? why_lost(inner) : NULL;
     if (result == SWEEP_DONE || (result == SWEEP_GONE && !loss))
         return LOOK_DONE;
 

@@ -5,13 +5,16 @@
 
 #include "helper/base/units.h"
 #include "helper/cgroup.h"
-#include "teardown/journal.h"
+#include "helper/descent.h"
+#include "teardown/kinds/bearers.h"
 
 static int add_if_same(struct processes *found, int64_t pid, int64_t start)
 {
+    if (pid <= 0 || pid > INT32_MAX || processes_contain(found, (pid_t)pid))
+        return 0;
     struct process process;
-    int result = pid > 0 && pid <= INT32_MAX ? process_find((pid_t)pid, start, &process) : -ESRCH;
-    if (result == 0 && !processes_contain(found, process.pid))
+    int result = process_find((pid_t)pid, start, &process);
+    if (result == 0)
         processes_add(found, &process);
     return result == -ESRCH ? 0 : result;
 }
@@ -56,15 +59,16 @@ static int add_by_scan(const struct strays *strays, struct processes *found)
         add_if_same(&leaders, record_number(record, "leader", 0),
                     record_number(record, "start", -1));
     }
-    AUTO_FREE char *setting = text_format("CUSTODY_RUN=%s", strays->context->run);
-    int64_t began =
-        record_number(journal_last(strays->context->journal, "keeper"), "keeper_start", 0);
+    const struct release_context *context = strays->context;
+    if (leaders.count == 0 && bearers_are_ruled_out(context->journal))
+        return 0;
+    int64_t began = bearers_oldest(context->journal);
     AUTO_PROCESSES all = {0};
     int result = processes_scan(&all);
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
         if (process->alive && process->start >= began && !processes_contain(found, process->pid) &&
-            (processes_contain(&leaders, process->group) || process_has_setting(process, setting)))
+            (processes_contain(&leaders, process->group) || bearers_include(process, context->run)))
             processes_add(found, process);
     }
     return result;
@@ -94,7 +98,7 @@ int strays_find(const struct strays *strays, struct processes *found)
         result = first_failure(result, add_members(strays->cgroups->items[i], &all));
     result = first_failure(result, add_remembered(strays, &all));
     result = first_failure(result, add_by_scan(strays, &all));
-    result = first_failure(result, processes_add_descendants(&all));
+    result = first_failure(result, descent_add(&all, NULL));
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i].alive && all.items[i].pid != getpid() &&
             !is_spent_holder(strays->holding, &all.items[i]))
