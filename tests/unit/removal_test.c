@@ -103,3 +103,16 @@ Test(removal, a_failed_look_is_unknown_until_a_later_release_looks)
     expect("-", THING_REMOVED, "removal");
     expect("", THING_REMOVED, "removal");
 }
+
+Test(removal, a_failed_first_look_is_not_taken_for_an_empty_one)
+{
+    AUTO_OUTCOME outcome = {0};
+    const struct record *own = journal_last(&journal, "own");
+    struct release_context context = {.journal = &journal, .run = journal.run};
+    struct removal removal = {&scripted, {scripted.name, "", &own, 1}, &context, true};
+    script = "!";
+    cr_assert_not(removal_run(&removal, &outcome));
+    verdict_decide(&outcome, true, false);
+    cr_assert_not(outcome.verified);
+    cr_assert_null(journal_last(&journal, "settled"));
+}
