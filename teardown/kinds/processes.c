@@ -20,8 +20,21 @@ struct held {
     const char *cgroup;   /* NULL unless there is one, and this process can see it */
     struct texts cgroups; /* that one, and those that measure and limit the run */
     struct processes alive;
+    int unseen;  /* a negative errno, if it could not be told whether a cgroup is in sight */
     bool waited; /* the deadline for killing has been spent */
 };
+
+/* Without the view, no sweep could ever be sure of the cgroup. */
+static int append_with_view(struct journal *journal, struct record *record, const char *key,
+                            const char *mount, struct error *error)
+{
+    int64_t view = mount ? cgroup_view(mount) : 0;
+    if (view < 0)
+        return error_set(error, (int)-view, "cannot look at %s: %s", mount, strerror((int)-view));
+    if (mount)
+        record_add_number(record, key, view);
+    return journal_append(journal, record, JOURNAL_VOLATILE, error);
+}
 
 int processes_record_mode(struct journal *journal, enum containment mode, const char *cgroup,
                           const char *mount, struct error *error)
@@ -31,9 +44,7 @@ int processes_record_mode(struct journal *journal, enum containment mode, const 
     record_add(&record, "containment", containment_names[mode]);
     record_add(&record, "cgroup", cgroup);
     record_add(&record, "cgroup_mount", mount);
-    if (mount)
-        record_add_number(&record, "cgroup_view", cgroup_view(mount));
-    return journal_append(journal, &record, JOURNAL_VOLATILE, error);
+    return append_with_view(journal, &record, "cgroup_view", mount, error);
 }
 
 int processes_record_meter(struct journal *journal, const char *cgroup, const char *mount,
@@ -43,8 +54,7 @@ int processes_record_meter(struct journal *journal, const char *cgroup, const ch
     journal_begin_holding(&record, processes_kind.name, "", NULL);
     record_add(&record, "meter", cgroup);
     record_add(&record, "meter_mount", mount);
-    record_add_number(&record, "meter_view", cgroup_view(mount));
-    return journal_append(journal, &record, JOURNAL_VOLATILE, error);
+    return append_with_view(journal, &record, "meter_view", mount, error);
 }
 
 int processes_record(struct journal *journal, enum process_role role, pid_t pid, int64_t before,
@@ -69,12 +79,17 @@ struct thing *processes_add_thing(struct things *things, enum thing_state state,
     return thing;
 }
 
-static bool sees(const struct held *held, const char *mount, const char *view)
+static bool sees(struct held *held, const char *mount, const char *view)
 {
     int64_t recorded = 0;
-    return held->context->tree ||
-           ((held->place == PLACE_HERE || held->context->contained) && mount && view &&
-            parse_number(view, 1, INT64_MAX, &recorded) && cgroup_view(mount) == recorded);
+    if (held->context->tree)
+        return true;
+    if ((held->place != PLACE_HERE && !held->context->contained) || !mount || !view ||
+        !parse_number(view, 1, INT64_MAX, &recorded))
+        return false;
+    int64_t seen = cgroup_view(mount);
+    held->unseen = seen < 0 ? (int)seen : held->unseen;
+    return seen == recorded;
 }
 
 static void *open_held(const struct holding *holding, const struct release_context *context)
@@ -177,6 +192,7 @@ static enum look look(void *self, const struct things *known, struct things *fou
         return LOOK_FAILED;
     }
     int result = take_census(held, known);
+    result = result < 0 ? result : held->unseen;
     for (size_t i = 0; i < held->alive.count; i++) {
         const struct process *process = &held->alive.items[i];
         bool refused = process_signal(process, 0) == -EPERM;
@@ -202,10 +218,8 @@ static bool signal_and_wait(const struct held *held, int signal, usec_t deadline
     AUTO_PROCESSES signalled = {0};
     for (size_t i = 0; i < held->alive.count; i++) {
         const struct process *process = &held->alive.items[i];
-        if (process_signal(process, signal) == -EPERM)
-            continue;
-        process_signal(process, SIGCONT);
-        processes_add(&signalled, process);
+        if (process_signal_and_wake(process, signal) != -EPERM)
+            processes_add(&signalled, process);
     }
     for (size_t i = 0; i < signalled.count; i++)
         process_wait(&signalled.items[i], deadline);
