@@ -108,13 +108,14 @@ static void on_input(void *context, int events)
     }
 }
 
-/* /dev/null or a file is what a background job gets, and its end means nothing. */
+/* /dev/null or a file is what a background job gets, and its end means nothing. Input that cannot
+ * be examined is watched: a hold that ends early does less harm than one that never ends. */
 static bool input_ends_hold(const struct options *options)
 {
     struct stat status;
     return options_have_handshake(options) && !options->exec && !options->client_id &&
-           fstat(STDIN_FILENO, &status) == 0 &&
-           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(STDIN_FILENO));
+           (fstat(STDIN_FILENO, &status) < 0 || S_ISFIFO(status.st_mode) ||
+            S_ISSOCK(status.st_mode) || isatty(STDIN_FILENO));
 }
 
 static void record_processes(struct run *run, pid_t keeper, int64_t start)

@@ -12,8 +12,10 @@
 
 void link_send(int link, struct message message)
 {
-    if (link >= 0)
-        send(link, &message, sizeof message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    /* A request to end must not be lost. Hanging up needs no memory, and ends the run too. */
+    if (link >= 0 && send(link, &message, sizeof message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
+        (message.type == MESSAGE_END || message.type == MESSAGE_STOP))
+        shutdown(link, SHUT_WR);
 }
 
 int link_receive(int link, struct message *message)
