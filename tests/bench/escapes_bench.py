@@ -1,7 +1,6 @@
 """after how many of the endings each escape is still alive (. is none)"""
 
 import contextlib
-import ctypes
 import fcntl
 import os
 import signal
@@ -10,7 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-PR_SET_CHILD_SUBREAPER = 36
+from broods import adopting_orphans, bubblewrap
+
 # How long after a supervisor's end its tree may take to go.
 ALLOWANCE_SECONDS = 0.3
 CROWD_ALLOWANCE_SECONDS = 1.5
@@ -32,10 +32,7 @@ def supervisors(bench):
         "tini": [bench.program("tini"), "-s", "-g", "--"],
         "timeout": [bench.program("timeout"), "--kill-after", "0.02", "60"],
         "unshare": [bench.program("unshare"), *as_user, "--pid", "--kill-child", "--"],
-        "bwrap": [
-            bench.program("bwrap"),
-            *["--dev-bind", "/", "/", "--unshare-pid", "--die-with-parent", "--"],
-        ],
+        "bwrap": bubblewrap(bench),
     }
 
 
@@ -106,13 +103,12 @@ def print_row(label, cells):
     print(f"  {label:<12}" + "".join(f"{cell:>10}" for cell in cells), flush=True)
 
 
+@adopting_orphans()
 def run(bench):
     path = f"{Path(bench.custody).parent}/tests/bin:{os.environ['PATH']}"
     escapes = subprocess.check_output(["escape"], env={"PATH": path}, text=True).split()
     columns = supervisors(bench)
     totals = dict.fromkeys(columns, 0)
-    prctl = ctypes.CDLL(None).prctl
-    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
     print(f"  endings: {', '.join(ENDINGS)}; the first three columns are custody's modes")
     print_row("", columns)
@@ -127,4 +123,3 @@ def run(bench):
             cells.append("n/a" if None in results else left or ".")
         print_row(escape, cells)
     print_row(f"of {len(escapes) * len(ENDINGS)}", totals.values())
-    prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)

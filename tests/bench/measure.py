@@ -4,8 +4,18 @@ import shutil
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 
 WARM_UP_ROUNDS = 20
+
+
+def interleaved_medians(trials: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """For work that needs setting up, so that each trial times itself. They take turns to lead."""
+    figures: dict[str, list[float]] = {name: [] for name in trials}
+    for number in range(rounds):
+        for name in list(trials)[:: -1 if number % 2 else 1]:
+            figures[name].append(trials[name]())
+    return {name: statistics.median(column) for name, column in figures.items()}
 
 
 class Bench:
