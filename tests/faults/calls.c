@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,6 +55,12 @@ static unsigned of_waiting(const struct seccomp_notif *call)
     const char *flags = strstr(peek(path), "flags:");
     bool blocks = flags && !(strtol(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
     return BIT(blocks ? INTERRUPTED : TRY_AGAIN);
+}
+
+static unsigned of_transfer(const struct seccomp_notif *call)
+{
+    bool has_header = call->data.nr == SYS_sendmsg || call->data.nr == SYS_recvmsg;
+    return call->data.args[has_header ? 2 : 3] & MSG_DONTWAIT ? BIT(TRY_AGAIN) : of_waiting(call);
 }
 
 static bool is_kernels(const char *path)
@@ -119,10 +126,10 @@ const struct call calls[] = {
     CALL(socket, MEMORY | DESCRIPTOR, NULL),
     CALL(socketpair, MEMORY | DESCRIPTOR, NULL),
     CALL(connect, MEMORY, of_waiting),
-    CALL(sendto, MEMORY, of_waiting),
-    CALL(sendmsg, MEMORY, of_waiting),
-    CALL(recvfrom, MEMORY, of_waiting),
-    CALL(recvmsg, MEMORY, of_waiting),
+    CALL(sendto, MEMORY, of_transfer),
+    CALL(sendmsg, MEMORY, of_transfer),
+    CALL(recvfrom, MEMORY, of_transfer),
+    CALL(recvmsg, MEMORY, of_transfer),
     CALL(ppoll, MEMORY | BIT(INTERRUPTED), NULL),
     CALL(clock_nanosleep, BIT(INTERRUPTED), NULL),
     CALL(getrandom, BIT(INTERRUPTED), NULL),
@@ -190,13 +197,16 @@ const char *call_written_file(const struct seccomp_notif *call)
 
 const char *call_new_folder(const struct seccomp_notif *call)
 {
-    static char path[PATH_MAX];
+    static char path[2 * PATH_MAX];
+    char name[PATH_MAX] = "";
     if (!strstr(calls[call_index(call->data.nr)].name, "mkdir"))
         return "";
+    bool has_parent = call->data.nr == SYS_mkdirat;
     snprintf(path, sizeof path, "/proc/%u/mem", call->pid);
     int memory = open(path, O_RDONLY | O_CLOEXEC);
-    off_t address = (off_t)call->data.args[call->data.nr == SYS_mkdirat];
-    ssize_t length = pread(memory, path, sizeof path - 1, address);
+    ssize_t length = pread(memory, name, sizeof name - 1, (off_t)call->data.args[has_parent]);
     close(memory);
+    const char *parent = has_parent && *name != '/' ? file_of(call) : "";
+    snprintf(path, sizeof path, "%s%s%s", parent, *parent ? "/" : "", name);
     return length > 0 && access(path, F_OK) < 0 ? path : "";
 }

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -174,8 +175,12 @@ static void await(struct observer *observer, bool (*done)(const struct observer 
     inspect_receipt(observer);
 }
 
+/* The C library's loader crashes any program whose first mapping fails, before it begins. */
 static void expect_no_crash(struct observer *observer)
 {
+    const struct injection *injection = &observer->tracer->injection;
+    if (injection->process == 0 && calls[injection->call].number == SYS_mmap && injection->nth == 1)
+        return;
     expect(observer, !WIFSIGNALED(observer->status) || WTERMSIG(observer->status) == SIGKILL,
            "custody crashed");
 }
