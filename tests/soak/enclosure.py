@@ -27,14 +27,10 @@ def own_cgroups() -> list[Path]:
 
 
 def settings(parent: Path) -> dict[str, object]:
-    # nice does not reach across cgroups, so it is turned into a weight.
-    weight = min(1.0, 8 / 1.25 ** os.nice(0))
     return {
         "memory.limit_in_bytes": MEMORY_BYTES,
         "memory.max": MEMORY_BYTES,
         "pids.max": MAX_PROCESSES,
-        "cpu.shares": int(1024 * weight),
-        "cpu.weight": int(100 * weight),
         "cpuset.cpus": peek(parent / "cpuset.cpus"),
         "cpuset.mems": peek(parent / "cpuset.mems"),
     }

@@ -18,12 +18,13 @@ import commands
 from enclosure import Enclosure
 from residents import Batch, Server
 from stage import Stage
-from system import PATIENCE, Child, Family, children_of, expect, wait_until
+from system import PATIENCE, SWEEP_PATIENCE, Child, Family, children_of, expect, wait_until
 
 COMMAND_LANES = 70
 SERVER_LANES = 20
 BATCH_JOBS = 10
 SAMPLE_SECONDS = 0.25
+LONGEST_RUN = SWEEP_PATIENCE + PATIENCE
 
 
 def furnish(folder: Path, programs: str) -> None:
@@ -42,7 +43,7 @@ def furnish(folder: Path, programs: str) -> None:
 
 def press(stage: Stage, seconds: int, disk: str) -> list[Child]:
     words = [sys.executable, "-B", str(Path(__file__).resolve().with_name("pressure.py"))]
-    words.append(str(seconds + PATIENCE))
+    words.append(str(seconds + LONGEST_RUN + 2 * PATIENCE))
     hogs = [stage.start(words) for _ in os.sched_getaffinity(0)]
     if stage.enclosure.times_full() is None:
         print("there is no memory pressure: no memory cgroup can be made here", file=sys.stderr)
@@ -87,18 +88,19 @@ def soak(stage: Stage, seconds: int, disk: str) -> None:
         with stage.noting("batch"):
             batch.sample()
 
+    lasted = time.monotonic() - stage.deadline + seconds
     notes = []
     with stage.noting("batch", stage.folder / "log"):
         notes.append(batch.finish())
     with stage.noting("a lane"):
-        wait_until(lambda: not any(lane.is_alive() for lane in lanes), "it hung", 2 * PATIENCE)
+        wait_until(lambda: not any(lane.is_alive() for lane in lanes), "it hung", LONGEST_RUN)
     with stage.noting("serve", stage.folder / "log"):
         notes.append(server.finish())
     with stage.noting("pressure"):
         relieve(hogs)
     look_for_leavings(stage)
 
-    print(f"{sum(stage.tally.values())} runs in {seconds} s: {len(stage.faults)} faults")
+    print(f"{sum(stage.tally.values())} runs in {lasted:.0f} s: {len(stage.faults)} faults")
     print(f"  at once: {statistics.median_low(at_once)} at the median, {max(at_once)} at most")
     print(f"  memory was at its limit {stage.enclosure.times_full() or 0} times")
     for note in notes + [f"{count:6} {kind}" for kind, count in sorted(stage.tally.items())]:

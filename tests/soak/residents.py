@@ -1,4 +1,4 @@
-"""One `custody serve` and one `custody batch` that last the whole soak, where things can pile up."""
+"""A `custody serve` and a `custody batch` that last the whole soak, where things can pile up."""
 
 from __future__ import annotations
 

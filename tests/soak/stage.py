@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from enclosure import Enclosure
-from system import Child, Family, expect, is_locked, peek
+from system import PATIENCE, SWEEP_PATIENCE, Child, Family, expect, is_locked, peek
 
 MAX_FAULTS = 10
 ESCAPES = ["background", "stubborn", "setsid", "daemon", "stopped", "headless"]
@@ -64,7 +64,7 @@ class Stage:
     def custody(self, *words: str, folder: Path | None = None) -> int:
         child = self.start(["custody", *words], folder)
         with child.output:
-            return child.wait()
+            return child.wait(SWEEP_PATIENCE if words[0] == "sweep" else PATIENCE)
 
     def probe(self) -> None:
         for option in MODES + EXTRAS:
@@ -87,6 +87,8 @@ class Stage:
         try:
             yield
         except Exception as failure:
+            if self.family.is_ending:
+                return
             self.faults.append(what)
             said = peek(log)[-1500:] if log else ""
             print(f"FAILED {what}: {failure!r}\n{said}", file=sys.stderr)

@@ -14,6 +14,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 PATIENCE = 90
+# It reads all of /proc several times, and waits there for processes that get no CPU.
+SWEEP_PATIENCE = 300
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -51,6 +53,16 @@ def children_of(pid: int) -> list[int]:
 
 def is_zombie(pid: int) -> bool:
     return peek(f"/proc/{pid}/stat").rpartition(") ")[2].startswith("Z")
+
+
+def describe(pid: int) -> str:
+    """Enough to tell a process that is stuck from one that gets no CPU."""
+    words, place, times = (peek(f"/proc/{pid}/{n}") for n in ("cmdline", "wchan", "schedstat"))
+    ran, queued = (int(each) / 1e9 for each in (times.split() or ["0", "0"])[:2])
+    return (
+        f"{words.split(chr(0))[:2]} is in {place}; it ran {ran:.1f} s and waited {queued:.1f} s "
+        f"for a CPU; the load is {peek('/proc/loadavg').strip()}"
+    )
 
 
 def count_descriptors(pid: int) -> int:
@@ -92,12 +104,12 @@ class Child:
         with contextlib.suppress(ProcessLookupError):
             signal.pidfd_send_signal(self.pidfd, number)
 
-    def wait(self) -> int:
+    def wait(self, patience: float = PATIENCE) -> int:
         """The exit status, or minus the signal."""
         try:
-            return self.status.get(timeout=PATIENCE)
+            return self.status.get(timeout=patience)
         except queue.Empty:
-            raise Fault("custody hung") from None
+            raise Fault(f"custody hung: {describe(self.pid)}") from None
         finally:
             self.input.close()
             os.close(self.pidfd)
@@ -109,11 +121,13 @@ class Family:
     def __init__(self) -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         self.lock = threading.Lock()
+        self.is_ending = False
         self.started: dict[int, Child] = {}
         threading.Thread(target=self.reap, daemon=True).start()
 
     def start(self, words: list[str], log: Path) -> Child:
         with self.lock:
+            expect(not self.is_ending, "the soak is over")
             child = Child(words, log)
             self.started[child.pid] = child
         return child
@@ -132,8 +146,9 @@ class Family:
                     child.status.put(os.waitstatus_to_exitcode(status))
 
     def kill_all(self) -> bool:
-        """Kills one generation. Returns whether there was none."""
+        """Kills one generation, and lets no more start. Returns whether there was none."""
         with self.lock:
+            self.is_ending = True
             children = children_of(os.getpid())
             for pid in children:
                 os.kill(pid, signal.SIGKILL)
