@@ -3,6 +3,7 @@
 #include <string.h>
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
 #elif defined(__aarch64__) && defined(__AARCH64EL__)
 #define HAS_NEON
@@ -111,11 +112,29 @@ static void squeeze_sse2(const char *bytes, size_t cells, const struct squeezed 
     squeeze_with(bytes, cells, out, find_sse2, copy_plainly);
 }
 
+/* __builtin_cpu_supports() would ask at every start, and in a virtual machine each question traps. */
+__attribute__((target("xsave"))) static bool has_avx2(void)
+{
+    enum {
+        WIDE_REGISTERS_SAVED = 6
+    };
+    unsigned a = 0;
+    unsigned b = 0;
+    unsigned c = 0;
+    unsigned d = 0;
+    return __get_cpuid(1, &a, &b, &c, &d) && (c & bit_OSXSAVE) &&
+           (_xgetbv(0) & WIDE_REGISTERS_SAVED) == WIDE_REGISTERS_SAVED &&
+           __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & bit_AVX2);
+}
+
 const struct squeeze_way *squeeze_ways(void)
 {
     static const struct squeeze_way ways[] = {
         {"avx2", squeeze_avx2}, {"sse2", squeeze_sse2}, {"portable", squeeze_portably}, {0}};
-    return __builtin_cpu_supports("avx2") ? ways : ways + 1;
+    static const struct squeeze_way *usable;
+    if (!usable)
+        usable = has_avx2() ? ways : ways + 1;
+    return usable;
 }
 
 #elif defined(HAS_NEON)
