@@ -10,8 +10,9 @@ IF_ACCEPTED = $(shell $(CC) -Werror $(1) -S -o /dev/null -x c /dev/null 2>/dev/n
 CONTROL_FLOW := $(or $(call IF_ACCEPTED,-fcf-protection),$(call IF_ACCEPTED,-mbranch-protection=standard))
 HARDENING := -fstack-protector-strong -fstack-clash-protection $(CONTROL_FLOW) -fPIE
 FORTIFY ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+SECTIONS := -ffunction-sections -fdata-sections
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DCUSTODY_VERSION='"$(VERSION)"' -I.
-COMPILE = $(CC) $(LANGUAGE) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(HARDENING) $(CFLAGS)
+COMPILE = $(CC) $(LANGUAGE) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(HARDENING) $(SECTIONS) $(CFLAGS)
 LINK_FLAGS = $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 LINK = $(CC) -pie $(LINK_FLAGS)
 EMBED = $(CC) $(CONTROL_FLOW) -c -DEMBED_NAME=$(1) -DEMBED_FILE='"$(2)"' -o $@ helper/base/embed.S
@@ -19,6 +20,8 @@ EMBED = $(CC) $(CONTROL_FLOW) -c -DEMBED_NAME=$(1) -DEMBED_FILE='"$(2)"' -o $@ h
 # helper/base/program.h explains the static link. It is made where the C library allows one.
 STATIC ?= $(if $(findstring -fsanitize,$(CFLAGS)),no,$(if $(filter /%,$(shell $(CC) -print-file-name=libc.a)),yes,no))
 REPLACE = -Wl,--wrap=$(1),--defsym=__wrap_$(1)=program_needs_dynamic
+# Each page that a start touches is a fault, so what is unused goes and small variables stay together.
+FEW_PAGES := -Wl,--gc-sections,--sort-section=alignment
 DYNAMIC_ONLY := dlopen dlsym dlerror getpwnam getpwuid getgrnam getgrouplist getaddrinfo
 
 # libcurl and libcap are opened when first needed, so only their headers matter here.
@@ -44,7 +47,7 @@ $(BUILD)/obj/dynamic_program.o: $(BUILD)/obj/custody-dynamic
 	$(call EMBED,dynamic_program,$<-stripped)
 
 $(BUILD)/obj/custody-static: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS) $(BUILD)/obj/dynamic_program.o
-	$(CC) -static-pie $(LINK_FLAGS) $(foreach name,$(DYNAMIC_ONLY),$(call REPLACE,$(name))) \
+	$(CC) -static-pie $(LINK_FLAGS) $(FEW_PAGES) $(foreach name,$(DYNAMIC_ONLY),$(call REPLACE,$(name))) \
 		-o $@ $^ $(LDLIBS)
 
 # Copied, not moved: a file that was written in order is cached in large pages, and starts faster.

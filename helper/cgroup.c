@@ -79,12 +79,27 @@ static bool search_mounts(const struct search *search)
     return false;
 }
 
+static struct buf noted;
+
+static void read_membership(struct buf *text)
+{
+    file_read(AT_FDCWD, "/proc/self/cgroup", LIST_LIMIT, text);
+}
+
+void cgroup_note_membership(void)
+{
+    buf_resize(&noted, 0);
+    read_membership(&noted);
+}
+
 /* From lines of NUMBER:CONTROLLERS:PATH; to be freed. NULL if it is out of sight. */
 static char *own_cgroup(const char *controller)
 {
-    AUTO_BUF membership = {0};
-    file_read(AT_FDCWD, "/proc/self/cgroup", LIST_LIMIT, &membership);
-    for (const char *at = buf_text(&membership); (at = strchr(at, ':')); at += strcspn(at, "\n")) {
+    AUTO_BUF fresh = {0};
+    if (noted.length == 0)
+        read_membership(&fresh);
+    const char *at = buf_text(noted.length ? &noted : &fresh);
+    for (; (at = strchr(at, ':')); at += strcspn(at, "\n")) {
         size_t length = strcspn(++at, ":");
         const char *path = at + length + (at[length] == ':');
         if (controller ? list_has(at, length, controller) : length == 0)

@@ -71,7 +71,8 @@ int limits_check(const struct limits *limits, struct error *error)
     const char *cpus = limits->cpus;
     if (cpus && (strspn(cpus, "0123456789.") != strlen(cpus) || strtod(cpus, &end) <= 0 || *end))
         return error_set(error, EINVAL, "--cpus needs a number such as 2 or 0.5, not '%s'", cpus);
-    if (limits->cpuset && !read_cpus(limits->cpuset, &(struct cpus){0}))
+    AUTO_FREE struct cpus *listed = limits->cpuset ? memory_new(sizeof *listed) : NULL;
+    if (listed && !read_cpus(limits->cpuset, listed))
         return error_set(error, EINVAL, "--cpuset needs a list of CPUs such as 0-3,8, not '%s'",
                          limits->cpuset);
     return 0;

@@ -156,7 +156,9 @@ static pid_t fork_keeper(struct run *run, struct error *error)
     if (keeper < 0)
         keeper = error_from_errno(error, "cannot start the keeper");
     run->link = ends[keeper == 0];
-    close(ends[keeper != 0]);
+    /* The front keeps both, or the keeper's end would wake it just before SIGCHLD does. */
+    if (keeper <= 0)
+        close(ends[keeper != 0]);
     relaying_start(run, keeper > 0);
     return keeper;
 }

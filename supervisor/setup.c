@@ -200,6 +200,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         plan_confinement(run, error) < 0 ||
         (options->owner && owner_find(&run->owner, options->owner, error) < 0))
         return -EINVAL;
+    cgroup_note_membership();
     run->signals = signals_capture(error);
     if (sandboxing_look_ahead(run, error) < 0)
         return -EINVAL;

@@ -72,7 +72,7 @@ int journal_create(struct journal *journal, const char *directory, struct error 
         fd_close(&journal->fd);
         if (run_id_make(journal->run, error) < 0)
             return -EIO;
-        result = open_entry(journal, O_CREAT | O_EXCL);
+        result = open_entry(journal, O_CREAT | O_EXCL | O_NOATIME);
         if (result == 0)
             result = set_lock(journal->fd, LOCK_ALIVE, F_WRLCK);
         if (result < 0)

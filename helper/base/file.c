@@ -16,10 +16,11 @@
 int file_read_fd(int fd, size_t limit, struct buf *out)
 {
     enum {
-        CHUNK = 4096
+        FIRST = 1024,
+        LEAST = 256
     };
     for (size_t total = 0; total <= limit;) {
-        size_t size = total > CHUNK ? total : CHUNK;
+        size_t size = total == 0 ? FIRST : total > LEAST ? total : LEAST;
         size = size > limit - total ? limit - total + 1 : size;
         char *room = buf_reserve(out, size);
         ssize_t count = room ? fd_read(fd, room, size) : -ENOMEM;

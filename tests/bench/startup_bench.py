@@ -1,7 +1,7 @@
 """starting and ending /bin/true, as medians of interleaved rounds"""
 
 ROUNDS = 1000
-TARGET_RATIO = 1.4
+TARGET_RATIO = 1.25
 BASELINE = "tini -s -g"
 SUPERVISED = ("custody run", "custody run --contain subreaper")
 
