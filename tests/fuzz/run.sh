@@ -20,6 +20,6 @@ if "$folder/$target" "$seed" "$length" -max_len=2048 -timeout=25 -malloc_limit_m
     "$corpus" "$here/seeds/$target" >"$log" 2>&1; then
     echo "fuzz $target: $(grep '^Done' "$log"), $(grep DONE "$log" | grep -o 'cov: [0-9]*')"
 else
-    grep -v '^#[0-9]' "$log" >&2
+    grep -av '^#[0-9]' "$log" >&2
     exit 1
 fi
