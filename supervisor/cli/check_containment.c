@@ -138,8 +138,11 @@ static void check_limits(struct checks *checks)
         else if (!first.text[0])
             first = error;
     }
-    checks_add(checks, "limits", first.text[0] ? CHECK_ABSENT : CHECK_OK, NULL, "can set%s%s%s",
-               usable.length ? usable.data : " none", first.text[0] ? "; " : "", first.text);
+    bool lacks = first.text[0];
+    checks_add(checks, "limits", lacks ? CHECK_ABSENT : CHECK_OK,
+               lacks ? "run in a cgroup of your own that has those controllers" : NULL,
+               "can set%s%s%s", usable.length ? usable.data : " none", lacks ? "; " : "",
+               first.text);
 }
 
 void check_containment(struct checks *checks)
