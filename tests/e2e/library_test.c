@@ -1,7 +1,7 @@
 /* libcustody in a host. Most of the checks are in tests/hosts/, under the test's name. */
 #include "tests/support/docker.h"
 
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(UNDER_GCOV)
 #define MANY_RUNS 200
 #else
 #define MANY_RUNS 10000
