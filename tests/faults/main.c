@@ -43,6 +43,23 @@ struct campaign {
     struct board *board;
 };
 
+/* Shared with the jobs, which then finish their cases, so that no cgroup or container is left. */
+static atomic_bool *interrupted;
+
+static void interrupt(int signal)
+{
+    (void)signal;
+    *interrupted = true;
+}
+
+static void *share(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        err(2, "mmap");
+    return memory;
+}
+
 static bool is_allocation(const struct injection *injection)
 {
     return calls[injection->call].number == SYS_allocation;
@@ -60,9 +77,11 @@ static _Noreturn void work(const struct campaign *campaign, const struct site *s
 {
     struct board *board = campaign->board;
     setsid();
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || mount("proc", "/proc", "proc", 0, NULL) < 0)
         err(2, "cannot mount /proc");
-    for (size_t i = 0; (i = board->next++) < board->count;) {
+    for (size_t i = 0; !*interrupted && (i = board->next++) < board->count;) {
         const struct injection *injection = &board->cases[i];
         bool is_frail = is_allocation(injection);
         struct tracer tracer = {.injection = *injection,
@@ -130,6 +149,8 @@ static long play_scenario(const struct campaign *campaign)
     list_cases(campaign);
     play_board(campaign);
     const atomic_long *tally = board->tally;
+    if (board->next < board->count)
+        board->count = board->next;
     printf("%-16s %6zu %8ld %9ld %6ld %10ld %7ld %8.0f\n", campaign->scenario->name, board->count,
            tally[RESULT_NEVER_STARTED], tally[RESULT_RELEASED], tally[RESULT_SWEPT],
            tally[RESULT_NOT_REACHED], tally[RESULT_FAILED], (double)(now_us() - began) / 1e6);
@@ -187,20 +208,20 @@ int main(int argc, char **argv)
     static struct campaign campaign = {.base = "/tmp/custody-faults.XXXXXX"};
     campaign.jobs = argc > 3 ? strtol(argv[2], NULL, 10) : 0;
     campaign.stride = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
-    campaign.pattern = argc > 4 ? argv[4] : "*";
+    campaign.pattern = argc > 4 && argv[4] ? argv[4] : "*";
     if (campaign.jobs < 1 || campaign.jobs > MAX_JOBS || campaign.stride < 1)
         errx(2, "usage: faults BIN JOBS STRIDE [PATTERN]");
-    campaign.board = mmap(NULL, sizeof *campaign.board, PROT_READ | PROT_WRITE,
-                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (campaign.board == MAP_FAILED)
-        err(2, "mmap");
+    campaign.board = share(sizeof *campaign.board);
+    interrupted = share(sizeof *interrupted);
     open_base(&campaign, argv[1]);
 
+    signal(SIGINT, interrupt);
+    signal(SIGTERM, interrupt);
     setlinebuf(stdout);
     puts("scenario          cases  unbegun  released  swept  unreached  failed  seconds");
     long failed = 0;
     size_t played = 0;
-    for (size_t i = 0; i < scenario_count; i++) {
+    for (size_t i = 0; i < scenario_count && !*interrupted; i++) {
         campaign.scenario = &scenarios[i];
         if (is_wanted(&campaign)) {
             failed += play_scenario(&campaign);
@@ -210,6 +231,8 @@ int main(int argc, char **argv)
     kill_descendants();
     umount2(campaign.base, MNT_DETACH);
     rmdir(campaign.base);
+    if (*interrupted)
+        errx(2, "interrupted");
     if (played == 0)
         errx(2, "no case matches %s", campaign.pattern);
     if (failed)
