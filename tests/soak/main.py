@@ -107,10 +107,18 @@ def soak(stage: Stage, seconds: int, disk: str) -> None:
         print(f"  {note}")
 
 
+def interrupt(number: int, _frame: object) -> None:
+    """Only once, so that a second signal does not cut the tidying short."""
+    for each in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(each, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
 def main() -> int:
     if len(sys.argv) != 3 or not sys.argv[2].isdecimal() or int(sys.argv[2]) < 1:
         sys.exit("usage: main.py BIN SECONDS")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, interrupt)
+    signal.signal(signal.SIGINT, interrupt)
     programs = os.path.abspath(sys.argv[1])
     folder = Path(tempfile.mkdtemp(prefix="custody-soak."))
     stage = Stage(folder, Enclosure(), Family())
