@@ -1,5 +1,6 @@
 /* With front and keeper both killed, a sweep finds what is the run's and nothing else. */
 #include <string.h>
+#include <sys/wait.h>
 
 #include "tests/support/docker.h"
 #include "tests/support/modes.h"
@@ -31,6 +32,24 @@ E2E_BOTH(abandoned, a_process_without_a_main_thread_is_no_zombie)
     assert_dead("a");
     assert_json("r.json", "any(.release.resources[]; .state == \"removed\" and "
                           "(.name // \"\" | startswith(\"a) Z 1 (\")))");
+}
+
+/* As a user, so that no cgroup leads to them. Only the first entry is sure of a scan of its own. */
+E2E_USER(abandoned, one_sweep_finds_each_of_many_runs_by_its_environment)
+{
+    for (int i = 0; i < 4; i++) {
+        struct job *job = start("exec custody run --contain subreaper -- sh -c "
+                                "'(setsid mark a%d &); exec mark command%d'",
+                                i, i);
+        wait_alive(text("a%d", i));
+        struct process command = process_open(wait_alive(text("command%d", i)));
+        kill_both(job);
+        process_signal(command, SIGKILL);
+        cr_assert_eq(waitpid(command.pid, NULL, 0), command.pid);
+    }
+    exits(123, "custody sweep");
+    for (int i = 0; i < 4; i++)
+        assert_dead(text("a%d", i));
 }
 
 /* In a PID namespace of the test's own, the next pid can be chosen. The stranger also leads a

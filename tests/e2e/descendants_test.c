@@ -124,3 +124,37 @@ E2E(descendants, two_runs_leave_each_other_alone)
     assert_alive("b");
     cr_assert(job_is_running(other));
 }
+
+/* A large tree is listed by other means than a small one, and what comes after the crowd shows it.
+ */
+static void assert_large_tree_is_asked_once(const char *wrapper)
+{
+    write_file("tree.sh", "crowd\n"
+                          "(setsid sh -c 'setsid mark deep fake-helper --until TERM & wait' &)\n"
+                          "(custody run --receipt inner.json --grace 1h -- mark inner &)\n"
+                          "read line\n");
+    struct job *stranger = start("exec mark stranger");
+    struct job *job = start("exec %s " RUN "--grace 1h -- sh tree.sh", wrapper);
+    wait_until("grep -q eof events");
+    wait_alive("inner");
+    wait_alive("stranger");
+    struct process stopped = process_open(wait_alive("deep"));
+    process_signal(stopped, SIGSTOP);
+    wait_until("grep -q '^State:.T' /proc/%d/status", stopped.pid);
+    job_write(job, "\n");
+    assert_has(job_exits(job, 0).err, "removed 1003 processes");
+    cr_assert_str_eq(read_file("events"), "eof\nTERM\n");
+    assert_json("inner.json", ".ended_by == \"signal\" and .release.resources == []");
+    assert_json("r.json", ".release.verified and all(.release.resources[]; .name != \"?\")");
+    cr_assert(job_is_running(stranger));
+}
+
+E2E_BOTH(descendants, all_of_a_large_tree_get_term)
+{
+    assert_large_tree_is_asked_once("");
+}
+
+E2E(descendants, all_of_a_large_tree_get_term_without_pidfds)
+{
+    assert_large_tree_is_asked_once("refuse pidfd_send_signal");
+}
