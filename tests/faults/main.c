@@ -208,12 +208,12 @@ int main(int argc, char **argv)
     static struct campaign campaign = {.base = "/tmp/custody-faults.XXXXXX"};
     campaign.jobs = argc > 3 ? strtol(argv[2], NULL, 10) : 0;
     campaign.stride = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
-    campaign.pattern = argc > 4 && argv[4] ? argv[4] : "*";
     if (campaign.jobs < 1 || campaign.jobs > MAX_JOBS || campaign.stride < 1)
         errx(2, "usage: faults BIN JOBS STRIDE [PATTERN]");
     campaign.board = share(sizeof *campaign.board);
     interrupted = share(sizeof *interrupted);
     open_base(&campaign, argv[1]);
+    campaign.pattern = argc > 4 ? argv[4] : "*";
 
     signal(SIGINT, interrupt);
     signal(SIGTERM, interrupt);
