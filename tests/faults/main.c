@@ -34,7 +34,7 @@ struct board {
 };
 
 struct campaign {
-    char base[32];
+    char *base;
     struct site sites[MAX_JOBS];
     long jobs;
     long stride;
@@ -205,7 +205,8 @@ static bool is_wanted(const struct campaign *campaign)
 
 int main(int argc, char **argv)
 {
-    static struct campaign campaign = {.base = "/tmp/custody-faults.XXXXXX"};
+    static char base[] = "/tmp/custody-faults.XXXXXX";
+    static struct campaign campaign = {.base = base};
     campaign.jobs = argc > 3 ? strtol(argv[2], NULL, 10) : 0;
     campaign.stride = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
     if (campaign.jobs < 1 || campaign.jobs > MAX_JOBS || campaign.stride < 1)
