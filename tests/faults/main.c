@@ -205,8 +205,8 @@ static bool is_wanted(const struct campaign *campaign)
 
 int main(int argc, char **argv)
 {
-    static char base[] = "/tmp/custody-faults.XXXXXX";
-    static struct campaign campaign = {.base = base};
+    char base[] = "/tmp/custody-faults.XXXXXX";
+    struct campaign campaign = {.base = base};
     campaign.jobs = argc > 3 ? strtol(argv[2], NULL, 10) : 0;
     campaign.stride = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
     if (campaign.jobs < 1 || campaign.jobs > MAX_JOBS || campaign.stride < 1)
