@@ -10,7 +10,7 @@
 #include "bridge/docker/ssh.h"
 #include "helper/base/fd.h"
 
-#define PARALLEL_REQUESTS 16
+#define PARALLEL_REQUESTS 50
 
 /* A login costs as much as many requests, and sshd turns a crowd of them away. */
 #define PARALLEL_LOGINS 4
