@@ -86,9 +86,14 @@ static void read_membership(struct buf *text)
     file_read(AT_FDCWD, "/proc/self/cgroup", LIST_LIMIT, text);
 }
 
-void cgroup_note_membership(void)
+void cgroup_forget_membership(void)
 {
     buf_resize(&noted, 0);
+}
+
+void cgroup_note_membership(void)
+{
+    cgroup_forget_membership();
     read_membership(&noted);
 }
 

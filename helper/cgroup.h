@@ -17,6 +17,9 @@ struct cgroup_place {
 /* Reads where this process is now, once for itself and its forks, which then locate by that. */
 void cgroup_note_membership(void);
 
+/* For a fork that may be in another cgroup. */
+void cgroup_forget_membership(void);
+
 /* Finds where this process is in version 2, on a unified or a hybrid machine. */
 int cgroup_locate(struct cgroup_place *place, struct error *error);
 

@@ -8,6 +8,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/cgroup.h"
 #include "helper/clone.h"
 #include "helper/environment.h"
 #include "helper/signals.h"
@@ -118,6 +119,7 @@ static enum spawn_result become_command(const struct spawn *spawn, bool in_cgrou
     if (prepare(spawn, report, error) < 0)
         return SPAWN_SETUP_FAILED;
     if (spawn->body) {
+        cgroup_forget_membership();
         environ = spawn->environment->items;
         close(*report);
         _exit(spawn->body(spawn->body_context));
