@@ -32,6 +32,12 @@ void glance_free(struct glance *glance)
     processes_free(&glance->parents);
 }
 
+uint64_t glance_cgroup_of(int pidfd)
+{
+    struct kinship kinship = {0};
+    return ioctl(pidfd, GET_KINSHIP, &kinship) == 0 ? kinship.cgroup : 0;
+}
+
 static int ask_pidfd(pid_t pid, struct process *process)
 {
     AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);

@@ -23,3 +23,6 @@ int glance_read(struct glance *glance, pid_t pid, pid_t parent, struct process *
 
 /* Gives it its name and start time, if it lacks them. Returns whether it has them now. */
 bool glance_complete(struct process *process);
+
+/* The id of the cgroup that the process is in; 0 if the kernel will not say. */
+uint64_t glance_cgroup_of(int pidfd);

@@ -15,6 +15,7 @@
 #include "helper/base/file.h"
 #include "helper/base/texts.h"
 #include "helper/cgroup.h"
+#include "helper/crowd.h"
 #include "helper/descent.h"
 #include "helper/signals.h"
 
@@ -203,15 +204,18 @@ static void list_quickly(const struct tree *tree, struct processes *processes)
     list(tree, processes, &glance);
 }
 
+static bool is_counted(const struct tree *tree, pid_t pid)
+{
+    return tree->counted && pid < PID_LIMIT && (tree->counted[pid / 8] & (1U << (pid % 8)));
+}
+
 static void note_ended(struct tree *tree, const struct process *process)
 {
     pid_t pid = process->pid;
-    if (pid == tree->leader || pid >= PID_LIMIT)
+    if (pid == tree->leader || pid >= PID_LIMIT || is_counted(tree, pid))
         return;
     if (!tree->counted)
         tree->counted = memory_new(PID_LIMIT / 8);
-    if (tree->counted[pid / 8] & (1U << (pid % 8)))
-        return;
     tree->counted[pid / 8] |= 1U << (pid % 8);
     tree->ended_count++;
     struct process named = *process;
@@ -261,6 +265,28 @@ static void leave_out_inner_runs(struct processes *all)
     *all = kept;
 }
 
+/* The command's group goes in one call, which a fork cannot slip past. A member on the list shows
+ * that its number has not been given to anybody else. */
+static void signal_group(struct tree *tree, const struct processes *all, int signal)
+{
+    tree->is_group_signalled = false;
+    for (size_t i = 0; i < all->count && tree->leader > 0; i++)
+        tree->is_group_signalled = tree->is_group_signalled || all->items[i].group == tree->leader;
+    if (tree->is_group_signalled) {
+        kill(-tree->leader, signal);
+        kill(-tree->leader, SIGCONT);
+    }
+}
+
+/* A daemon that has only just been started may leave the group between the list and the signal. */
+static bool has_missed_group_signal(const struct tree *tree, const struct process *process)
+{
+    if (!tree->is_group_signalled || process->group != tree->leader)
+        return true;
+    pid_t group = getpgid(process->pid);
+    return group >= 0 && group != tree->leader;
+}
+
 void tree_signal(struct tree *tree, int signal)
 {
     /* Listed before anything is signalled, so that what a handler starts is left to finish. */
@@ -269,19 +295,48 @@ void tree_signal(struct tree *tree, int signal)
     leave_out_inner_runs(&all);
     note_all_ended(tree, &all);
 
-    /* The command's group goes in one call, which a fork cannot slip past. A member on the list
-     * shows that its number has not been given to anybody else. */
-    bool group_signalled = false;
+    signal_group(tree, &all, signal);
     pid_t self = getpid();
+    for (size_t i = 0; i < all.count; i++)
+        if (has_missed_group_signal(tree, &all.items[i]))
+            send_and_wake(&all.items[i], signal, self);
+}
+
+bool tree_signal_crowd(struct tree *tree, int signal)
+{
+    struct crowd crowd = {0};
+    bool is_crowd =
+        tree->cgroup && tree->leader > 0 && crowd_gather(&crowd, tree->cgroup, tree->leader);
+    AUTO_PROCESSES members = crowd.members;
+    if (!is_crowd)
+        return false;
+    for (size_t i = 0; i < members.count; i++) {
+        struct process member = members.items[i];
+        if (tree->ended.count == TREE_MAX_LISTED || process_read(member.pid, &member) == 0)
+            note_ended(tree, &member);
+    }
+    signal_group(tree, &members, signal);
+    for (size_t i = 0; i < members.count; i++)
+        if (has_missed_group_signal(tree, &members.items[i]))
+            crowd_signal(&crowd, members.items[i].pid, signal);
+    return true;
+}
+
+/* What is in the cgroup has had the signal, or was started by a handler. */
+void tree_signal_strays(struct tree *tree, int signal)
+{
+    AUTO_PROCESSES all = {0};
+    AUTO_PROCESSES members = {0};
+    list_quickly(tree, &all);
+    leave_out_inner_runs(&all);
+    cgroup_list(tree->cgroup, &members);
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
-        if (tree->leader <= 0 || process->group != tree->leader) {
-            send_and_wake(process, signal, self);
-        } else if (!group_signalled) {
-            kill(-tree->leader, signal);
-            kill(-tree->leader, SIGCONT);
-            group_signalled = true;
-        }
+        if (processes_contain(&members, process->pid) || is_counted(tree, process->pid))
+            continue;
+        note_ended(tree, process);
+        if (has_missed_group_signal(tree, process))
+            send_and_wake(process, signal, getpid());
     }
 }
 

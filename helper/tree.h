@@ -24,6 +24,7 @@ struct tree {
     pid_t spared;                    /* a child that is no part of it, or 0 */
     struct processes ended;          /* the first of those that had to be signalled */
     size_t ended_count;
+    bool is_group_signalled;
     unsigned char *counted; /* a bit for each pid in that count */
 };
 
@@ -57,6 +58,14 @@ int tree_list(const struct tree *tree, struct processes *processes);
 
 /* Sends `signal` and then CONT to each process, once. */
 void tree_signal(struct tree *tree, int signal);
+
+/* The same, more quickly, for those in the cgroup of a large tree that has no run inside it.
+ * Returns false, having done nothing, for any other tree. Else tree_signal_strays() is owed, unless
+ * the tree empties first. */
+bool tree_signal_crowd(struct tree *tree, int signal);
+
+/* Signals those that had left the cgroup. */
+void tree_signal_strays(struct tree *tree, int signal);
 
 /* Sends KILL to all that is there now; to be repeated until the tree is empty. Returns false if
  * nothing is left but processes that this user may not signal. */

@@ -8,10 +8,14 @@
 #include "supervisor/metering.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/streams.h"
+#include "teardown/kinds/inner.h"
 #include "teardown/receipt.h"
 
 /* A helper has had its grace by the time it is gone; what it left gets only this. */
 #define LEFTOVER_GRACE (2 * SECOND)
+
+/* Most large trees are gone by then, which saves the search for processes that left the cgroup. */
+#define STRAYS_DELAY (250 * MILLISECOND)
 
 static void signal_group(const struct child *child, int signal)
 {
@@ -77,6 +81,19 @@ static bool is_driving_a_sandbox(const struct run *run)
     return backend && !backend->is_local && child_is_running(&run->progress->command);
 }
 
+static int draining_signal(const struct run *run)
+{
+    return run->progress->life.has_handshake ? SIGTERM : ending_signal(run);
+}
+
+static void signal_tree(struct run *run)
+{
+    if (!inner_has_any(&run->journal) && tree_signal_crowd(&run->tree, draining_signal(run)))
+        run->strays_due = clock_after(usec_min(STRAYS_DELAY, run->options->grace / 2));
+    else
+        tree_signal(&run->tree, draining_signal(run));
+}
+
 static void drain(struct run *run)
 {
     if (tree_is_empty(&run->tree))
@@ -84,7 +101,7 @@ static void drain(struct run *run)
     else if (is_driving_a_sandbox(run))
         signal_group(&run->progress->command, ending_signal(run));
     else
-        tree_signal(&run->tree, run->progress->life.has_handshake ? SIGTERM : ending_signal(run));
+        signal_tree(run);
 }
 
 static void kill_tree(struct run *run)
@@ -153,6 +170,8 @@ usec_t phases_next_deadline(const struct run *run)
 {
     usec_t deadline = usec_min(run->progress->deadline, run_deadline(run));
     deadline = usec_min(deadline, run->cpu_look_at);
+    if (run->progress->life.phase == PHASE_DRAINING)
+        deadline = usec_min(deadline, run->strays_due);
     if (run->progress->life.phase == PHASE_KILLING)
         deadline = usec_min(deadline, clock_after(TREE_KILL_INTERVAL));
     return usec_min(deadline, owner_next_look(&run->owner));
@@ -179,6 +198,10 @@ void phases_check_time(struct run *run)
         phases_dispatch(run, EVENT_TIMEOUT);
     if (clock_now() >= run->cpu_look_at)
         phases_check_limits(run);
+    if (progress->life.phase == PHASE_DRAINING && clock_now() >= run->strays_due) {
+        run->strays_due = NEVER;
+        tree_signal_strays(&run->tree, draining_signal(run));
+    }
     if (clock_now() >= progress->deadline) {
         if (progress->life.phase == PHASE_AWAITING)
             handshake_fail(&run->handshake, HANDSHAKE_TIMEOUT,

@@ -93,6 +93,7 @@ struct run {
     struct journal journal;
     struct owner owner;
     struct tree tree;
+    usec_t strays_due; /* see tree_signal_crowd() */
     struct handshake handshake;
     rlim_t mark; /* see tree_choose_mark() */
     struct privileges privileges;

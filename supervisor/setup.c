@@ -188,6 +188,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         .link = -1,
         .meter = METER_CLOSED,
         .cpu_look_at = NEVER,
+        .strays_due = NEVER,
         .sandboxing = {.socket = -1, .voice = -1},
         .channel = {.fd = options->channel, .id = options->client_id},
         .lifeline = {-1, -1},

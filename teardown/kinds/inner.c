@@ -110,6 +110,15 @@ void inner_report_end(const struct journal *journal, const char *reason)
         tell_outer(&outer, journal, reason ? "lost" : "released", reason ? reason : "1", NULL);
 }
 
+bool inner_has_any(struct journal *journal)
+{
+    journal_read(journal);
+    for (size_t i = 0; i < journal->count; i++)
+        if (text_equal(record_get(journal->records[i], "own"), inner_kind.name))
+            return true;
+    return journal->damaged;
+}
+
 static void *open_inner(const struct holding *holding, const struct release_context *context)
 {
     struct inner *inner = memory_new(sizeof *inner);

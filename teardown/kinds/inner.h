@@ -14,3 +14,6 @@ int inner_join_outer(struct journal *journal, bool search, struct error *error);
 /* Tells the outer run, if there is one, that this entry is being deleted. `reason` is why it is
  * unverified, or NULL. */
 void inner_report_end(const struct journal *journal, const char *reason);
+
+/* Whether a run has ever joined this one. */
+bool inner_has_any(struct journal *journal);

@@ -1,5 +1,6 @@
 /* Whatever a command starts is gone when custody exits, however it tried to get away. */
 #include "tests/support/harness.h"
+#include "tests/support/modes.h"
 
 #define RUN "custody run --receipt r.json "
 
@@ -157,4 +158,29 @@ E2E_BOTH(descendants, all_of_a_large_tree_get_term)
 E2E(descendants, all_of_a_large_tree_get_term_without_pidfds)
 {
     assert_large_tree_is_asked_once("refuse pidfd_send_signal");
+}
+
+/* With no run inside, the cgroup's own list is used, which lacks a process that has left. */
+E2E_ROOT(descendants, all_of_a_large_cgroup_get_term_and_so_do_its_strays)
+{
+    need_mode("cgroup");
+    write_file("tree.sh",
+               "crowd\n"
+               "(setsid mark apart fake-helper --until TERM &)\n"
+               "(mkdir away && cd away && setsid mark stray fake-helper --until TERM &)\n"
+               "read line\n");
+    struct job *stranger = start("exec mark stranger");
+    struct job *job = start("exec " RUN "--grace 1h -- sh tree.sh");
+    wait_until("grep -q eof events && grep -q eof away/events");
+    wait_alive("stranger");
+    ok("echo %d > \"$CGROUP/cgroup.procs\"", wait_alive("away/stray"));
+    struct process stopped = process_open(wait_alive("apart"));
+    process_signal(stopped, SIGSTOP);
+    wait_until("grep -q '^State:.T' /proc/%d/status", stopped.pid);
+    job_write(job, "\n");
+    assert_has(job_exits(job, 0).err, "removed 1002 processes");
+    cr_assert_str_eq(read_file("events"), "eof\nTERM\n");
+    cr_assert_str_eq(read_file("away/events"), "eof\nTERM\n");
+    assert_json("r.json", ".release.verified and all(.release.resources[]; .name != \"\")");
+    cr_assert(job_is_running(stranger));
 }
