@@ -103,7 +103,7 @@ const struct option option_table[] = {
     {"no-new-privs", NULL, RUNS, OPTION_FLAG, AT(no_new_privileges),
      "let no program that it runs gain privileges", NULL},
 
-    {"exec", "SHELL", (HELPERS | BOXES) & ~BATCH, OPTION_TEXT, AT(exec),
+    {"exec", "SHELL", COMMANDS_WITH_HANDSHAKE | COMMAND_SANDBOX, OPTION_TEXT, AT(exec),
      "run SHELL while the helper is up, then release", NULL},
     {"profile", "NAME", COMMAND_HELPER | BATCH, OPTION_CHOICE, AT(profile),
      "a known helper contract", profiles},

@@ -112,7 +112,7 @@ static void squeeze_sse2(const char *bytes, size_t cells, const struct squeezed 
     squeeze_with(bytes, cells, out, find_sse2, copy_plainly);
 }
 
-/* __builtin_cpu_supports() would ask at every start, and in a virtual machine each question traps. */
+/* __builtin_cpu_supports() would ask at every start, which is slow in a virtual machine. */
 __attribute__((target("xsave"))) static bool has_avx2(void)
 {
     enum {
