@@ -8,8 +8,13 @@
     next
 }
 /^Options:/ { part = "options"; next }
-/^Exit status/ { part = statuses == "" ? "statuses" : "repeated"; next }
-/^$/ { next }
+/^Exit status/ {
+    part = statuses == "" || command == "batch" ? "statuses" : "repeated"
+    if (command == "batch")
+        statuses = statuses ".PP\nFor a batch, the first that applies:\n"
+    next
+}
+/^$/ { part = part == "options" ? "notes" : part; next }
 
 part == "summary" { commands = commands ".TP\n" form "\n" prose($0) }
 
