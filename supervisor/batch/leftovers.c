@@ -1,5 +1,6 @@
 #include "supervisor/batch/leftovers.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -8,15 +9,17 @@
 #include "teardown/summary.h"
 #include "teardown/sweep.h"
 
-/* A helper may take its grace twice over. */
-#define RELEASE_PATIENCE (600 * SECOND)
-
-static bool is_of_batch(const char *state, const char *run, const char *batch)
+/* 1 or 0; or a negative errno if the entry cannot say. */
+static int is_of_batch(const char *state, const char *run, const char *batch, struct error *error)
 {
     AUTO_JOURNAL journal = JOURNAL_CLOSED;
-    if (journal_open(&journal, state, run, NULL) < 0)
-        return false;
+    int result = journal_open(&journal, state, run, error);
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
     journal_read(&journal);
+    if (journal.damaged && !journal_header(&journal))
+        return error_set(error, EIO, "its entry cannot be read (`custody forget %s` drops it)",
+                         run);
     return text_equal(record_get(journal_header(&journal), "batch"), batch);
 }
 
@@ -65,10 +68,15 @@ bool leftovers_sweep(const char *state, const char *batch, struct secrets *secre
     bool is_clean = state_list(state, &runs, &error) == 0;
     if (!is_clean)
         say(secrets, "%s", error.text);
-    for (size_t i = 0; i < runs.count; i++)
-        if (is_of_batch(state, runs.items[i], batch))
-            is_clean = sweep_one(state, runs.items[i], secrets) && is_clean;
-        else
-            drop_if_empty(state, runs.items[i]);
+    for (size_t i = 0; i < runs.count; i++) {
+        const char *run = runs.items[i];
+        int is_ours = is_of_batch(state, run, batch, &error);
+        if (is_ours < 0)
+            say(secrets, "cannot tell whether run %s is the batch's: %s", run, error.text);
+        else if (!is_ours)
+            drop_if_empty(state, run);
+        if (is_ours < 0 || (is_ours && !sweep_one(state, run, secrets)))
+            is_clean = false;
+    }
     return is_clean;
 }

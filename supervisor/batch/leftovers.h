@@ -1,8 +1,12 @@
 /* What an earlier start of a batch left in the journal. */
 #pragma once
 
+#include "helper/base/clock.h"
 #include "helper/base/error.h"
 #include "helper/mask/secrets.h"
+
+/* For a trial that is releasing by itself. A helper may take its grace twice over. */
+#define RELEASE_PATIENCE (600 * SECOND)
 
 /* Sweeps the batch's runs, having waited for any that are still releasing, and says what is left.
  * Returns whether nothing is. */

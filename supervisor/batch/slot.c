@@ -10,6 +10,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/signals.h"
+#include "supervisor/batch/leftovers.h"
 #include "supervisor/batch/schedule.h"
 #include "supervisor/batch/spec.h"
 #include "supervisor/run.h"
@@ -95,14 +96,25 @@ static bool is_alive(const char *state, const char *run)
     return journal_open(&journal, state, run, NULL) == 0 && journal_is_alive(&journal);
 }
 
-/* A worker that was a front may have left a keeper, which is waited for. */
+/* A worker that was a front may have left a keeper, which nobody else would now wake. */
+static void await_keeper(const struct trial_sign *sign, const char *state, const char *run)
+{
+    usec_t deadline = clock_after(RELEASE_PATIENCE);
+    while (sign->run[0] && is_alive(state, run) && clock_now() < deadline) {
+        siginfo_t stopped = {0};
+        if (waitid(P_ALL, 0, &stopped, WSTOPPED | WNOHANG) == 0 && stopped.si_pid > 0)
+            kill(stopped.si_pid, SIGCONT);
+        clock_pause(10 * MILLISECOND);
+    }
+}
+
 static void rescue(struct slot *slot, int signals)
 {
     struct trial_sign *sign = slot->sign;
     AUTO_FREE char *state = state_directory(NULL);
     AUTO_FREE char *run = text_copy(sign->run);
-    while (state && sign->run[0] && is_alive(state, run))
-        clock_pause(10 * MILLISECOND);
+    if (state)
+        await_keeper(sign, state, run);
     if (!state || !sign->run[0])
         return;
     AUTO_BUF said = {0};

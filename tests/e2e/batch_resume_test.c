@@ -91,6 +91,33 @@ E2E(batch_resume, a_trial_with_a_helper_is_run_again_if_its_keeper_or_front_is_k
     }
 }
 
+E2E(batch_resume, a_stopped_keeper_whose_front_is_killed_holds_nothing_up)
+{
+    struct crew crew = hang("--helper 'echo {}; cat' --grace 1s");
+    /* The guard, the front and the keeper: from the top, since each would wake the next. */
+    const struct process line[] = {process_parent(crew.guard.pid), crew.guard, crew.worker};
+    for (size_t i = 0; i < 3; i++) {
+        process_signal(line[i], SIGSTOP);
+        wait_until("grep -q '^State:.T' /proc/%d/status", line[i].pid);
+    }
+    process_signal(line[1], SIGKILL);
+    process_wait_dead(line[1]);
+    process_signal(line[0], SIGCONT);
+    job_exits(crew.batch, 0);
+    assert_done();
+}
+
+E2E(batch_resume, an_entry_that_cannot_be_read_is_not_passed_over)
+{
+    need_mode("cgroup");
+    kill_all(hang(""));
+    ok("chmod g+w \"$CUSTODY_STATE_DIR\"/*.run");
+    assert_has(exits(123, RESUME "t").err, "cannot tell whether");
+    assert_alive("daemon");
+    ok("chmod g-w \"$CUSTODY_STATE_DIR\"/*.run && " RESUME "t");
+    assert_done();
+}
+
 E2E(batch_resume, a_killed_guard_costs_nothing)
 {
     struct crew crew = hang("");
