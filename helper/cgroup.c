@@ -40,7 +40,7 @@ static bool try_mount(const struct search *search, const char *mount, const char
     const char *below = strcmp(root, "/") == 0 ? search->own : text_after(search->own, root);
     if (!below || (*below && *below != '/'))
         return false;
-    AUTO_FREE char *path = text_format("%s%s", mount, strcmp(below, "/") == 0 ? "" : below);
+    AUTO_FREE char *path = TEXT_JOIN(mount, strcmp(below, "/") == 0 ? "" : below);
     if (version_of(path) != (search->controller ? 1 : 2))
         return false;
     *search->place = (struct cgroup_place){text_copy(mount), text_copy(path), false};

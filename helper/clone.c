@@ -49,16 +49,19 @@ __attribute__((noinline)) static long start(const struct clone_plan *plan,
 }
 
 /* clone3 needs Linux 5.3, or 5.7 for a cgroup, and a seccomp profile that allows it. */
-pid_t clone_child(const struct clone_plan *plan)
+static pid_t clone_with(const struct clone_plan *plan, uint64_t flags)
 {
-    struct clone_request request = {.exit_signal = SIGCHLD};
-    if (plan->may_borrow_memory)
-        request.flags |= BORROW_MEMORY;
+    struct clone_request request = {.flags = flags, .exit_signal = SIGCHLD};
     if (plan->cgroup >= 0) {
         request.flags |= BORN_IN_CGROUP;
         request.cgroup = (uint64_t)plan->cgroup;
     }
-    pid_t pid = request.flags ? (pid_t)start(plan, &request) : -1;
+    return (pid_t)start(plan, &request);
+}
+
+pid_t clone_child(const struct clone_plan *plan)
+{
+    pid_t pid = plan->cgroup >= 0 ? clone_with(plan, 0) : -1;
     if (pid < 0)
         pid = fork();
     if (pid == 0) {
@@ -66,4 +69,10 @@ pid_t clone_child(const struct clone_plan *plan)
         _exit(EXIT_FAILURE);
     }
     return pid;
+}
+
+pid_t clone_borrowing_memory(const struct clone_plan *plan)
+{
+    pid_t pid = BORROW_MEMORY != 0 ? clone_with(plan, BORROW_MEMORY) : -1;
+    return pid < 0 ? -1 : pid;
 }

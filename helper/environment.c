@@ -30,7 +30,7 @@ void environment_set(struct texts *environment, const char *name, const char *va
         environment->items[kept] = NULL;
     environment->count = kept;
     if (value)
-        texts_adopt(environment, text_format("%s=%s", name, value));
+        texts_adopt(environment, TEXT_JOIN(name, "=", value));
 }
 
 void environment_apply(struct texts *environment, const char *setting)

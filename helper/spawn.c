@@ -33,10 +33,12 @@ static int place_descriptors(const struct spawn *spawn, int *report)
     int floor = STDERR_FILENO + 1;
     for (size_t i = 0; i < spawn->placed_count; i++)
         floor = spawn->placed[i].target >= floor ? spawn->placed[i].target + 1 : floor;
-    int lifted_report = *report < floor ? fcntl(*report, F_DUPFD_CLOEXEC, floor) : *report;
-    if (lifted_report < 0)
-        return -1;
-    *report = lifted_report;
+    if (*report >= 0 && *report < floor) {
+        int lifted_report = fcntl(*report, F_DUPFD_CLOEXEC, floor);
+        if (lifted_report < 0)
+            return -1;
+        *report = lifted_report;
+    }
 
     int lifted[SPAWN_MAX_PLACED];
     for (size_t i = 0; i < spawn->placed_count; i++)
@@ -129,61 +131,70 @@ static enum spawn_result become_command(const struct spawn *spawn, bool in_cgrou
 
 struct birth {
     const struct spawn *spawn;
-    int report;
+    int report; /* -1 where the child has the parent's memory, and so its `failure` */
+    struct failure failure;
 };
 
 static void run_child(void *context, bool in_cgroup)
 {
-    struct birth birth = *(const struct birth *)context;
-    struct failure failure = {0};
-    failure.result = become_command(birth.spawn, in_cgroup, &birth.report, &failure.error);
-    fd_write_all(birth.report, &failure, sizeof failure);
+    struct birth *birth = context;
+    struct failure *failure = &birth->failure;
+    failure->result = become_command(birth->spawn, in_cgroup, &birth->report, &failure->error);
+    if (birth->report >= 0)
+        fd_write_all(birth->report, failure, sizeof *failure);
 }
 
-static pid_t start_child(const struct spawn *spawn, int report)
+static pid_t start_in_own_memory(const struct clone_plan *plan)
 {
     char **own_environment = environ;
-    struct clone_plan plan = {
-        .cgroup = spawn->cgroup,
-        .may_borrow_memory = !spawn->enter && !spawn->confine && !spawn->directory && !spawn->body,
-        .body = run_child,
-        .context = &(struct birth){spawn, report},
-    };
-    pid_t child = clone_child(&plan);
+    pid_t child = clone_borrowing_memory(plan);
     environ = own_environment;
+    return child;
+}
+
+/* Returns once the child has become the command, or failed to. */
+static pid_t start_child(struct birth *birth, struct error *error)
+{
+    const struct spawn *spawn = birth->spawn;
+    struct clone_plan plan = {.cgroup = spawn->cgroup, .body = run_child, .context = birth};
+    bool may_borrow = !spawn->enter && !spawn->confine && !spawn->directory && !spawn->body;
+    pid_t child = may_borrow ? start_in_own_memory(&plan) : -1;
+    if (child > 0)
+        return *spawn->pid = child;
+
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_from_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int report = ends[0];
+    birth->report = ends[1];
+    child = clone_child(&plan);
+    fd_close(&birth->report);
+    if (child < 0)
+        return error_from_errno(error, "cannot start a process");
+    if (!spawn->enter)
+        *spawn->pid = child;
+    fd_read(report, &birth->failure, sizeof birth->failure);
     return child;
 }
 
 enum spawn_result spawn_start(const struct spawn *spawn, struct error *error)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0) {
-        error_from_errno(error, "cannot make a pipe");
+    struct birth birth = {.spawn = spawn, .report = -1, .failure.result = SPAWN_STARTED};
+    const struct failure *failure = &birth.failure;
+    pid_t child = start_child(&birth, error);
+    if (child < 0)
         return SPAWN_SETUP_FAILED;
-    }
-    AUTO_CLOSE int report = ends[0];
-    struct failure failure = {.result = SPAWN_STARTED};
-    pid_t child = start_child(spawn, ends[1]);
-    fd_close(&ends[1]);
-    if (child < 0) {
-        error_from_errno(error, "cannot start a process");
-        return SPAWN_SETUP_FAILED;
-    }
-
-    if (!spawn->enter)
-        *spawn->pid = child;
-    fd_read(report, &failure, sizeof failure);
     if (child != *spawn->pid)
         waitpid(child, NULL, 0);
-    if (failure.result == SPAWN_STARTED && *spawn->pid > 0)
+    if (failure->result == SPAWN_STARTED && *spawn->pid > 0)
         return SPAWN_STARTED;
 
     if (*spawn->pid > 0)
         waitpid(*spawn->pid, NULL, 0);
     *spawn->pid = 0;
-    *error = failure.error;
-    if (failure.result != SPAWN_STARTED)
-        return failure.result;
+    *error = failure->error;
+    if (failure->result != SPAWN_STARTED)
+        return failure->result;
     error_set(error, ECHILD, "the command's process was killed before it could start");
     return SPAWN_SETUP_FAILED;
 }

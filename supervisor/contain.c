@@ -26,7 +26,7 @@ static int use_cgroup(struct run *run, struct error *error)
     AUTO_CGROUP_PLACE place = {0};
     int result = cgroup_locate(&place, error);
     if (result == 0) {
-        run->cgroup = text_format("%s/custody-%s", place.path, run->journal.run);
+        run->cgroup = TEXT_JOIN(place.path, "/custody-", run->journal.run);
         result = use_mode(run, CONTAIN_CGROUP, place.mount, error);
     }
     return result < 0 ? result : cgroup_create(run->cgroup, error);

@@ -2,6 +2,7 @@
  * place if it dies, and exits with the result. */
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -93,6 +94,8 @@ static void on_link(void *context, int events)
         jobs_suspend(run, message);
     else if (received > 0 && message.type == MESSAGE_DROP)
         fd_close(&run->pumps[message.value].source);
+    else if (received > 0 && message.type == MESSAGE_LEAVING)
+        fd_close(&run->journal.fd);
 }
 
 static void on_input(void *context, int events)
@@ -118,17 +121,20 @@ static bool input_ends_hold(const struct options *options)
             S_ISSOCK(status.st_mode) || isatty(STDIN_FILENO));
 }
 
-static void record_processes(struct run *run, pid_t keeper, int64_t start)
+/* Called by the keeper, before it starts anything. */
+static void record_processes(struct run *run, int64_t start)
 {
     AUTO_RECORD record = {0};
     record_add_number(&record, "front", run->front);
-    record_add_number(&record, "keeper", keeper);
+    record_add_number(&record, "keeper", getpid());
     record_add_number(&record, "keeper_start", start);
     journal_append(&run->journal, &record, JOURNAL_VOLATILE, NULL);
 }
 
 static void attend(struct run *run, pid_t keeper)
 {
+    /* A keeper that was put on this CPU goes first: nothing here holds the command up. */
+    sched_yield();
     struct front front = {run, keeper, input_ends_hold(run->options), 0};
     streams_stand_by(run, front.watches_input);
 
@@ -151,16 +157,23 @@ static pid_t fork_keeper(struct run *run, struct error *error)
         return error_from_errno(error, "cannot make a socket pair");
     int64_t before = process_clock();
     pid_t keeper = fork();
-    if (keeper > 0)
-        record_processes(run, keeper, process_start_of_child(keeper, before));
+    if (keeper == 0)
+        record_processes(run, process_start_of_child(getpid(), before));
     if (keeper < 0)
         keeper = error_from_errno(error, "cannot start the keeper");
     run->link = ends[keeper == 0];
-    /* The front keeps both, or the keeper's end would wake it just before SIGCHLD does. */
+    /* The front keeps both, or the keeper's death would wake it just before SIGCHLD does. */
     if (keeper <= 0)
         close(ends[keeper != 0]);
     relaying_start(run, keeper > 0);
     return keeper;
+}
+
+/* The last close of a deleted entry is slow, so the front does it while the keeper exits. */
+static void take_leave(struct run *run)
+{
+    fd_close(&run->journal.fd);
+    link_send(run->link, (struct message){.type = MESSAGE_LEAVING});
 }
 
 int run_supervise(const struct options *options)
@@ -175,6 +188,7 @@ int run_supervise(const struct options *options)
     } else if (keeper == 0) {
         keeper_run(&run);
         delegation_step_back();
+        take_leave(&run);
     } else {
         attend(&run, keeper);
         bool lost_output = run.progress->holds_output && !run.progress->life.has_handshake;
@@ -210,7 +224,7 @@ bool run_alone(const struct options *options)
     struct error error;
     bool is_set_up = setup_run(&run, options, &error) == 0;
     if (is_set_up) {
-        record_processes(&run, run.front, own_start());
+        record_processes(&run, own_start());
         keeper_run(&run);
     } else {
         setup_refuse(&run, &error);

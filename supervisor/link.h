@@ -23,6 +23,7 @@ enum message_type {
     /* To the front. */
     MESSAGE_SUSPEND, /* the command was stopped by `value`; `flag`, that the job must follow */
     MESSAGE_DROP,    /* close the spare end of stream `value` */
+    MESSAGE_LEAVING, /* the run is concluded, and the keeper has closed its entry */
 };
 
 struct message {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -33,7 +32,8 @@ struct entry_name {
 static struct entry_name entry_name(const struct journal *journal)
 {
     struct entry_name name;
-    snprintf(name.text, sizeof name.text, "%s" ENTRY_SUFFIX, journal->run);
+    memcpy(name.text, journal->run, RUN_ID_LENGTH);
+    memcpy(name.text + RUN_ID_LENGTH, ENTRY_SUFFIX, sizeof ENTRY_SUFFIX);
     return name;
 }
 

@@ -1,7 +1,6 @@
 #include "teardown/record.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "helper/base/json_writer.h"
@@ -11,10 +10,8 @@
 
 void record_free(struct record *record)
 {
-    for (size_t i = 0; i < record->count; i++) {
+    for (size_t i = 0; i < record->count; i++)
         free(record->fields[i].name);
-        free(record->fields[i].value);
-    }
     free(record->fields);
     *record = (struct record){0};
 }
@@ -23,8 +20,13 @@ static void add_field(struct record *record, const char *name, const char *value
 {
     if (!value)
         return;
+    size_t name_size = strlen(name) + 1;
+    size_t value_size = strlen(value) + 1;
+    char *both = memory_resize(NULL, name_size + value_size, 1);
+    memcpy(both, name, name_size);
+    memcpy(both + name_size, value, value_size);
     record->fields = memory_grow(record->fields, record->count, sizeof *record->fields);
-    record->fields[record->count++] = (struct field){text_copy(name), text_copy(value), from_user};
+    record->fields[record->count++] = (struct field){both, both + name_size, from_user};
 }
 
 void record_add(struct record *record, const char *name, const char *value)
@@ -34,8 +36,7 @@ void record_add(struct record *record, const char *name, const char *value)
 
 void record_add_number(struct record *record, const char *name, int64_t value)
 {
-    AUTO_FREE char *text = text_format("%" PRId64, value);
-    add_field(record, name, text, false);
+    add_field(record, name, number_text(value).text, false);
 }
 
 void record_add_text(struct record *record, const char *name, const char *value)
@@ -88,10 +89,11 @@ void record_encode(const struct record *record, struct secrets *secrets, struct 
     for (size_t i = 0; i < record->count; i++) {
         const struct field *field = &record->fields[i];
         AUTO_BUF masked = {0};
-        mask_secrets(field->from_user ? secrets : NULL, field->value, strlen(field->value),
-                     &masked);
-        was_masked = was_masked || !text_equal(buf_text(&masked), field->value);
-        put_exactly(&writer, field->name, buf_text(&masked));
+        if (field->from_user) {
+            mask_secrets(secrets, field->value, strlen(field->value), &masked);
+            was_masked = was_masked || !text_equal(buf_text(&masked), field->value);
+        }
+        put_exactly(&writer, field->name, field->from_user ? buf_text(&masked) : field->value);
     }
     if (was_masked)
         json_put_text(&writer, RECORD_MASKED, "1");

@@ -11,7 +11,7 @@
 
 struct field {
     char *name;
-    char *value;
+    const char *value; /* in the same allocation */
     bool from_user;
 };
 

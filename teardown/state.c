@@ -16,7 +16,7 @@
 #define RUN_ID_ALPHABET "0123456789abcdefghjkmnpqrstvwxyz"
 #define ELSEWHERE "set CUSTODY_STATE_DIR to a folder of your own"
 
-#define BELOW_HOME "%s/.local/state/custody"
+#define BELOW_HOME "/.local/state/custody"
 
 static char *directory_from_environment(void)
 {
@@ -26,8 +26,8 @@ static char *directory_from_environment(void)
     if (chosen && *chosen)
         return path_absolute(chosen);
     if (base && *base == '/')
-        return text_format("%s/custody", base);
-    return home && *home == '/' ? text_format(BELOW_HOME, home) : NULL;
+        return TEXT_JOIN(base, "/custody");
+    return home && *home == '/' ? TEXT_JOIN(home, BELOW_HOME) : NULL;
 }
 
 bool state_needs_user_database(void)
@@ -41,7 +41,7 @@ char *state_directory(struct error *error)
     char *directory = directory_from_environment();
     const struct passwd *user = directory ? NULL : getpwuid(geteuid());
     if (user)
-        return text_format(BELOW_HOME, user->pw_dir);
+        return TEXT_JOIN(user->pw_dir, BELOW_HOME);
     if (!directory)
         error_set(error, ENOENT, "there is no home folder to keep the journal in (" ELSEWHERE ")");
     return directory;

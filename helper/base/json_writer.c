@@ -18,14 +18,28 @@ static void add_character(struct buf *out, uint32_t character)
         utf8_encode(out, character);
 }
 
+static bool is_plain(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+}
+
 static void add_string(struct buf *out, const char *bytes, size_t length)
 {
     buf_add_byte(out, '"');
+    size_t added = 0;
     for (size_t at = 0; at < length;) {
+        if (is_plain(bytes[at])) {
+            at++;
+            continue;
+        }
         uint32_t character;
+        buf_add(out, bytes + added, at - added);
         at += utf8_decode_lossy(bytes + at, length - at, &character);
         add_character(out, character);
+        added = at;
     }
+    if (added < length)
+        buf_add(out, bytes + added, length - added);
     buf_add_byte(out, '"');
 }
 

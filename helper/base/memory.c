@@ -62,6 +62,21 @@ char *text_format(const char *format, ...)
     return checked(length < 0 ? NULL : text);
 }
 
+char *text_join(const char *const *parts)
+{
+    size_t size = 1;
+    for (size_t i = 0; parts[i]; i++)
+        size += strlen(parts[i]);
+    char *text = memory_resize(NULL, size, 1);
+    if (!text)
+        return NULL;
+    char *end = text;
+    for (size_t i = 0; parts[i]; i++)
+        end = mempcpy(end, parts[i], strlen(parts[i]));
+    *end = '\0';
+    return text;
+}
+
 void text_replace(char **slot, char *text)
 {
     free(*slot);

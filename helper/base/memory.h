@@ -35,5 +35,9 @@ char *text_copy(const char *text);
 char *text_copy_bytes(const void *bytes, size_t length);
 char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* The texts end to end. A plain run makes do with this, since printf() is slow to come into use. */
+#define TEXT_JOIN(...) text_join((const char *const[]){__VA_ARGS__, NULL})
+char *text_join(const char *const *parts);
+
 /* Frees `*slot` and stores `text`, which it takes over. */
 void text_replace(char **slot, char *text);

@@ -16,11 +16,26 @@ bool parse_number(const char *text, int64_t least, int64_t most, int64_t *number
     size_t length = strspn(text, ASCII_DIGITS);
     if (length == 0 || length > 18 || text[length])
         return false;
-    int64_t value = strtoll(text, NULL, 10);
+    int64_t value = 0;
+    for (size_t i = 0; i < length; i++)
+        value = value * 10 + (text[i] - '0');
     if (value < least || value > most)
         return false;
     *number = value;
     return true;
+}
+
+struct number_text number_text(int64_t number)
+{
+    struct number_text result = {"-"};
+    uint64_t magnitude = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    size_t end = number < 0 ? 2 : 1;
+    for (uint64_t rest = magnitude; rest >= 10; rest /= 10)
+        end++;
+    do
+        result.text[--end] = (char)('0' + magnitude % 10);
+    while ((magnitude /= 10) > 0);
+    return result;
 }
 
 static bool parse_scaled(const char *text, const struct unit *units, size_t count,

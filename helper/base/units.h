@@ -1,4 +1,5 @@
-/* Numbers, durations and sizes as users write them. Each returns whether all of `text` fitted. */
+/* Numbers, durations and sizes as users write them. A parser returns whether all of `text` fitted.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +8,12 @@
 
 /* Decimal digits only, from `least` to `most`. */
 bool parse_number(const char *text, int64_t least, int64_t most, int64_t *number);
+
+/* Any number in decimal, without printf(): see TEXT_JOIN(). */
+struct number_text {
+    char text[sizeof "-9223372036854775808"];
+};
+struct number_text number_text(int64_t number);
 
 /* 200ms, 1.5s, 2m, 1h, or bare seconds. */
 bool parse_duration(const char *text, usec_t *duration);

@@ -36,7 +36,7 @@ bool utf8_is_valid(const char *bytes, size_t length)
 {
     uint32_t code_point;
     for (size_t at = 0, size; at < length; at += size) {
-        size = utf8_decode(bytes + at, length - at, &code_point);
+        size = bytes[at] & 0x80 ? utf8_decode(bytes + at, length - at, &code_point) : 1;
         if (size == 0)
             return false;
     }

@@ -20,8 +20,9 @@ struct held {
     const char *cgroup;   /* NULL unless there is one, and this process can see it */
     struct texts cgroups; /* that one, and those that measure and limit the run */
     struct processes alive;
-    int unseen;  /* a negative errno, if it could not be told whether a cgroup is in sight */
-    bool waited; /* the deadline for killing has been spent */
+    int unseen;     /* a negative errno, if it could not be told whether a cgroup is in sight */
+    size_t removed; /* how many of `cgroups`, from the first, have been removed */
+    bool waited;    /* the deadline for killing has been spent */
 };
 
 /* Without the view, no sweep could ever be sure of the cgroup. */
@@ -135,9 +136,12 @@ static struct thing *doubt(struct things *found, const char *why)
 static int list_unless_removed(struct held *held)
 {
     int result = 0;
-    for (size_t i = 0; i < held->cgroups.count && result == 0 && held->alive.count == 0; i++)
+    for (size_t i = 0; i < held->cgroups.count && result == 0 && held->alive.count == 0; i++) {
         if (cgroup_remove(held->cgroups.items[i]) < 0)
             result = cgroup_list(held->cgroups.items[i], &held->alive);
+        else if (held->removed == i)
+            held->removed++;
+    }
     return result;
 }
 
@@ -147,6 +151,7 @@ static int take_census(struct held *held, const struct things *known)
     const struct release_context *context = held->context;
     AUTO_PROCESSES before = held->alive;
     held->alive = (struct processes){0};
+    held->removed = 0;
     if (context->tree && !tree_is_empty(context->tree))
         return tree_list(context->tree, &held->alive);
     if (context->tree || context->contained)
@@ -161,7 +166,7 @@ static void demand_proof(const struct held *held, struct things *found)
     const struct release_context *context = held->context;
     if (context->tree && !tree_is_empty(context->tree))
         doubt(found, "the kernel still counts a process that cannot be listed");
-    for (size_t i = 0; i < held->cgroups.count && !context->dry_run; i++) {
+    for (size_t i = held->removed; i < held->cgroups.count && !context->dry_run; i++) {
         const char *cgroup = held->cgroups.items[i];
         int removed = cgroup_remove(cgroup);
         if (removed < 0) {

@@ -38,3 +38,13 @@ Test(units, sizes)
     };
     check(parse_size, readings, COUNT_OF(readings));
 }
+
+Test(units, numbers_are_written_as_printf_does)
+{
+    const int64_t numbers[] = {0, 9, 10, -1, -10, 4194304, INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        AUTO_FREE char *expected = text_format("%lld", (long long)numbers[i]);
+        struct number_text written = number_text(numbers[i]);
+        cr_assert_str_eq(written.text, expected);
+    }
+}
