@@ -19,9 +19,14 @@ EMBED = $(CC) $(CONTROL_FLOW) -c -DEMBED_NAME=$(1) -DEMBED_FILE='"$(2)"' -o $@ h
 
 # helper/base/program.h explains the static link. It is made where the C library allows one.
 STATIC ?= $(if $(findstring -fsanitize,$(CFLAGS)),no,$(if $(filter /%,$(shell $(CC) -print-file-name=libc.a)),yes,no))
-REPLACE = -Wl,--wrap=$(1),--defsym=__wrap_$(1)=program_needs_dynamic
+REPLACE = -Wl,--wrap=$(1),--defsym=__wrap_$(1)=$(2)
 # Each page that a start touches is a fault, so what is unused goes and small variables stay together.
 FEW_PAGES := -Wl,--gc-sections,--sort-section=alignment
+LAYOUT := supervisor/startup.ld
+LAYOUT_FLAGS := -Wl,-T,$(LAYOUT)
+# Not every linker reads that script.
+IF_LINKED = $(shell echo 'int main(void) {}' | \
+	$(CC) -static-pie $(LDFLAGS) $(1) -o /dev/null -x c - 2>/dev/null && echo $(1))
 DYNAMIC_ONLY := dlopen dlsym dlerror getpwnam getpwuid getgrnam getgrouplist getaddrinfo
 
 # libcurl and libcap are opened when first needed, so only their headers matter here.
@@ -46,9 +51,10 @@ $(BUILD)/obj/dynamic_program.o: $(BUILD)/obj/custody-dynamic
 	strip --strip-debug -o $<-stripped $<
 	$(call EMBED,dynamic_program,$<-stripped)
 
-$(BUILD)/obj/custody-static: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS) $(BUILD)/obj/dynamic_program.o
-	$(CC) -static-pie $(LINK_FLAGS) $(FEW_PAGES) $(foreach name,$(DYNAMIC_ONLY),$(call REPLACE,$(name))) \
-		-o $@ $^ $(LDLIBS)
+$(BUILD)/obj/custody-static: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS) $(BUILD)/obj/dynamic_program.o $(LAYOUT)
+	$(CC) -static-pie $(LINK_FLAGS) $(FEW_PAGES) $(call IF_LINKED,$(LAYOUT_FLAGS)) \
+		$(foreach name,$(DYNAMIC_ONLY),$(call REPLACE,$(name),program_needs_dynamic)) \
+		$(call REPLACE,_dl_get_origin,program_has_no_origin) -o $@ $(filter %.o,$^) $(LDLIBS)
 
 # Copied, not moved: a file that was written in order is cached in large pages, and starts faster.
 $(BUILD)/custody: $(BUILD)/obj/custody-$(if $(filter yes,$(STATIC)),static,dynamic)

@@ -66,3 +66,8 @@ void program_needs_dynamic(void)
     fd_write_all(STDERR_FILENO, message, sizeof message - 1);
     abort();
 }
+
+const char *program_has_no_origin(void)
+{
+    return (const char *)-1; // NOLINT(performance-no-int-to-ptr): glibc's value for "unknown"
+}

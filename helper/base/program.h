@@ -24,3 +24,6 @@ int program_become_dynamic(char *const *argv, struct error *error);
 
 /* What the static link has in place of each function that it must never reach. */
 _Noreturn void program_needs_dynamic(void);
+
+/* What it has in place of glibc's look in /proc for $ORIGIN, which only dlopen() would use. */
+const char *program_has_no_origin(void);
