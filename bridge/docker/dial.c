@@ -15,19 +15,22 @@
 
 static int limit_sending(int fd, usec_t patience)
 {
-    struct timeval limit = {.tv_sec = patience / SECOND};
+    struct timeval limit = {.tv_sec = patience / SECOND, .tv_usec = patience % SECOND};
     return setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
 /* Only a blocking connect waits for room in a full backlog, and the send limit bounds that. */
-static int dial_socket(const char *path, struct error *cause)
+int docker_dial_socket(const char *path, usec_t deadline, struct error *cause)
 {
+    usec_t patience = deadline - clock_now();
+    if (patience <= 0)
+        return error_set(cause, ETIMEDOUT, "no reply in time");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof address.sun_path)
         return error_set(cause, ENAMETOOLONG, "the path is too long for a socket");
     memcpy(address.sun_path, path, strlen(path));
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && limit_sending(fd, DIAL_PATIENCE) == 0 &&
+    if (fd >= 0 && limit_sending(fd, patience) == 0 &&
         connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
         limit_sending(fd, 0) == 0)
         return fd_take(&fd);
@@ -83,7 +86,7 @@ static int dial(const struct docker_endpoint *endpoint, struct error *cause)
 {
     const char *path = docker_endpoint_socket(endpoint);
     if (path)
-        return dial_socket(path, cause);
+        return docker_dial_socket(path, clock_after(DIAL_PATIENCE), cause);
     if (docker_endpoint_is_ssh(endpoint))
         return dial_ssh(endpoint, cause);
     return dial_network(endpoint, cause);

@@ -9,3 +9,6 @@
  * For a short-lived process, with its signals blocked, that calls it once: a thread or a child may
  * be what carries the bytes. That ends with the process, and is left to a subreaper to reap. */
 int docker_dial(const struct docker_endpoint *endpoint, struct error *error);
+
+/* The same for a local socket, from any process. `cause` does not name the engine. */
+int docker_dial_socket(const char *path, usec_t deadline, struct error *cause);

@@ -168,3 +168,10 @@ int docker_discover(struct docker_endpoint *endpoint, struct error *error)
     endpoint->api_version = text_copy(number);
     return 0;
 }
+
+bool docker_is_at_default_socket(void)
+{
+    AUTO_ENDPOINT endpoint = {0};
+    return setting("HOME") && docker_discover(&endpoint, &(struct error){0}) == 0 &&
+           text_equal(endpoint.host, DOCKER_DEFAULT_HOST);
+}

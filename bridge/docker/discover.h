@@ -9,3 +9,6 @@ int docker_discover(struct docker_endpoint *endpoint, struct error *error);
 
 /* The folder of the CLI's files, to be freed. */
 char *docker_config_directory(void);
+
+/* Whether that is known to find the usual local socket, without a look in the user database. */
+bool docker_is_at_default_socket(void);

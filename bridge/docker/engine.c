@@ -109,7 +109,7 @@ int docker_connect(struct docker_engine *engine, struct error *error)
     struct http_exchange ping = {.request = {.method = "GET", .url = url, .reply_limit = 65536}};
     AUTO_FREE char *problem = NULL;
     struct http_batch batch = {.exchanges = &ping, .count = 1, .deadline = engine->deadline};
-    docker_transport(engine->endpoint, &batch);
+    docker_transport(engine->endpoint, &batch, engine->asks_in_turn);
     int result = ping.result;
     if (result < 0)
         problem = describe_silence(engine, &ping);
@@ -157,7 +157,7 @@ static void on_finished(struct http_batch *batch, size_t index)
 
 static struct http_request request_for(const struct docker_call *call, const char *url)
 {
-    static const char *const json_headers[] = {"Content-Type: application/json", NULL};
+    static const char *const json_headers[] = {DOCKER_BODY_TYPE, NULL};
     return (struct http_request){
         .method = call->method,
         .url = url,
@@ -168,6 +168,13 @@ static struct http_request request_for(const struct docker_call *call, const cha
     };
 }
 
+char *docker_url(const struct docker_engine *engine, const char *path)
+{
+    AUTO_FREE char *versioned =
+        text_format("%s%s%s", engine->api_version[0] ? "/v" : "", engine->api_version, path);
+    return docker_endpoint_url(engine->endpoint, versioned);
+}
+
 void docker_perform(struct docker_engine *engine, struct docker_calls *calls)
 {
     if (calls->count == 0)
@@ -176,9 +183,7 @@ void docker_perform(struct docker_engine *engine, struct docker_calls *calls)
     AUTO_FREE struct http_exchange *exchanges = memory_new(calls->count * sizeof *exchanges);
     for (size_t i = 0; i < calls->count; i++) {
         const struct docker_call *call = calls->items[i];
-        AUTO_FREE char *path = text_format("%s%s%s", engine->api_version[0] ? "/v" : "",
-                                           engine->api_version, call->path);
-        texts_adopt(&urls, docker_endpoint_url(engine->endpoint, path));
+        texts_adopt(&urls, docker_url(engine, call->path));
         exchanges[i].request = request_for(call, urls.items[i]);
     }
     struct http_batch batch = {
@@ -188,7 +193,7 @@ void docker_perform(struct docker_engine *engine, struct docker_calls *calls)
         .finished = on_finished,
         .context = &(struct performance){engine, calls},
     };
-    docker_transport(engine->endpoint, &batch);
+    docker_transport(engine->endpoint, &batch, engine->asks_in_turn);
 }
 
 int docker_call_failed(const struct docker_engine *engine, const struct docker_call *call,

@@ -4,11 +4,14 @@
 #include "bridge/docker/endpoint.h"
 #include "helper/base/json.h"
 
+#define DOCKER_BODY_TYPE "Content-Type: application/json"
+
 /* Start from {.endpoint = ...}, and call docker_allow() before any request. */
 struct docker_engine {
     const struct docker_endpoint *endpoint;
     char api_version[8]; /* empty if the engine names none */
     bool is_podman;
+    bool asks_in_turn; /* one request at a time will do, so a local socket needs no libcurl */
     usec_t patience;
     usec_t deadline;
 };
@@ -47,6 +50,9 @@ bool docker_stalled(const struct docker_engine *engine);
 
 /* Greets the engine and agrees on a version of the API. */
 int docker_connect(struct docker_engine *engine, struct error *error);
+
+/* The URL of `path` in the version that was agreed, to be freed. */
+char *docker_url(const struct docker_engine *engine, const char *path);
 
 /* Makes all the requests, several at a time. */
 void docker_perform(struct docker_engine *engine, struct docker_calls *calls);

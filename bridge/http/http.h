@@ -6,6 +6,8 @@
 #include "helper/base/clock.h"
 #include "helper/base/error.h"
 
+#define HTTP_AGENT "custody/" CUSTODY_VERSION
+
 /* For https. The paths name PEM files, and each may be NULL. */
 struct http_tls {
     char *authority; /* trusted in place of the system's authorities */

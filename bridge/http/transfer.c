@@ -78,7 +78,7 @@ static void set_behaviour(struct transfer *transfer)
     libcurl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     libcurl.easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     libcurl.easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    libcurl.easy_setopt(easy, CURLOPT_USERAGENT, "custody/" CUSTODY_VERSION);
+    libcurl.easy_setopt(easy, CURLOPT_USERAGENT, HTTP_AGENT);
     libcurl.easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->message);
     libcurl.easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     libcurl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);

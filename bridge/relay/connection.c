@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "bridge/docker/dial.h"
+#include "bridge/http/message.h"
 #include "bridge/relay/flow.h"
-#include "bridge/relay/message.h"
 #include "bridge/relay/watch.h"
 #include "helper/base/fd.h"
 #include "helper/base/json_writer.h"

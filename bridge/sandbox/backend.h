@@ -58,8 +58,9 @@ struct sandbox {
     const struct sandbox_settings *settings;
     const struct sandbox_command *only_command; /* what exec will be given; NULL for a hold */
     const struct sandbox *files;                /* the store to work in, already created; or NULL */
-    const char
-        *folder; /* a private local folder; custody removes it, unless the role is SANDBOX_FILES */
+    /* A private local folder, which custody removes unless the role is SANDBOX_FILES. A run that is
+     * not held has one only if the backend `uses_folder`. */
+    const char *folder;
     const char *state_folder;        /* custody's, which outlasts the run */
     const struct outsider *outsider; /* for the role SANDBOX_SHARED, if the backend `shares_here` */
     const char *scratch; /* set by create: a private folder inside, which goes with it */
@@ -102,6 +103,7 @@ struct sandbox_backend {
     const char *options; /* those that it can honour, with spaces between: "image cpus persist" */
     bool is_local;       /* its commands are the run's own processes, in the run's surroundings */
     bool shares_tmp;     /* its /tmp is not the sandbox's own, so only `scratch` is private */
+    bool uses_folder;    /* it needs `folder` even when it is not held */
     bool speaks_http;    /* the keeper and the driver will both need libcurl */
     bool shares_here;    /* a shared one is processes on this machine, to be born outside the run */
     bool lends_files; /* its store of files is a stopped sandbox, which one run at a time can start

@@ -21,27 +21,39 @@
     "for word; do shift; word=$(printf '%bx' \"$word\"); set -- \"$@\" \"${word%x}\"; done; "      \
     "exec \"$@\""
 
-void shell_wrap(const struct sandbox_command *command, struct texts *argv)
+const char *shell_wrapper(const struct sandbox_command *command)
+{
+    return command->argv[0][0] == '-' ? TAKE_MARK ENTER_DIRECTORY FIND_DASHED "exec \"$@\""
+                                      : TAKE_MARK ENTER_DIRECTORY "exec \"$@\"";
+}
+
+void shell_wrapper_arguments(const struct sandbox_command *command, struct texts *argv)
 {
     const char *directory = command->directory ? command->directory : "";
     bool is_relative = directory[0] && directory[0] != '/';
-    texts_add(argv, "/bin/sh");
-    texts_add(argv, "-c");
-    texts_adopt(argv, text_format("%s%sexec \"$@\"", TAKE_MARK ENTER_DIRECTORY,
-                                  command->argv[0][0] == '-' ? FIND_DASHED : ""));
-    texts_add(argv, "custody");
     texts_adopt(argv, text_format("%lld", (long long)command->mark));
     texts_adopt(argv, text_format("%s%s", is_relative ? "./" : "", directory));
     for (char *const *word = command->argv; *word; word++)
         texts_add(argv, *word);
 }
 
+static void add_shell(struct texts *argv, const char *script)
+{
+    texts_split(argv, "/bin/sh -c", " ");
+    texts_add(argv, script);
+    texts_add(argv, "custody");
+}
+
+void shell_wrap(const struct sandbox_command *command, struct texts *argv)
+{
+    add_shell(argv, shell_wrapper(command));
+    shell_wrapper_arguments(command, argv);
+}
+
 void shell_put_first(struct texts *argv, const char *script)
 {
     struct texts wrapped = {0};
-    texts_split(&wrapped, "/bin/sh -c", " ");
-    texts_add(&wrapped, script);
-    texts_add(&wrapped, "custody");
+    add_shell(&wrapped, script);
     for (size_t i = 0; i < argv->count; i++)
         texts_add(&wrapped, argv->items[i]);
     texts_free(argv);

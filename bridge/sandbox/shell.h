@@ -11,6 +11,10 @@
  * executes the command (or exits 126 or 127). The environment is the backend's to pass. */
 void shell_wrap(const struct sandbox_command *command, struct texts *argv);
 
+/* That shell's script, and what it expects in "$@", for a shell that is running already. */
+const char *shell_wrapper(const struct sandbox_command *command);
+void shell_wrapper_arguments(const struct sandbox_command *command, struct texts *argv);
+
 /* Puts a shell before the arguments, which its script finds in "$@". */
 void shell_put_first(struct texts *argv, const char *script);
 

@@ -46,7 +46,7 @@ int sandboxing_prepare(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
     struct sandboxing *sandboxing = &run->sandboxing;
-    if (!options->backend || (options->backend->is_local && !options->hold))
+    if (!options->backend || !(options->hold || options->backend->uses_folder))
         return 0;
     sandboxing->folder = directory_path_for_sockets(run->journal.run, "sandbox");
     if (directory_create(&run->journal, sandboxing->folder, error) < 0 ||

@@ -38,6 +38,15 @@ E2E(sandbox_first, the_command_does_not_notice_the_shells_around_it)
            "printf '%%s%%s\\x81\\xff' \"$ODD\" \"$ODD\" | cmp - out");
 }
 
+E2E(sandbox_first, arguments_stay_text_and_the_token_stays_private)
+{
+    prepare();
+    struct outcome outcome =
+        exits(0, BOX "-- printf '[%%s]' '' end $'\\nend\\n' '$(exit 1)' '*' ' a  b ' '\\'");
+    cr_assert_str_eq(outcome.out, "[][end][\nend\n][$(exit 1)][*][ a  b ][\\]");
+    assert_lacks(output(BOX "-- env"), "custody_");
+}
+
 static struct job *start_box(const char *options, const char *script)
 {
     struct job *job = start("exec " BOX "%s -- sh -c '%s' </dev/null", options, script);

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "bridge/http/message.h"
 #include "bridge/relay/connection.h"
 #include "bridge/relay/label.h"
-#include "bridge/relay/message.h"
 #include "bridge/relay/route.h"
 #include "helper/base/file.h"
 #include "helper/base/texts.h"

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bridge/http/message.h"
 #include "bridge/relay/label.h"
-#include "bridge/relay/message.h"
 #include "bridge/relay/route.h"
 
 static int parse(const char *text, struct head *head)

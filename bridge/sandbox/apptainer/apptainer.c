@@ -258,6 +258,7 @@ const struct sandbox_backend apptainer_backend = {
     .name = "apptainer",
     .alias = "singularity",
     .options = "image overlay volume mount-cwd cpus cpuset memory pids network persist reuse set",
+    .uses_folder = true,
     .shares_here = true,
     .check = check,
     .create = create,

@@ -73,7 +73,6 @@ static void add_header(struct buf *out, const char *registry, const char *user, 
     json_end_object(&writer);
     buf_add_text(out, "X-Registry-Auth: ");
     add_base64url(out, &login);
-    buf_add_text(out, "\r\n");
 }
 
 static int converse(int fd, const char *question, struct buf *answer)

@@ -4,6 +4,6 @@
 #include "helper/base/buf.h"
 #include "helper/base/error.h"
 
-/* Adds the X-Registry-Auth header line for a pull of `image`, if there is a login for its registry.
+/* Adds the X-Registry-Auth header for a pull of `image`, if there is a login for its registry.
  * It may run a credential helper. */
 int credentials_header(const char *image, struct buf *out, struct error *error);

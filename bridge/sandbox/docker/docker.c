@@ -210,7 +210,6 @@ const struct sandbox_backend docker_backend = {
     .options =
         "image cpus cpuset memory disk pids shm-size network volume mount-cwd host-user user "
         "persist reuse set",
-    .speaks_http = true,
     .check = check,
     .create = create,
     .exec = exec_command,

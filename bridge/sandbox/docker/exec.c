@@ -170,7 +170,7 @@ int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
         return -EIO;
     AUTO_FREE char *start = text_format("%s/start", path);
     AUTO_RAW raw = {.fd = -1};
-    if (raw_post(&raw, &link, start, RAW_UPGRADE, START_BODY, error) < 0)
+    if (link_post(&link, start, LINK_UPGRADE, START_BODY, &raw, error) < 0)
         return -EIO;
     struct streams streams = {.raw = &raw, .token = token};
     return attend(sandbox, &link, path, command->mark, &streams, error);

@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "bridge/sandbox/docker/apart.h"
 #include "bridge/sandbox/docker/recipe.h"
 #include "bridge/sandbox/exports.h"
 #include "bridge/sandbox/shell.h"
@@ -24,13 +25,19 @@
     "trap 'woken=1; kill -CONT -1' USR2; "                                                         \
     "while woken=; read -r line || [ -n \"$woken\" ]; do :; done"
 
-#define READ_A_COMMAND "read -r line && eval \"$(printf %b \"$line\")\""
+/* The engine takes longer to pass on the end of the input than a line. */
+#define DISMISSAL "end"
 
 /* While the shell waits for the command, a second one reads in its place. */
 #define HAND_OVER_INPUT                                                                            \
-    "exec 4<&0 </dev/null; { trap '' HUP TERM USR1 USR2; while read -r line; do :; done; kill -9 " \
-    "$$; } "                                                                                       \
+    "exec 4<&0 </dev/null; { trap '' HUP TERM USR1 USR2; "                                         \
+    "while read -r line && [ \"$line\" != " DISMISSAL " ]; do :; done; kill -9 $$; } "             \
     "<&4 >/dev/null 2>&1 & exec 4<&-; "
+
+#define TAKE_COMMAND                                                                               \
+    "cd " WORKSPACE " || exit 125; unset OLDPWD; eval \"$(printf %b \"$custody_line\")\"; "
+
+#define TELL_THE_END "for fd in 1 3; do printf %s%03d \"$custody_token\" $status >&$fd; done; wait"
 
 bool first_has_input(void)
 {
@@ -45,16 +52,13 @@ static char *compose_line(const struct sandbox_command *command, const char *tok
 {
     AUTO_TEXTS argv = {0};
     AUTO_BUF script = {0};
-    buf_add_text(&script, HAND_OVER_INPUT "start() { cd " WORKSPACE " || exit 125; unset OLDPWD\n");
     if (exports_add(&script, command->environment, NULL) < 0)
         return NULL;
-    shell_wrap(command, &argv);
-    buf_add_text(&script, "exec");
+    shell_wrapper_arguments(command, &argv);
+    buf_add_text(&script, "set --");
     exports_add_words(&script, &argv);
-    buf_format(&script, "; }; %s for fd in 1 3; do printf %s%%03d $status >&$fd; done; wait",
-               FIRST_RUN_AND_TELL("start"), token);
     AUTO_FREE char *escaped = shell_escape(script.data);
-    return strlen(escaped) < LONGEST_LINE ? text_format("%s\n", escaped) : NULL;
+    return strlen(escaped) < LONGEST_LINE ? text_format("%s %s\n", token, escaped) : NULL;
 }
 
 /* The two shells would count against --pids, --set may replace them, and a store of files may have
@@ -71,9 +75,14 @@ void first_plan(struct sandbox *sandbox, const struct link *link)
     sandbox->state = first.line ? &first : NULL;
 }
 
-const char *first_script(const struct sandbox *sandbox)
+/* All can see it, so the line has what is private: the token, the variables and the arguments. */
+char *first_script(const struct sandbox *sandbox)
 {
-    return sandbox->state ? READ_A_COMMAND : READ_TO_THE_END;
+    if (!sandbox->state)
+        return text_copy(READ_TO_THE_END);
+    return text_format(
+        "read -r custody_token custody_line || exit; %s" FIRST_RUN_AND_TELL("%s%s") "%s",
+        HAND_OVER_INPUT, TAKE_COMMAND, shell_wrapper(sandbox->only_command), TELL_THE_END);
 }
 
 /* The connection is left open. The engine closes the container's stdin when it goes. */
@@ -85,23 +94,30 @@ static int attach(struct sandbox *sandbox, struct error *error)
     link_resume(&link, sandbox);
     AUTO_FREE char *path = text_format("/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1",
                                        sandbox_get(sandbox, "id"));
-    return raw_post(first ? &first->raw : &raw, &link, path, RAW_UPGRADE, "", error);
+    return link_post(&link, path, LINK_UPGRADE, "", first ? &first->raw : &raw, error);
 }
 
 int first_attach(struct sandbox *sandbox, struct error *error)
 {
-    const struct first *first = sandbox->state;
+    struct first *first = sandbox->state;
     if (!first)
-        return raw_apart(sandbox, attach, true, error);
+        return apart_run(sandbox, attach, true, error);
     if (attach(sandbox, error) < 0)
         return -EIO;
     if (fd_write_all(first->raw.fd, first->line, strlen(first->line)) < 0)
         return error_from_errno(error, "cannot send the command to the container");
+    first->has_line = true;
     return 0;
 }
 
 bool first_dismiss(const struct sandbox *sandbox)
 {
     const struct first *first = sandbox->state;
-    return first && first->raw.fd >= 0 && shutdown(first->raw.fd, SHUT_WR) == 0;
+    if (!first || first->raw.fd < 0)
+        return false;
+    /* A dismissal would complete a line that was cut short. */
+    if (!first->has_line)
+        return shutdown(first->raw.fd, SHUT_WR) == 0;
+    return send(first->raw.fd, DISMISSAL "\n", strlen(DISMISSAL "\n"),
+                MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }

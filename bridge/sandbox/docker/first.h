@@ -4,7 +4,7 @@
  * sandbox's only command, if it has no input, is sent to that shell instead. */
 #pragma once
 
-#include "bridge/sandbox/docker/raw.h"
+#include "bridge/sandbox/docker/link.h"
 
 /* Shell text that runs the command, and leaves `status`, with stderr on descriptor 3. Signals for
  * the command's group leave the shell be, and it does not remark on the command's death. */
@@ -16,20 +16,20 @@
 struct first {
     char *line;     /* that makes it do so */
     char *token;    /* that it then writes to both streams, with the status */
+    bool has_line;  /* all of it was sent */
     struct raw raw; /* its three streams */
 };
 
 /* Before the create: decides whether it is to run the command. */
 void first_plan(struct sandbox *sandbox, const struct link *link);
 
-/* The shell's script, for `sh -c`. */
-const char *first_script(const struct sandbox *sandbox);
+/* The shell's script, for `sh -c`, to be freed. */
+char *first_script(const struct sandbox *sandbox);
 
 /* Before the start: takes hold of its stdin, until this process ends, and sends it any command. */
 int first_attach(struct sandbox *sandbox, struct error *error);
 
-/* Closes its stdin if this process holds that. Returns whether it did, and the container is ending.
- */
+/* Tells it to end, if this process holds its stdin. Returns whether it did. */
 bool first_dismiss(const struct sandbox *sandbox);
 
 /* Whether anything could be read from descriptor 0. */

@@ -2,11 +2,18 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "bridge/docker/dial.h"
 #include "bridge/docker/discover.h"
 
 #define GREETING_PATIENCE (15 * SECOND)
 #define WORK_PATIENCE (30 * SECOND)
+
+/* An engine asks the registry before it answers a pull. */
+#define HEAD_PATIENCE (120 * SECOND)
+#define REFUSAL_PATIENCE (5 * SECOND)
+#define REFUSAL_LIMIT 16384
 
 void link_close(struct link *link)
 {
@@ -38,7 +45,8 @@ void link_resume(struct link *link, const struct sandbox *sandbox)
         .tls.certificate = text_copy(sandbox_get(sandbox, "tls_certificate")),
         .tls.key = text_copy(sandbox_get(sandbox, "tls_key")),
     };
-    link->engine = (struct docker_engine){.endpoint = &link->endpoint, .patience = WORK_PATIENCE};
+    link->engine = (struct docker_engine){
+        .endpoint = &link->endpoint, .asks_in_turn = true, .patience = WORK_PATIENCE};
     snprintf(link->engine.api_version, sizeof link->engine.api_version, "%s",
              version ? version : "");
 }
@@ -56,6 +64,44 @@ const struct docker_call *link_call(struct link *link, const char *method, char 
 {
     docker_calls_add(&link->calls, method, path)->body = body;
     return link_perform(link);
+}
+
+static int explain_refusal(const struct link *link, struct raw *raw, struct error *error)
+{
+    AUTO_BUF text = {0};
+    usec_t deadline = clock_after(REFUSAL_PATIENCE);
+    while (text.length < REFUSAL_LIMIT && raw_read_body(raw, deadline, &text) > 0)
+        continue;
+    AUTO_JSON *reply = NULL;
+    json_parse(buf_text(&text), text.length, &reply, NULL);
+    const char *message = json_text(json_get(reply, "message"));
+    if (!message)
+        message = buf_text(&text);
+    return error_set(error, EIO, "Docker at %s answered %d: %.*s", link->endpoint.host,
+                     raw->head.status, (int)strcspn(message, "\r\n"), message);
+}
+
+int link_post(const struct link *link, const char *path, const char *header, const char *body,
+              struct raw *raw, struct error *error)
+{
+    int fd = docker_dial(&link->endpoint, error);
+    if (fd < 0)
+        return fd;
+    raw->fd = fd;
+    AUTO_FREE char *url = docker_url(&link->engine, path);
+    const char *headers[] = {DOCKER_BODY_TYPE, header, NULL};
+    struct http_request request = {.method = "POST",
+                                   .url = url,
+                                   .headers = headers,
+                                   .body = body,
+                                   .body_length = strlen(body)};
+    struct error cause;
+    int result = raw_request(raw, &request, clock_after(HEAD_PATIENCE), &cause);
+    if (result < 0)
+        return error_set(error, -result, "Docker at %s gave no answer: %s", link->endpoint.host,
+                         cause.text);
+    bool is_granted = raw->head.status == 101 || raw->head.status == 200;
+    return is_granted ? 0 : explain_refusal(link, raw, error);
 }
 
 int link_check(const struct link *link, const struct docker_call *call, struct error *error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bridge/docker/objects.h"
+#include "bridge/http/raw.h"
 #include "bridge/sandbox/backend.h"
 
 /* Its value is the sandbox's name. What lacks it is a stranger's, whatever it is called. */
@@ -37,6 +38,14 @@ const struct docker_call *link_perform(struct link *link);
 /* Makes one request. `path` is taken over, and `body` may be NULL. */
 const struct docker_call *link_call(struct link *link, const char *method, char *path,
                                     const char *body);
+
+/* Sends a POST whose reply is a stream, and reads that up to its body. A refusal is an error.
+ * `header` may be NULL. As for docker_dial(), the process must have been forked for the purpose. */
+int link_post(const struct link *link, const char *path, const char *header, const char *body,
+              struct raw *raw, struct error *error);
+
+/* The header that asks for a stream in both directions. */
+#define LINK_UPGRADE "Connection: Upgrade\r\nUpgrade: tcp"
 
 /* 0 if the answer was 2xx or 304. */
 int link_check(const struct link *link, const struct docker_call *call, struct error *error);

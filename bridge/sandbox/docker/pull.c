@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bridge/sandbox/docker/apart.h"
 #include "bridge/sandbox/docker/credentials.h"
-#include "bridge/sandbox/docker/raw.h"
+#include "bridge/sandbox/docker/link.h"
 #include "helper/base/lines.h"
 #include "helper/base/quote.h"
 
@@ -60,7 +61,7 @@ static int follow(struct raw *raw, const struct sandbox *sandbox, struct error *
     int result = 1;
     while (result > 0) {
         AUTO_BUF payload = {0};
-        result = raw_read_body(raw, SILENCE_PATIENCE, &payload);
+        result = raw_read_body(raw, clock_after(SILENCE_PATIENCE), &payload);
         lines_feed(&lines, buf_text(&payload), payload.length);
     }
     lines_finish(&lines);
@@ -88,7 +89,7 @@ static int pull_here(struct sandbox *sandbox, struct error *error)
     AUTO_LINK link = {0};
     AUTO_RAW raw = {.fd = -1};
     link_resume(&link, sandbox);
-    int result = raw_post(&raw, &link, path.data, buf_text(&header), "", error);
+    int result = link_post(&link, path.data, header.length ? header.data : NULL, "", &raw, error);
     return result < 0 ? result : follow(&raw, sandbox, error);
 }
 
@@ -96,7 +97,7 @@ int pull_image(struct sandbox *sandbox, struct error *error)
 {
     const char *image = sandbox->settings->image;
     sandbox_tell(sandbox, "pulling %s", image);
-    if (raw_apart(sandbox, pull_here, false, error) == 0)
+    if (apart_run(sandbox, pull_here, false, error) == 0)
         return 0;
     return error_set(error, EIO, "cannot pull %s: %s (check the name, or `docker login`)", image,
                      error->text);

@@ -207,11 +207,13 @@ static int put_host_config(struct recipe *recipe, const struct link *link, bool 
 static void put_process(struct recipe *recipe)
 {
     struct json_writer *writer = &recipe->writer;
+    AUTO_FREE char *script = first_script(recipe->sandbox);
     json_put_text(writer, "Image", recipe->settings->image);
     json_put_raw(writer, "Entrypoint", "[\"/bin/sh\"]");
     json_begin_array(writer, "Cmd");
     json_put_text(writer, NULL, "-c");
-    json_put_text(writer, NULL, first_script(recipe->sandbox));
+    json_put_text(writer, NULL, script);
+    json_put_text(writer, NULL, "custody");
     json_end_array(writer);
     /* The engine would make the workspace, and a tmpfs there would then take that one's mode. */
     json_put_text(writer, "WorkingDir", "/");

@@ -47,12 +47,16 @@ int remains_adopt(struct link *link, struct sandbox *sandbox, const struct json 
 }
 
 /* Killing a container that is on its way out only slows it. */
-static void await_removal(struct link *link, const char *id)
+static bool removes_itself(const struct sandbox *sandbox)
 {
-    usec_t patience = link->engine.patience;
-    link->engine.patience = OWN_END_PATIENCE;
-    link_call(link, "POST", text_format("/containers/%s/wait?condition=removed", id), NULL);
-    link->engine.patience = patience;
+    const char *id = sandbox_get(sandbox, "id");
+    if (!id || !first_dismiss(sandbox))
+        return false;
+    AUTO_LINK link = {0};
+    link_resume(&link, sandbox);
+    link.engine.patience = OWN_END_PATIENCE;
+    char *path = text_format("/containers/%s/wait?condition=removed", id);
+    return link_call(&link, "POST", path, NULL)->status == 200;
 }
 
 /* Its volumes are removed one by one afterwards, since the engine might take borrowed ones too. */
@@ -66,8 +70,6 @@ static int remove_container(struct link *link, struct sandbox *sandbox, struct e
         !sandbox_get(sandbox, "id"))
         return -EIO;
     const char *id = sandbox_get(sandbox, "id");
-    if (id && first_dismiss(sandbox))
-        await_removal(link, id);
     for (usec_t deadline = clock_after(OTHER_REMOVAL_PATIENCE); id; clock_pause(10 * MILLISECOND)) {
         docker_ask_remove(&link->calls, DOCKER_CONTAINER, id, false);
         const struct docker_call *call = link_perform(link);
@@ -110,7 +112,7 @@ static bool is_untouched(const struct sandbox *sandbox)
 
 int remains_destroy(struct sandbox *sandbox, struct error *error)
 {
-    if (is_untouched(sandbox))
+    if (is_untouched(sandbox) || (removes_itself(sandbox) && !sandbox_get(sandbox, "volumes")))
         return 0;
     AUTO_LINK link = {0};
     if (link_open(&link, sandbox, error) < 0 ||

@@ -2,7 +2,7 @@
  * stay blocking, and each is used only once it is ready. */
 #pragma once
 
-#include "bridge/sandbox/docker/raw.h"
+#include "bridge/http/raw.h"
 
 /* How far one stream has come through the token, and then through the status that follows it. */
 struct stream_end {

@@ -297,6 +297,7 @@ const struct sandbox_backend ssh_backend = {
     .name = "ssh",
     .options = "host user port key persist reuse set",
     .shares_tmp = true,
+    .uses_folder = true,
     .check = check,
     .create = create,
     .exec = exec,

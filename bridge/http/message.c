@@ -1,4 +1,4 @@
-#include "bridge/relay/message.h"
+#include "bridge/http/message.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,0 +1,29 @@
+/* Plain HTTP on a socket that is connected already, without libcurl: that cannot hand over a reply
+ * which is a stream, and takes longer to load than a local server takes to answer. */
+#pragma once
+
+#include "bridge/http/http.h"
+#include "bridge/http/message.h"
+
+/* Start from {.fd = -1}. */
+struct raw {
+    int fd;
+    struct head head;
+    struct body body;
+    struct buf early; /* what came after the head */
+};
+
+#define AUTO_RAW __attribute__((cleanup(raw_close))) struct raw
+
+void raw_close(struct raw *raw);
+
+/* Sends the request's method, URL, headers and body, and reads the reply's head. As in an exchange,
+ * `problem` gets only the cause. */
+int raw_request(struct raw *raw, const struct http_request *request, usec_t deadline,
+                struct error *problem);
+
+/* Adds more of the reply's body. Returns 1, 0 at its end, or a negative errno. */
+int raw_read_body(struct raw *raw, usec_t deadline, struct buf *payload);
+
+/* Does both, to the reply's end, and fills the exchange in. */
+void raw_exchange(struct raw *raw, struct http_exchange *exchange, usec_t deadline);
