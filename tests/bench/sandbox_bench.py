@@ -5,7 +5,8 @@ import subprocess
 
 from relay_bench import busybox_image, has_engine
 
-RUN_ROUNDS = 40
+# Rounds differ by a tenth, and the two medians by less than a hundredth.
+RUN_ROUNDS = 400
 EXEC_ROUNDS = 15
 
 
