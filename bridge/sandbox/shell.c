@@ -148,8 +148,12 @@ static const char *const kill_script[] = {
     "for path in /proc/[0-9]*; do visit ${path#/proc/}; done; "
     "[ $signal != 9 ] || chase; adopt; }; ",
 
-    "send() { for one in $left; do describe ${one%.*} && [ $start = ${one#*.} ] && "
-    "kill -$signal ${one%.*}; done; }; ",
+    /* Parents go first: one that saw its child die would carry on, or exit as if all were well. */
+    "send() { for one in $left; do eval \"due_${one%.*}=${one#*.}\"; done; "
+    "for one in $left; do parent=${one%.*} chain=; "
+    "while next=$parent; eval \"due=\\$due_$next\"; unset due_$next; "
+    "[ -n \"$due\" ] && describe $next && [ $start = $due ]; do chain=\"$next $chain\"; done; "
+    "[ -z \"$chain\" ] || kill -$signal $chain; done; }; ",
 
     /* A group with no stranger in it goes in one blow, which no fork can outrun. */
     "send_groups() { for one in $groups; do case $shared in *\" $one \"*) ;; "

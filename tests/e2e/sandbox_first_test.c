@@ -67,6 +67,17 @@ E2E(sandbox_first, a_signal_reaches_the_command_and_variables_stay_out_of_the_en
     cr_assert_str_empty(output(CONTAINER));
 }
 
+/* By name, /proc has pid 100 long before the shell's. */
+E2E(sandbox_first, a_shell_gets_its_signal_before_its_child_dies_of_one)
+{
+    prepare();
+    struct job *job = start_box("--grace 60", "trap \"exit 9\" TERM; for i in $(seq 100); do "
+                                              "sleep 600 & [ $! -lt 100 ] || break; done; "
+                                              "echo $CUSTODY_RUN; wait $!; exit 0");
+    job_signal(job, SIGTERM);
+    job_exits(job, 9);
+}
+
 E2E(sandbox_first, the_container_ends_when_every_local_process_is_killed)
 {
     prepare();
