@@ -99,7 +99,8 @@ E2E(descendants, a_zombie_is_no_leak)
 
 E2E(descendants, what_ended_by_itself_is_not_listed)
 {
-    ok(RUN "-- sh -c '(mark a true &); await a; flock a true'");
+    /* Its lock would be free too soon, while it is still exiting. */
+    ok(RUN "-- sh -c '(mark a true &); await a; while test -e /proc/$(cat a); do :; done'");
     assert_json("r.json", ".release.verified and .release.resources == []");
 }
 

@@ -81,10 +81,13 @@ E2E(docker_clients, the_stack_of_a_killed_compose_is_removed)
 E2E(docker_clients, a_sweep_removes_a_compose_stack)
 {
     need_stack();
-    struct job *run = start("exec " RUN "-- mark client docker compose up");
+    /* Compose may quit when it loses the relay, so it is not the one to outlive custody. */
+    struct job *run = start("exec " RUN "-- sh -c 'mark client docker compose up & exec mark a'");
     const char *anonymous = wait_for_stack();
-    orphan_run(run, "client");
+    assert_alive("client");
+    orphan_run(run, "a");
     sh("custody sweep");
+    assert_dead("client");
     assert_nothing_left();
     assert_not_in_docker("volume", anonymous);
 }
