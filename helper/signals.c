@@ -53,6 +53,23 @@ bool signals_read(int fd, struct signalfd_siginfo *signal)
     return fd_read(fd, signal, sizeof *signal) == sizeof *signal;
 }
 
+bool signals_read_leaving_stops(struct signalfd_siginfo *signal)
+{
+    static const int stops[] = {SIGTSTP, SIGTTIN, SIGTTOU};
+    sigset_t set;
+    sigfillset(&set);
+    for (size_t i = 0; i < COUNT_OF(stops); i++)
+        sigdelset(&set, stops[i]);
+    siginfo_t info = {0};
+    if (sigtimedwait(&set, &info, &(struct timespec){0}) < 0 && sigpending(&set) == 0)
+        for (size_t i = 0; i < COUNT_OF(stops) && info.si_signo == 0; i++)
+            info.si_signo = sigismember(&set, stops[i]) ? stops[i] : 0;
+    *signal = (struct signalfd_siginfo){.ssi_signo = (uint32_t)info.si_signo,
+                                        .ssi_code = info.si_code,
+                                        .ssi_pid = (uint32_t)info.si_pid};
+    return info.si_signo != 0;
+}
+
 bool signals_consume(int signal)
 {
     sigset_t set = only(signal);
@@ -80,13 +97,19 @@ void signals_reset(bool keep_ignored)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-void signals_suffer(pid_t target, int signal)
+void signals_let_act(int signal)
 {
     sigset_t set = only(signal);
     set_default(signal);
-    kill(target, signal);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+void signals_suffer(pid_t target, int signal)
+{
+    set_default(signal);
+    kill(target, signal);
+    signals_let_act(signal);
 }
 
 bool signals_ask_to_end(int signal)

@@ -14,6 +14,10 @@ int signals_capture(struct error *error);
 /* Whether a signal was waiting. */
 bool signals_read(int fd, struct signalfd_siginfo *signal);
 
+/* The same, but TSTP, TTIN and TTOU stay on the queue until they are consumed or let act. There a
+ * CONT cancels them, whereas a stop that is sent anew would discard the CONT and last for ever. */
+bool signals_read_leaving_stops(struct signalfd_siginfo *signal);
+
 /* Takes `signal` off the queue, and says whether it was on it. */
 bool signals_consume(int signal);
 
@@ -21,8 +25,11 @@ bool signals_consume(int signal);
  * `keep_ignored`, an ignored HUP, INT or QUIT stays ignored. */
 void signals_reset(bool keep_ignored);
 
-/* Sends `signal` to `target` (as for kill()), and lets it act on this process as it would on any
- * other. Returns once that is over, if it was not fatal. */
+/* If `signal` is on the queue, lets it act on this process as it would on any other. Returns once
+ * that is over, if it was not fatal. */
+void signals_let_act(int signal);
+
+/* Sends `signal` to `target` (as for kill()), and lets it act. */
 void signals_suffer(pid_t target, int signal);
 
 /* TERM, INT, HUP or QUIT. */

@@ -22,6 +22,8 @@
  */
 #define BACKGROUND_PAUSE (200 * MILLISECOND)
 
+#define STOP_PATIENCE (250 * MILLISECOND)
+
 struct front {
     struct run *run;
     pid_t keeper; /* 0 once it has been reaped */
@@ -66,22 +68,6 @@ static void pass_on(struct run *run, struct message message)
     link_send(run->link, message);
 }
 
-static void on_signals(void *context, int events)
-{
-    (void)events;
-    struct front *front = context;
-    struct run *run = front->run;
-    struct signalfd_siginfo signal;
-    while (front->keeper && signals_read(run->signals, &signal)) {
-        struct message message = link_interpret(&run->requests, &signal);
-        bool asks_for_terminal = message.type == MESSAGE_PAUSE && message.value != SIGTSTP;
-        if (signal.ssi_signo == SIGCHLD)
-            collect_children(front);
-        else if (message.type != MESSAGE_NONE && !(asks_for_terminal && jobs_yield_terminal(run)))
-            pass_on(run, message);
-    }
-}
-
 static void on_link(void *context, int events)
 {
     (void)events;
@@ -96,6 +82,39 @@ static void on_link(void *context, int events)
         fd_close(&run->pumps[message.value].source);
     else if (received > 0 && message.type == MESSAGE_LEAVING)
         fd_close(&run->journal.fd);
+}
+
+/* A shell that saw the rest of the job stop may continue it at any moment, so the signal stays on
+ * the queue while the command stops. It cannot stay for good: it would hide the next one. */
+static void pause_with_command(struct run *run, struct message message)
+{
+    pass_on(run, message);
+    run->held_stop = message.value;
+    fd_wait(run->link, POLLIN, clock_after(STOP_PATIENCE));
+    on_link(run, POLLIN);
+    if (run->held_stop)
+        signals_consume(run->held_stop);
+    run->held_stop = 0;
+}
+
+static void on_signals(void *context, int events)
+{
+    (void)events;
+    struct front *front = context;
+    struct run *run = front->run;
+    struct signalfd_siginfo signal;
+    while (front->keeper && signals_read_leaving_stops(&signal)) {
+        struct message message = link_interpret(&run->requests, &signal);
+        bool asks_for_terminal = message.type == MESSAGE_PAUSE && message.value != SIGTSTP;
+        if (signal.ssi_signo == SIGCHLD)
+            collect_children(front);
+        else if (message.type == MESSAGE_NONE || (asks_for_terminal && jobs_yield_terminal(run)))
+            continue;
+        else if (message.type == MESSAGE_PAUSE)
+            pause_with_command(run, message);
+        else
+            pass_on(run, message);
+    }
 }
 
 static void on_input(void *context, int events)

@@ -158,8 +158,12 @@ void jobs_suspend(struct run *run, struct message message)
     run->pausing = false;
     progress->front_suspended = true;
     bool is_ending = run->requests.last_time != 0 || progress->life.ending != ENDING_NONE;
-    if (!is_ending)
+    if (!is_ending && run->held_stop && !message.flag) {
+        signals_let_act(run->held_stop);
+        run->held_stop = 0;
+    } else if (!is_ending) {
         signals_suffer(message.flag ? 0 : getpid(), message.value);
+    }
     progress->front_suspended = false;
     /* The kernel does not stop a job that has no shell to continue it. */
     bool was_stopped = signals_consume(SIGCONT);

@@ -125,7 +125,8 @@ struct run {
     struct buf said; /* custody's own words, which a served run keeps off the command's stderr */
     bool took_over;  /* this is the front, doing a dead keeper's job */
     bool job_is_alone;
-    bool pausing; /* the command was told to stop because the job was */
+    bool pausing;  /* the command was told to stop because the job was */
+    int held_stop; /* in the front: the signal that said so, while it is left on the queue */
     bool lend_on_resume;
     usec_t shell_deadline; /* for it to notice that the front continued the job */
     enum event cancel;     /* the first request to end the run; EVENT_STARTED until one comes */

@@ -212,7 +212,7 @@ static bool hand_out(struct crew *crew)
 static void take_signals(struct crew *crew)
 {
     struct signalfd_siginfo signal;
-    while (signals_read(crew->signals, &signal)) {
+    while (signals_read_leaving_stops(&signal)) {
         struct message message = link_interpret(&crew->requests, &signal);
         if (message.type == MESSAGE_END) {
             crew->interrupt = message;
@@ -220,7 +220,7 @@ static void take_signals(struct crew *crew)
         } else if (message.type == MESSAGE_HURRY) {
             tell_all(crew, message);
         } else if (message.type == MESSAGE_PAUSE) {
-            signals_suffer(getpid(), message.value);
+            signals_let_act(message.value);
         }
     }
     while (waitpid(-1, NULL, WNOHANG) > 0)

@@ -127,6 +127,26 @@ E2E_PTY(job_control, fg_straight_after_ctrl_z_leaves_nothing_stopped)
     interrupt();
 }
 
+E2E(job_control, a_stop_that_the_command_passes_over_does_not_hide_the_next)
+{
+    write_file("script", "trap 'exec mark b' TSTP; mark a & wait");
+    pty_open();
+    pty_enter("custody run -- mark command sh script");
+    wait_alive("a");
+    pid_t command = wait_alive("command");
+    struct process front = process_parent(process_parent(command).pid);
+    process_signal(front, SIGTSTP);
+    wait_alive("b");
+    wait_until("grep -q '^ShdPnd:.0*$' /proc/%d/status", front.pid);
+    wait_state(command, 'S');
+    process_signal(front, SIGTSTP);
+    assert_has(pty_prompt(128 + SIGTSTP), "Stopped");
+    wait_state(command, 'T');
+    pty_enter("fg");
+    wait_state(command, 'S');
+    interrupt();
+}
+
 E2E_PTY(job_control, kill_ends_a_stopped_job)
 {
     suspend(start_mark("$RUN " BORROWER));
