@@ -136,7 +136,8 @@ case_surroundings() {
 
 case_streams() {
     odd='\000\377\r\n.'
-    head -c 300000 /dev/urandom >"$dir/bytes"
+    # The last byte is one that backends hold back, as it may begin their mark for a stream's end.
+    { head -c 300000 /dev/urandom && printf '\036'; } >"$dir/bytes"
     if lacks binary; then
         prints "$(md5sum <"$dir/bytes")" inside -- md5sum <"$dir/bytes"
         odd='\303\251 \t\\ "\n\n.\n'

@@ -44,9 +44,9 @@ void fuzz(struct bytes input)
     bool has_status = streams.token;
     for (size_t i = 0; i < COUNT_OF(payloads); i++) {
         struct bytes rest = bytes_of(&payloads[i]);
-        size_t length = streams.token ? bytes_find_token(rest.data, rest.length, TOKEN) : SIZE_MAX;
-        CHECK(same(bytes_of(&written[i]), take(&rest, length)));
-        has_status = has_status && rest.length >= strlen(TOKEN "000");
+        struct bytes output = streams.token ? take_until(&rest, TOKEN) : rest;
+        CHECK(same(bytes_of(&written[i]), output));
+        has_status = has_status && rest.length >= strlen("000");
         buf_free(&payloads[i]);
         buf_free(&written[i]);
     }

@@ -169,6 +169,17 @@ void streams_carry(struct streams *streams, usec_t patience, usec_t stalled_pati
     }
 }
 
+/* A stream may end without the token, and then what looked like its start was output. */
+static void deliver_held(struct streams *streams, int target)
+{
+    size_t *held = &streams->ends[target - 1].matched;
+    if (*held == 0 || *held >= strlen(streams->token))
+        return;
+    fd_wait(target, POLLOUT, NEVER);
+    fd_write_all(target, streams->token, *held);
+    *held = 0;
+}
+
 void streams_drain(struct streams *streams, usec_t patience)
 {
     streams->input_has_ended = true;
@@ -177,4 +188,6 @@ void streams_drain(struct streams *streams, usec_t patience)
     streams->has_ended = true;
     while (has_output(streams))
         step(streams, 0, NEVER);
+    deliver_held(streams, STDOUT_FILENO);
+    deliver_held(streams, STDERR_FILENO);
 }
