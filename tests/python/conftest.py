@@ -19,6 +19,12 @@ def own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def hangup_works():
+    """Under nohup, each command would inherit an ignored HUP."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.fixture(autouse=True)
 def deadline():
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test took too long"))
     signal.alarm(DEADLINE_SECONDS)
