@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "helper/base/json_writer.h"
+#include "tests/unit/deadline.h"
 #include "tests/unit/property.h"
 
 static struct json *parse(const char *text)
@@ -121,7 +122,7 @@ Test(json, nesting_is_bounded)
 }
 
 /* Quadratic time would take many minutes on each. */
-Test(json, large_documents_take_linear_time, .timeout = 120)
+Test(json, large_documents_take_linear_time, .timeout = DEADLINE_SECONDS)
 {
     cr_expect_eq(parse_nested(1000000), -EINVAL);
     AUTO_BUF text = {0};

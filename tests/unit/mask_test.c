@@ -4,6 +4,7 @@
 
 #include "helper/base/utf8.h"
 #include "helper/mask/stream.h"
+#include "tests/unit/deadline.h"
 #include "tests/unit/encoders.h"
 #include "tests/unit/property.h"
 
@@ -181,7 +182,7 @@ Test(mask, a_thousand_secrets)
 }
 
 /* Quadratic time would take many minutes on each. */
-Test(mask, near_misses_take_linear_time, .timeout = 120)
+Test(mask, near_misses_take_linear_time, .timeout = DEADLINE_SECONDS)
 {
     for (const char *filler = "a%\\"; *filler; filler++) {
         set_up();

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "helper/mask/secrets.h"
+#include "tests/unit/deadline.h"
 #include "tests/unit/property.h"
 
 static void expect_message(struct secrets *secrets, const char *text, const char *expected)
@@ -72,7 +73,7 @@ Test(shapes, key_names)
 }
 
 /* Quadratic time would take many minutes on each. */
-Test(shapes, repetition_takes_linear_time, .timeout = 120)
+Test(shapes, repetition_takes_linear_time, .timeout = DEADLINE_SECONDS)
 {
     static const char *const units[] = {"token", "token:",  "token=,", "a://",
                                         ":\\",   "token:{", " "};

@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include "helper/signals.h"
+#include "tests/unit/deadline.h"
 
-TestSuite(signals, .timeout = 30);
+TestSuite(signals, .timeout = DEADLINE_SECONDS);
 
 /* It reads a TSTP and obeys it, and exits with 0 if the next signal that it reads is a CONT. */
 static pid_t start_stopper(bool is_continued_first)
