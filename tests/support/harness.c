@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -80,11 +81,25 @@ static glob_t find_files(const char *pattern)
     return found;
 }
 
+/* A process that is killed during its leak check at exit leaves these lines, and no finding. */
+static bool is_interrupted_leak_check(const char *report)
+{
+    int length;
+    do {
+        length = 0;
+        (void)sscanf(report, "==%*[0-9]==Unable to get registers from thread %*[0-9].\n%n",
+                     &length);
+        report += length;
+    } while (length > 0);
+    return *report == '\0';
+}
+
 static void expect_no_sanitizer_report(void)
 {
     glob_t reports = find_files("sanitizer/*");
     for (size_t i = 0; i < reports.gl_pathc; i++) {
-        cr_expect_fail("%.6000s", read_file(reports.gl_pathv[i]));
+        const char *report = read_file(reports.gl_pathv[i]);
+        cr_expect(is_interrupted_leak_check(report), "%.6000s", report);
         unlink(reports.gl_pathv[i]);
     }
     globfree(&reports);
