@@ -24,9 +24,12 @@ REPLACE = -Wl,--wrap=$(1),--defsym=__wrap_$(1)=$(2)
 FEW_PAGES := -Wl,--gc-sections,--sort-section=alignment
 LAYOUT := supervisor/startup.ld
 LAYOUT_FLAGS := -Wl,-T,$(LAYOUT)
-# Not every linker reads that script.
-IF_LINKED = $(shell echo 'int main(void) {}' | \
-	$(CC) -static-pie $(LDFLAGS) $(1) -o /dev/null -x c - 2>/dev/null && echo $(1))
+# Not every linker knows these flags. A second argument is a constant that <elf.h> must have.
+IF_LINKED = $(shell echo 'int main(void) { return $(or $(2),0); }' | \
+	$(CC) -static-pie -Wl,--fatal-warnings $(LDFLAGS) $(1) -include elf.h -o /dev/null -x c - \
+	2>/dev/null && echo $(1))
+# A C library without DT_RELR would link such a program, which would then crash at its start.
+PACKED := -Wl,-z,pack-relative-relocs
 DYNAMIC_ONLY := dlopen dlsym dlerror getpwnam getpwuid getgrnam getgrouplist getaddrinfo
 
 # libcurl and libcap are opened when first needed, so only their headers matter here.
@@ -53,6 +56,7 @@ $(BUILD)/obj/dynamic_program.o: $(BUILD)/obj/custody-dynamic
 
 $(BUILD)/obj/custody-static: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS) $(BUILD)/obj/dynamic_program.o $(LAYOUT)
 	$(CC) -static-pie $(LINK_FLAGS) $(FEW_PAGES) $(call IF_LINKED,$(LAYOUT_FLAGS)) \
+		$(call IF_LINKED,$(PACKED),DT_RELR) \
 		$(foreach name,$(DYNAMIC_ONLY),$(call REPLACE,$(name),program_needs_dynamic)) \
 		$(call REPLACE,_dl_get_origin,program_has_no_origin) -o $@ $(filter %.o,$^) $(LDLIBS)
 

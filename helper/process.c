@@ -13,6 +13,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/base/units.h"
 
 #define FLAG_EXITING 0x4
 #define PROC_FILE_LIMIT ((size_t)64 << 20)
@@ -30,7 +31,8 @@ enum {
 int process_check_proc(struct error *error)
 {
     char self[16] = "";
-    if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
+    if (readlink("/proc/self", self, sizeof self - 1) > 0 &&
+        strcmp(self, number_text(getpid()).text) == 0)
         return 0;
     return error_set(error, ENOENT,
                      "/proc is missing or shows another PID namespace, so processes cannot be told "

@@ -22,7 +22,9 @@ INSTRUCTION_POINTER = 16 * 8
 LARGEST_VARIABLE = 4096
 
 # Data that is used by another file's code, which the trace cannot show.
-LIBC_DATA = "dl-debug-symbols environ exit libc_single_threaded lowlevellock pthread_once varshift"
+LIBC_DATA = """
+    dl-debug-symbols environ exit libc_single_threaded lowlevellock pthread_once vars varshift
+"""
 ALSO_USED = {"*/supervisor/cli/commands.o", "*/helper/containment.o"}
 ALSO_USED |= {f"*libc.a:{name}.o" for name in LIBC_DATA.split()}
 
@@ -32,7 +34,7 @@ ptrace.restype = ctypes.c_long
 
 
 def executed_offsets(program, state):
-    """Steps through custody's own processes, and lets the command go."""
+    """Steps through custody's processes, and lets the command go. The front's offsets come first."""
     front = os.fork()
     if front == 0:
         ptrace(TRACEME, 0, 0, 0)
@@ -42,17 +44,18 @@ def executed_offsets(program, state):
     with open(f"/proc/{front}/maps") as maps:
         base = next(int(line.split("-")[0], 16) for line in maps if program in line)
 
-    offsets = set()
+    fronts, keepers = set(), set()
     while pid != front or os.WIFSTOPPED(status):
         if status >> 16 == EVENT_EXEC:
             ptrace(DETACH, pid, 0, 0)
         elif os.WIFSTOPPED(status):
+            offsets = fronts if pid == front else keepers
             offsets.add(ptrace(PEEKUSER, pid, INSTRUCTION_POINTER, 0) - base)
             ptrace(SINGLESTEP, pid, 0, 0)
         pid, status = os.wait()
     if status != 0:
         sys.exit("layout.py: the run failed")
-    return sorted(offsets)
+    return sorted(fronts), sorted(keepers)
 
 
 def input_sections(path):
@@ -70,37 +73,43 @@ def input_sections(path):
             yield name, int(address, 16), int(size, 16), f"*/{own}"
 
 
-def print_group(kind, names_by_file):
+def print_group(kind, place, *parts):
     print(f"\nSECTIONS {{ {kind}.plain : {{")
-    for file, names in sorted(names_by_file.items()):
-        print(f"    {file}({' '.join(sorted(names))})")
-    print(f"}} }} INSERT BEFORE {kind};")
+    for names_by_file in parts:
+        for file, names in sorted(names_by_file.items()):
+            print(f"    {file}({' '.join(sorted(names))})")
+    print(f"}} }} INSERT {place};")
+
+
+def has_any(offsets, address, size):
+    return bisect.bisect_left(offsets, address) < bisect.bisect_left(offsets, address + size)
 
 
 def main(program, link_map):
     with tempfile.TemporaryDirectory() as state:
-        offsets = executed_offsets(os.path.realpath(program), state)
+        fronts, keepers = executed_offsets(os.path.realpath(program), state)
     sections = [section for section in input_sections(link_map) if section[2] > 0]
 
-    code = defaultdict(set)
+    # A fork maps code anew, so each process has its own in one piece: what both run is in between.
+    code = {ran: defaultdict(set) for ran in ((True, False), (True, True), (False, True))}
     for name, address, size, file in sections:
-        ran = bisect.bisect_left(offsets, address) < bisect.bisect_left(offsets, address + size)
-        if ran and name.startswith(".text"):
+        ran = has_any(fronts, address, size), has_any(keepers, address, size)
+        if any(ran) and name.startswith(".text"):
             # Each compiler has its own endings for the parts of a function, and for its copies.
-            code[file].add(re.sub(r"\.(part|isra|constprop)\..*", "*", name))
+            code[ran][file].add(re.sub(r"\.(part|isra|constprop)\..*", "*", name))
 
     constants, variables = defaultdict(set), defaultdict(set)
     for name, _, size, file in sections:
-        is_used = file in code or file in ALSO_USED
+        is_used = any(file in files for files in (*code.values(), ALSO_USED))
         if is_used and name.startswith(".rodata"):
             constants[file].add(".rodata*")
         elif is_used and name.startswith(".bss") and size <= LARGEST_VARIABLE:
             variables[file].add(re.sub(r"\.\d+$", ".*", name))
 
     print(PREFACE)
-    print_group(".text", code)
-    print_group(".rodata", constants)
-    print_group(".bss", variables)
+    print_group(".text", "BEFORE .text", *code.values())
+    print_group(".rodata", "AFTER .rela.plt", constants)
+    print_group(".bss", "BEFORE .bss", variables)
 
 
 if __name__ == "__main__":
