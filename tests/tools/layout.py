@@ -34,7 +34,7 @@ ptrace.restype = ctypes.c_long
 
 
 def executed_offsets(program, state):
-    """Steps through custody's processes, and lets the command go. The front's offsets come first."""
+    """The front's and the keeper's, from stepping through both. The command is let go."""
     front = os.fork()
     if front == 0:
         ptrace(TRACEME, 0, 0, 0)
