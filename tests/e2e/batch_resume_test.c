@@ -169,7 +169,8 @@ E2E(batch_resume, after_a_reboot)
     process_signal(process_open(wait_alive("a")), SIGKILL);
     wait_dead("daemon");
     wait_dead("a");
-    ok("sed -i '1s/\"boot\":\"/&0/' \"$CUSTODY_STATE_DIR\"/* && " RESUME "--contain subreaper t");
+    pretend_reboot();
+    ok(RESUME "--contain subreaper t");
     assert_done();
 }
 

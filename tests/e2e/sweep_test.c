@@ -1,5 +1,5 @@
 /* custody sweep: finishing the release of a run whose front and keeper both died. */
-#include "tests/support/harness.h"
+#include "tests/support/modes.h"
 
 /* Leaves marks `a` and `daemon` alive with nobody to release them. Returns the run's id. */
 static const char *abandon(const char *options)
@@ -90,7 +90,7 @@ E2E(sweep, a_run_on_another_host_is_unknown)
 E2E(sweep, after_a_reboot_no_pid_is_signalled)
 {
     abandon("--contain subreaper");
-    ok("sed -i '1s/\"boot\":\"/&0/' \"$CUSTODY_STATE_DIR\"/*");
+    pretend_reboot();
     ok("custody sweep");
     assert_alive("a");
     assert_journal_empty();

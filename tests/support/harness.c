@@ -152,6 +152,15 @@ void harness_run(enum account account, void (*body)(void))
     set_receipts_aside();
 }
 
+/* A run that a test left unswept has cgroups outside the folder. Only empty ones can go. */
+static void remove_abandoned_cgroups(void)
+{
+    sh("find '%s' -xdev -type f -name '*.run' -size -1024k -exec grep -ahoP "
+       "'\"(cgroup|meter)\":\"\\K/sys/fs/cgroup/[^\"]*custody-[a-z0-9]+(?=\")' {} + | "
+       "xargs -rd '\\n' rmdir",
+       folder);
+}
+
 void harness_clean_up(void)
 {
     if (folder) {
@@ -159,6 +168,7 @@ void harness_clean_up(void)
         run_deferred();
         kill_descendants();
         shell_drop_root(false);
+        remove_abandoned_cgroups();
         /* Only a test that failed early has reports left, and they are the likely cause. */
         const char *reports = sh("cat '%s'/*", private_path("sanitizer")).out;
         if (*reports)

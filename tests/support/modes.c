@@ -61,3 +61,10 @@ void kill_both(struct job *job)
     job_signal(job, SIGKILL);
     job_wait(job);
 }
+
+/* A real reboot takes the cgroups with it. Here the harness does, by the copies of the entries. */
+void pretend_reboot(void)
+{
+    ok("cd \"$CUSTODY_STATE_DIR\" && cp *.run '%s' && sed -i '1s/\"boot\":\"/&0/' *.run",
+       private_path(""));
+}

@@ -15,3 +15,6 @@ struct process keeper_of(const struct job *job);
 
 /* Kills the front and the keeper so that neither can release. */
 void kill_both(struct job *job);
+
+/* Makes each journal entry one from an earlier boot. */
+void pretend_reboot(void);
