@@ -19,6 +19,7 @@ struct held {
     enum place place;
     const char *cgroup;   /* NULL unless there is one, and this process can see it */
     struct texts cgroups; /* that one, and those that measure and limit the run */
+    bool hidden;          /* the run has a cgroup that is not among them */
     struct processes alive;
     int unseen;     /* a negative errno, if it could not be told whether a cgroup is in sight */
     size_t removed; /* how many of `cgroups`, from the first, have been removed */
@@ -80,6 +81,11 @@ struct thing *processes_add_thing(struct things *things, enum thing_state state,
     return thing;
 }
 
+static bool mode_is(const struct held *held, enum containment mode)
+{
+    return text_equal(holding_get(held->holding, "containment"), containment_names[mode]);
+}
+
 static bool sees(struct held *held, const char *mount, const char *view)
 {
     int64_t recorded = 0;
@@ -103,12 +109,16 @@ static void *open_held(const struct holding *holding, const struct release_conte
         held->cgroup = holding_get(holding, "cgroup");
     if (held->cgroup)
         texts_add(&held->cgroups, held->cgroup);
+    held->hidden = mode_is(held, CONTAIN_CGROUP) && !held->cgroup;
     for (size_t i = 0; i < holding->count; i++) {
         const struct record *record = holding->records[i];
         const char *meter = record_get(record, "meter");
-        if (meter &&
-            sees(held, record_get(record, "meter_mount"), record_get(record, "meter_view")))
+        if (!meter)
+            continue;
+        if (sees(held, record_get(record, "meter_mount"), record_get(record, "meter_view")))
             texts_add(&held->cgroups, meter);
+        else
+            held->hidden = true;
     }
     return held;
 }
@@ -119,11 +129,6 @@ static void close_held(void *self)
     processes_free(&held->alive);
     texts_free(&held->cgroups);
     free(held);
-}
-
-static bool mode_is(const struct held *held, enum containment mode)
-{
-    return text_equal(holding_get(held->holding, "containment"), containment_names[mode]);
 }
 
 static struct thing *doubt(struct things *found, const char *why)
@@ -177,8 +182,8 @@ static void demand_proof(const struct held *held, struct things *found)
     }
     if (context->tree || context->contained)
         return;
-    if (mode_is(held, CONTAIN_CGROUP) && !held->cgroup)
-        doubt(found, "the run's cgroup cannot be seen from here");
+    if (held->hidden)
+        doubt(found, "a cgroup of the run cannot be seen from here");
     else if (!mode_is(held, CONTAIN_CGROUP) && !mode_is(held, CONTAIN_PIDNS))
         doubt(found, "the run had no cgroup, so with its keeper gone a process that detached "
                      "cannot be ruled out; once you have checked, forget the run")

@@ -42,6 +42,21 @@ E2E_ROOT(limits, memory_is_for_the_whole_tree)
     }
 }
 
+E2E_ROOT(limits, a_sweep_that_cannot_see_their_cgroups_does_not_verify)
+{
+    need_limits();
+    struct job *job =
+        start("exec custody run --contain pidns --pids 99 --receipt r.json -- mark a");
+    wait_alive("a");
+    kill_both(job);
+    wait_dead("a");
+    const char *blind = "unshare -m sh -c 'mount -t tmpfs none /sys/fs/cgroup && custody sweep'";
+    assert_has(exits(123, "%s", blind).err, "cannot be seen from here");
+    cr_assert_str_not_empty(cgroups_of(output("jq -r .run r.json")));
+    ok("custody sweep");
+    assert_released("r.json");
+}
+
 E2E_ROOT(limits, a_daemon_that_is_killed_for_memory_ends_the_run)
 {
     need_limits();
