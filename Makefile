@@ -2,7 +2,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Werror=format-security \
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla

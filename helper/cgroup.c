@@ -15,6 +15,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/texts.h"
+#include "helper/base/units.h"
 
 #define LIST_LIMIT ((size_t)64 << 20)
 #define MAX_DEPTH 256
@@ -270,4 +271,12 @@ int cgroup_remove(const char *path)
     if (remove_one(AT_FDCWD, path, -1, NULL) == 0)
         return 0;
     return walk_from(AT_FDCWD, path, &(struct walk){remove_one, NULL}, 0);
+}
+
+void cgroup_evict(const char *path, pid_t pid)
+{
+    AUTO_FREE char *above = path_parent(path);
+    AUTO_CLOSE int parent = open(above, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (file_poke(parent, "cgroup.procs", number_text(pid).text) == -EBUSY)
+        file_poke(parent, CGROUP_ASIDE "/cgroup.procs", number_text(pid).text);
 }

@@ -41,6 +41,9 @@ int cgroup_list(const char *path, struct processes *members);
 /* Kills all in it and below it: at once with cgroup.kill, else one by one while it is frozen. */
 void cgroup_kill(const char *path);
 
+/* Moves a process out of it, to the cgroup above or else to where custody itself stepped aside. */
+void cgroup_evict(const char *path, pid_t pid);
+
 /* Whether it is empty or gone by `deadline`. */
 bool cgroup_wait_empty(const char *path, usec_t deadline);
 

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -16,6 +17,8 @@
 #include "helper/base/units.h"
 
 #define FLAG_EXITING 0x4
+#define FLAG_FORKED 0x40
+#define ARGV_LIMIT 4096
 #define PROC_FILE_LIMIT ((size_t)64 << 20)
 
 /* Columns of /proc/PID/stat, counted from 1. */
@@ -23,7 +26,10 @@ enum {
     STAT_STATE = 3,
     STAT_PARENT = 4,
     STAT_GROUP = 5,
+    STAT_FOREGROUND = 8,
     STAT_FLAGS = 9,
+    STAT_CHILDREN_USER = 16,
+    STAT_CHILDREN_SYSTEM = 17,
     STAT_THREADS = 20,
     STAT_START = 22,
 };
@@ -51,6 +57,7 @@ static int parse_stat(pid_t pid, const char *text, struct process *process)
     memcpy(process->name, name, length < sizeof process->name ? length : sizeof process->name - 1);
 
     char state = column[2];
+    unsigned long flags = 0;
     for (int number = STAT_STATE; number <= STAT_START; number++) {
         column = strchr(column + 1, ' ');
         if (!column)
@@ -59,12 +66,19 @@ static int parse_stat(pid_t pid, const char *text, struct process *process)
             process->parent = (pid_t)strtol(column, NULL, 10);
         else if (number == STAT_GROUP)
             process->group = (pid_t)strtol(column, NULL, 10);
+        else if (number == STAT_FOREGROUND)
+            process->foreground = (pid_t)strtol(column, NULL, 10);
         else if (number == STAT_FLAGS)
-            process->exiting = strtoul(column, NULL, 10) & FLAG_EXITING;
+            flags = strtoul(column, NULL, 10);
+        else if (number == STAT_CHILDREN_USER || number == STAT_CHILDREN_SYSTEM)
+            process->children_ticks += strtoll(column, NULL, 10);
         else if (number == STAT_THREADS)
             process->threads = (int)strtol(column, NULL, 10);
     }
     process->start = strtoll(column, NULL, 10);
+    process->exiting = flags & FLAG_EXITING;
+    process->is_fork = flags & FLAG_FORKED;
+    process->is_running = state == 'R' || state == 'D';
     process->alive = (state != 'Z' && state != 'X') || process->threads > 1;
     return 0;
 }
@@ -222,6 +236,28 @@ void process_read_setting(const struct process *process, const char *prefix, str
             texts_add(values, value);
     }
     buf_free(&files.text);
+}
+
+void process_read_argv(pid_t pid, struct texts *argv)
+{
+    char path[32];
+    char words[ARGV_LIMIT + 1];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", pid);
+    ssize_t length = file_peek(AT_FDCWD, path, words, sizeof words);
+    /* The word that the limit cuts is dropped, since it could be part of a secret. */
+    if (length == ARGV_LIMIT)
+        while (length > 0 && words[length - 1])
+            length--;
+    /* A program that rewrites its title pads it with NULs. */
+    while (length > 0 && !words[length - 1])
+        length--;
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(words + at) + 1)
+        texts_add(argv, words + at);
+}
+
+void process_name_as_custody(void)
+{
+    prctl(PR_SET_NAME, "custody");
 }
 
 int process_each_child(const struct process *parent, void (*visit)(int pid, void *context),

@@ -13,10 +13,14 @@ struct process {
     pid_t pid;
     pid_t parent;
     pid_t group;
-    int64_t start;   /* clock ticks since the boot */
-    uint64_t serial; /* if not 0, it stands in for the start time, and there is no name */
-    bool alive;      /* false for a zombie, unless only its main thread has exited */
+    pid_t foreground; /* the group that has its terminal */
+    int64_t start;    /* clock ticks since the boot */
+    uint64_t serial;  /* if not 0, it stands in for the start time, and there is no name */
+    bool alive;       /* false for a zombie, unless only its main thread has exited */
     bool exiting;
+    bool is_fork;           /* it has executed no program since it was forked */
+    bool is_running;        /* or waiting for a CPU or a disk */
+    int64_t children_ticks; /* the CPU time of the children that it has waited for */
     int threads;
     char name[17];
 };
@@ -63,6 +67,13 @@ int process_watch(const struct process *process);
 
 /* Whether it has ended by `deadline`. */
 bool process_wait(const struct process *process, usec_t deadline);
+
+/* Adds the first words of its command line, each of them whole. */
+void process_read_argv(pid_t pid, struct texts *argv);
+
+/* Has this process, a fork of custody's, show as "custody" whatever the program is called. An outer
+ * run knows an inner run's keeper by that. */
+void process_name_as_custody(void);
 
 /* Adds the values that it was started with for `prefix` (NAME=) in its environment. */
 void process_read_setting(const struct process *process, const char *prefix, struct texts *values);

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -46,14 +48,38 @@ void pump_finish(struct pump *pump)
         pump->listener(pump->context, "", 0);
 }
 
+/* Takes out the CR that a terminal puts before each LF. */
+static void undo_line_ends(const char *bytes, size_t length, struct buf *plain)
+{
+    for (const char *end; (end = memmem(bytes, length, "\r\n", 2)); bytes = end + 1) {
+        buf_add(plain, bytes, (size_t)(end - bytes));
+        length -= (size_t)(end + 1 - bytes);
+    }
+    buf_add(plain, bytes, length);
+}
+
+static bool adds_carriage_returns(int terminal)
+{
+    struct termios modes;
+    return tcgetattr(terminal, &modes) == 0 && (modes.c_oflag & OPOST) && (modes.c_oflag & ONLCR);
+}
+
 static void deliver(struct pump *pump, const char *bytes, size_t length)
 {
+    AUTO_BUF plain = {0};
+    if (pump->is_terminal)
+        undo_line_ends(bytes, length, &plain);
     if (pump->tail)
-        tail_feed(pump->tail, bytes, length);
+        tail_feed(pump->tail, plain.data ? plain.data : bytes, plain.data ? plain.length : length);
     if (pump->listener)
         pump->listener(pump->context, bytes, length);
     if (!pump->outlet)
         return;
+    if (plain.data && adds_carriage_returns(pump->outlet->fd)) {
+        bytes = plain.data;
+        length = plain.length;
+    }
+    pump->has_passed_on = true;
     if (pump->mask)
         mask_stream_feed(pump->mask, bytes, length, &pump->outlet->pending);
     else
@@ -95,6 +121,8 @@ void pump_catch_up(struct pump *pump)
     int waiting = 0;
     if (pump->source < 0 || ioctl(pump->source, FIONREAD, &waiting) < 0)
         return;
+    /* A terminal counts only part of what it holds. */
+    waiting += pump->is_terminal ? BUSY_PIPE : 0;
     /* One read past what is waiting finds the end of the stream, if it has come. */
     for (size_t total = 0, count = 1; count > 0 && total <= (size_t)waiting; total += count)
         count = read_once(pump);

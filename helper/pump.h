@@ -15,7 +15,9 @@ struct pump {
     struct mask_stream *mask; /* for what goes to the outlet */
     void (*listener)(void *context, const char *bytes, size_t length); /* 0 bytes at the end */
     void *context;
-    bool is_busy; /* it has once been full */
+    bool is_busy;       /* it has once been full */
+    bool is_terminal;   /* the source is a pseudo-terminal */
+    bool has_passed_on; /* the outlet has been given something */
 };
 
 #define PUMP_UNUSED ((struct pump){.source = -1, .command_end = -1})

@@ -2,11 +2,13 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/base/units.h"
 
 static bool stays_ignored(int signal)
 {
@@ -30,9 +32,10 @@ static sigset_t only(int signal)
     return set;
 }
 
+static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+
 int signals_capture(struct error *error)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
     sigset_t captured;
     sigfillset(&captured);
     for (size_t i = 0; i < COUNT_OF(faults); i++)
@@ -46,6 +49,14 @@ int signals_capture(struct error *error)
 
     int fd = signalfd(-1, &captured, SFD_CLOEXEC | SFD_NONBLOCK);
     return fd < 0 ? error_from_errno(error, "cannot watch for signals") : fd;
+}
+
+void signals_capture_also(int fd, int signal)
+{
+    sigset_t captured = only(signal);
+    sigprocmask(SIG_BLOCK, &captured, NULL);
+    sigprocmask(SIG_BLOCK, NULL, &captured);
+    signalfd(fd, &captured, 0);
 }
 
 bool signals_read(int fd, struct signalfd_siginfo *signal)
@@ -117,26 +128,51 @@ bool signals_ask_to_end(int signal)
     return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
 }
 
+bool signals_can_be_passed(int signal)
+{
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        if (signal == faults[i])
+            return false;
+    bool is_job_control = signal >= SIGCONT && signal <= SIGTTOU;
+    return signal != SIGKILL && signal != SIGCHLD && signal != SIGNAL_STOP_RUN && !is_job_control;
+}
+
 bool signals_concern_command(int signal)
 {
     return signals_ask_to_end(signal) || signal == SIGUSR1 || signal == SIGUSR2;
 }
 
+static const char *const names[] = {
+    [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT",   [SIGILL] = "ILL",
+    [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",     [SIGFPE] = "FPE",
+    [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV",   [SIGUSR2] = "USR2",
+    [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM",   [SIGXCPU] = "XCPU",
+    [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",   [SIGWINCH] = "WINCH", [SIGPWR] = "PWR",
+};
+
 struct signal_name signal_name(int signal)
 {
-    static const char *const names[] = {
-        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
-        [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",
-        [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
-        [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM", [SIGXCPU] = "XCPU",
-        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
-    };
     struct signal_name name;
     if (signal > 0 && (size_t)signal < COUNT_OF(names) && names[signal])
         snprintf(name.text, sizeof name.text, "SIG%s", names[signal]);
     else
         snprintf(name.text, sizeof name.text, "SIG%d", signal);
     return name;
+}
+
+bool signal_parse(const char *text, int *signal)
+{
+    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+    int64_t number = 0;
+    if (strncasecmp(name, "RTMIN+", 6) == 0 &&
+        parse_number(name + 6, 0, SIGRTMAX - SIGRTMIN, &number))
+        number += SIGRTMIN;
+    else if (!parse_number(name, 1, SIGRTMAX, &number))
+        for (size_t i = 1; i < COUNT_OF(names); i++)
+            number = names[i] && strcasecmp(names[i], name) == 0 ? (int64_t)i : number;
+    if (number > 0)
+        *signal = (int)number;
+    return number > 0;
 }
 
 int shell_status(int wait_status)

@@ -7,9 +7,15 @@
 
 #include "helper/base/error.h"
 
+/* What `custody stop` sends. It is never passed on to a command. */
+#define SIGNAL_STOP_RUN (SIGRTMAX - 2)
+
 /* Blocks all but the fault signals and an inherited ignored HUP, INT or QUIT, which stay ignored.
  * Returns a descriptor to read them from; it serves forked children too. */
 int signals_capture(struct error *error);
+
+/* Reads `signal` from that descriptor too, even if it was inherited as ignored. */
+void signals_capture_also(int fd, int signal);
 
 /* Whether a signal was waiting. */
 bool signals_read(int fd, struct signalfd_siginfo *signal);
@@ -35,7 +41,10 @@ void signals_suffer(pid_t target, int signal);
 /* TERM, INT, HUP or QUIT. */
 bool signals_ask_to_end(int signal);
 
-/* One of those, USR1 or USR2: what is passed on to a command inside a sandbox. */
+/* False for those that cannot be caught, or that custody needs for itself. */
+bool signals_can_be_passed(int signal);
+
+/* TERM, INT, HUP, QUIT, USR1 or USR2: what is passed on to a command inside a sandbox. */
 bool signals_concern_command(int signal);
 
 /* "SIGTERM", or "SIG" and a number. */
@@ -43,6 +52,9 @@ struct signal_name {
     char text[16];
 };
 struct signal_name signal_name(int signal);
+
+/* Reads HUP, SIGHUP, hup, 1 or RTMIN+3. Returns whether `text` names a signal. */
+bool signal_parse(const char *text, int *signal);
 
 /* The status that a shell would give for a wait status. */
 int shell_status(int wait_status);

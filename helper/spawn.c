@@ -8,6 +8,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/base/units.h"
 #include "helper/cgroup.h"
 #include "helper/clone.h"
 #include "helper/environment.h"
@@ -72,6 +73,22 @@ static int prepare(const struct spawn *spawn, int *report, struct error *error)
     return result;
 }
 
+/* The child may be in the caller's memory, where it cannot allocate, so the new text is static. */
+static void readdress(const struct spawn *spawn, char **environment)
+{
+    static const char *const names[] = {"LISTEN_PID=", "WATCHDOG_PID="};
+    static char settings[COUNT_OF(names)][40];
+    for (size_t i = 0; environment[i]; i++) {
+        for (size_t j = 0; j < COUNT_OF(names); j++) {
+            if (!text_equal(text_after(environment[i], names[j]),
+                            number_text(spawn->stands_in_for).text))
+                continue;
+            stpcpy(stpcpy(settings[j], names[j]), number_text(getpid()).text);
+            environment[i] = settings[j];
+        }
+    }
+}
+
 /* A relative path is tried in the command's directory, and then in the caller's. */
 static enum spawn_result execute(const struct spawn *spawn, const char *from_caller,
                                  struct error *error)
@@ -120,6 +137,8 @@ static enum spawn_result become_command(const struct spawn *spawn, bool in_cgrou
     AUTO_FREE char *from_caller = is_relative ? path_absolute(spawn->argv[0]) : NULL;
     if (prepare(spawn, report, error) < 0)
         return SPAWN_SETUP_FAILED;
+    if (spawn->stands_in_for)
+        readdress(spawn, spawn->environment->items);
     if (spawn->body) {
         cgroup_forget_membership();
         environ = spawn->environment->items;
@@ -179,7 +198,14 @@ static pid_t start_child(struct birth *birth, struct error *error)
 
 enum spawn_result spawn_start(const struct spawn *spawn, struct error *error)
 {
-    struct birth birth = {.spawn = spawn, .report = -1, .failure.result = SPAWN_STARTED};
+    /* readdress() replaces items of the environment, so the child is given a copy of the list. */
+    size_t count = spawn->environment->count;
+    AUTO_FREE char **items = memory_new((count + 1) * sizeof *items);
+    for (size_t i = 0; i < count; i++)
+        items[i] = spawn->environment->items[i];
+    struct spawn own = *spawn;
+    own.environment = &(struct texts){items, count};
+    struct birth birth = {.spawn = &own, .report = -1, .failure.result = SPAWN_STARTED};
     const struct failure *failure = &birth.failure;
     pid_t child = start_child(&birth, error);
     if (child < 0)

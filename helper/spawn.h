@@ -32,6 +32,9 @@ struct spawn {
     const int *kept;
     size_t kept_count;
 
+    /* Variables that address this pid, as in socket activation, are readdressed to the command. */
+    pid_t stands_in_for;
+
     bool keep_ignored; /* an ignored HUP, INT or QUIT stays ignored */
     int terminal;      /* a terminal whose foreground it takes, or -1 */
     int cgroup;        /* the directory of a cgroup to be born in, or -1 */

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "helper/process.h"
 
 void terminal_open(struct terminal *terminal)
 {
@@ -15,9 +18,51 @@ void terminal_open(struct terminal *terminal)
         terminal->job > 0 ? open("/dev/tty", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC) : -1;
 }
 
+static bool has_stand_in(const struct terminal *terminal)
+{
+    return terminal->pty_owner && terminal->pty_owner == getpid();
+}
+
+bool terminal_is_at(int fd, const struct terminal *terminal)
+{
+    unsigned device = 0;
+    unsigned own = 0;
+    return fd >= 0 && terminal->fd >= 0 && ioctl(fd, TIOCGDEV, &device) == 0 &&
+           ioctl(terminal->fd, TIOCGDEV, &own) == 0 && device == own;
+}
+
+void terminal_stand_in(struct terminal *terminal, int pty, pid_t observer)
+{
+    terminal->pty_owner = getpid();
+    terminal->pty = pty;
+    terminal->observer = observer;
+}
+
+int terminal_of_commands(const struct terminal *terminal)
+{
+    return has_stand_in(terminal) ? terminal->pty : terminal->fd;
+}
+
+bool terminal_job_is_in_foreground(const struct terminal *terminal)
+{
+    struct process observer;
+    if (!has_stand_in(terminal))
+        return terminal->fd >= 0 && tcgetpgrp(terminal->fd) == terminal->job;
+    return process_read(terminal->observer, &observer) == 0 && observer.foreground == terminal->job;
+}
+
+void terminal_give_up(struct terminal *terminal)
+{
+    terminal->lent = false;
+    tcsetpgrp(terminal->pty, getpid());
+}
+
 bool terminal_is_held_by(const struct terminal *terminal, pid_t group)
 {
-    return terminal->fd >= 0 && tcgetpgrp(terminal->fd) == group;
+    if (group == terminal->job)
+        return terminal_job_is_in_foreground(terminal) &&
+               !(has_stand_in(terminal) && terminal->lent);
+    return terminal->fd >= 0 && tcgetpgrp(terminal_of_commands(terminal)) == group;
 }
 
 static bool is_piped(int fd)
@@ -53,20 +98,31 @@ bool terminal_prepare_loan(struct terminal *terminal)
     if (!terminal_is_held_by(terminal, terminal->job))
         return false;
     save_modes(terminal);
+    if (has_stand_in(terminal) && tcgetattr(terminal->fd, &terminal->modes_before_loan) == 0) {
+        struct termios raw = terminal->modes_before_loan;
+        cfmakeraw(&raw);
+        tcsetattr(terminal->fd, TCSANOW, &raw);
+    }
     terminal->lent = true;
     return true;
 }
 
 bool terminal_lend(struct terminal *terminal, pid_t group)
 {
-    return terminal_prepare_loan(terminal) && tcsetpgrp(terminal->fd, group) == 0;
+    return terminal_prepare_loan(terminal) && tcsetpgrp(terminal_of_commands(terminal), group) == 0;
 }
 
 bool terminal_reclaim(struct terminal *terminal, pid_t group)
 {
-    pid_t holder = terminal->lent ? tcgetpgrp(terminal->fd) : -1;
+    pid_t holder = terminal->lent ? tcgetpgrp(terminal_of_commands(terminal)) : -1;
     if (holder <= 0 || (holder != group && (kill(-holder, 0) == 0 || errno != ESRCH)))
         return false;
+    if (has_stand_in(terminal)) {
+        if (terminal_job_is_in_foreground(terminal))
+            tcsetattr(terminal->fd, TCSANOW, &terminal->modes_before_loan);
+        terminal_give_up(terminal);
+        return true;
+    }
     terminal->lent = false;
     return tcsetpgrp(terminal->fd, terminal->job) == 0;
 }

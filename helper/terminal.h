@@ -13,9 +13,31 @@ struct terminal {
     bool lent;
     bool has_modes;
     struct termios modes; /* as they were before the command could change them */
+
+    /* Where a pseudo-terminal stands in for it: see helper/pty.h. */
+    pid_t pty_owner; /* the only process for which `pty` is a descriptor */
+    int pty;
+    pid_t observer; /* a process in the user's session */
+    struct termios modes_before_loan;
 };
 
 void terminal_open(struct terminal *terminal);
+
+/* Whether `fd` leads to this terminal. */
+bool terminal_is_at(int fd, const struct terminal *terminal);
+
+/* This process has left the user's session, in which `observer` remains, for that of `pty`. A loan
+ * now puts a group in the foreground of `pty`, and makes the user's terminal raw. */
+void terminal_stand_in(struct terminal *terminal, int pty, pid_t observer);
+
+/* The descriptor of the terminal that the commands have. */
+int terminal_of_commands(const struct terminal *terminal);
+
+/* Whether the user's terminal has custody's job in the foreground. */
+bool terminal_job_is_in_foreground(const struct terminal *terminal);
+
+/* Ends the loan of a pseudo-terminal, after the shell has taken the user's terminal back. */
+void terminal_give_up(struct terminal *terminal);
 
 /* Whether `group` is in the foreground. */
 bool terminal_is_held_by(const struct terminal *terminal, pid_t group);

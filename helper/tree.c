@@ -38,6 +38,10 @@ int tree_become_subreaper(struct error *error)
 
 void tree_free(struct tree *tree)
 {
+    for (size_t i = 0; i < tree->ended.count; i++)
+        evidence_free(&tree->evidence[i]);
+    free(tree->evidence);
+    tree->evidence = NULL;
     processes_free(&tree->ended);
     free(tree->counted);
     tree->counted = NULL;
@@ -70,18 +74,19 @@ rlim_t tree_choose_mark(void)
     return ceiling - ((pid % ((rlim_t)1 << pid_bits)) << below) - ((rlim_t)1 << (below - 1));
 }
 
-int tree_bear_mark(rlim_t mark, struct error *error)
+bool tree_bear_mark(rlim_t mark)
 {
-    if (mark && setrlimit(MARK_RESOURCE, &(struct rlimit){mark, mark}) < 0)
-        return error_from_errno(error, "cannot mark the run's processes");
-    return 0;
+    return mark && setrlimit(MARK_RESOURCE, &(struct rlimit){mark, mark}) == 0;
 }
 
 /* 1 if the child is the tree's, 0 if it is a stranger, or a negative errno. */
 static int owns(const struct tree *tree, pid_t child)
 {
-    if (child == tree->spared || !tree->mark)
-        return child != tree->spared;
+    struct process process;
+    if (child == tree->spared)
+        return 0;
+    if (!tree->mark)
+        return !tree->since || process_read(child, &process) < 0 || process.start >= tree->since;
     char path[32];
     char limits[2048];
     snprintf(path, sizeof path, "/proc/%d/limits", child);
@@ -159,14 +164,15 @@ static void add_child(int pid, void *context)
 static void notice_child(int pid, void *context)
 {
     struct census *census = context;
-    census->has_any = census->has_any || owns(census->tree, pid) != 0;
+    census->has_any =
+        census->has_any || (owns(census->tree, pid) != 0 && !keep_covers(&census->tree->keep, pid));
 }
 
 bool tree_is_empty(const struct tree *tree)
 {
     if (has_no_child())
         return true;
-    if (!tree->mark && !tree->spared)
+    if (!tree->mark && !tree->since && !tree->spared && !keep_has_rules(&tree->keep))
         return false;
     struct census census = {.tree = tree};
     return each_child(notice_child, &census) == 0 && !census.has_any;
@@ -202,6 +208,7 @@ static void list_quickly(const struct tree *tree, struct processes *processes)
 {
     AUTO_GLANCE glance = {0};
     list(tree, processes, &glance);
+    keep_take(&tree->keep, processes, NULL);
 }
 
 static bool is_counted(const struct tree *tree, pid_t pid)
@@ -219,8 +226,12 @@ static void note_ended(struct tree *tree, const struct process *process)
     tree->counted[pid / 8] |= 1U << (pid % 8);
     tree->ended_count++;
     struct process named = *process;
-    if (tree->ended.count < TREE_MAX_LISTED && glance_complete(&named))
-        processes_add(&tree->ended, &named);
+    if (tree->ended.count == TREE_MAX_LISTED || !glance_complete(&named))
+        return;
+    if (!tree->evidence)
+        tree->evidence = memory_new(TREE_MAX_LISTED * sizeof *tree->evidence);
+    evidence_gather(&named, &tree->evidence[tree->ended.count]);
+    processes_add(&tree->ended, &named);
 }
 
 static void note_all_ended(struct tree *tree, const struct processes *all)
@@ -240,36 +251,32 @@ static int send_and_wake(const struct process *process, int signal, pid_t self)
 }
 
 /* An inner run's front passes a signal on in its own way, so its keeper and all below are left to
- * it: signalled from here too, its command would be asked twice. The name is no proof, but what is
- * spared by mistake is still killed after the grace. */
+ * it: signalled from here too, its command would be asked twice. A keeper is a fork that calls
+ * itself "custody". That is no proof, but what is spared by mistake is still killed after the
+ * grace. */
 static void leave_out_inner_runs(struct processes *all)
 {
-    AUTO_PROCESSES fronts = {0};
     AUTO_PROCESSES spared = {0};
-    struct processes kept = {0};
+    struct processes rest = {0};
     for (size_t i = 0; i < all->count; i++) {
-        struct process process = all->items[i];
-        if (processes_contain(&fronts, process.parent))
-            glance_complete(&process);
-        bool is_custody = text_equal(process.name, "custody");
-        if (processes_contain(&spared, process.parent) ||
-            (is_custody && processes_contain(&fronts, process.parent))) {
-            processes_add(&spared, &process);
-            continue;
-        }
-        if (is_custody)
-            processes_add(&fronts, &process);
-        processes_add(&kept, &process);
+        const struct process *process = &all->items[i];
+        const struct process *parent = processes_find(all, process->parent);
+        bool is_keeper = parent && text_equal(process->name, "custody") &&
+                         (process->is_fork || text_equal(parent->name, "custody"));
+        bool is_spared = is_keeper || processes_contain(&spared, process->parent);
+        processes_add(is_spared ? &spared : &rest, process);
     }
     processes_free(all);
-    *all = kept;
+    *all = rest;
 }
 
 /* The command's group goes in one call, which a fork cannot slip past. A member on the list shows
  * that its number has not been given to anybody else. */
 static void signal_group(struct tree *tree, const struct processes *all, int signal)
 {
-    tree->is_group_signalled = false;
+    tree->is_group_signalled = tree->leader_signalled == SIGNALLED_GROUP;
+    if (tree->leader_signalled != SIGNALLED_NOBODY || keep_has_rules(&tree->keep))
+        return;
     for (size_t i = 0; i < all->count && tree->leader > 0; i++)
         tree->is_group_signalled = tree->is_group_signalled || all->items[i].group == tree->leader;
     if (tree->is_group_signalled) {
@@ -281,10 +288,19 @@ static void signal_group(struct tree *tree, const struct processes *all, int sig
 /* A daemon that has only just been started may leave the group between the list and the signal. */
 static bool has_missed_group_signal(const struct tree *tree, const struct process *process)
 {
+    if (tree->leader_signalled != SIGNALLED_NOBODY && process->pid == tree->leader)
+        return false;
     if (!tree->is_group_signalled || process->group != tree->leader)
         return true;
     pid_t group = getpgid(process->pid);
     return group >= 0 && group != tree->leader;
+}
+
+void tree_signal_leader(struct tree *tree, int signal, bool with_group)
+{
+    tree->leader_signalled = with_group ? SIGNALLED_GROUP : SIGNALLED_LEADER;
+    kill(with_group ? -tree->leader : tree->leader, signal);
+    kill(-tree->leader, SIGCONT);
 }
 
 void tree_signal(struct tree *tree, int signal)
@@ -305,8 +321,9 @@ void tree_signal(struct tree *tree, int signal)
 bool tree_signal_crowd(struct tree *tree, int signal)
 {
     struct crowd crowd = {0};
-    bool is_crowd =
-        tree->cgroup && tree->leader > 0 && crowd_gather(&crowd, tree->cgroup, tree->leader);
+    bool is_crowd = tree->cgroup && tree->leader > 0 && !keep_has_rules(&tree->keep) &&
+                    tree->leader_signalled == SIGNALLED_NOBODY &&
+                    crowd_gather(&crowd, tree->cgroup, tree->leader);
     AUTO_PROCESSES members = crowd.members;
     if (!is_crowd)
         return false;
@@ -344,8 +361,8 @@ static void kill_child(int pid, void *context)
 {
     struct tree *tree = context;
     struct process child;
-    if (owns(tree, pid) > 0 && kill(pid, SIGKILL) == 0 && tree->ended_count == 0 &&
-        !is_holder(tree, pid) && process_read(pid, &child) == 0)
+    if (owns(tree, pid) > 0 && !keep_covers(&tree->keep, pid) && kill(pid, SIGKILL) == 0 &&
+        tree->ended_count == 0 && !is_holder(tree, pid) && process_read(pid, &child) == 0)
         note_ended(tree, &child);
 }
 
@@ -355,7 +372,7 @@ bool tree_kill(struct tree *tree)
     size_t refused = 0;
     list_quickly(tree, &all);
     note_all_ended(tree, &all);
-    if (tree->cgroup)
+    if (tree->cgroup && !keep_has_rules(&tree->keep))
         cgroup_kill(tree->cgroup);
     pid_t self = getpid();
     for (size_t i = 0; i < all.count; i++)

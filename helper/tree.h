@@ -4,6 +4,8 @@
 
 #include <sys/resource.h>
 
+#include "helper/evidence.h"
+#include "helper/keep.h"
 #include "helper/process.h"
 
 #define TREE_MAX_LISTED 100
@@ -15,6 +17,13 @@
 /* How often the kill is repeated meanwhile, for the deaths that send this process no signal. */
 #define TREE_KILL_INTERVAL (20 * MILLISECOND)
 
+/* Who has been sent the signal already, and must not get it twice. */
+enum leader_signalled {
+    SIGNALLED_NOBODY,
+    SIGNALLED_LEADER,
+    SIGNALLED_GROUP,
+};
+
 /* Start from {0}. */
 struct tree {
     const char *cgroup; /* the cgroup that the tree was born in, or NULL */
@@ -22,7 +31,11 @@ struct tree {
     pid_t holders[TREE_MAX_HOLDERS]; /* the first processes of its PID namespaces */
     rlim_t mark;                     /* if set, children that do not bear it are strangers */
     pid_t spared;                    /* a child that is no part of it, or 0 */
-    struct processes ended;          /* the first of those that had to be signalled */
+    int64_t since;                   /* with no mark: children older than this are strangers */
+    struct keep keep;                /* these are neither signalled nor waited for */
+    enum leader_signalled leader_signalled;
+    struct processes ended;    /* the first of those that had to be signalled */
+    struct evidence *evidence; /* one for each of `ended` */
     size_t ended_count;
     bool is_group_signalled;
     unsigned char *counted; /* a bit for each pid in that count */
@@ -35,8 +48,9 @@ void tree_free(struct tree *tree);
  * there are no strangers. */
 rlim_t tree_choose_mark(void);
 
-/* Marks this process and all that it starts from now on. */
-int tree_bear_mark(rlim_t mark, struct error *error);
+/* Marks this process and all that it starts from now on. False if the kernel refuses, as gVisor
+ * does. */
+bool tree_bear_mark(rlim_t mark);
 
 /* Calls `ended` for each child that has exited, with its wait status, and then reaps it. Returns
  * after a bounded number, so that a fork loop cannot keep the caller from its deadlines. */
@@ -53,10 +67,13 @@ void tree_add_usage(pid_t pid, struct reaped *reaped);
 /* Zombies count until they are reaped. */
 bool tree_is_empty(const struct tree *tree);
 
-/* Adds the live processes. */
+/* Adds the live processes, those that are to be kept among them. */
 int tree_list(const struct tree *tree, struct processes *processes);
 
-/* Sends `signal` and then CONT to each process, once. */
+/* Sends `signal` and then CONT to the leader alone, or with its group. */
+void tree_signal_leader(struct tree *tree, int signal, bool with_group);
+
+/* Sends `signal` and then CONT to each process that has not had it, once. */
 void tree_signal(struct tree *tree, int signal);
 
 /* The same, more quickly, for those in the cgroup of a large tree that has no run inside it.

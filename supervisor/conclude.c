@@ -10,6 +10,7 @@
 #include "supervisor/metering.h"
 #include "supervisor/relaying.h"
 #include "supervisor/sandbox/sandboxing.h"
+#include "supervisor/stopping.h"
 #include "supervisor/streams.h"
 #include "teardown/kinds/processes.h"
 #include "teardown/receipt.h"
@@ -82,7 +83,7 @@ static void add_ended_processes(const struct run *run, struct outcome *outcome)
     for (size_t i = 0; i < tree->ended.count; i++) {
         const struct process *process = &tree->ended.items[i];
         if (process->pid != run->progress->guest.pid && (all_gone || process_wait(process, 0)))
-            processes_add_thing(&outcome->things, THING_REMOVED, process);
+            processes_add_thing(&outcome->things, THING_REMOVED, process, &tree->evidence[i]);
     }
     outcome->unlisted_processes = tree->ended_count - tree->ended.count;
 }
@@ -118,14 +119,23 @@ static void report(struct run *run, const struct outcome *outcome, const struct 
         report_helper(run, outcome->verified);
     if (progress->life.ending == ENDING_LIMIT && !run->options->quiet)
         streams_say(run, "the run met its --%s limit", resource_names[progress->limit].option);
+    if (progress->life.ending == ENDING_TIMEOUT && !run->options->quiet)
+        streams_say(run, "the run timed out after %gs", (double)run->timeout / SECOND);
+    if (progress->cut_off.text[0])
+        streams_say(run,
+                    "ended %s while it was still working through the command's output, so output "
+                    "may be lost (wait for it in the command, or give it a longer --linger)",
+                    progress->cut_off.text);
     streams_show(run, steps_output);
 
     AUTO_BUF leaks = {0};
+    AUTO_BUF names = {0};
     AUTO_BUF leftovers = {0};
     summary_of_leaks(outcome, &leaks);
     summary_of_leftovers(outcome, &leftovers);
+    summary_of_first_leaks(outcome, run->secrets, &names);
     if (leaks.length > 0 && !run->options->quiet)
-        streams_say(run, "removed %s that the run left behind", leaks.data);
+        streams_say(run, "removed %s that the run left behind%s", leaks.data, buf_text(&names));
     if (!outcome->verified)
         streams_say(run, "the release of run %s is not verified:%s", run->journal.run,
                     buf_text(&leftovers));
@@ -133,11 +143,10 @@ static void report(struct run *run, const struct outcome *outcome, const struct 
 
 static int status_of(const struct run *run, const struct child *child)
 {
-    int signal = run->progress->signal ? run->progress->signal : SIGTERM;
-    return child->exited ? shell_status(child->status) : 128 + signal;
+    return child->exited ? shell_status(child->status) : 128 + stopping_signal(run);
 }
 
-void conclude_run(struct run *run)
+char *conclude_run(struct run *run, struct outcome *outcome)
 {
     struct progress *progress = run->progress;
     struct usage usage = metering_usage(run);
@@ -156,7 +165,6 @@ void conclude_run(struct run *run)
     relaying_finish(run);
 
     AUTO_BUF steps_output = {0};
-    AUTO_OUTCOME outcome = {0};
     struct release_context context = {
         .journal = &run->journal,
         .run = run->journal.run,
@@ -168,27 +176,28 @@ void conclude_run(struct run *run)
         .secrets = run->secrets,
         .output = &steps_output,
     };
-    sandboxing_finish(run, &outcome);
-    add_ended_processes(run, &outcome);
-    release_holdings(&context, &outcome);
+    sandboxing_finish(run, outcome);
+    add_ended_processes(run, outcome);
+    release_holdings(&context, outcome);
 
     struct error error;
-    bool needs_story = run->options->receipt || run_is_served(run) || !outcome.verified;
-    AUTO_FREE char *story = needs_story ? tell_story(run, &usage) : NULL;
-    bool written = release_conclude(&context, story, &outcome, &error) == 0;
+    bool needs_story = run->options->receipt || run_is_served(run) || !outcome->verified;
+    char *story = needs_story ? tell_story(run, &usage) : NULL;
+    bool written = release_conclude(&context, story, outcome, &error) == 0;
     struct result result = {
         .start_failure = progress->start_failure,
         .command = status_of(run, &progress->command),
         .guest = status_of(run, &progress->guest),
-        .verified = outcome.verified && written,
-        .leak_is_failure = run->options->fail_on_leak && outcome_leaks(&outcome, NULL) > 0,
+        .verified = outcome->verified && written,
+        .leak_is_failure = run->options->fail_on_leak && outcome_leaks(outcome, NULL) > 0,
+        .cut_off = progress->cut_off.text[0] != '\0',
     };
     progress->exit_status = lifecycle_exit_status(&progress->life, &result);
     progress->concluded = true;
     journal_unlock(&run->journal);
 
-    report(run, &outcome, &steps_output);
+    report(run, outcome, &steps_output);
     if (!written)
         streams_say(run, "%s", error.text);
-    events_released(run, story, &outcome);
+    return story;
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "supervisor/run.h"
+#include "teardown/verdict.h"
 
-/* The tree has been cleared as far as it can be. Sets `concluded` and `exit_status`. */
-void conclude_run(struct run *run);
+/* The tree has been cleared as far as it can be. Sets `concluded` and `exit_status`, and fills in
+ * `outcome`. Returns the text of receipt_story(), to be freed; NULL if nobody needs it. */
+char *conclude_run(struct run *run, struct outcome *outcome);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -108,6 +109,15 @@ static enum spawn_result start_under(struct run *run, enum containment mode, str
     return start_metered(run, spawn, error);
 }
 
+static ino_t input_of(const struct spawn *spawn)
+{
+    int input = STDIN_FILENO;
+    for (size_t i = 0; i < spawn->placed_count; i++)
+        input = spawn->placed[i].target == STDIN_FILENO ? spawn->placed[i].source : input;
+    struct stat status;
+    return fstat(input, &status) == 0 ? status.st_ino : 0;
+}
+
 enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct child *child,
                                 struct error *error)
 {
@@ -116,6 +126,8 @@ enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct chi
     spawn->context = &start;
     spawn->confine = privileges_any(&run->privileges) ? drop_privileges : NULL;
     spawn->pid = &child->pid;
+    child->start = start.began;
+    child->input = input_of(spawn);
     enum spawn_result result =
         start_under(run, mode == CONTAIN_AUTO ? (enum containment)run->options->containment : mode,
                     spawn, error);
@@ -135,7 +147,12 @@ void contain_describe_tree(struct run *run)
     }
     run->tree.cgroup = progress->containment == CONTAIN_CGROUP ? run->cgroup : NULL;
     run->tree.spared = run->took_over ? progress->relay.pid : 0;
+    run->tree.since = run->took_over && run->mark ? progress->keeper_start : 0;
     run->tree.leader = progress->command.pid;
+    run->tree.keep = (struct keep){&run->options->kept_processes,
+                                   {progress->command.pid, progress->guest.pid},
+                                   progress->keeper_start,
+                                   getpid()};
     run->tree.holders[0] = progress->command.holder;
     run->tree.holders[1] = progress->guest.holder;
 }

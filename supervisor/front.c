@@ -147,6 +147,8 @@ static void record_processes(struct run *run, int64_t start)
     record_add_number(&record, "front", run->front);
     record_add_number(&record, "keeper", getpid());
     record_add_number(&record, "keeper_start", start);
+    run->progress->keeper = getpid();
+    run->progress->keeper_start = start;
     journal_append(&run->journal, &record, JOURNAL_VOLATILE, NULL);
 }
 
@@ -210,7 +212,7 @@ int run_supervise(const struct options *options)
         take_leave(&run);
     } else {
         attend(&run, keeper);
-        bool lost_output = run.progress->holds_output && !run.progress->life.has_handshake;
+        bool lost_output = run.progress->holds_output && run_passes_output_on(&run);
         if (!run.progress->concluded)
             keeper_take_over(&run);
         jobs_leave_running(&run);

@@ -25,9 +25,11 @@ static int fatal_signal(const struct child *child)
 
 /* No shell will ever put custody's job in the foreground. Outside the session, the keeper leaves
  * the command's group just as orphaned, and its reads then fail instead of stopping it. */
-static void leave_session(const struct child *child)
+static void leave_session(struct run *run, const struct child *child)
 {
-    if (setpgid(0, child->pid) == 0 && setsid() < 0)
+    if (run->pty.terminal)
+        pty_end_input(&run->pty, child->pid);
+    else if (setpgid(0, child->pid) == 0 && setsid() < 0)
         setpgid(0, 0);
 }
 
@@ -37,13 +39,15 @@ void jobs_obey(struct run *run, struct message message)
     if (!child_is_running(child))
         return;
     if (message.type == MESSAGE_FORWARD) {
-        kill(message.value == SIGWINCH ? -child->pid : child->pid, message.value);
+        if (message.value != SIGWINCH || !pty_follow_size(&run->pty))
+            kill(message.value == SIGWINCH ? -child->pid : child->pid, message.value);
     } else if (message.type == MESSAGE_PAUSE && run->progress->life.ending == ENDING_NONE) {
         run->pausing = true;
         kill(-child->pid, SIGTSTP);
     } else if (message.type == MESSAGE_RESUME) {
         if (message.flag && wants_terminal(message.value))
-            leave_session(child);
+            leave_session(run, child);
+        pty_follow_size(&run->pty);
         if (run->lend_on_resume && terminal_lend(&run->progress->terminal, child->pid))
             run->lend_on_resume = false;
         run->pausing = false;

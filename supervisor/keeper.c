@@ -31,6 +31,9 @@ static void obey(struct run *run, struct message message)
         phases_dispatch(run, EVENT_HURRY);
     } else if (message.type == MESSAGE_STOP) {
         phases_dispatch(run, EVENT_STOP);
+    } else if (message.type == MESSAGE_PASS) {
+        if (child_is_running(&progress->command))
+            kill(progress->command.pid, message.value);
     } else if (message.type == MESSAGE_TAIL) {
         if (!progress->concluded)
             events_tail(run);
@@ -139,13 +142,12 @@ static void flush_output(struct run *run)
         pending = streams_pending(run);
         turn(run, deadline);
     }
-    if (streams_pending(run) > 0 && progress->exit_status == 0 && !progress->life.has_handshake)
+    if (streams_pending(run) > 0 && progress->exit_status == 0 && run_passes_output_on(run))
         progress->exit_status = run->cancel == EVENT_TIMEOUT || run->cancel == EVENT_LIMIT
                                     ? EXIT_TIMEOUT
                                     : 128 + (progress->signal ? progress->signal : SIGTERM);
     /* A command whose last write went into custody's pipe never heard that the disk was full. */
-    if (progress->exit_status == 0 &&
-        (outlet_has_failed(&run->out) || (run->merges_streams && outlet_has_failed(&run->err))))
+    if (progress->exit_status == 0 && streams_have_lost_output(run))
         progress->exit_status = 128 + SIGPIPE;
     progress->holds_output = false;
 }
@@ -154,14 +156,18 @@ static void see_through(struct run *run)
 {
     while (run->progress->life.phase != PHASE_RELEASING)
         turn(run, NEVER);
-    conclude_run(run);
+    AUTO_OUTCOME outcome = {0};
+    AUTO_FREE char *story = conclude_run(run, &outcome);
     flush_output(run);
+    /* Only now is it known whether output was lost, which changes the status. */
+    events_released(run, story, &outcome);
     jobs_wake_front(run);
 }
 
 void keeper_run(struct run *run)
 {
     setpgid(0, 0);
+    process_name_as_custody();
     phases_listen(run);
     bool prepared = launch_prepare(run);
     /* Whoever wanted the run may have gone in the meantime. */
@@ -176,7 +182,7 @@ void keeper_take_over(struct run *run)
 {
     struct progress *progress = run->progress;
     run->took_over = true;
-    run->tree.mark = run->mark;
+    run->tree.mark = progress->is_marked ? run->mark : 0;
     fd_close(&run->link);
     contain_describe_tree(run);
     streams_take_over(run);

@@ -17,6 +17,7 @@
 #include "teardown/kinds/agentenv.h"
 #include "teardown/kinds/cleanup.h"
 #include "teardown/kinds/directory.h"
+#include "teardown/kinds/processes.h"
 
 static int hand_over(const struct run *run, const char *path, struct error *error)
 {
@@ -26,10 +27,18 @@ static int hand_over(const struct run *run, const char *path, struct error *erro
     return 0;
 }
 
-static int make_private_directory(struct run *run, const char *path, struct error *error)
+/* Programs put sockets in TMPDIR, and a socket's path is short. So the command reaches a folder
+ * with a long path through a link, which leaves its files on the disk that the user chose. */
+static int prepare_tmpdir(struct run *run, struct error *error)
 {
-    int result = directory_create(&run->journal, path, error);
-    return result < 0 ? result : hand_over(run, path, error);
+    run->tmpdir = directory_path(run->journal.run, "tmp");
+    if (directory_create(&run->journal, run->tmpdir, error) < 0 ||
+        hand_over(run, run->tmpdir, error) < 0)
+        return -EIO;
+    char *link = directory_shorten(&run->journal, run->tmpdir);
+    if (link)
+        text_replace(&run->tmpdir, link);
+    return link ? hand_over(run, link, error) : 0;
 }
 
 static int prepare_agentenv(struct run *run, struct error *error)
@@ -45,17 +54,17 @@ static int record_holdings(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
     int result = tree_become_subreaper(error);
-    if (result == 0)
-        result = tree_bear_mark(run->mark, error);
+    run->progress->is_marked = tree_bear_mark(run->mark);
+    if (result == 0 && !options_apply_inside(options))
+        result = processes_record_choices(&run->journal, options->stop_signal,
+                                          &options->kept_processes, error);
     if (result == 0 && options_use_docker(options))
         result = docker_selectors_record(&options->selectors, options->docker,
                                          &options->docker_keeps, &run->journal, error);
     if (result == 0)
         relaying_begin(run);
-    if (result == 0 && options->tmpdir) {
-        run->tmpdir = directory_path(run->journal.run, "tmp");
-        result = make_private_directory(run, run->tmpdir, error);
-    }
+    if (result == 0 && options->tmpdir)
+        result = prepare_tmpdir(run, error);
     if (result == 0 && options->command == COMMAND_AGENTENV)
         result = prepare_agentenv(run, error);
     if (result == 0)
@@ -89,6 +98,8 @@ static void build_environment(const struct run *run, struct texts *environment)
         environment_apply(environment, options->settings.items[i]);
     relaying_export(run, environment);
     environment_set(environment, "CUSTODY_RUN", run->journal.run);
+    /* It identifies the process that LISTEN_PID names, and readers do without it. */
+    environment_set(environment, "LISTEN_PIDFDID", NULL);
 }
 
 /* A command that stands where it would have stood without custody. */
@@ -96,10 +107,15 @@ static void make_transparent(struct run *run, struct spawn *spawn, enum stream o
 {
     struct terminal *terminal = &run->progress->terminal;
     spawn->keep_ignored = true;
-    if (run->job_is_alone && terminal_prepare_loan(terminal))
-        spawn->terminal = terminal->fd;
     spawn_place(spawn, run->pumps[run->merges_streams ? err : out].command_end, STDOUT_FILENO);
     spawn_place(spawn, run->pumps[err].command_end, STDERR_FILENO);
+    /* A sandbox's commands are in other sessions, and read the user's terminal directly. */
+    bool is_direct = !spawn->body || (run->options->backend && run->options->backend->is_local);
+    if (is_direct && pty_take_control(&run->pty, terminal) &&
+        terminal_is_at(STDIN_FILENO, terminal))
+        spawn_place(spawn, run->pty.command_end, STDIN_FILENO);
+    if (run->job_is_alone && terminal_prepare_loan(terminal))
+        spawn->terminal = terminal_of_commands(terminal);
 }
 
 /* Returns the helper's end of its stdin. Only the keeper holds ours, so its death closes it. */
@@ -145,6 +161,7 @@ bool launch_command(struct run *run)
     const struct texts *preset = &run->preset_command;
     char *const *argv = preset->count > 0 ? preset->items : run->options->arguments.items;
     struct spawn spawn = plan(run, argv, &environment);
+    spawn.stands_in_for = run->front;
     sandboxing_plan(run, &spawn);
     AUTO_CLOSE int input = -1;
     if (progress->life.has_handshake)

@@ -18,7 +18,7 @@ static const enum phase transitions[PHASE_COUNT][CANCEL + 1] = {
     [PHASE_RUNNING] =
         {
             [EVENT_START_FAILED] = PHASE_DRAINING,
-            [EVENT_COMMAND_EXITED] = PHASE_DRAINING,
+            [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
             [CANCEL] = PHASE_DRAINING,
         },
     [PHASE_AWAITING] =
@@ -27,20 +27,27 @@ static const enum phase transitions[PHASE_COUNT][CANCEL + 1] = {
             [EVENT_HANDSHAKE_OK] = PHASE_HOLDING,
             [EVENT_HANDSHAKE_ERROR] = PHASE_WAITING,
             [EVENT_HANDSHAKE_BAD] = PHASE_INSISTING,
-            [EVENT_COMMAND_EXITED] = PHASE_DRAINING,
+            [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
             [EVENT_DEADLINE] = PHASE_INSISTING,
             [CANCEL] = PHASE_INSISTING,
         },
     [PHASE_HOLDING] =
         {
-            [EVENT_COMMAND_EXITED] = PHASE_DRAINING,
+            [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
             [CANCEL] = PHASE_ASKING,
         },
     [PHASE_HOSTING] =
         {
             [EVENT_COMMAND_EXITED] = PHASE_DRAINING,
-            [EVENT_GUEST_EXITED] = PHASE_ASKING,
+            [EVENT_GUEST_EXITED] = PHASE_GUEST_LINGERING,
             [CANCEL] = PHASE_DISMISSING,
+        },
+    [PHASE_GUEST_LINGERING] =
+        {
+            [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
+            [EVENT_SETTLED] = PHASE_ASKING,
+            [EVENT_DEADLINE] = PHASE_ASKING,
+            [CANCEL] = PHASE_ASKING,
         },
     [PHASE_DISMISSING] =
         {
@@ -51,25 +58,40 @@ static const enum phase transitions[PHASE_COUNT][CANCEL + 1] = {
         },
     [PHASE_ASKING] =
         {
-            [EVENT_COMMAND_EXITED] = PHASE_DRAINING,
+            [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
             [EVENT_DEADLINE] = PHASE_INSISTING,
             [EVENT_HURRY] = PHASE_INSISTING,
         },
     [PHASE_WAITING] =
         {
-            [EVENT_COMMAND_EXITED] = PHASE_DRAINING,
+            [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
             [EVENT_DEADLINE] = PHASE_INSISTING,
             [EVENT_HURRY] = PHASE_INSISTING,
         },
     [PHASE_INSISTING] =
         {
-            [EVENT_COMMAND_EXITED] = PHASE_DRAINING,
-            [EVENT_DEADLINE] = PHASE_KILLING,
-            [EVENT_HURRY] = PHASE_KILLING,
+            [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
+            [EVENT_DEADLINE] = PHASE_KILLING_COMMAND,
+            [EVENT_HURRY] = PHASE_KILLING_COMMAND,
+        },
+    [PHASE_LINGERING] =
+        {
+            [EVENT_TREE_EMPTY] = PHASE_RELEASING,
+            [EVENT_SETTLED] = PHASE_DRAINING,
+            [EVENT_DEADLINE] = PHASE_DRAINING,
+            [EVENT_HURRY] = PHASE_DRAINING,
+            [CANCEL] = PHASE_DRAINING,
         },
     [PHASE_DRAINING] =
         {
             [EVENT_TREE_EMPTY] = PHASE_RELEASING,
+            [EVENT_DEADLINE] = PHASE_KILLING_COMMAND,
+            [EVENT_HURRY] = PHASE_KILLING_COMMAND,
+        },
+    [PHASE_KILLING_COMMAND] =
+        {
+            [EVENT_TREE_EMPTY] = PHASE_RELEASING,
+            [EVENT_SETTLED] = PHASE_KILLING,
             [EVENT_DEADLINE] = PHASE_KILLING,
             [EVENT_HURRY] = PHASE_KILLING,
         },
@@ -141,13 +163,12 @@ int lifecycle_exit_status(const struct lifecycle *life, const struct result *res
         return EXIT_TIMEOUT;
     if (life->has_handshake && !life->came_up)
         return EXIT_NOT_UP;
+    int own = !life->has_handshake ? result->command : life->has_guest ? result->guest : 0;
+    if (result->cut_off && own == 0 && !life->left_early)
+        return EXIT_TIMEOUT;
     /* What custody cut short together with a plain command is not that command's leak. */
     if (result->leak_is_failure && result->command == 0 &&
         (life->has_handshake || life->ending == ENDING_EXIT))
         return EXIT_LEAK;
-    if (!life->has_handshake)
-        return result->command;
-    if (life->left_early)
-        return EXIT_LEFT_EARLY;
-    return life->has_guest ? result->guest : 0;
+    return life->left_early ? EXIT_LEFT_EARLY : own;
 }

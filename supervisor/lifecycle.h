@@ -5,18 +5,21 @@
 #include <stdbool.h>
 
 enum phase {
-    PHASE_PREPARING,  /* nothing has been started */
-    PHASE_RUNNING,    /* a plain command runs */
-    PHASE_AWAITING,   /* a helper runs, and has yet to give its handshake */
-    PHASE_HOLDING,    /* print the handshake, and hold */
-    PHASE_HOSTING,    /* start the --exec command (the guest), and wait for it */
-    PHASE_DISMISSING, /* signal the guest */
-    PHASE_ASKING,     /* close the helper's stdin */
-    PHASE_WAITING,    /* the helper said `error`, and is on its way out by itself */
-    PHASE_INSISTING,  /* TERM the helper alone */
-    PHASE_DRAINING,   /* signal the whole tree, and wait for it to empty */
-    PHASE_KILLING,    /* KILL the whole tree until it is empty */
-    PHASE_RELEASING,  /* remove outside resources, look again, and write the receipt */
+    PHASE_PREPARING,       /* nothing has been started */
+    PHASE_RUNNING,         /* a plain command runs */
+    PHASE_AWAITING,        /* a helper runs, and has yet to give its handshake */
+    PHASE_HOLDING,         /* print the handshake, and hold */
+    PHASE_HOSTING,         /* start the --exec command (the guest), and wait for it */
+    PHASE_GUEST_LINGERING, /* let what the guest left finish its work */
+    PHASE_DISMISSING,      /* signal the guest */
+    PHASE_ASKING,          /* close the helper's stdin */
+    PHASE_WAITING,         /* the helper said `error`, and is on its way out by itself */
+    PHASE_INSISTING,       /* TERM the helper alone */
+    PHASE_LINGERING,       /* let what the command left finish its work */
+    PHASE_DRAINING,        /* signal the tree, and wait for it to empty */
+    PHASE_KILLING_COMMAND, /* KILL the command alone, so that its children can tidy up */
+    PHASE_KILLING,         /* KILL the whole tree until it is empty */
+    PHASE_RELEASING,       /* remove outside resources, look again, and write the receipt */
     PHASE_COUNT,
 };
 
@@ -29,6 +32,7 @@ enum event {
     EVENT_COMMAND_EXITED,
     EVENT_GUEST_EXITED,
     EVENT_TREE_EMPTY,
+    EVENT_SETTLED,  /* nothing is left that this phase should wait for */
     EVENT_DEADLINE, /* the phase's own time is up */
     EVENT_HURRY,    /* a second signal */
     /* The rest are requests to end the run, and differ only in what the receipt says. */
@@ -87,6 +91,7 @@ struct result {
     int guest;
     bool verified; /* and the receipt was written */
     bool leak_is_failure;
+    bool cut_off; /* a process was ended before it had worked through the command's output */
 };
 
 int lifecycle_exit_status(const struct lifecycle *life, const struct result *result);

@@ -29,7 +29,7 @@ int link_receive(int link, struct message *message)
 static struct message request_end(struct requests *requests, const struct signalfd_siginfo *signal)
 {
     struct requests before = *requests;
-    *requests = (struct requests){clock_now(), signal->ssi_signo, signal->ssi_pid};
+    *requests = (struct requests){before.passed, clock_now(), signal->ssi_signo, signal->ssi_pid};
     if (before.last_time == 0)
         return (struct message){MESSAGE_END, (int)signal->ssi_signo, signal->ssi_code == SI_KERNEL};
     bool is_echo = signal->ssi_pid == (unsigned)getpgrp() &&
@@ -45,6 +45,8 @@ struct message link_interpret(struct requests *requests, const struct signalfd_s
     /* Such as the PIPE of a failed write, or the CONT that the front sent to its whole job. */
     if (number == SIGCHLD || signal->ssi_pid == (unsigned)getpid())
         return (struct message){.type = MESSAGE_NONE};
+    if (numbers_contain(requests->passed, number))
+        return (struct message){.type = MESSAGE_PASS, .value = number};
     if (signals_ask_to_end(number))
         return request_end(requests, signal);
     if (number == SIGNAL_STOP_RUN)

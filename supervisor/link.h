@@ -6,9 +6,8 @@
 #include <sys/signalfd.h>
 
 #include "helper/base/clock.h"
-
-/* What `custody stop` sends. It is never passed on to a command. */
-#define SIGNAL_STOP_RUN (SIGRTMAX - 2)
+#include "helper/signals.h"
+#include "supervisor/options.h"
 
 enum message_type {
     MESSAGE_NONE,
@@ -17,6 +16,7 @@ enum message_type {
     MESSAGE_HURRY,   /* a second such signal */
     MESSAGE_STOP,    /* `custody stop`, or the end of a hold's stdin */
     MESSAGE_FORWARD, /* any other signal, for the command */
+    MESSAGE_PASS,    /* a --pass-signal, which is for a helper even while --exec runs */
     MESSAGE_PAUSE,   /* the job is being stopped */
     MESSAGE_RESUME,  /* the job goes on; `flag`, that it could not be stopped by signal `value` */
     MESSAGE_TAIL,    /* a client asks for the tail so far */
@@ -40,7 +40,8 @@ int link_receive(int link, struct message *message);
 
 /* The requests to end that one process has had. Start from {0}. */
 struct requests {
-    usec_t last_time; /* 0 before the first */
+    const struct numbers *passed; /* signals that are passed on instead */
+    usec_t last_time;             /* 0 before the first */
     unsigned last_signal;
     unsigned last_sender;
 };

@@ -11,6 +11,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/units.h"
 #include "helper/environment.h"
+#include "helper/signals.h"
 #include "supervisor/agentenv.h"
 #include "supervisor/metering.h"
 #include "supervisor/sandbox/settings.h"
@@ -59,6 +60,8 @@ void options_init(struct options *options, enum command command)
     *options = (struct options){
         .command = command,
         .timeout = command == COMMAND_STOP ? 600 * SECOND : NEVER,
+        .linger = 5 * SECOND,
+        .stop_signal = SIGTERM,
         .tail = 16384,
         .cpu_time = NEVER,
         .cleanup_timeout = 30 * SECOND,
@@ -93,7 +96,8 @@ void options_free(struct options *options)
             text_replace(slot, NULL);
         } else if (option->type == OPTION_TEXTS) {
             texts_free(slot);
-        } else if (option->type == OPTION_FDS || option->type == OPTION_EXIT_CODES) {
+        } else if (option->type == OPTION_FDS || option->type == OPTION_EXIT_CODES ||
+                   option->type == OPTION_SIGNALS) {
             numbers_free(slot);
         }
     }
@@ -145,6 +149,14 @@ static bool add_numbers(struct numbers *numbers, const char *list, int most)
     return items.count > 0;
 }
 
+static bool add_signal(struct numbers *signals, const char *name)
+{
+    int signal = 0;
+    if (signal_parse(name, &signal))
+        numbers_add(signals, signal);
+    return signal != 0;
+}
+
 static bool choose(const struct option *option, const char *value, int *choice, struct buf *wanted)
 {
     buf_add_text(wanted, "one of");
@@ -175,7 +187,7 @@ static bool store(const struct option *option, const char *value, void *slot, st
         return true;
     case OPTION_DURATION:
     case OPTION_DEADLINE:
-        buf_add_text(wanted, "a duration such as 200ms, 1.5s, 2m or 1h");
+        buf_add_text(wanted, "a duration such as 200ms, 1.5s, 2m, 1h or 1d");
         if (!parse_duration(value, &number))
             return false;
         *(usec_t *)slot = number == 0 && option->type == OPTION_DEADLINE ? NEVER : number;
@@ -203,6 +215,12 @@ static bool store(const struct option *option, const char *value, void *slot, st
     case OPTION_EXIT_CODES:
         buf_add_text(wanted, "exit codes from 0 to 255, such as 0,2");
         return add_numbers(slot, value, 255);
+    case OPTION_SIGNAL:
+        buf_add_text(wanted, "a signal such as INT or QUIT");
+        return signal_parse(value, slot);
+    case OPTION_SIGNALS:
+        buf_add_text(wanted, "a signal such as HUP");
+        return add_signal(slot, value);
     }
     return false;
 }
@@ -293,6 +311,21 @@ static int check_variables(const struct options *options, struct error *error)
     return 0;
 }
 
+static int check_stopping(const struct options *options, struct error *error)
+{
+    if (options->kept_processes.count > 0 && options->containment == CONTAIN_PIDNS)
+        return error_set(error, EINVAL,
+                         "--keep-process cannot work with --contain pidns, where every process "
+                         "ends with the namespace");
+    for (size_t i = 0; i < options->passed_signals.count; i++) {
+        int signal = options->passed_signals.items[i];
+        if (!signals_can_be_passed(signal))
+            return error_set(error, EINVAL, "--pass-signal %s: custody cannot pass that one on",
+                             signal_name(signal).text);
+    }
+    return 0;
+}
+
 static int check_docker(const struct options *options, struct error *error)
 {
     if (options->docker_keeps.count > 0 && !options_use_docker(options))
@@ -318,7 +351,7 @@ int options_complete(struct options *options, struct error *error)
         return error_set(error, EINVAL, "--tail can be at most 4G");
     apply_profile(options);
     if (check_descriptors(options, error) < 0 || check_variables(options, error) < 0 ||
-        metering_check(options, error) < 0)
+        check_stopping(options, error) < 0 || metering_check(options, error) < 0)
         return -EINVAL;
     return check_docker(options, error);
 }

@@ -70,6 +70,10 @@ struct options {
     char *receipt;
     usec_t timeout;
     usec_t grace;
+    usec_t linger;
+    int stop_signal;
+    struct numbers passed_signals;
+    struct texts kept_processes; /* globs */
     char *owner;
     int containment; /* an enum containment */
     bool require_proof;
@@ -152,6 +156,8 @@ enum option_type {
     OPTION_FD,         /* int */
     OPTION_FDS,        /* struct numbers; repeatable */
     OPTION_EXIT_CODES, /* struct numbers; a list with commas */
+    OPTION_SIGNAL,     /* int */
+    OPTION_SIGNALS,    /* struct numbers; repeatable */
 };
 
 struct option {

@@ -1,33 +1,46 @@
 #include "supervisor/phases.h"
 
-#include "helper/base/fd.h"
 #include "helper/namespace.h"
 #include "supervisor/contain.h"
 #include "supervisor/events.h"
 #include "supervisor/launch.h"
+#include "supervisor/lingering.h"
 #include "supervisor/metering.h"
 #include "supervisor/sandbox/sandboxing.h"
+#include "supervisor/stopping.h"
 #include "supervisor/streams.h"
-#include "teardown/kinds/inner.h"
 #include "teardown/receipt.h"
 
 /* A helper has had its grace by the time it is gone; what it left gets only this. */
 #define LEFTOVER_GRACE (2 * SECOND)
 
-/* Most large trees are gone by then, which saves the search for processes that left the cgroup. */
-#define STRAYS_DELAY (250 * MILLISECOND)
+/* For children to notice that the command was killed, and to tidy up after it. */
+#define LAST_MOMENT (300 * MILLISECOND)
 
-static void signal_group(const struct child *child, int signal)
+static usec_t time_for(const struct run *run, enum phase phase)
 {
-    if (child_is_running(child)) {
-        kill(-child->pid, signal);
-        kill(-child->pid, SIGCONT);
+    const struct options *options = run->options;
+    switch (phase) {
+    case PHASE_AWAITING:
+        return options->handshake_timeout;
+    case PHASE_GUEST_LINGERING:
+    case PHASE_LINGERING:
+        return options->linger;
+    case PHASE_DISMISSING:
+        return usec_min(options->grace, PLAIN_GRACE);
+    case PHASE_ASKING:
+    case PHASE_WAITING:
+    case PHASE_INSISTING:
+        return options->grace;
+    case PHASE_DRAINING:
+        return usec_min(options->grace, options_have_handshake(options) ? LEFTOVER_GRACE : NEVER);
+    case PHASE_KILLING_COMMAND:
+        return options->grace > 0 ? LAST_MOMENT : 0;
+    case PHASE_KILLING:
+        return TREE_KILL_PATIENCE;
+    default:
+        return NEVER;
     }
-}
-
-static int ending_signal(const struct run *run)
-{
-    return run->progress->signal ? run->progress->signal : SIGTERM;
 }
 
 static void announce(struct run *run)
@@ -50,58 +63,37 @@ static void host_guest(struct run *run)
         phases_dispatch(run, EVENT_GUEST_EXITED);
 }
 
+static void let_guests_finish(struct run *run)
+{
+    if (!lingering_begin(run))
+        phases_dispatch(run, EVENT_SETTLED);
+}
+
 static void dismiss_guest(struct run *run)
 {
-    signal_group(&run->progress->guest, ending_signal(run));
+    stopping_ask_guest(run, time_for(run, PHASE_DISMISSING));
 }
 
-static void ask_helper(struct run *run)
+static void let_tree_finish(struct run *run)
 {
-    signal_group(&run->progress->guest, SIGKILL);
-    fd_close(&run->helper_input);
-    if (child_is_running(&run->progress->command))
-        kill(-run->progress->command.pid, SIGCONT);
-}
-
-/* The leader alone: its children may be the very commands that tear things down. */
-static void insist(struct run *run)
-{
-    const struct child *helper = &run->progress->command;
-    if (child_is_running(helper)) {
-        kill(helper->pid, SIGTERM);
-        kill(-helper->pid, SIGCONT);
-    }
-}
-
-/* The driver passes a signal on. The rest of the tree is what the sandbox runs on, such as an ssh
- * connection, and must last while the command has its grace. */
-static bool is_driving_a_sandbox(const struct run *run)
-{
-    const struct sandbox_backend *backend = run->options->backend;
-    return backend && !backend->is_local && child_is_running(&run->progress->command);
-}
-
-static int draining_signal(const struct run *run)
-{
-    return run->progress->life.has_handshake ? SIGTERM : ending_signal(run);
-}
-
-static void signal_tree(struct run *run)
-{
-    if (!inner_has_any(&run->journal) && tree_signal_crowd(&run->tree, draining_signal(run)))
-        run->strays_due = clock_after(usec_min(STRAYS_DELAY, run->options->grace / 2));
-    else
-        tree_signal(&run->tree, draining_signal(run));
+    if (tree_is_empty(&run->tree))
+        phases_dispatch(run, EVENT_TREE_EMPTY);
+    else if (!lingering_begin(run))
+        phases_dispatch(run, EVENT_SETTLED);
 }
 
 static void drain(struct run *run)
 {
     if (tree_is_empty(&run->tree))
         phases_dispatch(run, EVENT_TREE_EMPTY);
-    else if (is_driving_a_sandbox(run))
-        signal_group(&run->progress->command, ending_signal(run));
     else
-        signal_tree(run);
+        stopping_ask_tree(run, time_for(run, PHASE_DRAINING));
+}
+
+static void kill_commands(struct run *run)
+{
+    if (!stopping_kill_commands(run))
+        phases_dispatch(run, EVENT_SETTLED);
 }
 
 static void kill_tree(struct run *run)
@@ -113,31 +105,17 @@ static void kill_tree(struct run *run)
 }
 
 static void (*const entry_actions[PHASE_COUNT])(struct run *run) = {
-    [PHASE_HOLDING] = announce,  [PHASE_HOSTING] = host_guest, [PHASE_DISMISSING] = dismiss_guest,
-    [PHASE_ASKING] = ask_helper, [PHASE_INSISTING] = insist,   [PHASE_DRAINING] = drain,
+    [PHASE_HOLDING] = announce,
+    [PHASE_HOSTING] = host_guest,
+    [PHASE_GUEST_LINGERING] = let_guests_finish,
+    [PHASE_DISMISSING] = dismiss_guest,
+    [PHASE_ASKING] = stopping_ask_helper,
+    [PHASE_INSISTING] = stopping_signal_helper,
+    [PHASE_LINGERING] = let_tree_finish,
+    [PHASE_DRAINING] = drain,
+    [PHASE_KILLING_COMMAND] = kill_commands,
     [PHASE_KILLING] = kill_tree,
 };
-
-static usec_t time_for(const struct run *run, enum phase phase)
-{
-    const struct options *options = run->options;
-    switch (phase) {
-    case PHASE_AWAITING:
-        return options->handshake_timeout;
-    case PHASE_DISMISSING:
-        return usec_min(options->grace, PLAIN_GRACE);
-    case PHASE_ASKING:
-    case PHASE_WAITING:
-    case PHASE_INSISTING:
-        return options->grace;
-    case PHASE_DRAINING:
-        return usec_min(options->grace, options_have_handshake(options) ? LEFTOVER_GRACE : NEVER);
-    case PHASE_KILLING:
-        return TREE_KILL_PATIENCE;
-    default:
-        return NEVER;
-    }
-}
 
 void phases_dispatch(struct run *run, enum event event)
 {
@@ -152,6 +130,8 @@ void phases_dispatch(struct run *run, enum event event)
     struct lifecycle next = progress->life;
     if (!lifecycle_step(&next, event))
         return;
+    if (lingering_is_under_way(run) && event >= EVENT_DEADLINE)
+        lingering_cut_short(run);
     progress->deadline = clock_after(time_for(run, next.phase));
     progress->life = next;
     if (entry_actions[next.phase])
@@ -170,8 +150,7 @@ usec_t phases_next_deadline(const struct run *run)
 {
     usec_t deadline = usec_min(run->progress->deadline, run_deadline(run));
     deadline = usec_min(deadline, run->cpu_look_at);
-    if (run->progress->life.phase == PHASE_DRAINING)
-        deadline = usec_min(deadline, run->strays_due);
+    deadline = usec_min(deadline, usec_min(stopping_next_step(run), lingering_next_look(run)));
     if (run->progress->life.phase == PHASE_KILLING)
         deadline = usec_min(deadline, clock_after(TREE_KILL_INTERVAL));
     return usec_min(deadline, owner_next_look(&run->owner));
@@ -198,10 +177,9 @@ void phases_check_time(struct run *run)
         phases_dispatch(run, EVENT_TIMEOUT);
     if (clock_now() >= run->cpu_look_at)
         phases_check_limits(run);
-    if (progress->life.phase == PHASE_DRAINING && clock_now() >= run->strays_due) {
-        run->strays_due = NEVER;
-        tree_signal_strays(&run->tree, draining_signal(run));
-    }
+    stopping_continue(run);
+    if (clock_now() >= lingering_next_look(run) && !lingering_look(run))
+        phases_dispatch(run, EVENT_SETTLED);
     if (clock_now() >= progress->deadline) {
         if (progress->life.phase == PHASE_AWAITING)
             handshake_fail(&run->handshake, HANDSHAKE_TIMEOUT,
@@ -254,7 +232,7 @@ void phases_collect_children(struct run *run)
         events_exit(run);
         phases_dispatch(run, EVENT_COMMAND_EXITED);
     }
-    if (progress->life.phase >= PHASE_DRAINING && tree_is_empty(&run->tree))
+    if (progress->life.phase >= PHASE_LINGERING && tree_is_empty(&run->tree))
         phases_dispatch(run, EVENT_TREE_EMPTY);
 }
 

@@ -1,9 +1,11 @@
 /* One run, as the front sets it up and the keeper inherits it. */
 #pragma once
 
+#include "helper/linger.h"
 #include "helper/log.h"
 #include "helper/meter.h"
 #include "helper/privileges.h"
+#include "helper/pty.h"
 #include "helper/pump.h"
 #include "helper/terminal.h"
 #include "helper/tree.h"
@@ -16,8 +18,10 @@
 
 /* The command, or a helper's --exec command. */
 struct child {
-    pid_t pid;    /* 0 until it is started */
-    pid_t holder; /* the first process of its PID namespace, until that is reaped */
+    pid_t pid;     /* 0 until it is started */
+    pid_t holder;  /* the first process of its PID namespace, until that is reaped */
+    int64_t start; /* on process_clock() */
+    ino_t input;   /* the inode of the stdin that it was given */
     bool exited;
     usec_t ended;
     int status; /* as from wait() */
@@ -43,13 +47,19 @@ struct progress {
     usec_t began;
     usec_t deadline;              /* of the phase */
     enum containment containment; /* CONTAIN_AUTO until one is in place */
+    pid_t keeper;
+    int64_t keeper_start; /* on process_clock() */
     struct child command;
     struct child guest;
     struct process relay; /* with pid 0 if there is none, or once it is reaped */
     int start_failure;    /* an exit status, or 0 */
     int signal;           /* the one that ended the run, or 0 */
     bool signal_from_terminal;
-    enum resource limit; /* the one that ended the run, if one did */
+    usec_t rest_due; /* when the others get the signal that the foreground command has had; or 0 */
+    enum leader_signalled leader_signalled;
+    bool is_marked;       /* the run's processes bear the run's `mark` */
+    struct error cut_off; /* names the processes that were ended before they had finished */
+    enum resource limit;  /* the one that ended the run, if one did */
     struct terminal terminal;
     bool front_suspended;
     bool exit_told;
@@ -93,6 +103,7 @@ struct run {
     struct journal journal;
     struct owner owner;
     struct tree tree;
+    struct linger_watch linger;
     usec_t strays_due; /* see tree_signal_crowd() */
     struct handshake handshake;
     rlim_t mark; /* see tree_choose_mark() */
@@ -104,17 +115,19 @@ struct run {
     struct meter meter;
     usec_t cpu_look_at; /* when --cpu-time is next checked */
     struct reaped reaped;
-    char *tmpdir;
+    char *tmpdir;                /* as the command is told of it */
     struct texts preset_command; /* what is started, where the operands are not a command */
 
     struct pump pumps[STREAM_COUNT];
     struct outlet out;
     struct outlet err;
     struct tail *tail;
+    struct pty pty;
     struct log logs[2];  /* a trial's stdout and stderr */
     bool masks_streams;  /* the user named secrets */
     bool merges_streams; /* stdout goes through stderr's pipe */
-    int helper_input;    /* our end of a helper's stdin */
+    bool has_lost_output;
+    int helper_input; /* our end of a helper's stdin */
 
     pid_t front;
     int signals;
@@ -149,4 +162,10 @@ static inline bool child_is_running(const struct child *child)
 static inline struct child *run_foreground(const struct run *run)
 {
     return run->progress->guest.pid > 0 ? &run->progress->guest : &run->progress->command;
+}
+
+/* Whether custody's stdout carries a command's output, rather than a helper's handshake. */
+static inline bool run_passes_output_on(const struct run *run)
+{
+    return !run->progress->life.has_handshake || run->progress->life.has_guest;
 }

@@ -186,6 +186,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         .front = getpid(),
         .signals = -1,
         .link = -1,
+        .requests = {.passed = &options->passed_signals},
         .meter = METER_CLOSED,
         .cpu_look_at = NEVER,
         .strays_due = NEVER,
@@ -203,6 +204,8 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         return -EINVAL;
     cgroup_note_membership();
     run->signals = signals_capture(error);
+    for (size_t i = 0; i < options->passed_signals.count && run->signals >= 0; i++)
+        signals_capture_also(run->signals, options->passed_signals.items[i]);
     if (sandboxing_look_ahead(run, error) < 0)
         return -EINVAL;
     run->mark = tree_choose_mark();
@@ -237,6 +240,7 @@ void setup_free(struct run *run)
     streams_free(run);
     handshake_free(&run->handshake);
     tree_free(&run->tree);
+    linger_free(&run->linger);
     meter_close(&run->meter);
     journal_close(&run->journal);
     secrets_free(run->secrets);

@@ -17,6 +17,7 @@ void streams_init(struct run *run)
     run->out = OUTLET_CLOSED;
     run->err = OUTLET_CLOSED;
     run->logs[0] = run->logs[1] = LOG_UNUSED;
+    run->pty = PTY_UNUSED;
     run->helper_input = -1;
 }
 
@@ -24,6 +25,7 @@ void streams_free(struct run *run)
 {
     for (size_t i = 0; i < STREAM_COUNT; i++)
         pump_free(&run->pumps[i]);
+    pty_close(&run->pty);
     outlet_close(&run->out);
     outlet_close(&run->err);
     for (size_t i = 0; i < COUNT_OF(run->logs); i++)
@@ -48,26 +50,30 @@ static int pass_through(struct run *run, struct pump *pump, int fd, struct error
     pump->outlet = fd == STDOUT_FILENO ? &run->out : &run->err;
     pump->mask = run->masks_streams ? mask_stream_new(run->secrets) : NULL;
     int result = open_outlet(pump->outlet, fd, error);
-    return result < 0 ? result : pump_open(pump, error);
+    if (result < 0 || (isatty(fd) && run->pty.screen < 0 && pty_open(&run->pty, fd, pump)))
+        return result;
+    return pump_open(pump, error);
 }
 
+/* /dev/null has no order to keep. */
 static bool outputs_are_one(void)
 {
     struct stat out;
     struct stat err;
     return fd_is_inherited(STDOUT_FILENO) && fd_is_inherited(STDERR_FILENO) &&
            fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
-           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+           out.st_dev == err.st_dev && out.st_ino == err.st_ino &&
+           (!S_ISCHR(out.st_mode) || isatty(STDOUT_FILENO));
 }
 
-/* Streams that go to one place share a pipe, which keeps their order, unless a tail needs stderr
- * apart. */
-static int mask_both(struct run *run, struct pump *out, struct pump *err, struct error *error)
+/* Streams that go to one place share a pipe, which keeps their order. A tail then has both. */
+static int pass_streams(struct run *run, struct pump *out, struct pump *err, struct error *error)
 {
-    run->merges_streams = !err->tail && outputs_are_one();
+    run->merges_streams = outputs_are_one();
     int result = pass_through(run, err, STDERR_FILENO, error);
-    return result < 0 || run->merges_streams ? result
-                                             : pass_through(run, out, STDOUT_FILENO, error);
+    if (result < 0 || run->merges_streams || !run->masks_streams)
+        return result;
+    return pass_through(run, out, STDOUT_FILENO, error);
 }
 
 static int open_for_helper(struct run *run, struct error *error)
@@ -89,14 +95,13 @@ int streams_open(struct run *run, struct error *error)
         return open_for_helper(run, error);
     if (run->options->trial)
         return trial_open_logs(run, false, error);
-    /* A pipe in place of a terminal would make a shell non-interactive. */
+    /* A terminal is inherited unless it must be masked, which a tail alone is not worth. */
     struct pump *err = &run->pumps[STREAM_ERR];
     if ((run->options->receipt || run_is_served(run)) && fd_is_inherited(STDERR_FILENO) &&
         (run->masks_streams || !isatty(STDERR_FILENO)))
         err->tail = run->tail = tail_new((size_t)run->options->tail);
-    if (run->masks_streams)
-        return mask_both(run, &run->pumps[STREAM_OUT], err, error);
-    return err->tail ? pass_through(run, err, STDERR_FILENO, error) : 0;
+    return run->masks_streams || err->tail ? pass_streams(run, &run->pumps[STREAM_OUT], err, error)
+                                           : 0;
 }
 
 int streams_open_guest(struct run *run, struct error *error)
@@ -105,7 +110,7 @@ int streams_open_guest(struct run *run, struct error *error)
         return trial_open_logs(run, true, error);
     if (!run->masks_streams)
         return 0;
-    return mask_both(run, &run->pumps[STREAM_GUEST_OUT], &run->pumps[STREAM_GUEST_ERR], error);
+    return pass_streams(run, &run->pumps[STREAM_GUEST_OUT], &run->pumps[STREAM_GUEST_ERR], error);
 }
 
 void streams_let_go(struct run *run, bool keep_input)
@@ -126,6 +131,7 @@ void streams_let_go(struct run *run, bool keep_input)
 void streams_stand_by(struct run *run, bool keep_input)
 {
     streams_let_go(run, keep_input);
+    pty_close(&run->pty);
     outlet_close(&run->out);
     run->pumps[STREAM_OUT].outlet = NULL;
 }
@@ -156,6 +162,7 @@ void streams_watch(struct run *run, struct loop *loop)
 {
     watch_outlet(&run->out, loop);
     watch_outlet(&run->err, loop);
+    pty_watch(&run->pty, loop);
     for (size_t i = 0; i < STREAM_COUNT; i++)
         pump_watch(&run->pumps[i], loop);
 }
@@ -166,8 +173,11 @@ void streams_settle(struct run *run)
         struct pump *pump = &run->pumps[i];
         struct outlet *outlet = pump->outlet;
         if (outlet && outlet->failure) {
+            run->has_lost_output = streams_have_lost_output(run);
             pump->outlet = NULL;
             pump_finish(pump);
+            if (pump->is_terminal)
+                pty_close(&run->pty);
             link_send(run->link, (struct message){.type = MESSAGE_DROP, .value = i});
             if (outlet_has_failed(outlet))
                 streams_say(run, "cannot write the command's output: %s",
@@ -191,6 +201,16 @@ void streams_finish(struct run *run)
     for (size_t i = 0; i < STREAM_COUNT; i++)
         pump_finish(&run->pumps[i]);
     run->progress->holds_output = streams_pending(run) > 0;
+}
+
+bool streams_have_lost_output(const struct run *run)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        const struct pump *pump = &run->pumps[i];
+        if (pump->has_passed_on && pump->outlet && outlet_has_failed(pump->outlet))
+            return true;
+    }
+    return run->has_lost_output || outlet_has_failed(&run->out);
 }
 
 size_t streams_pending(const struct run *run)

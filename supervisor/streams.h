@@ -33,6 +33,10 @@ void streams_catch_up(struct run *run);
 /* Catches up, and ends every stream. */
 void streams_finish(struct run *run);
 
+/* Whether a write of the command's output failed, for another reason than that its reader had gone.
+ */
+bool streams_have_lost_output(const struct run *run);
+
 /* How many bytes are waiting for a reader. */
 size_t streams_pending(const struct run *run);
 

@@ -42,14 +42,19 @@ void receipt_put_masked(struct json_writer *writer, const char *key, const char 
     json_put_text(writer, key, text ? buf_text(&masked) : NULL);
 }
 
+static void put_words(struct json_writer *writer, const char *key, const struct texts *argv,
+                      struct secrets *secrets)
+{
+    json_begin_array(writer, key);
+    for (size_t i = 0; i < argv->count; i++)
+        receipt_put_masked(writer, NULL, argv->items[i], mask_message, secrets);
+    json_end_array(writer);
+}
+
 char *receipt_argv(const struct texts *argv, struct secrets *secrets)
 {
     struct buf text = {0};
-    struct json_writer writer = {.out = &text};
-    json_begin_array(&writer, NULL);
-    for (size_t i = 0; i < argv->count; i++)
-        receipt_put_masked(&writer, NULL, argv->items[i], mask_message, secrets);
-    json_end_array(&writer);
+    put_words(&(struct json_writer){.out = &text}, NULL, argv, secrets);
     return buf_take(&text);
 }
 
@@ -120,6 +125,18 @@ char *receipt_story(const struct story *story, struct secrets *secrets)
     return buf_take(&text);
 }
 
+static void put_evidence(struct json_writer *writer, const struct evidence *evidence,
+                         struct secrets *secrets)
+{
+    put_words(writer, "argv", &evidence->argv, secrets);
+    receipt_put_masked(writer, "cwd", evidence->directory, mask_message, secrets);
+    json_put_integer(writer, "age_ms", evidence->age / MILLISECOND);
+    json_begin_array(writer, "ports");
+    for (size_t i = 0; i < evidence->ports.count; i++)
+        json_put_raw(writer, NULL, evidence->ports.items[i]);
+    json_end_array(writer);
+}
+
 static void put_thing(struct json_writer *writer, const struct thing *thing,
                       struct secrets *secrets)
 {
@@ -131,6 +148,12 @@ static void put_thing(struct json_writer *writer, const struct thing *thing,
     receipt_put_masked(writer, "remedy", thing->remedy, mask_secrets, secrets);
     if (thing->detail)
         receipt_put_masked(writer, "detail", thing->detail, mask_message, secrets);
+    if (thing->evidence)
+        put_evidence(writer, thing->evidence, secrets);
+    if (thing->image)
+        receipt_put_masked(writer, "image", thing->image, mask_message, secrets);
+    if (thing->status)
+        json_put_text(writer, "container_state", thing->status);
     json_end_object(writer);
 }
 

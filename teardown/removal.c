@@ -36,6 +36,8 @@ static void recall(struct work *work, const struct record *record)
         struct thing *thing =
             things_add(&work->known, THING_REMAINING, kind, id, record_get(record, "name"));
         thing->mark = text_copy(record_get(record, "mark"));
+        thing->image = text_copy(record_get(record, "image"));
+        thing->status = text_copy(record_get(record, "status"));
         thing->routine = record_get(record, "routine") != NULL;
     }
 }
@@ -51,6 +53,8 @@ static void write_down(const struct work *work, const char *what, const struct t
         record_add(&record, "id", thing->id);
         record_add_text(&record, "name", thing->name);
         record_add(&record, "mark", thing->mark);
+        record_add_text(&record, "image", thing->image);
+        record_add(&record, "status", thing->status);
         record_add(&record, "routine", thing->routine ? "1" : NULL);
     }
     journal_append(work->context->journal, &record, JOURNAL_VOLATILE, NULL);

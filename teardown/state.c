@@ -11,6 +11,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/base/units.h"
 #include "helper/base/walk.h"
 
 #define RUN_ID_ALPHABET "0123456789abcdefghjkmnpqrstvwxyz"
@@ -18,13 +19,18 @@
 
 #define BELOW_HOME "/.local/state/custody"
 
-static char *directory_from_environment(void)
+static bool is_chosen(void)
 {
     const char *chosen = getenv("CUSTODY_STATE_DIR");
+    return chosen && *chosen;
+}
+
+static char *directory_from_environment(void)
+{
     const char *base = getenv("XDG_STATE_HOME");
     const char *home = getenv("HOME");
-    if (chosen && *chosen)
-        return path_absolute(chosen);
+    if (is_chosen())
+        return path_absolute(getenv("CUSTODY_STATE_DIR"));
     if (base && *base == '/')
         return TEXT_JOIN(base, "/custody");
     return home && *home == '/' ? TEXT_JOIN(home, BELOW_HOME) : NULL;
@@ -36,14 +42,38 @@ bool state_needs_user_database(void)
     return !directory;
 }
 
+/* Whether it is there to be written, or this user could make it. */
+static bool is_usable(const char *directory)
+{
+    AUTO_FREE char *path = text_copy(directory);
+    while (access(path, W_OK) < 0) {
+        if (errno != ENOENT)
+            return errno != EACCES && errno != EROFS && errno != ENOTDIR;
+        text_replace(&path, path_parent(path));
+    }
+    return true;
+}
+
+/* It depends on nothing in the environment, so that a sweep by the same user finds it. */
+static char *directory_without_home(void)
+{
+    static const char *const places[] = {"/var/tmp", "/tmp", "/dev/shm"};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (access(places[i], W_OK) == 0)
+            return TEXT_JOIN(places[i], "/custody-state-", number_text(geteuid()).text);
+    return NULL;
+}
+
 char *state_directory(struct error *error)
 {
     char *directory = directory_from_environment();
     const struct passwd *user = directory ? NULL : getpwuid(geteuid());
     if (user)
-        return TEXT_JOIN(user->pw_dir, BELOW_HOME);
+        directory = TEXT_JOIN(user->pw_dir, BELOW_HOME);
+    if (!directory || (!is_chosen() && !is_usable(directory)))
+        text_replace(&directory, directory_without_home());
     if (!directory)
-        error_set(error, ENOENT, "there is no home folder to keep the journal in (" ELSEWHERE ")");
+        error_set(error, ENOENT, "there is no writable folder for the journal (" ELSEWHERE ")");
     return directory;
 }
 

@@ -7,7 +7,8 @@
 #define RUN_ID_LENGTH 16
 #define ENTRY_SUFFIX ".run"
 
-/* Its absolute path for this process, to be freed; NULL if there is no home to put it in. */
+/* Its absolute path for this process, to be freed; for a user with no home that can be written, it
+ * is in a temporary folder. NULL if there is none of those either. */
 char *state_directory(struct error *error);
 
 /* Whether the environment does not say where it is. */

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #define LEFTOVERS_SHOWN 20
+#define LEAKS_NAMED 3
+#define LONGEST_COMMAND 60
 #define LONG_ID 64
 
 void summary_of_thing(const struct thing *thing, struct buf *out)
@@ -36,6 +38,44 @@ void summary_of_leaks(const struct outcome *outcome, struct buf *out)
             separator = ", ";
         }
     }
+}
+
+static void name_process(const struct thing *thing, struct secrets *secrets, struct buf *out)
+{
+    const struct evidence *evidence = thing->evidence;
+    AUTO_BUF line = {0};
+    for (size_t i = 0; i < evidence->argv.count; i++) {
+        buf_add_text(&line, i ? " " : "");
+        mask_message(secrets, evidence->argv.items[i], strlen(evidence->argv.items[i]), &line);
+    }
+    size_t shown = strcspn(buf_text(&line), "\n");
+    if (shown > LONGEST_COMMAND)
+        for (shown = LONGEST_COMMAND; shown > 0 && (line.data[shown] & 0xC0) == 0x80;)
+            shown--;
+    buf_format(out, "%s%.*s%s (pid %s", line.length ? "" : thing->name, (int)shown, buf_text(&line),
+               shown < line.length ? "..." : "", thing->id);
+    for (size_t i = 0; i < evidence->ports.count && i < LEAKS_NAMED; i++)
+        buf_format(out, "%s%s", i ? " " : ", port ", evidence->ports.items[i]);
+    buf_add_byte(out, ')');
+}
+
+void summary_of_first_leaks(const struct outcome *outcome, struct secrets *secrets, struct buf *out)
+{
+    size_t named = 0;
+    for (size_t i = 0; i < outcome->things.count && named < LEAKS_NAMED; i++) {
+        const struct thing *thing = outcome->things.items[i];
+        if (thing->state != THING_REMOVED || thing->routine || !thing->name)
+            continue;
+        buf_add_text(out, named++ ? ", " : ": ");
+        if (thing->evidence)
+            name_process(thing, secrets, out);
+        else if (thing->image && thing->status)
+            buf_format(out, "%s (%s, %s)", thing->name, thing->image, thing->status);
+        else
+            buf_add_text(out, thing->name);
+    }
+    if (named > 0 && outcome_leaks(outcome, NULL) > named)
+        buf_add_text(out, ", ...");
 }
 
 void summary_of_leftovers(const struct outcome *outcome, struct buf *out)

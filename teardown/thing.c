@@ -13,6 +13,11 @@ void things_free(struct things *things)
         free(thing->mark);
         free(thing->detail);
         free(thing->remedy);
+        if (thing->evidence)
+            evidence_free(thing->evidence);
+        free(thing->evidence);
+        free(thing->image);
+        free(thing->status);
         free(thing);
     }
     free(things->items);
@@ -40,12 +45,23 @@ struct thing *things_add(struct things *things, enum thing_state state, const ch
     return thing;
 }
 
+void thing_set_evidence(struct thing *thing, const struct evidence *evidence)
+{
+    if (evidence) {
+        thing->evidence = memory_new(sizeof *evidence);
+        evidence_copy(thing->evidence, evidence);
+    }
+}
+
 struct thing *things_add_copy(struct things *things, const struct thing *thing)
 {
     struct thing *copy = things_add(things, thing->state, thing->kind, thing->id, thing->name);
     copy->mark = text_copy(thing->mark);
     copy->detail = text_copy(thing->detail);
     copy->remedy = text_copy(thing->remedy);
+    thing_set_evidence(copy, thing->evidence);
+    copy->image = text_copy(thing->image);
+    copy->status = text_copy(thing->status);
     copy->routine = thing->routine;
     copy->hopeless = thing->hopeless;
     return copy;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "helper/base/hash_index.h"
+#include "helper/evidence.h"
 
 enum thing_state {
     THING_REMAINING, /* it is there, and it is the run's */
@@ -18,6 +19,9 @@ struct thing {
     char *mark;   /* tells it from a later thing with the same id, such as a start time */
     char *detail; /* why it remains, or is unknown */
     char *remedy; /* a shell command */
+    struct evidence *evidence; /* for a process */
+    char *image;               /* for a container */
+    char *status;              /* the engine's word for a container's state, such as "exited" */
     enum thing_state state;
     bool routine;  /* custody made it and always meant to remove it, so it is no leak */
     bool hopeless; /* it is unknown, and no retry could change that */
@@ -36,6 +40,9 @@ void things_free(struct things *things);
 struct thing *things_add(struct things *things, enum thing_state state, const char *kind,
                          const char *id, const char *name);
 struct thing *things_add_copy(struct things *things, const struct thing *thing);
+
+/* Gives a copy of `evidence`, which may be NULL, to a thing that has none. */
+void thing_set_evidence(struct thing *thing, const struct evidence *evidence);
 
 /* The first thing with this kind and id, or NULL. */
 struct thing *things_find(const struct things *things, const char *kind, const char *id);

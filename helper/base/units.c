@@ -61,7 +61,8 @@ static bool parse_scaled(const char *text, const struct unit *units, size_t coun
 bool parse_duration(const char *text, usec_t *duration)
 {
     static const struct unit units[] = {
-        {"", SECOND}, {"ms", MILLISECOND}, {"s", SECOND}, {"m", 60 * SECOND}, {"h", 3600 * SECOND},
+        {"", SECOND},       {"ms", MILLISECOND},  {"s", SECOND},
+        {"m", 60 * SECOND}, {"h", 3600 * SECOND}, {"d", 86400 * SECOND},
     };
     return parse_scaled(text, units, COUNT_OF(units), strcmp, duration);
 }

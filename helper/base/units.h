@@ -15,7 +15,7 @@ struct number_text {
 };
 struct number_text number_text(int64_t number);
 
-/* 200ms, 1.5s, 2m, 1h, or bare seconds. */
+/* 200ms, 1.5s, 2m, 1h, 1d, or bare seconds. */
 bool parse_duration(const char *text, usec_t *duration);
 
 /* Bytes, or 64K, 512M, 2G, 1T in powers of 1024. */

@@ -33,11 +33,11 @@ static void refuse(struct slot *slot, const struct error *error)
 }
 
 /* The relay, a sandbox's launcher and a PID namespace all hang on a front. A way to an engine,
- * such as an ssh login, lasts as long as the process. */
+ * such as an ssh login, lasts as long as the process, and a kept process stays its child. */
 static bool can_run_alone(const struct options *options)
 {
     return options->command == COMMAND_RUN && !options_use_docker(options) &&
-           options->containment != CONTAIN_PIDNS;
+           options->containment != CONTAIN_PIDNS && options->kept_processes.count == 0;
 }
 
 /* Returns whether the worker goes on. */
@@ -167,6 +167,7 @@ static _Noreturn void guard(const struct slot_setup *setup, int channel)
 {
     struct slot slot = {setup, .channel = {.fd = channel, .id = "slot"}};
     struct error error;
+    process_name_as_custody();
     int signals = settle_in(&slot, &error) < 0 ? -1 : signals_capture(&error);
     pid_t worker = signals < 0 ? -1 : fork();
     if (worker == 0) {

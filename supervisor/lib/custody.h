@@ -39,7 +39,7 @@ extern "C" {
 typedef struct custody_options custody_options;
 typedef struct custody_run custody_run;
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "0.2.0". */
 const char *custody_version(void);
 
 /* Options

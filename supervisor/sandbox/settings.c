@@ -15,7 +15,8 @@ static const char *const hold_options[] = {"hold", "idle", "exec", "exec-timeout
 static bool depends_on_backend(const char *name)
 {
     AUTO_TEXTS surroundings = {0};
-    texts_split(&surroundings, "user drop-caps no-new-privs clear-env tmpdir keep-fd docker", " ");
+    texts_split(&surroundings,
+                "user drop-caps no-new-privs clear-env tmpdir keep-fd keep-process docker", " ");
     for (size_t i = 0; i < RESOURCE_COUNT; i++)
         texts_add(&surroundings, resource_names[i].option);
     for (size_t i = 0; i < COUNT_OF(hold_options); i++)

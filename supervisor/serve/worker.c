@@ -171,6 +171,7 @@ void worker_run(struct request *request, const char *line, int channel, bool is_
 {
     struct error error;
     setsid();
+    process_name_as_custody();
     if (shed_descriptors(request, &channel, &error) < 0)
         _exit(refuse(&(struct channel){.fd = channel, .id = request->id}, request, "refused",
                      error.text));

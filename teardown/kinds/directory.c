@@ -13,6 +13,9 @@
 #include "helper/erase.h"
 #include "teardown/place.h"
 
+/* What ssh, Python's multiprocessing and Chromium add to a folder's path to name a socket. */
+#define SOCKET_ROOM 48
+
 struct directory {
     const struct release_context *context;
     const char *path;
@@ -26,22 +29,22 @@ char *directory_path(const char *run, const char *purpose)
     return text_format("%s/custody-%s-%s", base, purpose, run);
 }
 
+static bool can_use_tmp(void)
+{
+    return access("/tmp", W_OK) == 0 && walk_is_safe("/tmp");
+}
+
 /* Whether another user could swap a folder in it for their own, which in /tmp they could not. */
 static bool is_exposed(const char *base)
 {
-    return access(base, W_OK) == 0 && !walk_is_safe(base) && access("/tmp", W_OK) == 0 &&
-           walk_is_safe("/tmp");
+    return access(base, W_OK) == 0 && !walk_is_safe(base) && can_use_tmp();
 }
 
 char *directory_path_for_sockets(const char *run, const char *purpose)
 {
-    /* ssh, for one, adds a long suffix to the name that it is given. */
-    enum {
-        ROOM = 32
-    };
     char *path = directory_path(run, purpose);
     AUTO_FREE char *base = path_parent(path);
-    if (strlen(path) + ROOM > SOCKET_PATH_MAX || is_exposed(base))
+    if (strlen(path) + SOCKET_ROOM > SOCKET_PATH_MAX || is_exposed(base))
         text_replace(&path, text_format("/tmp%s", strrchr(path, '/')));
     return path;
 }
@@ -58,13 +61,26 @@ int directory_make(const char *path, struct error *error)
     return 0;
 }
 
-int directory_create(struct journal *journal, const char *path, struct error *error)
+static int record_path(struct journal *journal, const char *path, struct error *error)
 {
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, directory_kind.name, strrchr(path, '/') + 1, "directories");
     record_add_text(&record, "path", path);
-    int result = journal_append(journal, &record, JOURNAL_VOLATILE, error);
+    return journal_append(journal, &record, JOURNAL_VOLATILE, error);
+}
+
+int directory_create(struct journal *journal, const char *path, struct error *error)
+{
+    int result = record_path(journal, path, error);
     return result < 0 ? result : directory_make(path, error);
+}
+
+char *directory_shorten(struct journal *journal, const char *path)
+{
+    if (strlen(path) + SOCKET_ROOM <= SOCKET_PATH_MAX || !can_use_tmp())
+        return NULL;
+    AUTO_FREE char *link = TEXT_JOIN("/tmp/custody-", journal->run);
+    return record_path(journal, link, NULL) < 0 || symlink(path, link) < 0 ? NULL : text_copy(link);
 }
 
 static void *open_directory(const struct holding *holding, const struct release_context *context)

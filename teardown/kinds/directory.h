@@ -15,5 +15,9 @@ char *directory_path_for_sockets(const char *run, const char *purpose);
 /* Makes a folder that is already recorded, with mode 0700. */
 int directory_make(const char *path, struct error *error);
 
+/* If the path of a folder leaves little room in the name of a socket inside it, records and makes a
+ * short link to it in /tmp. Returns the link's path, to be freed, or NULL. */
+char *directory_shorten(struct journal *journal, const char *path);
+
 /* Records the folder, and then makes it with mode 0700. */
 int directory_create(struct journal *journal, const char *path, struct error *error);

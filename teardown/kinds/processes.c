@@ -21,6 +21,9 @@ struct held {
     struct texts cgroups; /* that one, and those that measure and limit the run */
     bool hidden;          /* the run has a cgroup that is not among them */
     struct processes alive;
+    struct texts globs; /* of --keep-process */
+    struct keep keep;
+    struct processes kept;
     int unseen;     /* a negative errno, if it could not be told whether a cgroup is in sight */
     size_t removed; /* how many of `cgroups`, from the first, have been removed */
     bool waited;    /* the deadline for killing has been spent */
@@ -72,12 +75,40 @@ int processes_record(struct journal *journal, enum process_role role, pid_t pid,
     return journal_append(journal, &record, JOURNAL_VOLATILE, error);
 }
 
+int processes_record_choices(struct journal *journal, int stop_signal, const struct texts *kept,
+                             struct error *error)
+{
+    int result = 0;
+    for (size_t i = 0; i < kept->count + (stop_signal != SIGTERM) && result == 0; i++) {
+        AUTO_RECORD record = {0};
+        if (i < kept->count)
+            record_add_text(&record, "keep_process", kept->items[i]);
+        else
+            record_add_number(&record, "stop_signal", stop_signal);
+        result = journal_append(journal, &record, JOURNAL_VOLATILE, error);
+    }
+    return result;
+}
+
 struct thing *processes_add_thing(struct things *things, enum thing_state state,
-                                  const struct process *process)
+                                  const struct process *process, const struct evidence *evidence)
 {
     AUTO_FREE char *id = text_format("%d", process->pid);
     struct thing *thing = things_add(things, state, "process", id, process->name);
     thing->mark = text_format("%lld", (long long)process->start);
+    thing_set_evidence(thing, evidence);
+    return thing;
+}
+
+static struct thing *add_live(struct things *found, enum thing_state state,
+                              const struct process *process)
+{
+    struct evidence evidence = {0};
+    bool is_listed = found->count < TREE_MAX_LISTED;
+    if (is_listed)
+        evidence_gather(process, &evidence);
+    struct thing *thing = processes_add_thing(found, state, process, is_listed ? &evidence : NULL);
+    evidence_free(&evidence);
     return thing;
 }
 
@@ -99,10 +130,27 @@ static bool sees(struct held *held, const char *mount, const char *view)
     return seen == recorded;
 }
 
+static void recall_keep(struct held *held)
+{
+    const struct journal *journal = held->context->journal;
+    const struct record *keeper = journal_last(journal, "keeper");
+    held->keep = (struct keep){.globs = &held->globs,
+                               .since = record_number(keeper, "keeper_start", 0),
+                               .keeper = (pid_t)record_number(keeper, "keeper", 0)};
+    for (size_t i = 0, commands = 0; i < journal->count; i++) {
+        const struct record *record = journal->records[i];
+        if (record_get(record, "keep_process"))
+            texts_add(&held->globs, record_get(record, "keep_process"));
+        if (record_get(record, "leader") && commands < COUNT_OF(held->keep.commands))
+            held->keep.commands[commands++] = (pid_t)record_number(record, "leader", 0);
+    }
+}
+
 static void *open_held(const struct holding *holding, const struct release_context *context)
 {
     struct held *held = memory_new(sizeof *held);
     *held = (struct held){.holding = holding, .context = context, .place = PLACE_HERE};
+    recall_keep(held);
     if (!context->tree)
         held->place = place_of(journal_header(context->journal));
     if (sees(held, holding_get(holding, "cgroup_mount"), holding_get(holding, "cgroup_view")))
@@ -127,6 +175,8 @@ static void close_held(void *self)
 {
     struct held *held = self;
     processes_free(&held->alive);
+    processes_free(&held->kept);
+    texts_free(&held->globs);
     texts_free(&held->cgroups);
     free(held);
 }
@@ -136,6 +186,19 @@ static struct thing *doubt(struct things *found, const char *why)
     struct thing *thing = things_add(found, THING_UNKNOWN, "process", NULL, NULL);
     thing->detail = text_copy(why);
     return thing;
+}
+
+/* A process that is kept has to leave the run's cgroups, or they could not be removed. */
+static void set_kept_aside(struct held *held, struct processes *found)
+{
+    AUTO_PROCESSES kept = {0};
+    keep_take(&held->keep, found, &kept);
+    for (size_t i = 0; i < kept.count; i++) {
+        if (!processes_contain(&held->kept, kept.items[i].pid))
+            processes_add(&held->kept, &kept.items[i]);
+        for (size_t j = 0; j < held->cgroups.count && !held->context->dry_run; j++)
+            cgroup_evict(held->cgroups.items[j], kept.items[i].pid);
+    }
 }
 
 static int list_unless_removed(struct held *held)
@@ -157,12 +220,18 @@ static int take_census(struct held *held, const struct things *known)
     AUTO_PROCESSES before = held->alive;
     held->alive = (struct processes){0};
     held->removed = 0;
-    if (context->tree && !tree_is_empty(context->tree))
-        return tree_list(context->tree, &held->alive);
-    if (context->tree || context->contained)
-        return list_unless_removed(held);
     struct strays strays = {context, held->holding, &held->cgroups, known, &before};
-    return strays_find(&strays, &held->alive);
+    int result = 0;
+    if (!context->tree && !context->contained)
+        result = strays_find(&strays, &held->alive);
+    else if (context->tree && (keep_has_rules(&held->keep) || !tree_is_empty(context->tree)))
+        result = tree_list(context->tree, &held->alive);
+    set_kept_aside(held, &held->alive);
+    if (result < 0 || (context->tree ? !tree_is_empty(context->tree) : !context->contained))
+        return result;
+    result = list_unless_removed(held);
+    set_kept_aside(held, &held->alive);
+    return result;
 }
 
 /* With nobody in sight, what stands between that and the kernel's word that nobody is left. */
@@ -206,12 +275,15 @@ static enum look look(void *self, const struct things *known, struct things *fou
     for (size_t i = 0; i < held->alive.count; i++) {
         const struct process *process = &held->alive.items[i];
         bool refused = process_signal(process, 0) == -EPERM;
-        struct thing *thing = processes_add_thing(found, THING_REMAINING, process);
+        struct thing *thing = add_live(found, THING_REMAINING, process);
         if (refused)
             thing->detail = text_copy("it runs as another user");
         else if (!held->context->dry_run)
             thing->detail = text_copy("it outlived KILL, so it may be stuck in the kernel");
     }
+    for (size_t i = 0; i < held->kept.count; i++)
+        if (!process_wait(&held->kept.items[i], 0))
+            add_live(found, THING_KEPT, &held->kept.items[i]);
     if (result < 0) {
         AUTO_FREE char *why = text_format("cannot list processes: %s", strerror(-result));
         doubt(found, why);
@@ -244,7 +316,9 @@ static void remove_all(void *self, struct thing *const *things, size_t count)
     /* A live tree that is not empty has had its deadline already. */
     if (held->waited || (held->context->tree && !tree_is_empty(held->context->tree)))
         return;
-    signal_and_wait(held, SIGTERM, clock_after(SWEEP_GRACE));
+    const struct record *choice = journal_last(held->context->journal, "stop_signal");
+    signal_and_wait(held, (int)record_number(choice, "stop_signal", SIGTERM),
+                    clock_after(SWEEP_GRACE));
 
     usec_t deadline = clock_after(TREE_KILL_PATIENCE);
     const struct things none = {0};

@@ -27,6 +27,10 @@ enum process_role {
 int processes_record(struct journal *journal, enum process_role role, pid_t pid, int64_t before,
                      struct error *error);
 
-/* Adds a process to a list of things. */
+/* Before anything starts: what differs from the defaults in how a sweep is to end the processes. */
+int processes_record_choices(struct journal *journal, int stop_signal, const struct texts *kept,
+                             struct error *error);
+
+/* Adds a process to a list of things. `evidence` may be NULL. */
 struct thing *processes_add_thing(struct things *things, enum thing_state state,
-                                  const struct process *process);
+                                  const struct process *process, const struct evidence *evidence);

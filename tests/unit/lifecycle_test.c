@@ -4,16 +4,18 @@
 #include "supervisor/lifecycle.h"
 
 /* A letter a phase, in the order of the enum; in the grid, '.' is no change. */
-static const char letters[] = "PRAHGDSWIXKZ";
+static const char letters[] = "PRAHGgDSWILXCKZ";
 
 /* A column an event, in the order of the enum. */
 static const char *const grid[PHASE_COUNT] = {
-    [PHASE_PREPARING] = "RK........XXXXXX", [PHASE_RUNNING] = ".X...X....XXXXXX",
-    [PHASE_AWAITING] = ".XHWIX..I.IIIIII",  [PHASE_HOLDING] = ".....X....SSSSSS",
-    [PHASE_HOSTING] = ".....XS...DDDDDD",   [PHASE_DISMISSING] = ".....XS.SS......",
-    [PHASE_ASKING] = ".....X..II......",    [PHASE_WAITING] = ".....X..II......",
-    [PHASE_INSISTING] = ".....X..KK......", [PHASE_DRAINING] = ".......ZKK......",
-    [PHASE_KILLING] = ".......ZZ.......",   [PHASE_RELEASING] = "................",
+    [PHASE_PREPARING] = "RK.........XXXXXX",       [PHASE_RUNNING] = ".X...L.....XXXXXX",
+    [PHASE_AWAITING] = ".XHWIL...I.IIIIII",        [PHASE_HOLDING] = ".....L.....SSSSSS",
+    [PHASE_HOSTING] = ".....Xg....DDDDDD",         [PHASE_GUEST_LINGERING] = ".....L..SS.SSSSSS",
+    [PHASE_DISMISSING] = ".....XS..SS......",      [PHASE_ASKING] = ".....L...II......",
+    [PHASE_WAITING] = ".....L...II......",         [PHASE_INSISTING] = ".....L...CC......",
+    [PHASE_LINGERING] = ".......ZXXXXXXXXX",       [PHASE_DRAINING] = ".......Z.CC......",
+    [PHASE_KILLING_COMMAND] = ".......ZKKK......", [PHASE_KILLING] = ".......Z.Z.......",
+    [PHASE_RELEASING] = ".................",
 };
 
 Test(lifecycle, every_pair_of_phase_and_event)
@@ -88,6 +90,9 @@ Test(lifecycle, exit_statuses_apply_in_order)
     cr_assert_eq(status(exited, leaky), 121);
     cr_assert_eq(status(PLAIN(EVENT_SIGNAL), leaky), 0);
     cr_assert_eq(status(exited, fine), 3);
+    cr_assert_eq(status(exited, (struct result){.verified = true, .cut_off = true}), 124);
+    cr_assert_eq(status(exited, (struct result){.verified = true, .cut_off = true, .command = 3}),
+                 3);
     cr_assert_eq(status(HELPER(EVENT_HANDSHAKE_OK, EVENT_STOP, EVENT_COMMAND_EXITED), fine), 0);
     cr_assert_eq(status(HOST(EVENT_HANDSHAKE_OK, EVENT_GUEST_EXITED), fine), 4);
     cr_assert_eq(status(HOST(EVENT_HANDSHAKE_OK, EVENT_COMMAND_EXITED), fine), 1);
