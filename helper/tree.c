@@ -43,6 +43,7 @@ void tree_free(struct tree *tree)
     free(tree->evidence);
     tree->evidence = NULL;
     processes_free(&tree->ended);
+    processes_free(&tree->asked);
     free(tree->counted);
     tree->counted = NULL;
 }
@@ -272,7 +273,7 @@ static void leave_out_inner_runs(struct processes *all)
 
 /* The command's group goes in one call, which a fork cannot slip past. A member on the list shows
  * that its number has not been given to anybody else. */
-static void signal_group(struct tree *tree, const struct processes *all, int signal)
+static void signal_leaders_group(struct tree *tree, const struct processes *all, int signal)
 {
     tree->is_group_signalled = tree->leader_signalled == SIGNALLED_GROUP;
     if (tree->leader_signalled != SIGNALLED_NOBODY || keep_has_rules(&tree->keep))
@@ -285,9 +286,16 @@ static void signal_group(struct tree *tree, const struct processes *all, int sig
     }
 }
 
-/* A daemon that has only just been started may leave the group between the list and the signal. */
-static bool has_missed_group_signal(const struct tree *tree, const struct process *process)
+static bool has_been_asked(const struct tree *tree, pid_t pid, int signal)
 {
+    return signal == tree->asked_with && processes_contain(&tree->asked, pid);
+}
+
+/* A daemon that has only just been started may leave the group between the list and the signal. */
+static bool is_owed_signal(const struct tree *tree, const struct process *process, int signal)
+{
+    if (has_been_asked(tree, process->pid, signal))
+        return false;
     if (tree->leader_signalled != SIGNALLED_NOBODY && process->pid == tree->leader)
         return false;
     if (!tree->is_group_signalled || process->group != tree->leader)
@@ -303,6 +311,31 @@ void tree_signal_leader(struct tree *tree, int signal, bool with_group)
     kill(-tree->leader, SIGCONT);
 }
 
+void tree_signal_group(struct tree *tree, pid_t group, int signal, bool only_first)
+{
+    AUTO_PROCESSES all = {0};
+    list_quickly(tree, &all);
+    leave_out_inner_runs(&all);
+    if (signal != tree->asked_with)
+        processes_free(&tree->asked);
+    tree->asked_with = signal;
+    bool is_at_once = !only_first && tree->asked.count == 0 && !keep_has_rules(&tree->keep);
+    pid_t self = getpid();
+    for (size_t i = 0; i < all.count; i++) {
+        const struct process *process = &all.items[i];
+        bool is_meant = only_first ? process->pid == group : getpgid(process->pid) == group;
+        if (!is_meant || has_been_asked(tree, process->pid, signal))
+            continue;
+        processes_add(&tree->asked, process);
+        if (!is_at_once)
+            send_and_wake(process, signal, self);
+    }
+    if (is_at_once && tree->asked.count > 0) {
+        kill(-group, signal);
+        kill(-group, SIGCONT);
+    }
+}
+
 void tree_signal(struct tree *tree, int signal)
 {
     /* Listed before anything is signalled, so that what a handler starts is left to finish. */
@@ -311,10 +344,10 @@ void tree_signal(struct tree *tree, int signal)
     leave_out_inner_runs(&all);
     note_all_ended(tree, &all);
 
-    signal_group(tree, &all, signal);
+    signal_leaders_group(tree, &all, signal);
     pid_t self = getpid();
     for (size_t i = 0; i < all.count; i++)
-        if (has_missed_group_signal(tree, &all.items[i]))
+        if (is_owed_signal(tree, &all.items[i], signal))
             send_and_wake(&all.items[i], signal, self);
 }
 
@@ -332,9 +365,9 @@ bool tree_signal_crowd(struct tree *tree, int signal)
         if (tree->ended.count == TREE_MAX_LISTED || process_read(member.pid, &member) == 0)
             note_ended(tree, &member);
     }
-    signal_group(tree, &members, signal);
+    signal_leaders_group(tree, &members, signal);
     for (size_t i = 0; i < members.count; i++)
-        if (has_missed_group_signal(tree, &members.items[i]))
+        if (is_owed_signal(tree, &members.items[i], signal))
             crowd_signal(&crowd, members.items[i].pid, signal);
     return true;
 }
@@ -352,7 +385,7 @@ void tree_signal_strays(struct tree *tree, int signal)
         if (processes_contain(&members, process->pid) || is_counted(tree, process->pid))
             continue;
         note_ended(tree, process);
-        if (has_missed_group_signal(tree, process))
+        if (is_owed_signal(tree, process, signal))
             send_and_wake(process, signal, getpid());
     }
 }

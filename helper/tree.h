@@ -34,6 +34,8 @@ struct tree {
     int64_t since;                   /* with no mark: children older than this are strangers */
     struct keep keep;                /* these are neither signalled nor waited for */
     enum leader_signalled leader_signalled;
+    struct processes asked; /* those that tree_signal_group() has sent `asked_with` */
+    int asked_with;
     struct processes ended;    /* the first of those that had to be signalled */
     struct evidence *evidence; /* one for each of `ended` */
     size_t ended_count;
@@ -72,6 +74,10 @@ int tree_list(const struct tree *tree, struct processes *processes);
 
 /* Sends `signal` and then CONT to the leader alone, or with its group. */
 void tree_signal_leader(struct tree *tree, int signal, bool with_group);
+
+/* Sends `signal` and then CONT to a group other than the leader's, or only to the first process of
+ * that group. None of them is sent the same signal again. */
+void tree_signal_group(struct tree *tree, pid_t group, int signal, bool only_first);
 
 /* Sends `signal` and then CONT to each process that has not had it, once. */
 void tree_signal(struct tree *tree, int signal);

@@ -40,28 +40,24 @@ static int guest_signal(const struct run *run)
     return run->progress->signal ? run->progress->signal : SIGTERM;
 }
 
+static void signal_rest_of_guests_group(struct run *run)
+{
+    run->progress->rest_due = 0;
+    tree_signal_group(&run->tree, run->progress->guest.pid, guest_signal(run), false);
+}
+
 void stopping_ask_guest(struct run *run, usec_t grace)
 {
     struct progress *progress = run->progress;
-    if (!goes_to_command_first(run) || progress->signal_from_terminal) {
-        signal_group(&progress->guest, guest_signal(run));
-    } else if (child_is_running(&progress->guest)) {
+    if (!child_is_running(&progress->guest))
+        return;
+    if (goes_to_command_first(run) && !progress->signal_from_terminal) {
         progress->rest_due = clock_after(grace / 2);
-        kill(progress->guest.pid, guest_signal(run));
-        kill(-progress->guest.pid, SIGCONT);
+        tree_signal_group(&run->tree, progress->guest.pid, guest_signal(run), true);
+    } else {
+        signal_rest_of_guests_group(run);
     }
-}
-
-static void signal_rest_of_guests_group(struct run *run)
-{
-    pid_t guest = run->progress->guest.pid;
-    AUTO_PROCESSES all = {0};
-    run->progress->rest_due = 0;
-    tree_list(&run->tree, &all);
-    keep_take(&run->tree.keep, &all, NULL);
-    for (size_t i = 0; i < all.count; i++)
-        if (all.items[i].group == guest && all.items[i].pid != guest)
-            process_signal_and_wake(&all.items[i], guest_signal(run));
+    kill(-progress->guest.pid, SIGCONT);
 }
 
 void stopping_ask_helper(struct run *run)
