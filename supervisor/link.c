@@ -45,7 +45,7 @@ struct message link_interpret(struct requests *requests, const struct signalfd_s
     /* Such as the PIPE of a failed write, or the CONT that the front sent to its whole job. */
     if (number == SIGCHLD || signal->ssi_pid == (unsigned)getpid())
         return (struct message){.type = MESSAGE_NONE};
-    if (numbers_contain(requests->passed, number))
+    if (requests->passed && numbers_contain(requests->passed, number))
         return (struct message){.type = MESSAGE_PASS, .value = number};
     if (signals_ask_to_end(number))
         return request_end(requests, signal);

@@ -40,7 +40,7 @@ int link_receive(int link, struct message *message);
 
 /* The requests to end that one process has had. Start from {0}. */
 struct requests {
-    const struct numbers *passed; /* signals that are passed on instead */
+    const struct numbers *passed; /* signals that are passed on instead, or NULL */
     usec_t last_time;             /* 0 before the first */
     unsigned last_signal;
     unsigned last_sender;
