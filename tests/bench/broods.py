@@ -38,6 +38,11 @@ def bubblewrap(bench: Bench) -> list[str]:
     return [bench.program("bwrap"), *options, "--"]
 
 
+def without_lingering(bench: Bench) -> list[str]:
+    """The release alone is timed, not the wait that shows a brood to be idle."""
+    return [bench.custody, "run", "--linger", "0", "--"]
+
+
 @contextlib.contextmanager
 def held(command: list[str]) -> Iterator[Job]:
     """Starts a command that prints a line when it is ready, and exits when its input ends."""

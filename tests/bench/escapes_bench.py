@@ -23,7 +23,7 @@ ENDINGS = {
 
 
 def supervisors(bench):
-    custody = [bench.custody, "run", "--grace", "20ms", "--contain"]
+    custody = [bench.custody, "run", "--grace", "20ms", "--linger", "20ms", "--contain"]
     as_user = ["--map-root-user"] if os.geteuid() else []
     return {
         "auto": [*custody, "auto", "--"],

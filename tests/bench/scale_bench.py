@@ -18,6 +18,7 @@ from broods import (
     held,
     ms_to_end,
     reap_all,
+    without_lingering,
 )
 from fleets import ms_of, ms_with_custody
 from measure import Bench, interleaved_medians
@@ -117,7 +118,7 @@ def compare_sweeps(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     for shape in SHAPES:
-        release = partial(ms_to_release, [bench.custody, "run", "--"], bench, shape)
+        release = partial(ms_to_release, without_lingering(bench), bench, shape)
         compare(bench, f"processes {shape}", release, PROCESSES)
     compare_sweeps(bench)
     if has_engine():

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from broods import SHAPES, brood, bubblewrap, end_input, ms_to_end
+from broods import SHAPES, brood, bubblewrap, end_input, ms_to_end, without_lingering
 from measure import Bench, interleaved_medians
 
 PROCESSES = 1000
@@ -13,7 +13,7 @@ ENDINGS = {"TERM": lambda job: job.terminate(), "exit": end_input}
 
 def run(bench: Bench) -> None:
     print("  together: in the command's process group; apart: each in a session of its own")
-    supervisors = {"bubblewrap": bubblewrap(bench), "custody run": [bench.custody, "run", "--"]}
+    supervisors = {"bubblewrap": bubblewrap(bench), "custody run": without_lingering(bench)}
     for shape in SHAPES:
         tree = brood(bench, PROCESSES, shape)
         for ending, end in ENDINGS.items():

@@ -7,6 +7,7 @@ enum {
     MOMENT_BITS = 18,  /* up to 262 ms, by when every escape is under way */
     RELEASE_BITS = 15, /* up to 33 ms, which is past the grace */
     CONTAINER_ODDS = 100,
+    FINISHING_ODDS = 6,
 };
 
 const char *const mode_names[MODE_COUNT] = {"cgroup", "subreaper", "pidns"};
@@ -52,6 +53,8 @@ struct plan plan_draw(uint64_t seed, const struct means *means)
     plan.elder = below(&state, 4) == 0;
     plan.container = below(&state, CONTAINER_ODDS) == 0 && means->containers;
     plan.as_user = below(&state, 2) && geteuid() == 0 && !plan.container;
+    if (below(&state, FINISHING_ODDS) == 0)
+        plan.escape = NULL;
 
     if ((plan.mode == MODE_CGROUP && !means->cgroup) ||
         (plan.mode == MODE_PIDNS && !(plan.as_user ? means->user_pidns : means->pidns)))
@@ -61,8 +64,9 @@ struct plan plan_draw(uint64_t seed, const struct means *means)
 
 void plan_print(const struct plan *plan, FILE *stream)
 {
-    fprintf(stream, "seed %" PRIu64 ": %s, %s, %s at %ld us", plan->seed, plan->escape,
-            mode_names[plan->mode], ending_names[plan->ending], plan->moment_us + plan->release_us);
+    fprintf(stream, "seed %" PRIu64 ": %s, %s, %s at %ld us", plan->seed,
+            plan->escape ? plan->escape : "finishing", mode_names[plan->mode],
+            ending_names[plan->ending], plan->moment_us + plan->release_us);
     if (plan->release_us)
         fprintf(stream, ", after an exit at %ld us", plan->moment_us);
     fprintf(stream, "%s%s%s%s\n", plan->as_user ? ", as a user" : "",

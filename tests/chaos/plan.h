@@ -32,7 +32,7 @@ struct means {
 
 struct plan {
     uint64_t seed;
-    const char *escape;
+    const char *escape; /* NULL: a child that finishes with the output, and ends by itself */
     enum mode mode;
     enum ending ending;
     long moment_us;  /* from the exec of custody; with a container, from when that is up */

@@ -201,6 +201,9 @@ static enum round_result judge(struct round *round)
     }
     expect(round, observe_until(round, is_childless, SETTLING_US), "a process is left");
     expect(round, !unverified, "the release was not verified");
+    expect(round,
+           plan->escape || plan->ending != END_EXIT || (round->status == 0 && exists(FINISHED)),
+           "a child was not left to finish");
     expect(round, !exists("gave-up"), "the escape ended by itself");
     expect(round, round->verified || !exists(LOCK), "there is no verified receipt");
     expect(round, !exists(ENTRIES), "a journal entry is left");

@@ -72,6 +72,12 @@ static _Noreturn void become_custody(const struct stage *stage, char *const *wor
 
 #define ON_OLD_KERNEL "refuse", "clone3,pidfd_open,pidfd_send_signal,close_range"
 
+/* Its child has most of its work still to do when the command exits. */
+#define FINISHING                                                                                  \
+    "mkfifo pipe; mark " LOCK                                                                      \
+    " sh -c 'sort -r | gzip | gzip -d | grep -c . | grep -qx 20000 && : >" FINISHED                \
+    "' <pipe & exec >pipe; seq 20000; exec cat"
+
 static _Noreturn void become_front(const struct stage *stage)
 {
     const struct plan *plan = stage->plan;
@@ -82,10 +88,16 @@ static _Noreturn void become_front(const struct stage *stage)
                  "docker run -d --network none --name %s -l custody.chaos=$CUSTODY_RUN " IMAGE
                  " && : >" CONTAINER_UP ";",
                  stage->container);
-    snprintf(script, sizeof script, "%s mark " LOCK " escape %s & exec cat", docker, plan->escape);
+    if (plan->escape)
+        snprintf(script, sizeof script, "%s mark " LOCK " escape %s & exec cat", docker,
+                 plan->escape);
+    else
+        snprintf(script, sizeof script, "%s " FINISHING, docker);
+    /* Some escapes spin, and would be waited for until the bound. */
+    char *linger = plan->escape ? "--linger=5ms" : "--linger=30s";
     become_custody(stage,
                    (char *[]){ON_OLD_KERNEL, "custody", "run", "--receipt", RECEIPT, "--grace",
-                              "20ms", "--contain", (char *)mode_names[plan->mode],
+                              "20ms", linger, "--contain", (char *)mode_names[plan->mode],
                               plan->container ? "--docker-label=custody.chaos={run}" : "--quiet",
                               "--", "sh", "-c", script, NULL});
 }

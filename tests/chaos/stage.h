@@ -12,6 +12,7 @@
 #define RECEIPT "receipt.json"
 #define LOCK "lock"
 #define CONTAINER_UP "container"
+#define FINISHED "finished"
 #define LOG "log"
 
 struct stage {

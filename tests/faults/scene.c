@@ -121,6 +121,7 @@ void scene_command(const struct scene *scene, char *words[MAX_WORDS])
                             "SECRET",
                             "--contain",
                             (char *)scenario->mode,
+                            "--linger=1ms",
                             "--grace",
                             scenario->engine == REAL_ENGINE ? "20s" : "1s",
                             "--",

@@ -76,7 +76,7 @@ class Stage:
     def draw_options(self) -> list[str]:
         mode = random.choice([mode for mode in MODES if mode in self.usable])
         extras = [each for each in EXTRAS if each in self.usable and random.random() < 0.25]
-        return [mode, "--grace=200ms", *extras]
+        return [mode, "--grace=200ms", "--linger=50ms", *extras]
 
     def goes_on(self) -> bool:
         return time.monotonic() < self.deadline and len(self.faults) < MAX_FAULTS
