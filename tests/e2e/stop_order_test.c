@@ -192,3 +192,12 @@ E2E(pass_signal, refuses_what_cannot_be_passed)
 {
     assert_has(exits(125, "custody run --pass-signal KILL -- true").err, "cannot pass");
 }
+
+E2E(stop_signal, replaces_term_when_a_batch_is_stopped)
+{
+    write_file("trials", "exec log-signals a 40\n");
+    struct job *job = start_until("a.ready", "custody batch --out o " QUEUED "trials");
+    job_signal(job, SIGTERM);
+    job_exits(job, 128 + SIGTERM);
+    assert_signals("a 40");
+}
