@@ -44,7 +44,8 @@ static void name_process(const struct thing *thing, struct secrets *secrets, str
 {
     const struct evidence *evidence = thing->evidence;
     AUTO_BUF line = {0};
-    for (size_t i = 0; i < evidence->argv.count; i++) {
+    /* A sweep does not know the run's secrets, so it could not mask a command line. */
+    for (size_t i = 0; secrets && i < evidence->argv.count; i++) {
         buf_add_text(&line, i ? " " : "");
         mask_message(secrets, evidence->argv.items[i], strlen(evidence->argv.items[i]), &line);
     }

@@ -134,6 +134,19 @@ const char *docker_object_name(const struct json *object)
     return without_slash(json_text(json_get(object, "Name")));
 }
 
+const char *docker_container_image(const struct json *container)
+{
+    /* At the top of an inspection there is only the image's id. */
+    const char *name = json_text(json_get(json_get(container, "Config"), "Image"));
+    return name ? name : json_text(json_get(container, "Image"));
+}
+
+const char *docker_container_state(const struct json *container)
+{
+    const struct json *state = json_get(container, "State");
+    return json_text(json_is(state, JSON_OBJECT) ? json_get(state, "Status") : state);
+}
+
 bool docker_object_has_label(const struct json *object, const char *label)
 {
     size_t key_length = strcspn(label, "=");

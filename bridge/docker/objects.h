@@ -48,6 +48,10 @@ const char *docker_object_id(enum docker_type type, const struct json *object);
 /* The name without a leading slash, or NULL. */
 const char *docker_object_name(const struct json *object);
 
+/* A container's image as it was asked for, and its state, such as "running"; or NULL. */
+const char *docker_container_image(const struct json *container);
+const char *docker_container_state(const struct json *container);
+
 /* Whether it has `label`, which is KEY=VALUE. */
 bool docker_object_has_label(const struct json *object, const char *label);
 

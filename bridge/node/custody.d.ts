@@ -37,12 +37,23 @@ export interface Options {
   stdin?: Stream;
   stdout?: Stream;
   stderr?: Stream;
+  /** The time for what is still working when the command exits: seconds, or such as "200ms". */
+  linger?: number | string;
+  /** Asks processes to stop with this in place of TERM. */
+  stopSignal?: Signal;
+  /** Signals that custody passes on to the command without ending the run. */
+  passSignal?: Signal | readonly Signal[];
+  /** Globs for the shared daemons that the release leaves running. */
+  keepProcess?: string | readonly string[];
   /**
    * Any option of the command line, in camelCase. A number is as on the command line, so a
    * duration is in seconds. An array repeats the option, and an object gives KEY=VALUE pairs.
    */
   [option: string]: unknown;
 }
+
+/** Such as "SIGHUP", "HUP" or 1. */
+export type Signal = NodeJS.Signals | (string & {}) | number;
 
 /** The default is "ignore". Whatever stderr is, its tail is kept, unless it is a terminal. */
 export type Stream = "pipe" | "inherit" | "ignore" | number | { fd: number };
@@ -155,4 +166,12 @@ export interface Resource {
   state: "removed" | "remaining" | "unknown" | "kept";
   remedy: string | null;
   detail?: string;
+  /** For a process: its masked command line, directory, age and listening TCP ports. */
+  argv?: string[];
+  cwd?: string | null;
+  age_ms?: number;
+  ports?: number[];
+  /** For a container. */
+  image?: string;
+  container_state?: string;
 }

@@ -7,7 +7,7 @@ static const char exit_statuses[] =
     "  125       bad usage, or the run could not be set up\n"
     "  123       the release is not verified\n"
     "  126, 127  the command cannot be executed, was not found\n"
-    "  124       --timeout or a limit ended it\n"
+    "  124       --timeout or a limit ended it, or --linger cut off its output\n"
     "  122       the helper did not come up\n"
     "  121       --fail-on-leak\n"
     "  else      the command's own, 128+N for a signal; for a helper 0, or that of --exec,\n"
@@ -41,7 +41,8 @@ static void add_option(const struct option *option, struct buf *out)
     buf_format(out, "  %-25s %s", form, option->help);
     for (size_t i = 0; option->choices && option->choices[i]; i++)
         buf_format(out, "%s %s", i ? "," : ":", option->choices[i]);
-    if (option->type == OPTION_TEXTS || option->type == OPTION_FDS)
+    if (option->type == OPTION_TEXTS || option->type == OPTION_FDS ||
+        option->type == OPTION_SIGNALS)
         buf_add_text(out, " (repeatable)");
     buf_add_byte(out, '\n');
 }

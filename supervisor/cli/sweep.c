@@ -27,6 +27,7 @@ static void report(const struct options *options, const char *run, const struct 
     AUTO_BUF leaks = {0};
     AUTO_BUF leftovers = {0};
     summary_of_leaks(outcome, &leaks);
+    summary_of_first_leaks(outcome, NULL, &leaks);
     summary_of_leftovers(outcome, &leftovers);
     if (options->dry_run && !options->json)
         print_line("%s: %s%s", run, outcome->verified ? "nothing is left" : "still has",

@@ -108,7 +108,9 @@ enum custody_stage {
  *                  come up. There is a receipt
  *     -EINVAL      custody refused the options, or could not set the run up. Nothing was started
  *     -EOWNERDEAD  custody was killed, so there is no receipt. The run releases itself if it can,
- *                  and `custody sweep` does if it cannot */
+ *                  and `custody sweep` does if it cannot
+ *
+ * As with waitpid(), read a pipe first: a run is not over while its output does not fit in one. */
 int custody_wait(custody_run *run, int stages, int timeout_ms);
 
 /* Ends the run as `custody stop` does, unless it has ended, and waits for the receipt. Returns 0
@@ -135,7 +137,7 @@ int custody_retry(const custody_options *options, const char *id, custody_run **
  * A live run is released first. That waits for the whole release: up to the run's grace for each
  * step of stopping, then for the removal of what it owns. To hasten it, call custody_cancel()
  * twice. After CUSTODY_RELEASED it waits only for `custody serve` to exit, a second at most.
- * Read the output first: what no longer fits in a pipe is dropped after that second.
+ * Read the output first: what no longer fits in a pipe is dropped, and the status is not 0.
  * In a forked child it frees the memory, and touches no descriptor and no process. */
 void custody_run_free(custody_run *run);
 

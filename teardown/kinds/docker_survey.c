@@ -114,6 +114,10 @@ static void judge(struct survey *survey, enum docker_type type, const struct jso
         return;
     struct thing *thing =
         add_finding(survey, type, docker_object_id(type, object), docker_object_name(object));
+    if (thing && type == DOCKER_CONTAINER) {
+        thing->image = text_copy(docker_container_image(object));
+        thing->status = text_copy(docker_container_state(object));
+    }
     if (!thing || thing->state == THING_KEPT ||
         keeping_applies(&survey->keeping, type, object, thing))
         return;

@@ -22,6 +22,7 @@ static const struct press own_words[] = {
     {"run --contain subr", "eaper"},
     {"run --contain=subr", "eaper"},
     {"run --owner par", "ent"},
+    {"run --stop-signal QU", "IT"},
     {"run --receipt zeb", "ra.json"},
     {"run --receipt=zeb", "ra.json"},
     {"run --timeout zeb", ""},

@@ -42,6 +42,8 @@ HOSTED(pipes_are_taken)
 HOSTED(pipes_that_are_not_taken_are_closed)
 HOSTED(one_socket_is_given_twice)
 HOSTED(a_late_reader_loses_nothing)
+HOSTED(output_that_is_given_up_is_no_success)
+HOSTED(output_to_a_full_disk_is_no_success)
 HOSTED(only_kept_descriptors_are_passed_on)
 HOSTED(standard_descriptors_are_closed)
 

@@ -135,3 +135,22 @@ test("an unverified release hides no error in flight", async () => {
   );
   assert.equal((await warned)[0].receipt, run.receipt);
 });
+
+test("output to a full disk is no success", async () => {
+  const stdout = fs.openSync("/dev/full", "w");
+  const run = await custody.run(["echo", "hi"], { stdout, secrets: "hunter2" });
+  fs.closeSync(stdout);
+  await run.wait();
+  assert.equal(run.status, 141);
+});
+
+test("a run is stopped with the signal that it asks for", async () => {
+  const run = await custody.run(sh("trap 'exit 7' USR2; touch up; while :; do sleep 0.05; done"), {
+    stopSignal: "SIGUSR2",
+    passSignal: ["HUP", 10],
+    linger: 0,
+    keepProcess: "no-such-daemon",
+  });
+  await until(() => fs.existsSync("up"));
+  assert.equal((await run.release()).exit_code, 7);
+});

@@ -38,6 +38,14 @@ class Usage(_Methods):
 
 class _Detail(TypedDict, total=False):
     detail: str
+    # For a process.
+    argv: list[str]
+    cwd: str | None
+    age_ms: int
+    ports: list[int]
+    # For a container.
+    image: str
+    container_state: str
 
 
 class Resource(_Detail):

@@ -43,6 +43,8 @@ struct offer offer_for_option(const struct option *option)
     struct offer offer = read_placeholder(option->value);
     for (size_t i = 0; option->choices && option->choices[i]; i++)
         add_word(&offer, option->choices[i]);
+    if (option->type == OPTION_SIGNAL || option->type == OPTION_SIGNALS)
+        add_word(&offer, "HUP INT QUIT TERM USR1 USR2 WINCH");
     return offer;
 }
 

@@ -1,0 +1,56 @@
+import asyncio
+import signal
+from datetime import timedelta
+from pathlib import Path
+
+import custody
+import custody.aio
+import pytest
+from support import sh, until
+
+MORE_THAN_A_PIPE = sh("head -c 100000 /dev/zero; touch written")
+
+
+def test_output_to_a_full_disk_is_no_success():
+    with custody.run(["echo", "hi"], stdout="/dev/full", secrets="hunter2") as run:
+        run.wait()
+    assert run.status == 141
+
+
+def test_output_to_a_full_disk_is_no_success_under_asyncio():
+    async def status():
+        async with custody.aio.run(["echo", "hi"], stdout="/dev/full", secrets="hunter2") as run:
+            await run.wait()
+        return run.status
+
+    assert asyncio.run(status()) == 141
+
+
+def test_a_late_reader_loses_nothing():
+    with custody.run(MORE_THAN_A_PIPE, stdout=custody.PIPE, secrets="hunter2") as run:
+        until(Path("written").exists)
+        with pytest.raises(TimeoutError):
+            run.wait(timeout=0.2)
+        assert len(run.stdout.read()) == 100000
+        run.wait()
+    assert run.status == 0
+
+
+def test_output_that_is_given_up_is_no_success():
+    with custody.run(MORE_THAN_A_PIPE, stdout=custody.PIPE, secrets="hunter2") as run:
+        until(Path("written").exists)
+        with pytest.raises(TimeoutError):
+            run.wait(timeout=0.2)
+    assert run.status != 0
+
+
+def test_signals_and_durations_may_have_their_own_types():
+    with custody.run(
+        sh("trap 'exit 7' USR2; touch up; while :; do sleep 0.05; done"),
+        stop_signal=signal.SIGUSR2,
+        pass_signal=[signal.SIGHUP, "USR1"],
+        linger=timedelta(seconds=1),
+        keep_process=["no-such-daemon"],
+    ) as run:
+        until(Path("up").exists)
+    assert run.receipt["exit_code"] == 7
