@@ -51,7 +51,7 @@ static void name_process(const struct thing *thing, struct secrets *secrets, str
     }
     size_t shown = strcspn(buf_text(&line), "\n");
     if (shown > LONGEST_COMMAND)
-        for (shown = LONGEST_COMMAND; shown > 0 && (line.data[shown] & 0xC0) == 0x80;)
+        for (shown = LONGEST_COMMAND; shown > 0 && (buf_text(&line)[shown] & 0xC0) == 0x80;)
             shown--;
     buf_format(out, "%s%.*s%s (pid %s", line.length ? "" : thing->name, (int)shown, buf_text(&line),
                shown < line.length ? "..." : "", thing->id);
