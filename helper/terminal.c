@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -112,6 +113,18 @@ bool terminal_lend(struct terminal *terminal, pid_t group)
     return terminal_prepare_loan(terminal) && tcsetpgrp(terminal_of_commands(terminal), group) == 0;
 }
 
+/* Modes that the command set and left stay, as they would on the user's terminal. */
+static void leave_raw_mode(const struct terminal *terminal)
+{
+    struct termios left = terminal->modes;
+    tcgetattr(terminal->pty, &left);
+    bool is_changed = left.c_lflag != terminal->modes.c_lflag ||
+                      left.c_iflag != terminal->modes.c_iflag ||
+                      left.c_oflag != terminal->modes.c_oflag ||
+                      memcmp(left.c_cc, terminal->modes.c_cc, sizeof left.c_cc) != 0;
+    tcsetattr(terminal->fd, TCSANOW, is_changed ? &left : &terminal->modes_before_loan);
+}
+
 bool terminal_reclaim(struct terminal *terminal, pid_t group)
 {
     pid_t holder = terminal->lent ? tcgetpgrp(terminal_of_commands(terminal)) : -1;
@@ -119,7 +132,7 @@ bool terminal_reclaim(struct terminal *terminal, pid_t group)
         return false;
     if (has_stand_in(terminal)) {
         if (terminal_job_is_in_foreground(terminal))
-            tcsetattr(terminal->fd, TCSANOW, &terminal->modes_before_loan);
+            leave_raw_mode(terminal);
         terminal_give_up(terminal);
         return true;
     }

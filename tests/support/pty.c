@@ -109,7 +109,10 @@ pid_t pty_find(const char *name)
 {
     long deadline = deadline_from_now();
     for (;;) {
-        struct outcome search = sh("pgrep --newest --exact --session %d %s", shell->pid, name);
+        /* A keeper that masks a terminal leads a session of its own. */
+        struct outcome search = sh("pgrep --newest --exact --session %d$(ps -o sid= --ppid "
+                                   "$(pgrep -d, --session %d) | xargs printf ,%%d) %s",
+                                   shell->pid, shell->pid, name);
         if (search.status == 0)
             return (pid_t)strtol(search.out, NULL, 10);
         if (!keep_waiting(deadline))
@@ -120,7 +123,7 @@ pid_t pty_find(const char *name)
 void pty_wait_foreground(pid_t pid)
 {
     long deadline = deadline_from_now();
-    while (tcgetpgrp(master) != getpgid(pid))
+    while (sh("test $(ps -o tpgid= -p %d) = %d", pid, getpgid(pid)).status != 0)
         if (!keep_waiting(deadline))
             cr_assert_fail("%d never got the terminal:\n%s", pid, scene());
 }

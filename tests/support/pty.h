@@ -31,7 +31,8 @@ void pty_resize(int rows, int columns);
 /* Whether input is echoed and read a line at a time. The shell itself never changes that. */
 bool pty_is_cooked(void);
 
-/* Waits for a process of this name in the terminal's session, and returns the newest. */
+/* Waits for a process of this name in the terminal's session or one below it, and returns the
+ * newest. */
 pid_t pty_find(const char *name);
 
 /* Waits until the process's group is in the foreground. */
