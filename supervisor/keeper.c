@@ -128,13 +128,25 @@ static void turn(struct run *run, usec_t deadline)
 
 /* A command that ended by itself would have waited for its reader, so custody does too, until it
  * is asked to end. */
+static bool waits_for_reader(const struct run *run)
+{
+    return run->progress->life.ending == ENDING_EXIT && run->cancel == EVENT_STARTED;
+}
+
+/* A command whose last write went into custody's pipe never heard that the disk was full. */
+static void fail_if_output_was_lost(struct run *run)
+{
+    if (run->progress->exit_status == 0 && streams_have_lost_output(run))
+        run->progress->exit_status = 128 + SIGPIPE;
+}
+
 static void flush_output(struct run *run)
 {
     struct progress *progress = run->progress;
     size_t pending = 0;
     usec_t deadline = NEVER;
     while (streams_pending(run) > 0) {
-        bool patient = progress->life.ending == ENDING_EXIT && run->cancel == EVENT_STARTED;
+        bool patient = waits_for_reader(run);
         if (patient || streams_pending(run) != pending || deadline == NEVER)
             deadline = patient ? NEVER : clock_after(READER_PATIENCE);
         else if (clock_now() >= deadline)
@@ -146,9 +158,7 @@ static void flush_output(struct run *run)
         progress->exit_status = run->cancel == EVENT_TIMEOUT || run->cancel == EVENT_LIMIT
                                     ? EXIT_TIMEOUT
                                     : 128 + (progress->signal ? progress->signal : SIGTERM);
-    /* A command whose last write went into custody's pipe never heard that the disk was full. */
-    if (progress->exit_status == 0 && streams_have_lost_output(run))
-        progress->exit_status = 128 + SIGPIPE;
+    fail_if_output_was_lost(run);
     progress->holds_output = false;
 }
 
@@ -158,9 +168,16 @@ static void see_through(struct run *run)
         turn(run, NEVER);
     AUTO_OUTCOME outcome = {0};
     AUTO_FREE char *story = conclude_run(run, &outcome);
-    flush_output(run);
-    /* Only now is it known whether output was lost, which changes the status. */
+    /* The status that a client hears must allow for lost output. But a client may read only once it
+     * has heard, so a wait without a deadline comes afterwards. A file never makes custody wait. */
+    if (!waits_for_reader(run))
+        flush_output(run);
+    else if (streams_pending(run) > 0)
+        turn(run, 0);
+    fail_if_output_was_lost(run);
     events_released(run, story, &outcome);
+    if (waits_for_reader(run) || run->progress->holds_output)
+        flush_output(run);
     jobs_wake_front(run);
 }
 

@@ -92,6 +92,9 @@ static int carry_out(struct crew *crew)
     if (folder_describe(crew->folder, crew->plan, &error) < 0 ||
         (crew->signals = signals_capture(&error)) < 0)
         return refuse(crew, &error);
+    const struct numbers *passed = crew->requests.passed = &crew->plan->options->passed_signals;
+    for (size_t i = 0; i < passed->count; i++)
+        signals_capture_also(crew->signals, passed->items[i]);
     display_open(&crew->display, crew->plan);
     crew_work(crew);
     return conclude(crew);

@@ -217,7 +217,7 @@ static void take_signals(struct crew *crew)
         if (message.type == MESSAGE_END) {
             crew->interrupt = message;
             stop(crew, message.value);
-        } else if (message.type == MESSAGE_HURRY) {
+        } else if (message.type == MESSAGE_HURRY || message.type == MESSAGE_PASS) {
             tell_all(crew, message);
         } else if (message.type == MESSAGE_PAUSE) {
             signals_let_act(message.value);

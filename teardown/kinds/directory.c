@@ -42,9 +42,13 @@ static bool is_exposed(const char *base)
 
 char *directory_path_for_sockets(const char *run, const char *purpose)
 {
+    /* ssh, for one, adds a long suffix to the name that it is given. */
+    enum {
+        ROOM = 32
+    };
     char *path = directory_path(run, purpose);
     AUTO_FREE char *base = path_parent(path);
-    if (strlen(path) + SOCKET_ROOM > SOCKET_PATH_MAX || is_exposed(base))
+    if (strlen(path) + ROOM > SOCKET_PATH_MAX || is_exposed(base))
         text_replace(&path, text_format("/tmp%s", strrchr(path, '/')));
     return path;
 }

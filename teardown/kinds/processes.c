@@ -100,13 +100,18 @@ struct thing *processes_add_thing(struct things *things, enum thing_state state,
     return thing;
 }
 
-static struct thing *add_live(struct things *found, enum thing_state state,
+/* A sweep does not know the run's secrets, so it leaves out what could hold one. */
+static struct thing *add_live(const struct held *held, struct things *found, enum thing_state state,
                               const struct process *process)
 {
     struct evidence evidence = {0};
     bool is_listed = found->count < TREE_MAX_LISTED;
     if (is_listed)
         evidence_gather(process, &evidence);
+    if (!held->context->tree) {
+        texts_free(&evidence.argv);
+        text_replace(&evidence.directory, NULL);
+    }
     struct thing *thing = processes_add_thing(found, state, process, is_listed ? &evidence : NULL);
     evidence_free(&evidence);
     return thing;
@@ -275,7 +280,7 @@ static enum look look(void *self, const struct things *known, struct things *fou
     for (size_t i = 0; i < held->alive.count; i++) {
         const struct process *process = &held->alive.items[i];
         bool refused = process_signal(process, 0) == -EPERM;
-        struct thing *thing = add_live(found, THING_REMAINING, process);
+        struct thing *thing = add_live(held, found, THING_REMAINING, process);
         if (refused)
             thing->detail = text_copy("it runs as another user");
         else if (!held->context->dry_run)
@@ -283,7 +288,7 @@ static enum look look(void *self, const struct things *known, struct things *fou
     }
     for (size_t i = 0; i < held->kept.count; i++)
         if (!process_wait(&held->kept.items[i], 0))
-            add_live(found, THING_KEPT, &held->kept.items[i]);
+            add_live(held, found, THING_KEPT, &held->kept.items[i]);
     if (result < 0) {
         AUTO_FREE char *why = text_format("cannot list processes: %s", strerror(-result));
         doubt(found, why);

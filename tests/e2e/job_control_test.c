@@ -174,7 +174,8 @@ E2E_PTY(job_control, an_orphaned_job_that_reads_fails_and_does_not_hang)
     pty_enter("($RUN sh script &)");
     pty_prompt(0);
     ok("touch go; await status");
-    cr_assert_str_eq(read_file("status"), "1\n");
+    /* A pseudo-terminal cannot refuse one group's reads, so there the input ends instead. */
+    cr_assert_str_eq(read_file("status"), pty_way_has("--redact") ? "0\n" : "1\n");
 }
 
 E2E_PTY(job_control, a_hangup_ends_the_run)

@@ -188,6 +188,12 @@ E2E(pass_signal, goes_to_the_helper_while_an_exec_command_runs)
                          "-- sh -c 'echo {}; exec log-signals a 15'");
 }
 
+E2E(pass_signal, goes_to_the_trials_of_a_batch)
+{
+    write_file("trials", "exec log-signals a 15\n");
+    check_reloads("nohup custody batch --out o --pass-signal HUP trials");
+}
+
 E2E(pass_signal, refuses_what_cannot_be_passed)
 {
     assert_has(exits(125, "custody run --pass-signal KILL -- true").err, "cannot pass");

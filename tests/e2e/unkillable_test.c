@@ -12,7 +12,8 @@ static void assert_reported(struct outcome outcome, pid_t pid, const char *sudo,
     assert_has(outcome.err, remedy);
     assert_json("r.json", ".release | .verified == false and .by == null");
     assert_json("r.json",
-                "[.release.resources[] | select(.state != \"removed\") | del(.detail)] == "
+                "[.release.resources[] | select(.state != \"removed\") | del(.detail, .argv, .cwd, "
+                ".age_ms, .ports)] == "
                 "[{kind: \"process\", id: \"%d\", name: \"mark\", state: \"remaining\", "
                 "remedy: \"%s\"}]",
                 pid, remedy);
