@@ -1,5 +1,6 @@
 /* Giving and taking the command's descriptors. */
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "tests/hosts/host.h"
@@ -55,37 +56,15 @@ SCENARIO(streams_are_inherited_and_swapped)
                        SHELL("echo log >&2; cat")));
 }
 
-/* More than a pipe holds, so that custody still has some when the command has exited. */
-static custody_run *start_with_unread_output(void)
-{
-    return start_until(CUSTODY_EXITED, with_streams(CUSTODY_NULL, CUSTODY_NULL, CUSTODY_PIPE),
-                       SHELL("yes | head -c 100000 >&2"));
-}
-
+/* More than a pipe holds, so that custody still has some when the run is released. */
 SCENARIO(a_late_reader_loses_nothing)
 {
-    custody_run *run = start_with_unread_output();
-    /* A run that had been told to end would give up on the reader in a second. */
-    CHECK(custody_wait(run, CUSTODY_RELEASED, 1500) == -ETIMEDOUT);
+    custody_run *run =
+        start_until(CUSTODY_RELEASED, with_streams(CUSTODY_NULL, CUSTODY_NULL, CUSTODY_PIPE),
+                    SHELL("yes | head -c 100000 >&2"));
+    /* A server that had been told to end would give up on the reader, and exit, in a second. */
+    CHECK(poll(&(struct pollfd){custody_fd(run), POLLIN, 0}, 1, 1500) == 0);
     CHECK(strlen(read_all(custody_take_stream(run, STDERR_FILENO))) == 100000);
-    CHECK(custody_wait(run, CUSTODY_RELEASED, -1) == 0 && custody_status(run) == 0);
-    finish(run);
-}
-
-SCENARIO(output_that_is_given_up_is_no_success)
-{
-    custody_run *run = start_with_unread_output();
-    CHECK(custody_release(run, 10000) == 0 && custody_status(run) != 0);
-    finish(run);
-}
-
-SCENARIO(output_to_a_full_disk_is_no_success)
-{
-    int full = open("/dev/full", O_WRONLY | O_CLOEXEC);
-    custody_options *options = with_streams(CUSTODY_NULL, full, CUSTODY_NULL);
-    custody_options_add_secret(options, "hunter2");
-    custody_run *run = start_until(CUSTODY_RELEASED, options, ARGV("echo", "hi"));
-    CHECK(custody_status(run) == 141 && close(full) == 0);
     finish(run);
 }
 
@@ -121,4 +100,14 @@ SCENARIO(standard_descriptors_are_closed)
     finish(run);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         CHECK(open("/dev/null", O_RDWR) == fd);
+}
+
+SCENARIO(output_to_a_full_disk_is_no_success)
+{
+    int full = open("/dev/full", O_WRONLY | O_CLOEXEC);
+    custody_options *options = with_streams(CUSTODY_NULL, full, CUSTODY_NULL);
+    custody_options_add_secret(options, "hunter2");
+    custody_run *run = start_until(CUSTODY_RELEASED, options, ARGV("echo", "hi"));
+    CHECK(custody_status(run) == 141 && close(full) == 0);
+    finish(run);
 }

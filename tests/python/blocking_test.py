@@ -63,6 +63,14 @@ def test_streams_can_be_taken_and_read_after_the_release():
     assert run.stdout.closed
 
 
+def test_a_reader_that_comes_after_the_release_loses_nothing():
+    with custody.run(sh("head -c 100000 /dev/zero >&2"), stderr=custody.PIPE) as run:
+        run.wait()
+        # Longer than custody waits for the reader of a run that was told to end.
+        assert not run._waiter.until(run._session.has_no_server, timeout=2)
+        assert len(run.stderr.read()) == 100000
+
+
 def test_streams_can_be_given(capfd):
     Path("in").write_text("hello\n")
     with open("out", "wb") as out:

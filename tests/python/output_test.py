@@ -5,10 +5,7 @@ from pathlib import Path
 
 import custody
 import custody.aio
-import pytest
 from support import sh, until
-
-MORE_THAN_A_PIPE = sh("head -c 100000 /dev/zero; touch written")
 
 
 def test_output_to_a_full_disk_is_no_success():
@@ -26,21 +23,11 @@ def test_output_to_a_full_disk_is_no_success_under_asyncio():
     assert asyncio.run(status()) == 141
 
 
-def test_a_late_reader_loses_nothing():
-    with custody.run(MORE_THAN_A_PIPE, stdout=custody.PIPE, secrets="hunter2") as run:
-        until(Path("written").exists)
-        with pytest.raises(TimeoutError):
-            run.wait(timeout=0.2)
-        assert len(run.stdout.read()) == 100000
-        run.wait()
-    assert run.status == 0
-
-
 def test_output_that_is_given_up_is_no_success():
-    with custody.run(MORE_THAN_A_PIPE, stdout=custody.PIPE, secrets="hunter2") as run:
+    stoppable = sh("trap 'exit 0' TERM; head -c 100000 /dev/zero; touch written; sleep 600 & wait")
+    with custody.run(stoppable, stdout=custody.PIPE, secrets="hunter2") as run:
         until(Path("written").exists)
-        with pytest.raises(TimeoutError):
-            run.wait(timeout=0.2)
+    assert run.receipt["exit_code"] == 0
     assert run.status != 0
 
 
