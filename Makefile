@@ -40,7 +40,7 @@ SOURCES := $(filter-out supervisor/lib/%,$(sort $(shell find helper bridge teard
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN),$(SOURCES)))
 OBJECTS += $(BUILD)/obj/agentenv_helper.o $(BUILD)/obj/modal_plugin.o
 OBJECTS += $(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o
-OBJECTS += $(BUILD)/obj/report_style.o
+OBJECTS += $(BUILD)/obj/report_style.o $(BUILD)/obj/linger_script.o
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -67,6 +67,10 @@ $(BUILD)/custody: $(BUILD)/obj/custody-$(if $(filter yes,$(STATIC)),static,dynam
 $(BUILD)/obj/agentenv_helper.o: bridge/agentenv/hold.py
 	@mkdir -p $(@D)
 	$(call EMBED,agentenv_helper,$<)
+
+$(BUILD)/obj/linger_script.o: bridge/sandbox/scripts/linger.sh
+	@mkdir -p $(@D)
+	$(call EMBED,linger_script,$<)
 
 $(BUILD)/obj/modal_plugin.o: bridge/sandbox/modal/direct.py
 $(BUILD)/obj/completion_bash.o: supervisor/cli/completion/bash.sh

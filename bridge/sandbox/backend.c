@@ -1,6 +1,7 @@
 #include "bridge/sandbox/backend.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 
 #include "helper/base/fd.h"
@@ -13,6 +14,11 @@ int64_t sandbox_first_mark(const char *run)
     for (; *run; run++)
         hash = (hash ^ (unsigned char)*run) * 16777619U;
     return (1LL << 51) + (int64_t)(hash >> 1) * SANDBOX_MARKS_A_RUN;
+}
+
+int sandbox_status(int status, bool has_lost_output)
+{
+    return status == 0 && has_lost_output ? 128 + SIGPIPE : status;
 }
 
 const char *sandbox_get(const struct sandbox *sandbox, const char *name)

@@ -88,7 +88,12 @@ struct sandbox_command {
     const struct texts *environment; /* NAME=VALUE, added to the sandbox's; never in any argv */
     const char *directory;           /* NULL for the backend's default */
     int64_t mark;                    /* tells it from every other command: see shell.h */
+    usec_t linger;                   /* how long what it leaves working is waited for; or 0 */
+    uint64_t endings;                /* a bit for each signal after which nothing is waited for */
 };
+
+/* Added to the signal of a cancel: it is for the command alone, and does not ask it to end. */
+#define SANDBOX_PASSED 256
 
 enum sandbox_presence {
     SANDBOX_GONE,
@@ -165,6 +170,9 @@ struct sandbox_backend {
 
 /* The first mark of a run. Its commands have this one and the SANDBOX_MARKS_A_RUN after it. */
 int64_t sandbox_first_mark(const char *run);
+
+/* The status to give for a command: never 0 if some of its output could not be written. */
+int sandbox_status(int status, bool has_lost_output);
 
 /* The value in the handle, or NULL. */
 const char *sandbox_get(const struct sandbox *sandbox, const char *name);

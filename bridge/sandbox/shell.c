@@ -21,21 +21,8 @@
     "for word; do shift; word=$(printf '%bx' \"$word\"); set -- \"$@\" \"${word%x}\"; done; "      \
     "exec \"$@\""
 
-const char *shell_wrapper(const struct sandbox_command *command)
-{
-    return command->argv[0][0] == '-' ? TAKE_MARK ENTER_DIRECTORY FIND_DASHED "exec \"$@\""
-                                      : TAKE_MARK ENTER_DIRECTORY "exec \"$@\"";
-}
-
-void shell_wrapper_arguments(const struct sandbox_command *command, struct texts *argv)
-{
-    const char *directory = command->directory ? command->directory : "";
-    bool is_relative = directory[0] && directory[0] != '/';
-    texts_adopt(argv, text_format("%lld", (long long)command->mark));
-    texts_adopt(argv, text_format("%s%s", is_relative ? "./" : "", directory));
-    for (char *const *word = command->argv; *word; word++)
-        texts_add(argv, *word);
-}
+/* scripts/linger.sh, which the Makefile embeds. */
+extern const char linger_script[];
 
 static void add_shell(struct texts *argv, const char *script)
 {
@@ -44,9 +31,37 @@ static void add_shell(struct texts *argv, const char *script)
     texts_add(argv, "custody");
 }
 
+static void add_lingering(const struct sandbox_command *command, struct texts *argv)
+{
+    AUTO_BUF endings = {0};
+    for (int signal = 1; signal < 64; signal++)
+        if (command->endings >> signal & 1)
+            buf_format(&endings, " %d", signal);
+    add_shell(argv, linger_script);
+    texts_adopt(argv, text_format("%lld", (long long)command->mark));
+    texts_adopt(argv, text_format("%lld", (long long)(command->linger / (10 * MILLISECOND))));
+    texts_add(argv, buf_text(&endings));
+}
+
+const char shell_wrapper[] = TAKE_MARK ENTER_DIRECTORY "exec \"$@\"";
+
+void shell_wrapper_arguments(const struct sandbox_command *command, struct texts *argv)
+{
+    const char *directory = command->directory ? command->directory : "";
+    bool is_relative = directory[0] && directory[0] != '/';
+    texts_adopt(argv, text_format("%lld", (long long)command->mark));
+    texts_adopt(argv, text_format("%s%s", is_relative ? "./" : "", directory));
+    if (command->linger > 0)
+        add_lingering(command, argv);
+    if (command->argv[0][0] == '-')
+        add_shell(argv, FIND_DASHED "exec \"$@\"");
+    for (char *const *word = command->argv; *word; word++)
+        texts_add(argv, *word);
+}
+
 void shell_wrap(const struct sandbox_command *command, struct texts *argv)
 {
-    add_shell(argv, shell_wrapper(command));
+    add_shell(argv, shell_wrapper);
     shell_wrapper_arguments(command, argv);
 }
 
@@ -159,6 +174,15 @@ static const char *const kill_script[] = {
     "send_groups() { for one in $groups; do case $shared in *\" $one \"*) ;; "
     "*) kill -9 -$one; shared=\"$shared$one \";; esac; done; }; ",
 
+    /* The command is the oldest child of the shell that waits behind it, or else the oldest. */
+    "send_to_command() { oldest= waiter=; for one in $left; do "
+    "read -r line <\"/proc/${one%.*}/cmdline\"; "
+    "case $line in *'-c# custody-linger '*) waiter=\"$waiter ${one%.*} \";; esac; done; "
+    "for one in $left; do describe ${one%.*} || continue; "
+    "case ${waiter:- $parent } in *\" $parent \"*) ;; *) continue;; esac; "
+    "[ -n \"$oldest\" ] && [ $((start - ${oldest#*.})) -ge $((${one%.*} < ${oldest%.*})) ] || "
+    "oldest=$one; done; [ -z \"$oldest\" ] || kill -$((signal % 256)) ${oldest%.*}; }; ",
+
     "tick() { read -r now rest </proc/uptime && now=${now%.*} || now=$((rounds / 50)); }; ",
 
     "rounds=0 calm=0 era=0 latest=0 chased=; tick; began=$now; scan; ",
@@ -167,6 +191,7 @@ static const char *const kill_script[] = {
     "if [ -n \"$left\" ]; then calm=0; else calm=$((calm + 1)); "
     "[ -n \"$missed\" ] && [ $calm -lt 4 ] || break; fi; "
     "scan; [ $((now - began)) -lt 6 ] || [ $rounds -lt 4 ] || { send; break; }; done; "
+    "elif [ $signal -gt 256 ]; then send_to_command; "
     "elif [ $signal != 0 ]; then send; fi; ",
 
     "[ -n \"$left\" ] || exit 0; list=; for one in $left; do list=\"$list ${one%.*}\"; done; "

@@ -8,11 +8,12 @@
 #include "bridge/sandbox/backend.h"
 
 /* Adds the argv of a shell that takes the mark, enters the directory (or exits 125, saying why) and
- * executes the command (or exits 126 or 127). The environment is the backend's to pass. */
+ * executes the command (or exits 126 or 127). The environment is the backend's to pass. If the
+ * command has a `linger`, scripts/linger.sh stays behind it. */
 void shell_wrap(const struct sandbox_command *command, struct texts *argv);
 
 /* That shell's script, and what it expects in "$@", for a shell that is running already. */
-const char *shell_wrapper(const struct sandbox_command *command);
+extern const char shell_wrapper[];
 void shell_wrapper_arguments(const struct sandbox_command *command, struct texts *argv);
 
 /* Puts a shell before the arguments, which its script finds in "$@". */
@@ -29,5 +30,6 @@ int shell_check_text(const struct texts *environment, const char *carrier, struc
 
 /* A script, to be freed, that sends the signal to each process whose mark is from `first` to `last`
  * and to their descendants. For SIGKILL it goes on for a few seconds until none is left. With
- * signal 0 it only looks. It exits 0 if none is left, and else 1, having printed their pids. */
+ * SANDBOX_PASSED it signals the command alone. With signal 0 it only looks. It exits 0 if none is
+ * left, and else 1, having printed their pids. */
 char *shell_kill_script(int64_t first, int64_t last, int signal);

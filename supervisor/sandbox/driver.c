@@ -24,13 +24,32 @@ static int record_own(struct sandbox *sandbox, struct error *error)
     return sandbox_record(sandbox->context, sandbox, error);
 }
 
+/* The keeper ends a run with TERM, and a hold its sessions, whichever signals are passed. */
+bool driver_passes(const struct driver *driver, int signal)
+{
+    const struct run *run = driver->run;
+    if ((signal == SIGTERM && run->progress->life.ending != ENDING_NONE) ||
+        (signal == SIGNAL_END_SESSION && run->options->hold))
+        return false;
+    return numbers_contain(&run->options->passed_signals, signal);
+}
+
+static uint64_t ending_signals(const struct options *options)
+{
+    uint64_t endings = 0;
+    for (int signal = SIGHUP; signal <= SIGTERM; signal++)
+        if (signals_ask_to_end(signal) && !numbers_contain(&options->passed_signals, signal))
+            endings |= 1ULL << signal;
+    return options->stop_signal < 64 ? endings | 1ULL << options->stop_signal : endings;
+}
+
 /* Never read, so it stays readable, and the signal stays pending for whoever acts on it. */
-static int watch_for_ending(void)
+static int watch_for_ending(const struct driver *driver)
 {
     sigset_t ending;
     sigemptyset(&ending);
     for (int signal = SIGHUP; signal <= SIGTERM; signal++)
-        if (signals_ask_to_end(signal))
+        if (signal == SIGTERM || (signals_ask_to_end(signal) && !driver_passes(driver, signal)))
             sigaddset(&ending, signal);
     return signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
 }
@@ -59,6 +78,8 @@ static int settle_in(struct driver *driver, struct error *error)
             prctl(PR_SET_PDEATHSIG, SIGTERM);
     }
     driver->signals = signals_capture(error);
+    for (size_t i = 0; i < options->passed_signals.count && driver->signals >= 0; i++)
+        signals_capture_also(driver->signals, options->passed_signals.items[i]);
     if (driver->signals < 0 || (options->backend->is_local && !options->persist))
         return driver->signals;
     int result = journal_open(&driver->journal, run->journal.directory, run->journal.run, error);
@@ -116,7 +137,7 @@ static int create(struct driver *driver, struct error *error)
         .outsider = &run->sandboxing.outsider,
         .engine = find_real_engine(driver),
         .progress = run->sandboxing.voice,
-        .interrupt = watch_for_ending(),
+        .interrupt = watch_for_ending(driver),
         .record = record_own,
         .context = &driver->journal,
     };
@@ -198,9 +219,14 @@ int driver_main(void *context)
     environment_set(&driver.environment, "CUSTODY_RUN", run->journal.run);
     if (wants_tmpdir_inside(&driver))
         environment_set(&driver.environment, "TMPDIR", "/tmp");
-    driver.command =
-        (struct sandbox_command){options->arguments.items, &driver.environment, options->directory,
-                                 sandbox_first_mark(run->journal.run)};
+    driver.command = (struct sandbox_command){
+        .argv = options->arguments.items,
+        .environment = &driver.environment,
+        .directory = options->directory,
+        .mark = sandbox_first_mark(run->journal.run),
+        .linger = options->reuse ? 0 : options->linger, /* a shared sandbox cuts nothing off */
+        .endings = ending_signals(options),
+    };
 
     struct error error;
     int status = EXIT_USAGE;

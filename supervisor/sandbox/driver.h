@@ -20,3 +20,6 @@ struct driver {
 
 /* `context` is the struct run. Returns the status to exit with. */
 int driver_main(void *context);
+
+/* Whether a signal that has come is a --pass-signal, rather than a request to end. */
+bool driver_passes(const struct driver *driver, int signal);

@@ -35,7 +35,10 @@ static void run_request(struct driver *driver, struct wire_request *request, int
     AUTO_FREE char *directory = base && request->directory && request->directory[0] != '/'
                                     ? text_format("%s/%s", base, request->directory)
                                     : text_copy(request->directory ? request->directory : base);
-    struct sandbox_command command = {request->argv.items, &driver->environment, directory, mark};
+    struct sandbox_command command = {.argv = request->argv.items,
+                                      .environment = &driver->environment,
+                                      .directory = directory,
+                                      .mark = mark};
     struct session session = {.driver = driver, .command = &command, .link = link};
     session_run(&session);
     wire_send_result(link,
@@ -87,7 +90,12 @@ static bool take_signal(struct hold *hold)
     struct signalfd_siginfo signal = {0};
     if (signals_read(hold->driver->signals, &signal) && signal.ssi_signo == SIGCHLD)
         tree_reap(note_exit, &hold->sessions);
-    return signals_ask_to_end((int)signal.ssi_signo);
+    int number = (int)signal.ssi_signo;
+    if (!driver_passes(hold->driver, number))
+        return signals_ask_to_end(number);
+    for (size_t i = 0; i < hold->sessions.count; i++)
+        kill(hold->sessions.items[i], number);
+    return false;
 }
 
 static void announce(const struct sandbox *sandbox)

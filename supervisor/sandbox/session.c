@@ -36,19 +36,25 @@ static void note_exit(void *context, pid_t pid, int status)
     }
 }
 
-static void pass_on(struct session *session, int signal)
+static void send_signal(struct session *session, int signal, bool is_ending)
 {
     struct sandbox *sandbox = &session->driver->sandbox;
     struct tree tree = {.leader = session->child};
     struct error ignored;
-    session->cut_short = session->cut_short || signals_ask_to_end(signal);
+    session->cut_short = session->cut_short || is_ending;
     if (sandbox->backend->cancel)
         sandbox->backend->cancel(sandbox, session->command->mark, signal, &ignored);
-    else if (signals_ask_to_end(signal))
+    else if (is_ending)
         tree_signal(&tree, signal);
     else if (session->child)
-        kill(session->child, signal);
+        kill(session->child, signal & ~SANDBOX_PASSED);
     tree_free(&tree);
+}
+
+static void pass_on(struct session *session, int signal)
+{
+    int stop_signal = session->driver->run->options->stop_signal;
+    send_signal(session, signal == SIGTERM ? stop_signal : signal, signals_ask_to_end(signal));
 }
 
 /* Local descendants get their grace. Remote ones cannot be watched, so theirs ends with the
@@ -71,10 +77,13 @@ static void await_end(struct session *session)
         poll(watched, COUNT_OF(watched), -1);
         signals_read(signals, &signal);
         int number = (int)signal.ssi_signo;
-        hurried = number == SIGNAL_END_SESSION ||
+        bool is_passed = driver_passes(session->driver, number);
+        hurried = (number == SIGNAL_END_SESSION && !is_passed) ||
                   (watched[1].revents && fd_read(session->link, &asked, 1) <= 0);
         if (number == SIGCHLD)
             tree_reap(note_exit, session);
+        else if (is_passed)
+            send_signal(session, number | SANDBOX_PASSED, false);
         else if (signals_concern_command(number))
             pass_on(session, number);
         if (asked)

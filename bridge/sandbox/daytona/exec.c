@@ -265,12 +265,13 @@ static int follow(struct job *job, struct error *error)
     job->last_news = job->last_answer = clock_now();
     for (;;) {
         int grown = read_log(job, error);
+        bool is_broken = job->wire.streams[0].is_broken || job->wire.streams[1].is_broken;
         if (wire_is_done(&job->wire))
-            return job->wire.status;
+            return sandbox_status(job->wire.status, is_broken);
         int sent = grown < 0 ? grown : send_input(job, error);
         if (sent < 0 || (!grown && check_script(job, error) < 0))
             return -EIO;
-        if (!has_broken_pipe && (job->wire.streams[0].is_broken || job->wire.streams[1].is_broken))
+        if (!has_broken_pipe && is_broken)
             has_broken_pipe = send_signal(&job->service, job->sandbox, job->mark, SIGPIPE, error) !=
                               SANDBOX_UNKNOWN;
         pause = grown || sent ? FIRST_PAUSE : usec_min(pause * 3 / 2, LONGEST_PAUSE);

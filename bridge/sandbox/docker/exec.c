@@ -30,6 +30,12 @@
     "printf \"$token%03d\" $status >&3; "                                                          \
     "cat >/dev/null || while read -r line; do :; done; exit $status"
 
+/* Docker keeps the streams open for two more seconds if a daemon holds them. So where the sandbox
+ * goes with the command, a shell stays behind to say that it has ended. */
+#define THEN_TELL                                                                                  \
+    FIRST_RUN_AND_TELL("exec \"$@\"")                                                              \
+    "for fd in 1 3; do printf \"$token%03d\" $status >&$fd; done; exit $status"
+
 struct exec {
     const struct texts *argv;
     const struct texts *environment; /* NULL for a script, which also gets no stdin */
@@ -118,7 +124,9 @@ static int attend(struct sandbox *sandbox, struct link *link, const char *path, 
             pause = usec_min(2 * pause, STALLED_INTERVAL);
         streams_carry(streams, streams->has_ended ? pause : IDLE_INTERVAL, STALLED_INTERVAL);
         docker_calls_free(&link->calls);
-        status = ask_status(link, path, error);
+        status = streams_status(streams);
+        if (status < 0)
+            status = ask_status(link, path, error);
         /* While the connection stands, so does the command, however busy the engine is. */
         if (status < 0 && status != -ENOENT && !streams->has_ended)
             status = STILL_RUNNING;
@@ -127,7 +135,7 @@ static int attend(struct sandbox *sandbox, struct link *link, const char *path, 
         streams->was_refused = false;
     }
     streams_drain(streams, CLOSING_PATIENCE);
-    return status;
+    return sandbox_status(status, streams->has_lost);
 }
 
 static int attend_first_process(struct sandbox *sandbox, int64_t mark, struct error *error)
@@ -142,7 +150,17 @@ static int attend_first_process(struct sandbox *sandbox, int64_t mark, struct er
     first_dismiss(sandbox);
     streams_drain(&streams, 0);
     int status = streams_status(&streams);
-    return status < 0 ? error_set(error, ENOENT, CONTAINER_ENDED) : status;
+    return status < 0 ? error_set(error, ENOENT, CONTAINER_ENDED)
+                      : sandbox_status(status, streams.has_lost);
+}
+
+/* The script of a shell to stay behind the command, or NULL. It would count against --pids. */
+static const char *choose_afterwards(const struct sandbox *sandbox)
+{
+    if (sandbox_get(sandbox, "podman"))
+        return first_has_input() ? THEN_DRAIN : NULL;
+    bool goes_with_command = sandbox->only_command && sandbox->role == SANDBOX_OWN;
+    return goes_with_command && !sandbox->settings->pids ? THEN_TELL : NULL;
 }
 
 int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
@@ -154,10 +172,10 @@ int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
         return -EILSEQ;
     AUTO_TEXTS argv = {0};
     shell_wrap(command, &argv);
-    bool drains = sandbox_get(sandbox, "podman") && first_has_input();
-    AUTO_FREE char *token = drains ? random_token() : NULL;
-    if (drains) {
-        AUTO_FREE char *script = text_format("token=%s; %s", token, THEN_DRAIN);
+    const char *afterwards = choose_afterwards(sandbox);
+    AUTO_FREE char *token = afterwards ? random_token() : NULL;
+    if (afterwards) {
+        AUTO_FREE char *script = text_format("token=%s; %s", token, afterwards);
         shell_put_first(&argv, script);
     }
     shell_make_text(&argv);

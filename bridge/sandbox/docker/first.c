@@ -82,7 +82,7 @@ char *first_script(const struct sandbox *sandbox)
         return text_copy(READ_TO_THE_END);
     return text_format(
         "read -r custody_token custody_line || exit; %s" FIRST_RUN_AND_TELL("%s%s") "%s",
-        HAND_OVER_INPUT, TAKE_COMMAND, shell_wrapper(sandbox->only_command), TELL_THE_END);
+        HAND_OVER_INPUT, TAKE_COMMAND, shell_wrapper, TELL_THE_END);
 }
 
 /* The connection is left open. The engine closes the container's stdin when it goes. */

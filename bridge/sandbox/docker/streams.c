@@ -100,6 +100,7 @@ static void deliver(struct streams *streams)
         if (count < 0 && (errno == EAGAIN || errno == EINTR))
             return;
         streams->was_refused = streams->was_refused || count < 0;
+        streams->has_lost = streams->has_lost || count < 0;
         if (*held == 0)
             pass(streams, count < 0 ? size : (size_t)count);
         *held = 0;
@@ -176,7 +177,8 @@ static void deliver_held(struct streams *streams, int target)
     if (*held == 0 || *held >= strlen(streams->token))
         return;
     fd_wait(target, POLLOUT, NEVER);
-    fd_write_all(target, streams->token, *held);
+    if (fd_write_all(target, streams->token, *held) < 0)
+        streams->has_lost = true;
     *held = 0;
 }
 

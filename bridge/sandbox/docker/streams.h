@@ -18,6 +18,7 @@ struct streams {
     int frame_target;
     bool has_ended;   /* the engine will send no more */
     bool was_refused; /* some output could not be written, and was dropped */
+    bool has_lost;    /* the same, but never cleared */
 
     /* If set, it ends a stream, followed by three digits of status. Its first byte is not in it
      * again. On stderr it also ends the input, and on both streams it ends all. */

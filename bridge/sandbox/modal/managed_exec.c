@@ -219,9 +219,7 @@ int managed_exec(struct sandbox *sandbox, const struct sandbox_command *command,
     result = json_is(output, JSON_STRING)
                  ? fd_write_all(STDOUT_FILENO, output->text, output->length)
                  : 0;
-    if (result < 0 && result != -EPIPE && result != -EBADF)
-        return error_set(error, EIO, "cannot write the command's output: %s", strerror(-result));
-    return status_of(final, notice->signal, error);
+    return sandbox_status(status_of(final, notice->signal, error), result < 0);
 }
 
 /* The cancel route is not known to reach a process that has left the command's session. */

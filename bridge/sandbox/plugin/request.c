@@ -101,6 +101,6 @@ void request_put_cancel(struct json_writer *writer, int64_t mark, int signal)
 {
     AUTO_FREE char *script = shell_kill_script(mark, mark, signal);
     put_id(writer, mark);
-    json_put_text(writer, "signal", signal_name(signal).text);
+    json_put_text(writer, "signal", signal_name(signal & ~SANDBOX_PASSED).text);
     json_put_text(writer, "script", script);
 }

@@ -126,7 +126,7 @@ int vercel_run_script(struct vercel *api, const char *script, bool is_repeatable
 static void use_kill_route(struct vercel *api, int64_t mark, int signal)
 {
     AUTO_FREE char *id = find_marked(api, mark, true);
-    AUTO_FREE char *body = text_format("{\"signal\":%d}", signal);
+    AUTO_FREE char *body = text_format("{\"signal\":%d}", signal & ~SANDBOX_PASSED);
     AUTO_SERVICE_CALL call = {.method = "POST", .body = body, .patience = LATE_START_PATIENCE};
     if (id)
         vercel_ask_session(api, &call, "/cmd/%/kill", id, &(struct error){0});

@@ -163,5 +163,6 @@ int vercel_exec(struct sandbox *sandbox, const struct sandbox_command *command, 
     if (result < 0 || (result = vercel_start_command(&api, command, has_input, &id, error)) < 0)
         return result;
     struct follower follower = {.api = &api, .id = id, .mark = command->mark};
-    return has_input ? follow_with_input(&follower, error) : follow(&follower, error);
+    int status = has_input ? follow_with_input(&follower, error) : follow(&follower, error);
+    return sandbox_status(status, follower.streams[0].is_closed || follower.streams[1].is_closed);
 }
