@@ -16,7 +16,8 @@ for _custody_each in $3; do trap "_custody_signal=$_custody_each" $_custody_each
 )
 status=$?
 trap 'exit $status' EXIT
-LC_ALL=C IFS=' ' mark=$(($1 * 1024)) bound=$2 quiet=15 most=64 peeker=
+unset IFS
+LC_ALL=C mark=$(($1 * 1024)) bound=$2 quiet=15 most=64 peeker=
 
 tick() {
     read -r now _ </proc/uptime || exit
@@ -39,11 +40,18 @@ is_marked() {
     done <"/proc/$1/limits" && [ "$soft" = $mark ]
 }
 
-# A shell reads a byte at a time, so each process is judged only once.
+# A shell reads a byte at a time, so each process is judged only once, and a grep, if there is one,
+# narrows a long list down. This shell has the mark, so one that works finds something.
 list_left() {
     left='' count=0
-    for path in /proc/[0-9]*; do
+    set -- /proc/[0-9]*/limits
+    if [ $# -gt $most ]; then
+        found=$(grep -l "^Max resident set  *$mark " "$@")
+        [ -z "$found" ] || set -- $found
+    fi
+    for path; do
         pid=${path#/proc/}
+        pid=${pid%/*}
         eval "kind=\$_custody_kind_$pid"
         if [ -z "$kind" ]; then
             kind=other
