@@ -55,8 +55,9 @@ E2E(sandbox_apptainer, a_signal_reaches_a_command_that_is_still_starting)
     struct job *job = start("PATH=$PWD/bin:$PATH exec " BOX "--grace 60 -- echo ran");
     wait_alive("starting");
     job_signal(job, SIGTERM);
-    wait_until("run=$(ls $CUSTODY_STATE_DIR | grep -om 1 '^[a-z0-9]\\{16\\}'); "
-               "ls {\"$TMPDIR\",/tmp}/custody-sandbox-$run/work/*.cancelled 2>&1 | grep ^/");
+    wait_until(
+        "run=$(ls $CUSTODY_STATE_DIR | grep -om 1 '^[a-z0-9]\\{16\\}'); "
+        "printf '%%s\\n' {\"$TMPDIR\",/tmp}/custody-sandbox-$run/work/*.cancelled | grep -vF '*'");
     start("exec mark go");
     cr_assert_str_empty(job_exits(job, 143).out);
 }
