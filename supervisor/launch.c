@@ -50,6 +50,23 @@ static int prepare_agentenv(struct run *run, struct error *error)
     return result < 0 ? result : hand_over(run, folder, error);
 }
 
+/* A step outlasts the relay, so its environment does not lead there. */
+static int record_cleanups(struct run *run, struct error *error)
+{
+    const struct options *options = run->options;
+    AUTO_TEXTS environment = {0};
+    environment_inherit(&environment);
+    if (run->tmpdir)
+        environment_set(&environment, "TMPDIR", run->tmpdir);
+    for (size_t i = 0; i < options->settings.count; i++)
+        environment_apply(&environment, options->settings.items[i]);
+    int result = 0;
+    for (size_t i = 0; i < options->cleanups.count && result == 0; i++)
+        result = cleanup_record(&run->journal, i, options->cleanups.items[i], &environment,
+                                options->cleanup_timeout, error);
+    return result;
+}
+
 static int record_holdings(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
@@ -69,9 +86,8 @@ static int record_holdings(struct run *run, struct error *error)
         result = prepare_agentenv(run, error);
     if (result == 0)
         result = sandboxing_prepare(run, error);
-    for (size_t i = 0; i < options->cleanups.count && result == 0; i++)
-        result = cleanup_record(&run->journal, i, options->cleanups.items[i],
-                                options->cleanup_timeout, error);
+    if (result == 0 && options->cleanups.count > 0)
+        result = record_cleanups(run, error);
     return result;
 }
 

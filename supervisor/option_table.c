@@ -74,6 +74,8 @@ const struct option option_table[] = {
 
     {"docker", NULL, RUNS, OPTION_FLAG, AT(docker),
      "own all that the command creates through Docker", NULL},
+    {"docker-shared", NULL, RUNS, OPTION_FLAG, AT(docker_shared),
+     "take what bypasses --docker's relay for other people's", NULL},
     {"docker-keep", "RULE", RUNS, OPTION_TEXTS, AT(docker_keeps),
      "spare what matches name=GLOB or label=KEY=VALUE", NULL},
     {"docker-name", "NAME", RUNS, OPTION_TEXTS, AT(selectors.names),

@@ -86,6 +86,7 @@ struct options {
 
     struct docker_selectors selectors;
     bool docker;
+    bool docker_shared;
     struct texts docker_keeps;
     bool tmpdir;
     struct texts cleanups;

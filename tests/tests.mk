@@ -161,11 +161,7 @@ test-unified: $(addprefix $(TESTS)/bin/,custody consume mark await)
 -include $(TEST_OBJECTS:.o=.d)
 include tests/hosts/hosts.mk
 include tests/bindings.mk
-include tests/vectors/vectors.mk
-include tests/faults/faults.mk
-include tests/fuzz/fuzz.mk
-include tests/soak/soak.mk
-include tests/coverage/coverage.mk
+include $(filter-out tests/hosts/%,$(wildcard tests/*/*.mk))
 include tests/fakes/cloud/cloud.mk
 
 # Linters

@@ -21,9 +21,10 @@ struct cleanup {
     bool succeeded;
 };
 
-int cleanup_record(struct journal *journal, size_t position, const char *shell, usec_t patience,
-                   struct error *error)
+int cleanup_record(struct journal *journal, size_t position, const char *shell,
+                   const struct texts *environment, usec_t patience, struct error *error)
 {
+    (void)environment;
     AUTO_FREE char *directory = getcwd(NULL, 0);
     struct stat status;
     if (!directory || fstatat(AT_FDCWD, "", &status, AT_EMPTY_PATH) < 0)
