@@ -30,6 +30,8 @@ struct relay {
     /* Writes it down. If that fails, the request does not go on. */
     int (*tell)(void *context, enum relay_news news, const char *value, struct error *error);
     void *context;
+
+    const char *path; /* of its own socket, or NULL */
 };
 
 /* Serves until `control` ends and the creates under way have settled. Signals must be blocked. */

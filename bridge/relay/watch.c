@@ -5,6 +5,7 @@
 
 #include "bridge/docker/mounts.h"
 #include "bridge/relay/label.h"
+#include "bridge/relay/socket_mounts.h"
 #include "bridge/relay/volumes.h"
 #include "helper/base/quote.h"
 
@@ -153,6 +154,8 @@ int watch_create(struct watch *watch, const struct buf *body, struct buf *labell
         (reach_engine(watch, error) < 0 ||
          volumes_create_missing(watch->relay, &watch->engine, object, error) < 0))
         return BAD_GATEWAY;
+    if (watch->route.creates == DOCKER_CONTAINER)
+        relay_rewrite_socket_mounts(watch->relay, labelled);
     return begin_pending(watch, RELAY_CREATING, request, error);
 }
 

@@ -62,8 +62,10 @@ void docker_relayed_serve(struct journal *journal, int listener, int control)
     docker_ledger_read_journal(&ledger, journal);
     const char *unusable =
         docker_meet_engine(&ledger, journal, &error) < 0 ? error.text : ledger.unusable;
+    const char *host = record_get(journal_last(journal, "relay"), "relay");
+    AUTO_FREE char *path = text_copy(host ? text_after(host, "unix://") : NULL);
     relay_serve(&(struct relay){listener, control, journal->run, &ledger.endpoint, unusable,
-                                write_news, journal});
+                                write_news, journal, path});
 }
 
 bool docker_relayed_is_busy(struct journal *journal)
