@@ -10,6 +10,7 @@
 #include "helper/environment.h"
 #include "supervisor/agentenv.h"
 #include "supervisor/contain.h"
+#include "supervisor/docker_watching.h"
 #include "supervisor/events.h"
 #include "supervisor/relaying.h"
 #include "supervisor/sandbox/sandboxing.h"
@@ -88,6 +89,8 @@ static int record_holdings(struct run *run, struct error *error)
         result = sandboxing_prepare(run, error);
     if (result == 0 && options->cleanups.count > 0)
         result = record_cleanups(run, error);
+    if (result == 0)
+        result = docker_watching_begin(run, error);
     return result;
 }
 

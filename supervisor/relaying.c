@@ -14,6 +14,7 @@
 #include "helper/base/file.h"
 #include "helper/base/socket.h"
 #include "helper/environment.h"
+#include "supervisor/docker_watching.h"
 #include "teardown/kinds/directory.h"
 #include "teardown/kinds/docker_relayed.h"
 
@@ -82,7 +83,7 @@ int relaying_open(struct run *run, struct error *error)
 {
     if (!run->options->docker)
         return 0;
-    if (make_socket(run, error) < 0)
+    if (make_socket(run, error) < 0 || docker_watching_open(run, error) < 0)
         return -EIO;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, run->relay.control) < 0)
         return error_from_errno(error, "cannot make a socket pair");
@@ -96,6 +97,7 @@ static _Noreturn void be_relay(const struct run *run)
     const struct relaying *relay = &run->relay;
     struct journal journal = JOURNAL_CLOSED;
     setpgid(0, 0);
+    docker_watching_start(run);
     if (journal_open(&journal, run->journal.directory, run->journal.run, NULL) < 0)
         _exit(EXIT_FAILURE);
     journal_hold(&journal);
@@ -121,6 +123,7 @@ void relaying_start(struct run *run, bool is_front)
     }
     fd_close(&relay->listener);
     fd_close(&relay->control[1]);
+    docker_watching_let_go(run);
 }
 
 void relaying_begin(const struct run *run)
@@ -162,6 +165,7 @@ static void end_relay(struct run *run)
 
 void relaying_finish(struct run *run)
 {
+    docker_watching_finish(run);
     if (run->relay.control[0] >= 0)
         end_relay(run);
     if (run->relay.path) {

@@ -86,6 +86,11 @@ struct relaying {
     int control[2]; /* custody's end, and the relay's */
 };
 
+struct docker_watching {
+    bool is_open;
+    int control[2]; /* custody's end, and the watcher's */
+};
+
 struct sandboxing {
     char *folder;
     int socket;                   /* where a hold listens; for `exec`, the connection to it */
@@ -110,6 +115,7 @@ struct run {
     struct privileges privileges;
     int lifeline[2]; /* a pipe that the front and the keeper hold open for PID namespaces */
     struct relaying relay;
+    struct docker_watching watching;
     struct sandboxing sandboxing;
     char *cgroup;
     struct meter meter;
