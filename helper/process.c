@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -253,6 +254,44 @@ void process_read_argv(pid_t pid, struct texts *argv)
         length--;
     for (ssize_t at = 0; at < length; at += (ssize_t)strlen(words + at) + 1)
         texts_add(argv, words + at);
+}
+
+/* It has 60 random bits, and is below any hard limit that tree_choose_mark() gives. */
+uint64_t process_tag_of_run(const char *run)
+{
+    return text_hash(TEXT_HASH_START, run) >> 4 | 1;
+}
+
+void process_take_tag(uint64_t tag)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_LOCKS, &limit) == 0)
+        setrlimit(RLIMIT_LOCKS, &(struct rlimit){tag, limit.rlim_max});
+}
+
+/* prlimit() would be refused for another user's process, whereas anyone may read this file. */
+int process_read_lock_limit(pid_t pid, struct rlimit *limit)
+{
+    static const char name[] = "Max file locks";
+    char path[32];
+    char limits[2048];
+    snprintf(path, sizeof path, "/proc/%d/limits", pid);
+    ssize_t length = file_peek(AT_FDCWD, path, limits, sizeof limits);
+    const char *row = strstr(limits, name);
+    if (!row)
+        return length < 0 ? (int)length : -EIO;
+    const char *soft = row + strlen(name);
+    soft += strspn(soft, " ");
+    *limit =
+        (struct rlimit){strtoull(soft, NULL, 10), strtoull(soft + strcspn(soft, " "), NULL, 10)};
+    return 0;
+}
+
+uint64_t process_read_tag(pid_t pid)
+{
+    struct rlimit limit = {0};
+    process_read_lock_limit(pid, &limit);
+    return limit.rlim_cur;
 }
 
 void process_name_as_custody(void)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "helper/base/clock.h"
@@ -74,6 +75,15 @@ void process_read_argv(pid_t pid, struct texts *argv);
 /* Has this process, a fork of custody's, show as "custody" whatever the program is called. An outer
  * run knows an inner run's keeper by that. */
 void process_name_as_custody(void);
+
+/* Reads its limits on file locks, with 0 for "unlimited". */
+int process_read_lock_limit(pid_t pid, struct rlimit *limit);
+
+/* A tag lets a sweep identify a process that left the run's cgroup and cleared its environment. It
+ * is the soft limit on file locks, which Linux passes on and does not enforce. */
+uint64_t process_tag_of_run(const char *run);
+void process_take_tag(uint64_t tag);
+uint64_t process_read_tag(pid_t pid);
 
 /* Adds the values that it was started with for `prefix` (NAME=) in its environment. */
 void process_read_setting(const struct process *process, const char *prefix, struct texts *values);

@@ -60,6 +60,8 @@ static int prepare(const struct spawn *spawn, int *report, struct error *error)
     for (size_t i = 0; i < spawn->door_count; i++)
         if (write(spawn->doors[i].fd, "0", 1) < 0 && spawn->doors[i].is_needed)
             return error_from_errno(error, "cannot enter the cgroup that holds the run's limits");
+    if (spawn->tag)
+        process_take_tag(spawn->tag);
     if (setpgid(0, 0) < 0)
         return error_from_errno(error, "cannot make a process group");
     /* Done here and not by the parent, so that the command never sees itself in the background. */

@@ -35,6 +35,8 @@ struct spawn {
     /* Variables that address this pid, as in socket activation, are readdressed to the command. */
     pid_t stands_in_for;
 
+    uint64_t tag; /* see process_tag_of_run(); 0 for none */
+
     bool keep_ignored; /* an ignored HUP, INT or QUIT stays ignored */
     int terminal;      /* a terminal whose foreground it takes, or -1 */
     int cgroup;        /* the directory of a cgroup to be born in, or -1 */

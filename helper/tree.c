@@ -27,7 +27,6 @@
  * setsid nor exec nor an empty environment loses it. Its trailing ones are room for the marks of
  * runs inside this one, which keep all the bits above them. */
 #define MARK_RESOURCE RLIMIT_LOCKS
-#define MARK_ROW "Max file locks"
 
 int tree_become_subreaper(struct error *error)
 {
@@ -80,26 +79,33 @@ bool tree_bear_mark(rlim_t mark)
     return mark && setrlimit(MARK_RESOURCE, &(struct rlimit){mark, mark}) == 0;
 }
 
-/* 1 if the child is the tree's, 0 if it is a stranger, or a negative errno. */
+/* 1, 0 or a negative errno. */
+static int bears_mark(const struct tree *tree, pid_t child)
+{
+    struct rlimit limit;
+    int result = process_read_lock_limit(child, &limit);
+    if (result < 0)
+        return result;
+    rlim_t hard = limit.rlim_max;
+    return hard && hard >> room_in(tree->mark) == tree->mark >> room_in(tree->mark);
+}
+
+/* 1 if the child is the tree's, 0 if nothing shows that, or a negative errno. su and sudo reset the
+ * mark, so there are other ways to show it. */
 static int owns(const struct tree *tree, pid_t child)
 {
+    if (child == tree->spared || !tree->since)
+        return child != tree->spared;
+    int result = tree->mark ? bears_mark(tree, child) : 0;
     struct process process;
-    if (child == tree->spared)
+    if (result != 0 || (result = process_read(child, &process)) < 0)
+        return result;
+    if (process.start < tree->since)
         return 0;
-    if (!tree->mark)
-        return !tree->since || process_read(child, &process) < 0 || process.start >= tree->since;
-    char path[32];
-    char limits[2048];
-    snprintf(path, sizeof path, "/proc/%d/limits", child);
-    ssize_t length = file_peek(AT_FDCWD, path, limits, sizeof limits);
-    const char *row = strstr(limits, MARK_ROW);
-    if (!row)
-        return length < 0 ? (int)length : -EIO;
-    const char *soft = row + strlen(MARK_ROW);
-    soft += strspn(soft, " ");
-    rlim_t hard = strtoull(soft + strcspn(soft, " "), NULL, 10);
-    /* "unlimited" is read as 0. */
-    return hard && hard >> room_in(tree->mark) == tree->mark >> room_in(tree->mark);
+    AUTO_TEXTS runs = {0};
+    process_read_setting(&process, "CUSTODY_RUN=", &runs);
+    return child == tree->leader || process.group == tree->leader ||
+           texts_contain(&runs, tree->run);
 }
 
 void tree_reap(void (*ended)(void *context, pid_t pid, int status), void *context)
@@ -173,7 +179,7 @@ bool tree_is_empty(const struct tree *tree)
 {
     if (has_no_child())
         return true;
-    if (!tree->mark && !tree->since && !tree->spared && !keep_has_rules(&tree->keep))
+    if (!tree->since && !tree->spared && !keep_has_rules(&tree->keep))
         return false;
     struct census census = {.tree = tree};
     return each_child(notice_child, &census) == 0 && !census.has_any;
@@ -202,6 +208,23 @@ static int list(const struct tree *tree, struct processes *processes, struct gla
 int tree_list(const struct tree *tree, struct processes *processes)
 {
     return list(tree, processes, NULL);
+}
+
+/* What this process had started before the run is in its own process group, unless it left. */
+static void add_if_doubtful(int pid, void *context)
+{
+    struct census *census = context;
+    const struct tree *tree = census->tree;
+    struct process child;
+    if (pid != tree->spared && owns(tree, pid) == 0 && process_read(pid, &child) == 0 &&
+        child.alive && child.start >= tree->since && child.group != getpgrp())
+        processes_add(census->children, &child);
+}
+
+void tree_list_doubtful(const struct tree *tree, struct processes *processes)
+{
+    if (tree->since)
+        each_child(add_if_doubtful, &(struct census){.tree = tree, .children = processes});
 }
 
 /* Enough to signal them by. */

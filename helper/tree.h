@@ -29,9 +29,10 @@ struct tree {
     const char *cgroup; /* the cgroup that the tree was born in, or NULL */
     pid_t leader;       /* the command, which is signalled with its group and is no leftover */
     pid_t holders[TREE_MAX_HOLDERS]; /* the first processes of its PID namespaces */
-    rlim_t mark;                     /* if set, children that do not bear it are strangers */
+    rlim_t mark;                     /* if set, so does this */
     pid_t spared;                    /* a child that is no part of it, or 0 */
-    int64_t since;                   /* with no mark: children older than this are strangers */
+    int64_t since;                   /* if set, children may be strangers; older ones are */
+    const char *run;                 /* the value of CUSTODY_RUN, which shows a child to be none */
     struct keep keep;                /* these are neither signalled nor waited for */
     enum leader_signalled leader_signalled;
     struct processes asked; /* those that tree_signal_group() has sent `asked_with` */
@@ -71,6 +72,10 @@ bool tree_is_empty(const struct tree *tree);
 
 /* Adds the live processes, those that are to be kept among them. */
 int tree_list(const struct tree *tree, struct processes *processes);
+
+/* Adds the live children that can be shown neither to be the tree's nor to be strangers. They are
+ * no part of it, and are never signalled. */
+void tree_list_doubtful(const struct tree *tree, struct processes *processes);
 
 /* Sends `signal` and then CONT to the leader alone, or with its group. */
 void tree_signal_leader(struct tree *tree, int signal, bool with_group);

@@ -123,8 +123,8 @@ static void report(struct run *run, const struct outcome *outcome, const struct 
         streams_say(run, "the run timed out after %gs", (double)run->timeout / SECOND);
     if (progress->cut_off.text[0])
         streams_say(run,
-                    "output may be lost: %s had not finished working through the command's "
-                    "output (wait for it in the command, or give it a longer --linger)",
+                    "ended %s while it was still working through the command's output, so "
+                    "output may be lost (wait for it in the command, or give it a longer --linger)",
                     progress->cut_off.text);
     streams_show(run, steps_output);
 

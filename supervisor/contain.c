@@ -126,6 +126,7 @@ enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct chi
     spawn->context = &start;
     spawn->confine = privileges_any(&run->privileges) ? drop_privileges : NULL;
     spawn->pid = &child->pid;
+    spawn->tag = process_tag_of_run(run->journal.run);
     child->start = start.began;
     child->input = input_of(spawn);
     enum spawn_result result =
@@ -148,6 +149,7 @@ void contain_describe_tree(struct run *run)
     run->tree.cgroup = progress->containment == CONTAIN_CGROUP ? run->cgroup : NULL;
     run->tree.spared = run->took_over ? progress->relay.pid : 0;
     run->tree.since = run->took_over && run->mark ? progress->keeper_start : 0;
+    run->tree.run = run->journal.run;
     run->tree.leader = progress->command.pid;
     run->tree.keep = (struct keep){&run->options->kept_processes,
                                    {progress->command.pid, progress->guest.pid},

@@ -1,6 +1,7 @@
 #include "teardown/kinds/bearers.h"
 
 #include "helper/base/texts.h"
+#include "helper/base/units.h"
 #include "teardown/thing.h"
 
 #define SETTING "CUSTODY_RUN="
@@ -27,7 +28,8 @@ bool bearers_include(const struct process *process, const char *run)
 {
     AUTO_TEXTS runs = {0};
     process_read_setting(process, SETTING, &runs);
-    return texts_contain(&runs, run) && !process_wait(process, 0);
+    bool is_tagged = process_read_tag(process->pid) == process_tag_of_run(run);
+    return (is_tagged || texts_contain(&runs, run)) && !process_wait(process, 0);
 }
 
 static void call_roll(struct roll *roll, int64_t oldest)
@@ -41,8 +43,10 @@ static void call_roll(struct roll *roll, int64_t oldest)
     for (size_t i = 0; i < roll->all.count; i++) {
         const struct process *process = &roll->all.items[i];
         AUTO_TEXTS runs = {0};
-        if (process->alive && process->start >= oldest)
-            process_read_setting(process, SETTING, &runs);
+        if (!process->alive || process->start < oldest)
+            continue;
+        process_read_setting(process, SETTING, &runs);
+        texts_add(&runs, number_text((int64_t)process_read_tag(process->pid)).text);
         for (size_t j = 0; j < runs.count; j++)
             things_add(&roll->runs, THING_REMAINING, "run", runs.items[j], NULL);
     }
@@ -72,5 +76,7 @@ bool bearers_are_ruled_out(const struct journal *journal)
         call_roll(&roll, roll.expires && roll.oldest < oldest ? roll.oldest : oldest);
     return roll.expires && oldest < roll.called && !could_start_more(&roll, journal, "front") &&
            !could_start_more(&roll, journal, "keeper") &&
-           !things_find(&roll.runs, "run", journal->run);
+           !things_find(&roll.runs, "run", journal->run) &&
+           !things_find(&roll.runs, "run",
+                        number_text((int64_t)process_tag_of_run(journal->run)).text);
 }

@@ -1,4 +1,4 @@
-/* Processes that bear a run's id in their environment. */
+/* Processes that bear a run's id in their environment, or its tag. */
 #pragma once
 
 #include "helper/process.h"

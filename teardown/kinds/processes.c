@@ -5,8 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "helper/base/quote.h"
 #include "helper/base/units.h"
 #include "helper/cgroup.h"
+#include "helper/fuse.h"
 #include "helper/tree.h"
 #include "teardown/kinds/strays.h"
 #include "teardown/place.h"
@@ -49,6 +51,10 @@ int processes_record_mode(struct journal *journal, enum containment mode, const 
     record_add(&record, "containment", containment_names[mode]);
     record_add(&record, "cgroup", cgroup);
     record_add(&record, "cgroup_mount", mount);
+    AUTO_FREE char *mounts = fuse_list_mounts();
+    if (!mounts && error_is_shortage(-errno))
+        return error_from_errno(error, "cannot list the mounts");
+    record_add(&record, "fuse_mounts", mounts);
     return append_with_view(journal, &record, "cgroup_view", mount, error);
 }
 
@@ -239,6 +245,35 @@ static int take_census(struct held *held, const struct things *known)
     return result;
 }
 
+/* Nothing says whose daemon served a dead mount, so it is reported and left alone. */
+static void doubt_dead_mounts(const struct held *held, struct things *found)
+{
+    const char *before = holding_get(held->holding, "fuse_mounts");
+    AUTO_TEXTS paths = {0};
+    if (before && held->place == PLACE_HERE && fuse_find_dead(before, &paths) < 0)
+        things_add(found, THING_UNKNOWN, "mount", NULL, NULL)->detail =
+            text_copy("cannot list the mounts");
+    for (size_t i = 0; i < paths.count; i++) {
+        struct thing *thing = things_add(found, THING_UNKNOWN, "mount", paths.items[i], NULL);
+        struct buf remedy = {0};
+        buf_add_text(&remedy, geteuid() == 0 ? "umount " : "fusermount -u ");
+        quote_shell(&remedy, paths.items[i]);
+        thing->remedy = buf_take(&remedy);
+        thing->detail = text_copy("this FUSE mount is new, and its daemon is dead");
+    }
+}
+
+/* In a front that took over, with no cgroup to tell the run's orphans from its own. */
+static void doubt_orphans(const struct held *held, struct things *found)
+{
+    AUTO_PROCESSES orphans = {0};
+    if (held->context->tree && mode_is(held, CONTAIN_SUBREAPER))
+        tree_list_doubtful(held->context->tree, &orphans);
+    for (size_t i = 0; i < orphans.count; i++)
+        add_live(held, found, THING_UNKNOWN, &orphans.items[i])->detail =
+            text_copy("the keeper was killed, and nothing shows whether this orphan is the run's");
+}
+
 /* With nobody in sight, what stands between that and the kernel's word that nobody is left. */
 static void demand_proof(const struct held *held, struct things *found)
 {
@@ -254,6 +289,8 @@ static void demand_proof(const struct held *held, struct things *found)
             thing->routine = true;
         }
     }
+    doubt_orphans(held, found);
+    doubt_dead_mounts(held, found);
     if (context->tree || context->contained)
         return;
     if (held->hidden)

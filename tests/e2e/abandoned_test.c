@@ -15,7 +15,7 @@ static void abandon(const char *options, const char *script)
 
 E2E_BOTH(abandoned, a_subreaper_cannot_vouch_for_a_daemon_that_it_lost)
 {
-    abandon("--receipt r.json --contain subreaper", "mark a escape daemon");
+    abandon("--receipt r.json --contain subreaper", "mark a prlimit --locks=5 escape daemon");
     exits(123, "custody sweep");
     /* Root's run has a cgroup for the receipt's usage, in which the daemon is found. */
     if (strcmp(output("id -u"), "0") != 0)

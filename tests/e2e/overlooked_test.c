@@ -1,0 +1,57 @@
+/* What a release could overlook: processes that lost the run's marks, and dead mounts. */
+#include "tests/support/modes.h"
+
+#define RESET_LIMITS "prlimit --locks=5:5 "
+
+/* The front has a child of its own, so its orphans are not all the run's. */
+static struct job *kill_keeper_of_run_with(const char *orphan)
+{
+    struct job *job =
+        start("mark elder & await elder; exec custody run --contain subreaper "
+              "--receipt r.json -- sh -c '(setsid " RESET_LIMITS "%s &); exec mark a'",
+              orphan);
+    wait_alive("orphan");
+    process_signal(process_parent(wait_alive("a")), SIGKILL);
+    return job;
+}
+
+E2E_USER(overlooked, an_orphan_with_new_limits_is_known_by_its_environment)
+{
+    job_exits(kill_keeper_of_run_with("mark orphan"), 128 + SIGTERM);
+    assert_dead("orphan");
+    assert_alive("elder");
+}
+
+E2E_USER(overlooked, one_that_nothing_identifies_is_unknown_and_left_alone)
+{
+    job_exits(kill_keeper_of_run_with("env -u CUSTODY_RUN mark orphan"), 123);
+    assert_alive("orphan");
+    assert_json("r.json", "any(.release.resources[]; .state == \"unknown\" and .id == \"%d\")",
+                wait_alive("orphan"));
+}
+
+E2E_BOTH(overlooked, a_sweep_finds_a_process_that_left_the_cgroup_and_its_environment)
+{
+    need_mode("cgroup");
+    write_file("leave", "echo 0 >\"$CGROUP/cgroup.procs\" && exec env -u CUSTODY_RUN mark daemon");
+    struct job *job = start("exec custody run -- sh -c '(setsid sh leave &); exec mark a'");
+    wait_alive("daemon");
+    wait_alive("a");
+    kill_both(job);
+    assert_alive("daemon");
+    ok("custody sweep");
+    assert_dead("daemon");
+}
+
+E2E_ROOT(overlooked, a_fuse_mount_whose_daemon_was_killed)
+{
+    require("test -c /dev/fuse && unshare --mount true", "FUSE cannot be mounted here");
+    write_file("script",
+               "mkdir 'mount point'\n"
+               "custody run --receipt r.json -- sh -c 'fuse-daemon mount* & await mounted'\n"
+               "echo $?\n"
+               "custody run -- true; echo $?\n"
+               "eval \"$(jq -r '.release.resources[] | .remedy // empty' r.json)\"\n"
+               "custody sweep --quiet >&2; echo $?\n");
+    cr_assert_str_eq(output("unshare --mount bash script"), "123\n0\n0");
+}
