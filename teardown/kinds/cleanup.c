@@ -2,13 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/walk.h"
 #include "helper/environment.h"
+#include "helper/erase.h"
 #include "helper/step.h"
+#include "teardown/kinds/cleanup_environment.h"
+#include "teardown/kinds/directory.h"
 #include "teardown/place.h"
 
 #define OUTPUT_KEPT 16384
@@ -18,13 +22,13 @@ struct cleanup {
     const struct release_context *context;
     char *shell;
     const char *directory;
+    struct step_environment environment;
     bool succeeded;
 };
 
 int cleanup_record(struct journal *journal, size_t position, const char *shell,
                    const struct texts *environment, usec_t patience, struct error *error)
 {
-    (void)environment;
     AUTO_FREE char *directory = getcwd(NULL, 0);
     struct stat status;
     if (!directory || fstatat(AT_FDCWD, "", &status, AT_EMPTY_PATH) < 0)
@@ -36,20 +40,26 @@ int cleanup_record(struct journal *journal, size_t position, const char *shell,
     record_add_text(&record, "directory", directory);
     record_add_number(&record, "directory_owner", status.st_uid);
     record_add_number(&record, "patience_us", patience);
+    cleanup_environment_record(&record, environment, journal->secrets);
     return journal_append(journal, &record, JOURNAL_DURABLE, error);
 }
 
 static void *open_cleanup(const struct holding *holding, const struct release_context *context)
 {
     struct cleanup *cleanup = memory_new(sizeof *cleanup);
-    *cleanup = (struct cleanup){holding, context, text_copy(holding_get(holding, "shell")),
-                                holding_get(holding, "directory"), false};
+    *cleanup = (struct cleanup){.holding = holding,
+                                .context = context,
+                                .shell = text_copy(holding_get(holding, "shell")),
+                                .directory = holding_get(holding, "directory")};
+    cleanup_environment_restore(holding->count ? holding->records[0] : NULL, &cleanup->environment);
+    environment_set(&cleanup->environment.settings, "CUSTODY_RUN", context->run);
     return cleanup;
 }
 
 static void close_cleanup(void *self)
 {
     struct cleanup *cleanup = self;
+    cleanup_environment_free(&cleanup->environment);
     free(cleanup->shell);
     free(cleanup);
 }
@@ -71,6 +81,8 @@ static enum look look(void *self, const struct things *known, struct things *fou
         thing->detail = text_copy("only `custody sweep` runs an inner run's --cleanup again");
     else if (!context->tree && place_of(journal_header(context->journal)) == PLACE_OTHER_HOST)
         thing->detail = text_copy("the run was on another host; sweep there");
+    else if (!context->force && (thing->detail = cleanup_environment_doubt(&cleanup->environment)))
+        thing->remedy = release_sweep_command(context, true);
     return thing->detail ? LOOK_FAILED : LOOK_DONE;
 }
 
@@ -94,14 +106,44 @@ static int open_place(const struct cleanup *cleanup, struct error *error)
     return fd_take(&fd);
 }
 
+/* The run's --tmpdir goes even if a step fails. Returns its path if it was made anew for a retry.
+ */
+static const char *restore_tmpdir(const struct cleanup *cleanup)
+{
+    const char *path = environment_get(&cleanup->environment.settings, "TMPDIR");
+    const char *name = path ? strrchr(path, '/') : NULL;
+    return name && strstr(name, cleanup->context->run) && directory_make(path, NULL) == 0 ? path
+                                                                                          : NULL;
+}
+
+static int remove_tmpdir(const char *path, struct error *error)
+{
+    struct erasure erasure = {0};
+    int result = erase_tree(path, &erasure)
+                     ? 0
+                     : error_set(error, EIO, "cannot remove %s", erasure.obstacle);
+    free(erasure.obstacle);
+    return result;
+}
+
+/* A sweep knows no secrets of the run but those that it has just given to the step. */
+static void show_output(const struct cleanup *cleanup, struct tail *output)
+{
+    const struct release_context *context = cleanup->context;
+    const struct texts *values = &cleanup->environment.secrets;
+    struct secrets *given = secrets_new();
+    struct error ignored;
+    for (size_t i = 0; i < values->count; i++)
+        secrets_add(given, values->items[i], strlen(values->items[i]), &ignored);
+    tail_render(output, context->secrets ? context->secrets : given, context->output);
+    secrets_free(given);
+}
+
 static void run_step(void *self, struct thing *const *things, size_t count)
 {
     (void)count;
     struct cleanup *cleanup = self;
     const struct release_context *context = cleanup->context;
-    AUTO_TEXTS environment = {0};
-    environment_inherit(&environment);
-    environment_set(&environment, "CUSTODY_RUN", context->run);
     /* If this process is killed the step goes on, and a sweep must wait for it. A sweep has the
      * claim already; a live run's own descriptor would keep the run looking alive. */
     AUTO_JOURNAL claim = JOURNAL_CLOSED;
@@ -112,17 +154,20 @@ static void run_step(void *self, struct thing *const *things, size_t count)
     AUTO_FREE char *directory = text_format("/proc/self/fd/%d", place);
     struct step step = {
         .argv = (char *[]){"/bin/sh", "-eu", "-c", "--", cleanup->shell, NULL},
-        .environment = &environment,
+        .environment = &cleanup->environment.settings,
         .directory = directory,
         .place = place,
         .patience = record_number(cleanup->holding->records[0], "patience_us", 30 * SECOND),
         .output = tail_new(OUTPUT_KEPT),
         .keepsake = context->tree ? claim.fd : context->journal->fd,
     };
+    const char *tmpdir = restore_tmpdir(cleanup);
     cleanup->succeeded = place >= 0 && step_run(&step, &error) == 0;
+    if (tmpdir && remove_tmpdir(tmpdir, &error) < 0)
+        cleanup->succeeded = false;
     if (!cleanup->succeeded)
         text_replace(&things[0]->detail, text_format("--cleanup failed: %s", error.text));
-    tail_render(step.output, context->secrets, context->output);
+    show_output(cleanup, step.output);
     tail_free(step.output);
 }
 

@@ -1,15 +1,18 @@
 #include "teardown/kinds/inner.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/program.h"
 #include "helper/process.h"
+#include "teardown/kinds/unlinked.h"
 #include "teardown/sweep_apart.h"
 
 #define MAX_ANCESTORS 4096
@@ -47,24 +50,37 @@ static void try_descriptor(int fd, void *context)
     open_if_alive(search->outer, directory, run);
 }
 
-/* The nearest custody above this process has its entry open, wherever its state folder is. */
-static void search_ancestors(struct journal *outer)
+/* The nearest custody above this process has its entry open, wherever its state folder is.
+ * `unlinked` gets the name of an outer run that cannot be joined, if there is one. */
+static void search_ancestors(struct journal *outer, const char *named, char **unlinked)
 {
     struct process self;
     if (process_read(getpid(), &self) < 0)
         return;
     struct process ancestor = self;
+    bool may_be_inside = false;
     for (int i = 0; i < MAX_ANCESTORS && outer->fd < 0; i++) {
         /* In a run's PID namespace the command's parent is out of sight, but the holder is not. */
-        if (ancestor.pid == 1 || process_read(ancestor.parent ? ancestor.parent : 1, &ancestor) < 0)
-            return;
+        if (ancestor.pid == 1)
+            break;
+        if (process_read(ancestor.parent ? ancestor.parent : 1, &ancestor) < 0) {
+            may_be_inside = true;
+            break;
+        }
         if (!text_equal(ancestor.name, self.name) && !text_equal(ancestor.name, "custody"))
             continue;
         char path[32];
         snprintf(path, sizeof path, "/proc/%d/fd", ancestor.pid);
         AUTO_CLOSE int descriptors = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         fd_each_number(descriptors, try_descriptor, &(struct search){descriptors, outer});
+        struct stat status;
+        may_be_inside = true;
+        if (!*unlinked && (fstat(descriptors, &status) < 0 || status.st_uid != geteuid()))
+            *unlinked =
+                named ? text_copy(named) : unlinked_name_after(ancestor.pid, ancestor.start);
     }
+    if (!*unlinked && outer->fd < 0 && may_be_inside)
+        *unlinked = text_copy(named);
 }
 
 /* `end` is the field that says how the entry ended, and `text` its value; NULL at the start. */
@@ -88,10 +104,13 @@ int inner_join_outer(struct journal *journal, bool search, struct error *error)
     AUTO_JOURNAL outer = JOURNAL_CLOSED;
     const char *named = getenv("CUSTODY_RUN");
     static bool has_none; /* a process that makes many runs does not get an outer one later */
+    static char *unlinked;
     if (!has_none && !open_if_alive(&outer, journal->directory, named) && (named || search)) {
-        search_ancestors(&outer);
+        search_ancestors(&outer, run_id_is_valid(named) ? named : NULL, &unlinked);
         has_none = outer.fd < 0;
     }
+    if (unlinked && search && unlinked_leave_note(journal, unlinked, error) < 0)
+        return -EIO;
     if (outer.fd < 0)
         return 0;
     AUTO_RECORD record = {0};
@@ -108,6 +127,7 @@ void inner_report_end(const struct journal *journal, const char *reason)
     AUTO_JOURNAL outer = JOURNAL_CLOSED;
     if (directory && journal_open(&outer, directory, record_get(record, "parent"), NULL) == 0)
         tell_outer(&outer, journal, reason ? "lost" : "released", reason ? reason : "1", NULL);
+    unlinked_report_end(journal, !reason);
 }
 
 bool inner_has_any(struct journal *journal)

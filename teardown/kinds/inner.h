@@ -8,7 +8,8 @@
 extern const struct resource_kind inner_kind;
 
 /* If this process is inside a live run of the same user, ties the new run to it. CUSTODY_RUN names
- * that run; with `search`, it is also looked for when the environment was cleared. */
+ * that run; with `search`, it is also looked for when the environment was cleared. `search` is for
+ * a run that owns more than processes, which leaves a note for an outer run that it cannot join. */
 int inner_join_outer(struct journal *journal, bool search, struct error *error);
 
 /* Tells the outer run, if there is one, that this entry is being deleted. `reason` is why it is

@@ -59,6 +59,14 @@ int sandbox_record_command(struct journal *journal, const struct sandbox *sandbo
     return journal_append(journal, &record, JOURNAL_VOLATILE, error);
 }
 
+bool sandbox_is_shared(const struct journal *journal)
+{
+    for (size_t i = 0; i < journal->count; i++)
+        if (text_equal(record_get(journal->records[i], "role"), sandbox_role_name(SANDBOX_SHARED)))
+            return true;
+    return false;
+}
+
 static int record_again(struct sandbox *sandbox, struct error *error)
 {
     const struct held_sandbox *held = sandbox->context;

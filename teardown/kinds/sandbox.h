@@ -21,3 +21,6 @@ int sandbox_record_command(struct journal *journal, const struct sandbox *sandbo
 
 /* Releases only a dead run's own sandbox, and marks it as done with. The entry must be claimed. */
 int sandbox_release_now(struct journal *journal, struct secrets *secrets, struct error *error);
+
+/* Whether the run used a sandbox that keeps running, with whatever finished commands left in it. */
+bool sandbox_is_shared(const struct journal *journal);

@@ -74,3 +74,55 @@ E2E(cleanup, a_sweep_waits_for_a_step_that_outlived_custody)
     ok("custody sweep");
     assert_json("r.json", ".release.verified");
 }
+
+#define SECRET "sesame-77d01c3e"
+#define RETRIED "--cleanup 'test -e mended; env >seen' "
+
+E2E(cleanup, it_has_the_runs_environment_live_and_in_a_sweep)
+{
+    exits(123, "PROJECT=ci ODD=$'\\xff\\n=' " RUN "--env EXTRA=1 --tmpdir --cleanup 'echo $PROJECT "
+               "$EXTRA ${STRAY-none} $TMPDIR >>log; printf %%s \"$ODD\" >odd; mktemp; test -e "
+               "mended' -- sh -c 'echo ci 1 none $TMPDIR >expected'");
+    ok("touch mended; PROJECT=dev STRAY=1 custody sweep");
+    ok("cat expected expected | cmp - log && printf '\\xff\\n=' | cmp - odd");
+    cr_assert_str_empty(output("ls -A \"$TMPDIR\""));
+}
+
+E2E(cleanup, secret_variables_reach_it_and_not_the_journal)
+{
+    exits(123, "A_TOKEN=1" SECRET " PGPASSWORD=2" SECRET " URL=pg://u:3" SECRET "@h PLAIN=four-"
+               "4c1d9e COPY=x-four-4c1d9e REPO=https://5" SECRET "@h/r " RUN "--redact-env PLAIN "
+               "--env apiKey=6" SECRET " --cleanup 'env >seen; false' -- true");
+    cr_assert_str_eq(output("grep -c -e sesame -e 4c1d9e seen"), "7");
+    exits(1, "grep -r -e sesame -e 4c1d9e \"$CUSTODY_STATE_DIR\" r.json");
+}
+
+E2E(cleanup, a_sweep_needs_the_same_secrets)
+{
+    exits(123,
+          "A_TOKEN=" SECRET " " RUN RETRIED "--cleanup 'test -e mended; echo $A_TOKEN' -- true");
+    assert_has(exits(123, "touch mended; custody sweep").err, "not set here: A_TOKEN");
+    const char *said = exits(123, "A_TOKEN=other custody sweep").err;
+    assert_has(said, "different here: A_TOKEN");
+    assert_has(said, "sweep --force");
+    ok("test ! -e seen");
+    assert_lacks(ok("A_TOKEN=" SECRET " custody sweep").err, SECRET);
+    ok("grep -qx A_TOKEN=" SECRET " seen");
+}
+
+E2E(cleanup, force_runs_it_without_a_secret_but_with_the_rest)
+{
+    exits(123, "A_TOKEN=" SECRET " PROJECT=ci " RUN RETRIED "-- true");
+    ok("touch mended; PROJECT=dev custody sweep --force");
+    ok("grep -qx PROJECT=ci seen && ! grep A_TOKEN seen");
+}
+
+E2E(cleanup, an_entry_without_an_environment_waits_for_force)
+{
+    exits(123, RUN RETRIED "-- true");
+    ok("entry=$(ls \"$CUSTODY_STATE_DIR\"/*.run); jq -c 'with_entries(select(.key | "
+       "startswith(\"env\") | not))' \"$entry\" >old && cat old >\"$entry\"");
+    assert_has(exits(123, "touch mended; custody sweep").err,
+               "did not record the run's environment");
+    ok("test ! -e seen && PROJECT=dev custody sweep --force && grep -qx PROJECT=dev seen");
+}

@@ -1,0 +1,133 @@
+#include "teardown/kinds/cleanup_environment.h"
+
+#include <string.h>
+
+#include "bridge/docker/sha256.h"
+#include "helper/base/memory.h"
+#include "helper/base/random.h"
+#include "helper/environment.h"
+#include "helper/mask/names.h"
+
+#define PLAIN_PREFIX "env."
+#define SECRET_PREFIX "env_digest."
+#define SALT "env_salt"
+#define SALT_BYTES 16
+
+static struct texts remembered;
+
+/* As in https://TOKEN@host, which has no password to be known by. */
+static bool has_web_login(const char *value)
+{
+    const char *host = text_after(value, "https://");
+    host = host ? host : text_after(value, "http://");
+    return host && host[strcspn(host, "/@")] == '@';
+}
+
+static bool is_secret(const char *name, const char *value, struct secrets *secrets)
+{
+    AUTO_BUF by_value = {0};
+    AUTO_BUF by_shape = {0};
+    mask_secrets(secrets, value, strlen(value), &by_value);
+    mask_message(NULL, value, strlen(value), &by_shape);
+    return *value && (name_says_secret(name) || !text_equal(buf_text(&by_value), value) ||
+                      !text_equal(buf_text(&by_shape), value) || has_web_login(value) ||
+                      strstr(value, "PRIVATE KEY-----"));
+}
+
+/* NAME=DIGEST, to be freed. */
+static char *digest_setting(const char *salt, const char *name, const char *value)
+{
+    AUTO_FREE char *salted = TEXT_JOIN(salt, name, "=", value);
+    AUTO_FREE char *digest = sha256_hex(salted);
+    return TEXT_JOIN(name, "=", digest);
+}
+
+void cleanup_environment_record(struct record *record, const struct texts *environment,
+                                struct secrets *secrets)
+{
+    AUTO_FREE char *salt = random_hex(SALT_BYTES);
+    record_add(record, SALT, salt);
+    for (size_t i = 0; i < environment->count; i++) {
+        const char *setting = environment->items[i];
+        const char *sign = strchr(setting, '=');
+        if (!sign)
+            continue;
+        AUTO_FREE char *name = text_copy_bytes(setting, (size_t)(sign - setting));
+        AUTO_FREE char *digest =
+            is_secret(name, sign + 1, secrets) ? digest_setting(salt, name, sign + 1) : NULL;
+        AUTO_FREE char *field = text_format("%s%zu", digest ? SECRET_PREFIX : PLAIN_PREFIX, i);
+        record_add(record, field, digest ? digest : setting);
+    }
+    cleanup_environment_remember(environment);
+}
+
+void cleanup_environment_remember(const struct texts *settings)
+{
+    for (size_t i = 0; i < settings->count; i++)
+        environment_apply(&remembered, settings->items[i]);
+}
+
+static void restore_secret(const char *salt, const char *recorded,
+                           struct step_environment *environment)
+{
+    AUTO_FREE char *name = text_copy_bytes(recorded, strcspn(recorded, "="));
+    const char *value = environment_get(&remembered, name);
+    value = value ? value : getenv(name);
+    if (!value) {
+        texts_add(&environment->missing, name);
+        return;
+    }
+    AUTO_FREE char *digest = digest_setting(salt, name, value);
+    if (!text_equal(digest, recorded))
+        texts_add(&environment->different, name);
+    environment_set(&environment->settings, name, value);
+    texts_add(&environment->secrets, value);
+}
+
+void cleanup_environment_restore(const struct record *record, struct step_environment *environment)
+{
+    const char *salt = record_get(record, SALT);
+    *environment = (struct step_environment){.is_recorded = salt != NULL};
+    if (!salt) {
+        environment_inherit(&environment->settings);
+        return;
+    }
+    for (size_t i = 0; i < record->count; i++) {
+        const struct field *field = &record->fields[i];
+        if (text_after(field->name, PLAIN_PREFIX))
+            texts_add(&environment->settings, field->value);
+        else if (text_after(field->name, SECRET_PREFIX))
+            restore_secret(salt, field->value, environment);
+    }
+}
+
+static void list_names(const struct texts *names, const char *label, struct buf *out)
+{
+    if (names->count > 0)
+        buf_format(out, "; %s: %s", label, names->items[0]);
+    for (size_t i = 1; i < names->count; i++)
+        buf_format(out, ", %s", names->items[i]);
+}
+
+char *cleanup_environment_doubt(const struct step_environment *environment)
+{
+    if (!environment->is_recorded)
+        return text_copy("an older custody did not record the run's environment; --force runs the "
+                         "step with the sweep's own");
+    if (environment->missing.count + environment->different.count == 0)
+        return NULL;
+    struct buf why = {0};
+    buf_add_text(&why, "the step needs the run's secret variables, which are not stored");
+    list_names(&environment->missing, "not set here", &why);
+    list_names(&environment->different, "different here", &why);
+    buf_add_text(&why, "; set them and sweep again, or use --force to run it as they are");
+    return buf_take(&why);
+}
+
+void cleanup_environment_free(struct step_environment *environment)
+{
+    texts_free(&environment->settings);
+    texts_free(&environment->secrets);
+    texts_free(&environment->missing);
+    texts_free(&environment->different);
+}
