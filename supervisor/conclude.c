@@ -12,6 +12,7 @@
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/stopping.h"
 #include "supervisor/streams.h"
+#include "teardown/kinds/cleanup_environment.h"
 #include "teardown/kinds/processes.h"
 #include "teardown/receipt.h"
 #include "teardown/release.h"
@@ -178,6 +179,8 @@ char *conclude_run(struct run *run, struct outcome *outcome)
     };
     sandboxing_finish(run, outcome);
     add_ended_processes(run, outcome);
+    if (run->took_over)
+        cleanup_environment_remember(&run->options->settings);
     release_holdings(&context, outcome);
 
     struct error error;

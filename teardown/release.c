@@ -15,6 +15,7 @@
 #include "teardown/kinds/inner.h"
 #include "teardown/kinds/processes.h"
 #include "teardown/kinds/sandbox.h"
+#include "teardown/kinds/unlinked.h"
 #include "teardown/receipt.h"
 #include "teardown/removal.h"
 
@@ -66,6 +67,18 @@ static size_t rank_records(const struct journal *journal, struct ranked *ranked)
     return count;
 }
 
+/* A step that is still to be run needs the files in its TMPDIR. */
+static bool step_is_pending(const struct release_context *context, const struct outcome *outcome)
+{
+    for (size_t i = 0; i < outcome->things.count && context->occasion != RELEASE_LIVE; i++) {
+        const struct thing *thing = outcome->things.items[i];
+        if (text_equal(thing->kind, cleanup_kind.name) && thing->state == THING_REMAINING &&
+            thing->id && text_after(thing->id, context->run))
+            return true;
+    }
+    return false;
+}
+
 static void release_each(struct release_context *context, struct outcome *outcome)
 {
     const struct journal *journal = context->journal;
@@ -87,6 +100,10 @@ static void release_each(struct release_context *context, struct outcome *outcom
             .context = context,
             .is_final = processes_gone,
         };
+        struct release_context look_only = *context;
+        look_only.dry_run = true;
+        if (removal.kind == &directory_kind && step_is_pending(context, outcome))
+            removal.context = &look_only;
         bool gone = removal_run(&removal, outcome);
         if (stage == 0) {
             processes_gone = gone;
@@ -113,6 +130,7 @@ void release_holdings(struct release_context *context, struct outcome *outcome)
         doubt_entry(context, outcome, "a newer custody wrote this entry; sweep with that one");
     } else {
         release_each(context, outcome);
+        unlinked_find(context, &outcome->things);
         if (journal->damaged || (!header && journal->count > 0))
             doubt_entry(context, outcome, "part of the entry cannot be read");
     }

@@ -7,6 +7,7 @@
 #include "helper/cgroup.h"
 #include "helper/descent.h"
 #include "teardown/kinds/bearers.h"
+#include "teardown/kinds/sandbox.h"
 
 static int add_if_same(struct processes *found, int64_t pid, int64_t start)
 {
@@ -60,7 +61,9 @@ static int add_by_scan(const struct strays *strays, struct processes *found)
                     record_number(record, "start", -1));
     }
     const struct release_context *context = strays->context;
-    if (leaders.count == 0 && bearers_are_ruled_out(context->journal))
+    /* What finished commands left in a reused sandbox bears the id too, and is meant to stay. */
+    bool by_id = !sandbox_is_shared(context->journal);
+    if (leaders.count == 0 && (!by_id || bearers_are_ruled_out(context->journal)))
         return 0;
     int64_t began = bearers_oldest(context->journal);
     AUTO_PROCESSES all = {0};
@@ -68,7 +71,8 @@ static int add_by_scan(const struct strays *strays, struct processes *found)
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
         if (process->alive && process->start >= began && !processes_contain(found, process->pid) &&
-            (processes_contain(&leaders, process->group) || bearers_include(process, context->run)))
+            (processes_contain(&leaders, process->group) ||
+             (by_id && bearers_include(process, context->run))))
             processes_add(found, process);
     }
     return result;

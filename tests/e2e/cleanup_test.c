@@ -126,3 +126,24 @@ E2E(cleanup, an_entry_without_an_environment_waits_for_force)
                "did not record the run's environment");
     ok("test ! -e seen && PROJECT=dev custody sweep --force && grep -qx PROJECT=dev seen");
 }
+
+E2E(cleanup, the_front_gives_it_a_secret_from_env_too)
+{
+    struct job *job = start("exec " RUN "--env A_TOKEN=" SECRET " --cleanup 'env >seen' -- mark a");
+    wait_alive("a");
+    process_signal(keeper_of(job), SIGKILL);
+    job_wait(job);
+    ok("grep -qx A_TOKEN=" SECRET " seen");
+    assert_json("r.json", ".release.verified");
+}
+
+E2E_ROOT(cleanup, the_tmpdir_stays_for_a_step_that_waits)
+{
+    need_mode("cgroup");
+    orphan_run(start("A_TOKEN=" SECRET " exec " RUN "--contain cgroup --tmpdir --cleanup 'cp "
+                     "$TMPDIR/ids .' -- sh -c 'touch $TMPDIR/ids; exec mark a'"),
+               "a");
+    exits(123, "custody sweep");
+    ok("A_TOKEN=" SECRET " custody sweep && test -e ids");
+    cr_assert_str_empty(output("ls -A \"$TMPDIR\""));
+}

@@ -299,6 +299,45 @@ E2E_ROOT(other_user, as_the_command_has_nothing_of_custodys)
                      "finished as 65534");
 }
 
+#define THEIRS "CUSTODY_STATE_DIR=$PWD/theirs "
+
+static void assert_inner_counts(const char *mode, const char *prefix)
+{
+    const char *outer =
+        text("custody run --contain %s --grace 50ms --user 65534:65534 --receipt r.json -- ", mode);
+    const char *inner = text("%s " THEIRS "custody run --grace 1h --tmpdir -- ", prefix);
+    ok("rm -f a; %s %s true", outer, inner);
+    write_file("inner", text("%s stubborn mark a & await a", inner));
+    assert_has(exits(123, "%s sh inner", outer).err, "sudo -u '#65534' env CUSTODY_STATE_DIR=");
+    assert_json("r.json", "any(.release.resources[]; .kind == \"run\" and .state == \"unknown\")");
+    ok("ls -d \"$TMPDIR\"/custody-tmp-*");
+    exits(123, "custody sweep");
+    /* Only a reboot shows that a subreaper's processes are gone. */
+    ok("other sed -i '1s/\"boot\":\"/&0/' theirs/*.run && " THEIRS "other custody sweep");
+    ok("custody sweep");
+    assert_json("r.json", ".release.verified");
+    assert_journal_empty();
+}
+
+E2E_ROOT(other_user, an_inner_run_of_theirs_counts_in_the_outers_verdict)
+{
+    admit_other();
+    ok("cp \"$(command -v stubborn)\" ../bin");
+    assert_inner_counts("auto", "env");
+    assert_inner_counts("subreaper", "env -u CUSTODY_RUN");
+    assert_inner_counts("pidns", "env -u CUSTODY_RUN");
+}
+
+E2E_ROOT(other_user, so_does_one_that_was_forgotten)
+{
+    admit_other();
+    assert_has(exits(123, "custody run --user 65534:65534 -- env " THEIRS "sh -c 'custody run "
+                          "--cleanup false -- true; custody forget $(basename theirs/*.run .run)'")
+                   .err,
+               "ended unverified");
+    assert_journal_empty();
+}
+
 E2E(other_user, sees_no_secret_in_a_usage_error)
 {
     setenv("KEY", SECRET, 1);

@@ -1,4 +1,5 @@
 /* What is particular to the docker backend, on real Docker and real Podman. */
+#include "tests/support/modes.h"
 #include "tests/support/podman.h"
 
 /* A test on Docker whose body is also run on Podman, below. */
@@ -264,6 +265,18 @@ ON_BOTH(reuse_shares_one_container)
     ok("custody stop %s", name + sizeof "custody");
     assert_no_container();
     assert_journal_empty();
+}
+
+E2E_ROOT(sandbox_docker, a_sweep_leaves_a_daemon_in_a_reused_sandbox)
+{
+    prepare(need_engine);
+    defer(stop_what_is_kept);
+    struct job *job = hold("--reuse k --contain cgroup");
+    ok("custody exec $RUN -- sh -c 'sleep $NAP >/dev/null 2>&1 &'");
+    wait_until(SLEEPERS);
+    kill_both(job);
+    ok("custody sweep");
+    cr_assert_str_eq(sh(SLEEPERS).out, "1\n");
 }
 
 /* Podman is slow to start, so each of these has several bodies. */
