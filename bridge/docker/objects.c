@@ -1,6 +1,8 @@
 #include "bridge/docker/objects.h"
 
+#include <ctype.h>
 #include <string.h>
+#include <time.h>
 
 #include "helper/base/json_writer.h"
 #include "helper/base/quote.h"
@@ -151,11 +153,8 @@ bool docker_object_has_label(const struct json *object, const char *label)
 {
     size_t key_length = strcspn(label, "=");
     AUTO_FREE char *key = text_copy_bytes(label, key_length);
-    const struct json *labels = json_get(object, "Labels");
-    if (!labels)
-        labels = json_get(json_get(object, "Config"), "Labels");
     return label[key_length] &&
-           text_equal(json_text(json_get(labels, key)), label + key_length + 1);
+           text_equal(docker_object_label(object, key), label + key_length + 1);
 }
 
 bool docker_name_is_possible(const char *name)
@@ -166,4 +165,28 @@ bool docker_name_is_possible(const char *name)
 bool docker_name_is_generated(const char *name)
 {
     return strspn(name, "0123456789abcdef") == 64 && !name[64];
+}
+
+usec_t docker_parse_time(const char *text)
+{
+    struct tm parts = {0};
+    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
+    if (!rest)
+        return -1;
+    usec_t fraction = 0;
+    rest += *rest == '.';
+    for (usec_t unit = SECOND / 10; isdigit((unsigned char)*rest); unit /= 10)
+        fraction += (*rest++ - '0') * unit;
+    if (!strptime(rest, "%z", &parts))
+        return -1;
+    long offset = parts.tm_gmtoff;
+    return (timegm(&parts) - offset) * SECOND + fraction;
+}
+
+const char *docker_object_label(const struct json *object, const char *key)
+{
+    const struct json *labels = json_get(object, "Labels");
+    if (!labels)
+        labels = json_get(json_get(object, "Config"), "Labels");
+    return json_text(json_get(labels, key));
 }

@@ -52,6 +52,9 @@ const char *docker_object_name(const struct json *object);
 const char *docker_container_image(const struct json *container);
 const char *docker_container_state(const struct json *container);
 
+/* The value of its label `key`, or NULL. */
+const char *docker_object_label(const struct json *object, const char *key);
+
 /* Whether it has `label`, which is KEY=VALUE. */
 bool docker_object_has_label(const struct json *object, const char *label);
 
@@ -60,3 +63,6 @@ bool docker_name_is_possible(const char *name);
 
 /* Whether `name` has the form that engines give to anonymous volumes. */
 bool docker_name_is_generated(const char *name);
+
+/* An RFC 3339 time as microseconds since 1970, or -1. */
+usec_t docker_parse_time(const char *text);

@@ -298,7 +298,7 @@ static void free_connection(struct connection *connection)
     head_free(&connection->reply);
     buf_free(&connection->held_head);
     buf_free(&connection->held_body);
-    watch_free(&connection->watch);
+    watch_close(&connection->watch);
 }
 
 void connection_serve(const struct relay *relay, int client)

@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "bridge/docker/objects.h"
 #include "helper/base/clock.h"
 #include "helper/base/json_writer.h"
 #include "helper/base/texts.h"
@@ -42,11 +43,22 @@ int label_body(const char *source, const struct json *object, const char *run, c
     for (const struct json *item = json_first(labels); item; item = item->next)
         if (!text_equal(json_key(item), RUN_LABEL) && !text_equal(json_key(item), REQUEST_LABEL))
             copy_member(&writer, source, item);
+    const char *inner = json_text(json_get(labels, REQUEST_LABEL));
+    AUTO_FREE char *key = inner && *inner ? text_format(INNER_LABEL_PREFIX "%s", inner) : NULL;
+    if (key && !json_get(labels, key))
+        json_put_text(&writer, key, "");
     json_put_text(&writer, RUN_LABEL, run);
     json_put_text(&writer, REQUEST_LABEL, request);
     json_end_object(&writer);
     json_end_object(&writer);
     return 0;
+}
+
+bool label_names_request(const struct json *object, const char *request)
+{
+    AUTO_FREE char *key = text_format(INNER_LABEL_PREFIX "%s", request);
+    return text_equal(docker_object_label(object, REQUEST_LABEL), request) ||
+           docker_object_label(object, key);
 }
 
 char *label_new_request(const char *run)

@@ -1,4 +1,4 @@
-/* The labels that make a thing the run's. */
+/* The labels that lead to the run's things. Anyone can copy them, so they prove nothing alone. */
 #pragma once
 
 #include "helper/base/buf.h"
@@ -8,6 +8,13 @@
 
 /* Tells, of a create whose reply was lost, whether it came about. */
 #define REQUEST_LABEL "custody.request"
+
+/* With the request after it: what is left of an inner relay's label once an outer one has passed.
+ */
+#define INNER_LABEL_PREFIX "custody.inner."
+
+/* Whether an object from the engine has the label of this request. */
+bool label_names_request(const struct json *object, const char *request);
 
 /* A member as an engine finds it: the last of that name, in any case. */
 const struct json *label_member(const struct json *object, const char *name);

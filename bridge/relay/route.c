@@ -42,7 +42,7 @@ static void find_build(struct route *route, const char *target)
 {
     AUTO_FREE char *builder = parameter(target, "version=");
     AUTO_FREE char *quiet = parameter(target, "q=");
-    route->type = text_equal(builder, "2") ? ROUTE_OTHER : ROUTE_BUILD;
+    route->type = text_equal(builder, "2") ? ROUTE_BUILDKIT : ROUTE_BUILD;
     route->is_quiet = *quiet && !text_equal(quiet, "0") && strcasecmp(quiet, "false") != 0;
 }
 
@@ -66,6 +66,8 @@ void route_find(struct route *route, const char *method, const char *target)
 
     if (count == 1 && text_equal(path[0], "build")) {
         find_build(route, target);
+    } else if (count == 1 && text_equal(path[0], "grpc")) {
+        route->type = ROUTE_BUILDKIT;
     } else if (count == 1 && text_equal(path[0], "commit")) {
         route->type = ROUTE_COMMIT;
     } else if (count == 2 && text_equal(path[1], "create")) {

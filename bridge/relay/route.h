@@ -8,6 +8,7 @@ enum route_type {
     ROUTE_CREATE,
     ROUTE_FOREIGN_CREATE, /* in Podman's own API, whose bodies the relay cannot label */
     ROUTE_BUILD,          /* by the classic builder */
+    ROUTE_BUILDKIT,
     ROUTE_COMMIT,
     ROUTE_EXEC_START,
 };

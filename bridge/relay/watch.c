@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "bridge/docker/mounts.h"
 #include "bridge/relay/label.h"
 #include "bridge/relay/socket_mounts.h"
 #include "bridge/relay/volumes.h"
 #include "helper/base/quote.h"
+#include "helper/process.h"
 
 #define ENGINE_PATIENCE (60 * SECOND)
 #define KEPT_OF_A_REPLY 65536
@@ -46,15 +46,9 @@ static int inspect(struct watch *watch, const char *id, struct docker_calls *cal
     return docker_inspected(&watch->engine, call, DOCKER_CONTAINER, container, NULL);
 }
 
-/* A container that is removed without -v leaves nothing that leads to its anonymous volumes. */
-static int tell_of_volumes(struct watch *watch, const struct json *container)
+static struct volumes volumes_of(struct watch *watch)
 {
-    AUTO_TEXTS names = {0};
-    bool borrows = false;
-    int result = docker_anonymous_volumes(&watch->engine, container, &names, &borrows, NULL);
-    for (size_t i = 0; i < names.count && result == 0; i++)
-        result = tell(watch, RELAY_VOLUME, names.items[i], NULL);
-    return result;
+    return (struct volumes){watch->relay, &watch->engine, &watch->engine_root};
 }
 
 /* A build step can print such a line too, so the engine is asked whether the container is new and
@@ -118,6 +112,12 @@ static char *without_labels(const char *target)
     return route_add_parameter(target, parameter.data);
 }
 
+static int tell_of_buildkit(const struct watch *watch, struct error *error)
+{
+    AUTO_FREE char *now = text_format("%lld", (long long)process_clock());
+    return tell(watch, RELAY_BUILDKIT, now, error);
+}
+
 int watch_request(struct watch *watch, const char *method, const char *old_target, char **target,
                   struct error *error)
 {
@@ -129,6 +129,8 @@ int watch_request(struct watch *watch, const char *method, const char *old_targe
                          "Docker-compatible one)");
     case ROUTE_EXEC_START:
         return tell(watch, RELAY_EXEC, watch->route.exec, error);
+    case ROUTE_BUILDKIT:
+        return tell_of_buildkit(watch, error);
     case ROUTE_COMMIT:
         *target = without_labels(old_target);
         return 0;
@@ -141,6 +143,22 @@ int watch_request(struct watch *watch, const char *method, const char *old_targe
     }
 }
 
+static int prepare_volumes(struct watch *watch, const struct json *create, const char *request,
+                           struct error *error)
+{
+    struct volumes volumes = volumes_of(watch);
+    bool is_volume = watch->route.creates == DOCKER_VOLUME;
+    if (!is_volume && !(watch->route.creates == DOCKER_CONTAINER && volumes_are_named(create)))
+        return 0;
+    if (reach_engine(watch, error) < 0)
+        return -EIO;
+    if (!is_volume)
+        return volumes_create_missing(&volumes, create, error);
+    int result = volumes_check_fresh(&volumes, create, request, error);
+    watch->is_fresh = result > 0;
+    return result;
+}
+
 int watch_create(struct watch *watch, const struct buf *body, struct buf *labelled,
                  struct error *error)
 {
@@ -150,9 +168,7 @@ int watch_create(struct watch *watch, const struct buf *body, struct buf *labell
         label_body(body->data, object, watch->relay->run, request, labelled, error) < 0)
         return error_set(error, -BAD_REQUEST, "the request's body cannot be labelled: %s",
                          error->text);
-    if (watch->route.creates == DOCKER_CONTAINER && volumes_are_named(object) &&
-        (reach_engine(watch, error) < 0 ||
-         volumes_create_missing(watch->relay, &watch->engine, object, error) < 0))
+    if (prepare_volumes(watch, object, request, error) < 0)
         return BAD_GATEWAY;
     if (watch->route.creates == DOCKER_CONTAINER)
         relay_rewrite_socket_mounts(watch->relay, labelled);
@@ -167,22 +183,33 @@ void watch_reply(struct watch *watch, const char *bytes, size_t length)
         buf_add(&watch->reply, bytes, length);
 }
 
-static bool follow_container(struct watch *watch)
+/* Returns whether all that the create made has been written down. */
+static bool tell_of_created(struct watch *watch)
 {
     AUTO_JSON *reply = NULL;
+    struct volumes volumes = volumes_of(watch);
+    json_parse(buf_text(&watch->reply), watch->reply.length, &reply, NULL);
+    const char *id = docker_object_id(watch->route.creates, reply);
+    if (!id)
+        return false;
+    if (watch->route.creates == DOCKER_VOLUME)
+        return !watch->is_fresh || volumes_tell_new(&volumes, reply, watch->pending) == 0;
+
+    /* Later, the container may be gone, and the names that it borrowed from may have moved. */
     AUTO_CALLS calls = {0};
     const struct json *container = NULL;
-    json_parse(buf_text(&watch->reply), watch->reply.length, &reply, NULL);
-    const char *id = json_text(json_get(reply, "Id"));
-    return id && inspect(watch, id, &calls, &container) == 0 &&
-           (!container || tell_of_volumes(watch, container) == 0);
+    if (watch->route.creates == DOCKER_CONTAINER &&
+        (inspect(watch, id, &calls, &container) < 0 ||
+         (container && volumes_tell_anonymous(&volumes, container) < 0)))
+        return false;
+    return tell(watch, RELAY_MADE, id, NULL) == 0;
 }
 
 void watch_finish(struct watch *watch, int status)
 {
     bool is_create = watch->pending && watch->route.type == ROUTE_CREATE;
-    if (is_create && watch->route.creates == DOCKER_CONTAINER && status / 100 == 2)
-        watch->in_doubt = !follow_container(watch);
+    if (is_create && status / 100 == 2)
+        watch->in_doubt = !tell_of_created(watch);
     /* These come from a proxy that gave up on the engine, which may yet carry the request out. */
     if (is_create && (status == 502 || status == 504))
         watch->in_doubt = true;
@@ -198,4 +225,10 @@ void watch_free(struct watch *watch)
     buf_free(&watch->reply);
     lines_free(&watch->output);
     texts_free(&watch->before);
+}
+
+void watch_close(struct watch *watch)
+{
+    watch_free(watch);
+    text_replace(&watch->engine_root, NULL);
 }

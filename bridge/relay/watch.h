@@ -13,6 +13,8 @@ struct watch {
     char *pending; /* the request whose outcome is not yet known, or NULL */
     struct docker_engine engine;
     bool connected;
+    char *engine_root;   /* its data folder, once that is known */
+    bool is_fresh;       /* the volume that is being created had no folder */
     struct buf reply;    /* of a create */
     struct lines output; /* of a build */
     struct texts before; /* the containers that were there when the build began */
@@ -36,3 +38,6 @@ void watch_finish(struct watch *watch, int status);
 
 /* Forgets the request. One that is pending stays unsettled. */
 void watch_free(struct watch *watch);
+
+/* The same at the end of the connection. */
+void watch_close(struct watch *watch);

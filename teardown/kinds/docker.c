@@ -17,6 +17,9 @@ static void *docker_open(const struct holding *holding, const struct release_con
 static void docker_close(void *self)
 {
     struct docker_release *release = self;
+    for (size_t i = 0; i < release->notices.count && release->context->output; i++)
+        buf_format(release->context->output, "custody: %s\n", release->notices.items[i]);
+    texts_free(&release->notices);
     docker_ledger_free(&release->ledger);
     texts_free(&release->borrowers);
     things_free(&release->attempts);

@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "teardown/summary.h"
+
 void keeping_free(struct keeping *keeping)
 {
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
@@ -21,7 +23,21 @@ static const char *matching_rule(const struct texts *rules, const struct json *o
     return NULL;
 }
 
-static void note_needs(struct keeping *keeping, const struct json *container)
+void keeping_spare(struct keeping *keeping, struct thing *thing, char *why)
+{
+    thing->state = THING_KEPT;
+    text_replace(&thing->detail, why);
+    AUTO_BUF notice = {0};
+    summary_of_thing(thing, &notice);
+    /* A volume plugin is free in its choice of names. */
+    for (size_t i = 0; i < notice.length; i++)
+        if (notice.data[i] < ' ' || notice.data[i] > '~')
+            notice.data[i] = '?';
+    if (!texts_contain(keeping->notices, notice.data))
+        texts_add(keeping->notices, notice.data);
+}
+
+void keeping_note_needs(struct keeping *keeping, const struct json *container)
 {
     const struct json *networks = json_get(json_get(container, "NetworkSettings"), "Networks");
     for (const struct json *network = json_first(networks); network; network = network->next)
@@ -38,7 +54,7 @@ bool keeping_applies(struct keeping *keeping, enum docker_type type, const struc
     if (!rule && !(thing->name && texts_contain(&keeping->in_use[type], thing->name)))
         return false;
     if (type == DOCKER_CONTAINER)
-        note_needs(keeping, object);
+        keeping_note_needs(keeping, object);
     thing->state = THING_KEPT;
     text_replace(&thing->detail, rule ? text_format("it matches --docker-keep %s", rule)
                                       : text_copy("a kept container uses it"));

@@ -1,11 +1,14 @@
 #include "teardown/kinds/docker_ledger.h"
 
 #define IDS_PER_RECORD 256
+#define MARKS "volume_marks"
 
 const char *const docker_news_fields[RELAY_NEWS_COUNT] = {
     [RELAY_CREATING] = "creating",  [RELAY_BUILDING] = "building",
     [RELAY_SETTLED] = "answered",   [RELAY_CONTAINER] = "made_container",
-    [RELAY_VOLUME] = "made_volume", [RELAY_EXEC] = "exec",
+    [RELAY_VOLUME] = "made_volume", [RELAY_MADE] = "made",
+    [RELAY_FRESH] = "fresh",        [RELAY_NEW_VOLUME] = "new_volume",
+    [RELAY_BUILDKIT] = "buildkit",  [RELAY_EXEC] = "exec",
 };
 
 void docker_ledger_free(struct docker_ledger *ledger)
@@ -16,6 +19,7 @@ void docker_ledger_free(struct docker_ledger *ledger)
     free(ledger->landmark);
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         texts_free(&ledger->before[type]);
+    texts_free(&ledger->marks);
     free(ledger->selectors);
     texts_free(&ledger->keeps);
     for (enum relay_news news = 0; news < RELAY_NEWS_COUNT; news++)
@@ -90,17 +94,20 @@ static void put_engine(struct scribe *scribe, const struct docker_ledger *ledger
     record_add_text(record, "tls_key", endpoint->tls.key);
     record_add_text(record, "unusable", ledger->unusable);
     add_flag(record, "absent", ledger->absent);
+    add_flag(record, "by_id", ledger->by_id);
+    AUTO_FREE char *began = text_format("%lld", (long long)ledger->began);
+    record_add(record, "began", began);
     put_identity(record, ledger);
 }
 
-static void put_baseline(struct scribe *scribe, enum docker_type type, const struct texts *ids)
+static void put_baseline(struct scribe *scribe, const char *what, const struct texts *ids)
 {
     for (size_t start = 0; start < ids->count; start += IDS_PER_RECORD) {
         AUTO_BUF lines = {0};
         for (size_t i = start; i < ids->count && i < start + IDS_PER_RECORD; i++)
             buf_format(&lines, "%s\n", ids->items[i]);
         struct record *record = begin(scribe);
-        record_add(record, "before", docker_type_name(type));
+        record_add(record, "before", what);
         record_add(record, "ids", buf_text(&lines));
     }
 }
@@ -127,7 +134,8 @@ int docker_ledger_write(const struct docker_ledger *ledger, struct journal *jour
     put_engine(&scribe, ledger);
     /* In this order, an entry that is cut short never claims more than it can show. */
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
-        put_baseline(&scribe, type, &ledger->before[type]);
+        put_baseline(&scribe, docker_type_name(type), &ledger->before[type]);
+    put_baseline(&scribe, MARKS, &ledger->marks);
     if (ledger->has_baseline)
         add_flag(begin(&scribe), "baseline", true);
     for (size_t i = 0; i < ledger->keeps.count; i++)
@@ -169,6 +177,9 @@ static void read_engine(struct docker_ledger *ledger, const struct holding *hold
     ledger->absent = holding_get(holding, "absent");
     ledger->identity = text_copy(holding_get(holding, "engine"));
     ledger->landmark = text_copy(holding_get(holding, "landmark"));
+    ledger->by_id = holding_get(holding, "by_id");
+    const char *began = holding_get(holding, "began");
+    ledger->began = began ? strtoll(began, NULL, 10) : 0;
     ledger->has_baseline = holding_get(holding, "baseline");
 }
 
@@ -179,9 +190,9 @@ static void read_news(struct docker_ledger *ledger, const struct record *record)
         if (value && news == RELAY_SETTLED) {
             texts_remove(&ledger->news[RELAY_CREATING], value);
             texts_remove(&ledger->news[RELAY_BUILDING], value);
-        } else if (value) {
-            texts_add(&ledger->news[news], value);
         }
+        if (value)
+            texts_add(&ledger->news[news], value);
     }
 }
 
@@ -190,6 +201,8 @@ static void read_record(struct docker_ledger *ledger, const struct record *recor
     enum docker_type type = docker_type_named(record_get(record, "before"));
     if (type != DOCKER_TYPES && record_get(record, "ids"))
         texts_split(&ledger->before[type], record_get(record, "ids"), "\n");
+    if (text_equal(record_get(record, "before"), MARKS) && record_get(record, "ids"))
+        texts_split(&ledger->marks, record_get(record, "ids"), "\n");
 
     if (record_get(record, "keep"))
         texts_add(&ledger->keeps, record_get(record, "keep"));

@@ -26,12 +26,15 @@ struct docker_ledger {
 
     bool has_baseline;                 /* the engine told what it had before the command started */
     struct texts before[DOCKER_TYPES]; /* the ids of that, as far as a selector could match it */
+    struct texts marks;                /* "MARK NAME" for each of those volumes */
+    usec_t began;                      /* by volume_clock(); 0 in an old entry */
 
     struct selector *selectors; /* their strings are borrowed */
     size_t selector_count;
     struct texts keeps; /* name=GLOB or label=KEY=VALUE */
 
     bool is_relayed;
+    bool by_id; /* the relay tells of each thing that it makes; in an old entry it only labelled */
     struct texts news[RELAY_NEWS_COUNT]; /* without the creates and builds that have settled */
 };
 

@@ -1,6 +1,7 @@
 #include "teardown/kinds/docker_relayed.h"
 
 #include "bridge/relay/label.h"
+#include "bridge/relay/volumes.h"
 #include "helper/base/fd.h"
 #include "teardown/kinds/docker.h"
 #include "teardown/place.h"
@@ -45,10 +46,9 @@ static int write_news(void *context, enum relay_news news, const char *value, st
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, DOCKER_KIND_NAME, "", NULL);
     record_add(&record, docker_news_fields[news], value);
-    /* What has the label is found after a power cut without any record. */
-    bool has_no_label = news == RELAY_CONTAINER || news == RELAY_VOLUME;
-    return journal_append(context, &record, has_no_label ? JOURNAL_DURABLE : JOURNAL_VOLATILE,
-                          error);
+    /* These are the proof, so they must outlast a power cut. */
+    bool is_proof = news == RELAY_CONTAINER || news == RELAY_MADE || news == RELAY_NEW_VOLUME;
+    return journal_append(context, &record, is_proof ? JOURNAL_DURABLE : JOURNAL_VOLATILE, error);
 }
 
 void docker_relayed_serve(struct journal *journal, int listener, int control)
@@ -84,6 +84,27 @@ static void add_doubt(const struct docker_release *release, const char *request,
     thing->remedy = release_sweep_command(release->context, needs_force);
 }
 
+static void learn(struct docker_release *release, enum relay_news news, const char *value)
+{
+    texts_add(&release->ledger.news[news], value);
+    if (!release->context->dry_run)
+        write_news(release->context->journal, news, value, NULL);
+}
+
+/* Writes down what the relay would have, had it heard the reply. */
+static void adopt(struct docker_release *release, enum docker_type type, const struct json *object,
+                  const char *request)
+{
+    if (type != DOCKER_VOLUME) {
+        learn(release, type == DOCKER_CONTAINER ? RELAY_CONTAINER : RELAY_MADE,
+              docker_object_id(type, object));
+    } else if (texts_contain(&release->ledger.news[RELAY_FRESH], request)) {
+        AUTO_FREE char *value = volumes_describe_new(&release->engine, object, request);
+        if (value)
+            learn(release, RELAY_NEW_VOLUME, value);
+    }
+}
+
 /* 1 if something has the request's label, 0 if not. */
 static int came_about(struct docker_release *release, const char *request, struct error *error)
 {
@@ -92,16 +113,26 @@ static int came_about(struct docker_release *release, const char *request, struc
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         docker_ask_list(&calls, type, "label", label);
     docker_perform(&release->engine, &calls);
+    const struct json *bearer = NULL;
+    enum docker_type bearer_type = DOCKER_TYPES;
+    size_t bearers = 0;
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
         const struct json *object = NULL;
         int result = docker_listed(&release->engine, calls.items[type], type, &object, error);
         if (result < 0)
             return result;
-        for (; object; object = object->next)
-            if (docker_object_has_label(object, label))
-                return 1;
+        for (; object; object = object->next) {
+            if (docker_object_has_label(object, label)) {
+                bearer = object;
+                bearer_type = type;
+                bearers++;
+            }
+        }
     }
-    return 0;
+    /* Of several, all but one have copied the label, and nothing says which. */
+    if (bearers == 1)
+        adopt(release, bearer_type, bearer, request);
+    return bearers == 1;
 }
 
 int docker_relayed_check_pending(struct docker_release *release, struct things *found,
@@ -113,16 +144,18 @@ int docker_relayed_check_pending(struct docker_release *release, struct things *
     /* An engine cancels a build whose client has gone, and removes the step that was running. */
     for (size_t i = 0; i < builds->count && context->occasion == RELEASE_LIVE; i++)
         add_doubt(release, builds->items[i], "a build had not ended", false, found);
-    if (creates->count == 0 || context->force ||
-        (docker_endpoint_socket(&release->ledger.endpoint) &&
-         place_of(journal_header(context->journal)) == PLACE_REBOOTED))
+    if (creates->count == 0)
         return 0;
+    bool is_over = context->force || (docker_endpoint_socket(&release->ledger.endpoint) &&
+                                      place_of(journal_header(context->journal)) == PLACE_REBOOTED);
 
     for (size_t i = creates->count; i > 0; i--) {
         const char *request = creates->items[i - 1];
         int result = came_about(release, request, error);
         if (result < 0)
             return result;
+        if (result == 0 && is_over)
+            continue;
         if (result == 0) {
             add_doubt(release, request,
                       "a create was sent and its outcome is not known, so it may yet come about; "
@@ -130,8 +163,7 @@ int docker_relayed_check_pending(struct docker_release *release, struct things *
                       true, found);
             continue;
         }
-        if (!context->dry_run)
-            write_news(context->journal, RELAY_SETTLED, request, NULL);
+        learn(release, RELAY_SETTLED, request);
         texts_remove(creates, request);
     }
     return 0;

@@ -14,8 +14,10 @@ struct docker_release {
     struct docker_ledger ledger;
     struct docker_engine engine;
     bool connected;
+    bool builds_awaited;
     bool gave_up;           /* a removal ran out of patience, so no other is tried */
     struct texts borrowers; /* containers that hold volumes which must outlive them */
+    struct texts notices;   /* for the user, of what is kept though nobody asked for that */
     struct things attempts; /* what was to be removed, each with the reason it may remain */
 };
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bridge/docker/discover.h"
+#include "bridge/docker/volume_mark.h"
 #include "teardown/kinds/docker_relayed.h"
 
 /* With the release's own patience, this keeps a stuck engine within 30 seconds over a whole run. */
@@ -76,8 +77,13 @@ static bool note_listed(struct docker_ledger *ledger, const struct docker_engine
     const struct json *object;
     if (docker_listed(engine, call, type, &object, NULL) < 0)
         return false;
-    for (; object; object = object->next)
-        texts_add(&ledger->before[type], docker_object_id(type, object));
+    for (; object; object = object->next) {
+        const char *id = docker_object_id(type, object);
+        AUTO_FREE char *mark = type == DOCKER_VOLUME ? volume_mark(engine, object) : NULL;
+        texts_add(&ledger->before[type], id);
+        if (mark)
+            texts_adopt(&ledger->marks, text_format("%s %s", mark, id));
+    }
     return true;
 }
 
@@ -112,7 +118,7 @@ static void take_baseline(struct docker_ledger *ledger, const char *run)
 int docker_selectors_record(const struct docker_selectors *selectors, bool is_relayed,
                             const struct texts *keeps, struct journal *journal, struct error *error)
 {
-    AUTO_LEDGER ledger = {.is_relayed = is_relayed};
+    AUTO_LEDGER ledger = {.is_relayed = is_relayed, .by_id = true, .began = volume_clock()};
     AUTO_TEXTS values = {0};
     for (size_t i = 0; i < keeps->count; i++)
         texts_add(&ledger.keeps, keeps->items[i]);

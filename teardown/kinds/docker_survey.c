@@ -4,8 +4,12 @@
 #include <errno.h>
 
 #include "bridge/docker/mounts.h"
+#include "bridge/docker/volume_mark.h"
+#include "teardown/kinds/docker_buildkit.h"
 #include "teardown/kinds/docker_exec.h"
+#include "teardown/kinds/docker_holders.h"
 #include "teardown/kinds/docker_keep.h"
+#include "teardown/kinds/docker_owner.h"
 #include "teardown/kinds/docker_relayed.h"
 
 struct survey {
@@ -15,6 +19,7 @@ struct survey {
     struct things *found;
     struct texts with_volumes; /* the run's containers that may have anonymous volumes */
     struct keeping keeping;
+    struct docker_holders holders;
     int result; /* the first failure, which `error` explains */
     struct error *error;
 };
@@ -32,106 +37,62 @@ static bool succeeded(struct survey *survey, int result)
     return result >= 0;
 }
 
-const char *docker_doubt(const struct docker_ledger *ledger, const struct selector *selector,
-                         enum release_occasion occasion)
-{
-    if (selector_names_run(selector))
-        return NULL;
-    if (!ledger->has_baseline)
-        return "the engine did not answer when the run began, so it may be older than the run";
-    if (occasion == RELEASE_SWEEP && !selector_needs_handshake(selector))
-        return "the run never saw it, so someone else may have made it since";
-    return NULL;
-}
-
-static const char *doubt_now(const struct docker_release *release, const struct selector *selector)
-{
-    const struct release_context *context = release->context;
-    return context->force ? NULL : docker_doubt(&release->ledger, selector, context->occasion);
-}
-
-/* A volume has no id but its name, which a later volume can take. */
-static const char *mark_of(enum docker_type type, const struct json *object)
-{
-    return type == DOCKER_VOLUME ? json_text(json_get(object, "CreatedAt")) : NULL;
-}
-
-/* What the relay saw being made without a label. */
-static const struct texts *unlabelled(const struct docker_ledger *ledger, enum docker_type type)
-{
-    static const struct texts none;
-    if (type == DOCKER_NETWORK)
-        return &none;
-    return &ledger->news[type == DOCKER_CONTAINER ? RELAY_CONTAINER : RELAY_VOLUME];
-}
-
-static bool is_known(const struct survey *survey, enum docker_type type, const struct json *object)
-{
-    const char *id = docker_object_id(type, object);
-    const struct thing *known = things_find(survey->known, docker_type_name(type), id);
-    if (texts_contain(unlabelled(&survey->release->ledger, type), id))
-        return true;
-    return known && (!known->mark || docker_name_is_generated(id) ||
-                     text_equal(known->mark, mark_of(type, object)));
-}
-
-/* Of the selectors that match, one that leaves no doubt if there is such a one. */
-static const struct selector *best_match(const struct docker_release *release,
-                                         enum docker_type type, const struct json *object)
-{
-    const struct selector *best = NULL;
-    for (size_t i = 0; i < release->ledger.selector_count; i++) {
-        const struct selector *selector = &release->ledger.selectors[i];
-        if (selector_matches(selector, type, object) && (!best || doubt_now(release, best)))
-            best = selector;
-    }
-    return best;
-}
-
-/* Adds a thing that is the run's unless it was there first. NULL if it is among the findings. */
+/* Adds a thing that is the run's. NULL if it is among the findings. */
 static struct thing *add_finding(struct survey *survey, enum docker_type type, const char *id,
                                  const char *name)
 {
     const char *kind = docker_type_name(type);
     if (things_find(survey->found, kind, id))
         return NULL;
-    bool kept = texts_contain(&survey->release->ledger.before[type], id);
-    struct thing *thing =
-        things_add(survey->found, kept ? THING_KEPT : THING_REMAINING, kind, id, name);
+    struct thing *thing = things_add(survey->found, THING_REMAINING, kind, id, name);
     const struct thing *attempt = things_find(&survey->release->attempts, kind, id);
-    thing->detail = text_copy(kept      ? "it was there before the run"
-                              : attempt ? attempt->detail
-                                        : NULL);
+    thing->detail = text_copy(attempt ? attempt->detail : NULL);
     return thing;
+}
+
+static void note_container(struct survey *survey, const char *id, const struct json *container)
+{
+    struct docker_release *release = survey->release;
+    if (release->ledger.is_relayed)
+        docker_holders_note(&survey->holders, container);
+    /* The relay has told of its volumes, so they go one by one, each on its own proof. */
+    if (texts_contain(&release->ledger.news[RELAY_MADE], id))
+        texts_add(&release->borrowers, id);
+    else if (docker_may_have_anonymous_volumes(survey->engine, container))
+        texts_add(&survey->with_volumes, id);
 }
 
 static void judge(struct survey *survey, enum docker_type type, const struct json *object)
 {
     const struct docker_release *release = survey->release;
-    const struct selector *selector = best_match(release, type, object);
-    bool known = is_known(survey, type, object);
-    if (!selector && !known)
+    const char *id = docker_object_id(type, object);
+    AUTO_FREE char *doubt = NULL;
+    if (things_find(survey->found, docker_type_name(type), id))
         return;
-    struct thing *thing =
-        add_finding(survey, type, docker_object_id(type, object), docker_object_name(object));
-    if (thing && type == DOCKER_CONTAINER) {
+    enum owner owner = docker_owner(release, survey->known, type, object, &doubt);
+    if (owner == OWNER_STRANGER)
+        return;
+    struct thing *thing = add_finding(survey, type, id, docker_object_name(object));
+    if (type == DOCKER_CONTAINER) {
         thing->image = text_copy(docker_container_image(object));
         thing->status = text_copy(docker_container_state(object));
     }
-    if (!thing || thing->state == THING_KEPT ||
-        keeping_applies(&survey->keeping, type, object, thing))
+    if (owner == OWNER_EARLIER) {
+        thing->state = THING_KEPT;
+        text_replace(&thing->detail, text_copy("it was there before the run"));
+    } else if (keeping_applies(&survey->keeping, type, object, thing)) {
         return;
-    thing->mark = text_copy(mark_of(type, object));
-    const char *doubt = known ? NULL : doubt_now(release, selector);
-    if (doubt) {
+    } else if (owner == OWNER_UNPROVED) {
+        keeping_spare(&survey->keeping, thing,
+                      text_copy("it may hold data that the run did not write"));
+    } else if (owner == OWNER_DOUBTED) {
         thing->state = THING_UNKNOWN;
         thing->remedy = release_sweep_command(release->context, true);
-        text_replace(&thing->detail,
-                     text_format("it matches --docker-%s %s, but %s", selector_word(selector->type),
-                                 selector->value, doubt));
-    } else if (type == DOCKER_CONTAINER &&
-               docker_may_have_anonymous_volumes(survey->engine, object)) {
-        texts_add(&survey->with_volumes, thing->id);
+        text_replace(&thing->detail, text_copy(doubt));
+    } else if (type == DOCKER_VOLUME) {
+        thing->mark = volume_mark(survey->engine, object);
+    } else if (type == DOCKER_CONTAINER) {
+        note_container(survey, id, object);
     }
 }
 
@@ -144,12 +105,18 @@ static void ask_for_matches(const struct docker_ledger *ledger, enum docker_type
         if (selector_applies(selector, type))
             docker_ask_list(calls, type, selector_word(selector->type), selector->value);
     }
+    /* An outer run's relay may have replaced the label. */
+    if (type != DOCKER_VOLUME && ledger->news[RELAY_MADE].count > 0)
+        docker_ask_list(calls, type, NULL, NULL);
 }
 
 static void ask_for_known(const struct docker_ledger *ledger, const struct things *known,
                           enum docker_type type, struct docker_calls *calls)
 {
-    const struct texts *ids = unlabelled(ledger, type);
+    AUTO_TEXTS volumes = {0};
+    if (type == DOCKER_VOLUME)
+        docker_relayed_volumes(ledger, &volumes);
+    const struct texts *ids = type == DOCKER_CONTAINER ? &ledger->news[RELAY_CONTAINER] : &volumes;
     for (size_t i = 0; i < ids->count; i++)
         docker_ask_inspect(calls, type, ids->items[i]);
     for (size_t i = 0; i < known->count; i++)
@@ -186,7 +153,8 @@ static int add_volumes_of(struct survey *survey, const char *id, const struct do
     if (borrows)
         texts_add(&survey->release->borrowers, id);
     for (size_t i = 0; i < names.count; i++)
-        add_finding(survey, DOCKER_VOLUME, names.items[i], names.items[i]);
+        if (!texts_contain(&survey->release->ledger.before[DOCKER_VOLUME], names.items[i]))
+            add_finding(survey, DOCKER_VOLUME, names.items[i], names.items[i]);
     return result;
 }
 
@@ -268,20 +236,25 @@ static int survey_engine(struct docker_release *release, const struct things *kn
     if (result < 0)
         return result;
 
-    struct survey survey = {release, &release->engine, known,
-                            found,   .error = error,   .keeping.rules = &release->ledger.keeps};
+    struct survey survey = {release,        &release->engine,
+                            known,          found,
+                            .error = error, .keeping = {&release->ledger.keeps, &release->notices}};
     size_t next = 1;
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
         while (next < lists_end[type])
             read_list(&survey, type, calls.items[next++]);
         while (next < inspections_end[type])
             read_inspection(&survey, type, calls.items[next++]);
-        if (type == DOCKER_CONTAINER)
-            add_anonymous_volumes(&survey);
+        if (type != DOCKER_CONTAINER)
+            continue;
+        add_anonymous_volumes(&survey);
+        succeeded(&survey, docker_holders_keep(&survey.holders, release, &survey.keeping, found,
+                                               first_error(&survey)));
     }
     if (survey.result == 0)
         survey.result = docker_exec_survey(release, found, error);
     keeping_free(&survey.keeping);
+    free(survey.holders.items);
     texts_free(&survey.with_volumes);
     return survey.result;
 }
@@ -292,6 +265,8 @@ int docker_survey(struct docker_release *release, const struct things *known, st
     int result = get_ready(release, error);
     if (result == 0)
         result = docker_relayed_check_pending(release, found, error);
+    if (result == 0)
+        docker_buildkit_wait(release);
     if (result == 0)
         result = survey_engine(release, known, found, error);
     return result == -ESTALE ? survey_engine(release, known, found, error) : result;

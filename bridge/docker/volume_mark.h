@@ -1,0 +1,23 @@
+/* A volume has no id but its name, which a later volume can take. Its mark tells the two apart. */
+#pragma once
+
+#include "bridge/docker/objects.h"
+
+enum volume_match {
+    VOLUME_SAME,
+    VOLUME_OTHER,
+    VOLUME_UNSURE, /* before Docker 23, the creation time moves whenever a file is added */
+};
+
+/* The mark of a volume from a list or an inspection, to be freed. It has no spaces. */
+char *volume_mark(const struct docker_engine *engine, const struct json *volume);
+
+/* Whether `volume` is the one that had this mark. May ask the engine. */
+enum volume_match volume_compare(const struct docker_engine *engine, const struct json *volume,
+                                 const char *mark);
+
+/* The time of day, from the clock that stamps files. */
+usec_t volume_clock(void);
+
+/* Whether its folder can be shown to be older than a time from volume_clock(). */
+bool volume_predates(const struct docker_engine *engine, const struct json *volume, usec_t time);
