@@ -75,7 +75,7 @@ Test(message, routes_are_read_as_an_engine_reads_them)
         {"/images/create?fromImage=http://x/volumes/create", ROUTE_OTHER},
         {"/containers/create/start", ROUTE_OTHER},
         {"/build?t=x&version=1", ROUTE_BUILD},
-        {"/build?t=x&version=2", ROUTE_OTHER},
+        {"/build?t=x&version=2", ROUTE_BUILDKIT},
         {"/v4.0.0/libpod/pods/create", ROUTE_FOREIGN_CREATE},
         {"/exec/abc/start", ROUTE_EXEC_START},
         {"/v1%", ROUTE_OTHER},
