@@ -44,6 +44,7 @@ int agentenv_apply_preset(struct options *options, struct error *error)
     options->profile = PROFILE_AGENTENV;
     options->tmpdir = true;
     options->docker = true;
+    options->docker_shared = true;
     texts_add(&options->docker_keeps, "name=" AGENTENV_REGISTRY);
     texts_add(&options->rules.required, "sandbox_id");
     return 0;

@@ -9,6 +9,7 @@
 #include "helper/cgroup.h"
 #include "helper/namespace.h"
 #include "supervisor/metering.h"
+#include "supervisor/redirect.h"
 #include "teardown/kinds/processes.h"
 
 static int use_mode(struct run *run, enum containment mode, const char *mount, struct error *error)
@@ -78,14 +79,16 @@ static int enter_namespace(void *context, struct error *error)
 }
 
 /* Opening /dev/stderr opens the pipe anew, which only its owner may do. */
-static int drop_privileges(void *context, struct error *error)
+static int confine(void *context, struct error *error)
 {
     const struct start *start = context;
     const struct privileges *privileges = &start->run->privileges;
+    if (redirect_enter(start->run, error) < 0)
+        return -EPERM;
     for (size_t i = 0; i < start->spawn->placed_count && privileges->changes_user; i++)
         if (fchown(start->spawn->placed[i].target, privileges->user, privileges->group) < 0)
             break;
-    return privileges_apply(privileges, error);
+    return privileges_any(privileges) ? privileges_apply(privileges, error) : 0;
 }
 
 static enum spawn_result start_under(struct run *run, enum containment mode, struct spawn *spawn,
@@ -124,7 +127,7 @@ enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct chi
     enum containment mode = run->progress->containment;
     struct start start = {run, spawn, child, process_clock()};
     spawn->context = &start;
-    spawn->confine = privileges_any(&run->privileges) ? drop_privileges : NULL;
+    spawn->confine = privileges_any(&run->privileges) || redirect_is_on(run) ? confine : NULL;
     spawn->pid = &child->pid;
     spawn->tag = process_tag_of_run(run->journal.run);
     child->start = start.began;

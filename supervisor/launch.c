@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bridge/http/curl.h"
 #include "helper/base/fd.h"
 #include "helper/environment.h"
 #include "supervisor/agentenv.h"
@@ -199,9 +198,6 @@ bool launch_command(struct run *run)
         streams_let_go(run, false);
     if (progress->start_failure == 0)
         events_started(run);
-    /* The release will need it, and now nobody is waiting. */
-    if (options_use_docker(run->options))
-        libcurl_load(NULL);
     return progress->start_failure == 0;
 }
 

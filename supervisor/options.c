@@ -326,6 +326,22 @@ static int check_stopping(const struct options *options, struct error *error)
     return 0;
 }
 
+/* A variable that chooses the engine and that --env changes; or NULL. The relay overrides them. */
+static const char *other_engine(const struct options *options)
+{
+    static const char *const names[] = {"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"};
+    for (size_t i = 0; i < COUNT_OF(names) && !options->docker; i++) {
+        const char *own = getenv(names[i]);
+        const char *value = environment_get(&options->settings, names[i]);
+        if (value && !text_equal(value, own ? own : "") && !options_apply_inside(options))
+            return names[i];
+        /* It takes precedence over the others. */
+        if (i == 0 && own && *own && (value || !options->clear_environment))
+            break;
+    }
+    return NULL;
+}
+
 static int check_docker(const struct options *options, struct error *error)
 {
     if (options->docker_keeps.count > 0 && !options_use_docker(options))
@@ -333,6 +349,12 @@ static int check_docker(const struct options *options, struct error *error)
     if (options->docker && environment_get(&options->settings, "DOCKER_HOST"))
         return error_set(error, EINVAL,
                          "--env DOCKER_HOST would go round --docker (set it for custody itself)");
+    const char *variable = options_use_docker(options) ? other_engine(options) : NULL;
+    if (variable)
+        return error_set(error, EINVAL,
+                         "--env %s could lead the command to an engine that custody does not "
+                         "check (set it for custody itself)",
+                         variable);
     if (docker_keeps_check(&options->docker_keeps, error) < 0)
         return -EINVAL;
     return docker_selectors_check(&options->selectors, options_have_handshake(options), error);

@@ -10,15 +10,17 @@
 #include <unistd.h>
 
 #include "bridge/docker/discover.h"
+#include "bridge/http/curl.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/socket.h"
 #include "helper/environment.h"
+#include "supervisor/buildx.h"
 #include "supervisor/docker_watching.h"
+#include "supervisor/redirect.h"
 #include "teardown/kinds/directory.h"
 #include "teardown/kinds/docker_relayed.h"
 
-#define SOCKET_NAME "/docker.sock"
 #define PROBE_PATIENCE (8 * SECOND)
 
 /* A relay with nothing under way is gone at once. One that is not, is killed after this. */
@@ -34,7 +36,7 @@ static int probe_as_user(const struct run *run, struct error *error)
     return docker_connect(&engine, error);
 }
 
-int relaying_check_user(const struct run *run, struct error *error)
+static int check_user(const struct run *run, struct error *error)
 {
     int ends[2];
     if (!run->options->docker || !run->privileges.changes_user)
@@ -61,6 +63,13 @@ int relaying_check_user(const struct run *run, struct error *error)
         run->options->user, problem.text);
 }
 
+int relaying_check(const struct run *run, struct error *error)
+{
+    if (options_use_docker(run->options) && libcurl_load(error) < 0)
+        return -ENOENT;
+    return check_user(run, error);
+}
+
 /* The folder stays custody's, so that a --user cannot put a link in the socket's place. */
 static int make_socket(struct run *run, struct error *error)
 {
@@ -69,7 +78,7 @@ static int make_socket(struct run *run, struct error *error)
     AUTO_FREE char *folder = directory_path_for_sockets(run->journal.run, "docker");
     if (directory_create(&run->journal, folder, error) < 0)
         return -EIO;
-    relay->path = text_format("%s" SOCKET_NAME, folder);
+    relay->path = text_format("%s" RELAY_SOCKET_NAME, folder);
     relay->listener = socket_listen(relay->path, error);
     if (relay->listener < 0)
         return relay->listener;
@@ -83,11 +92,13 @@ int relaying_open(struct run *run, struct error *error)
 {
     if (!run->options->docker)
         return 0;
-    if (make_socket(run, error) < 0 || docker_watching_open(run, error) < 0)
+    if (make_socket(run, error) < 0 || redirect_open(run, error) < 0 ||
+        docker_watching_open(run, error) < 0)
         return -EIO;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, run->relay.control) < 0)
         return error_from_errno(error, "cannot make a socket pair");
     AUTO_FREE char *host = text_format("unix://%s", run->relay.path);
+    buildx_prepare(run);
     return docker_relayed_announce(&run->journal, host, error);
 }
 
@@ -97,6 +108,7 @@ static _Noreturn void be_relay(const struct run *run)
     const struct relaying *relay = &run->relay;
     struct journal journal = JOURNAL_CLOSED;
     setpgid(0, 0);
+    redirect_start(run);
     docker_watching_start(run);
     if (journal_open(&journal, run->journal.directory, run->journal.run, NULL) < 0)
         _exit(EXIT_FAILURE);
@@ -123,6 +135,7 @@ void relaying_start(struct run *run, bool is_front)
     }
     fd_close(&relay->listener);
     fd_close(&relay->control[1]);
+    fd_close(&relay->traps[1]);
     docker_watching_let_go(run);
 }
 
@@ -140,6 +153,7 @@ void relaying_export(const struct run *run, struct texts *environment)
         return;
     AUTO_FREE char *host = text_format("unix://%s", run->relay.path);
     environment_set(environment, "DOCKER_HOST", host);
+    buildx_export(run, environment);
     for (size_t i = 0; i < COUNT_OF(overriding); i++)
         environment_set(environment, overriding[i], NULL);
 }
@@ -166,9 +180,11 @@ static void end_relay(struct run *run)
 void relaying_finish(struct run *run)
 {
     docker_watching_finish(run);
+    redirect_finish(run);
     if (run->relay.control[0] >= 0)
         end_relay(run);
     if (run->relay.path) {
+        buildx_finish(run);
         AUTO_FREE char *folder = path_parent(run->relay.path);
         unlink(run->relay.path);
         rmdir(folder);

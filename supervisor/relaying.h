@@ -5,8 +5,11 @@
 
 #include "supervisor/run.h"
 
-/* Refuses a --user to whom the relay would give an engine that they cannot reach themselves. */
-int relaying_check_user(const struct run *run, struct error *error);
+#define RELAY_SOCKET_NAME "/docker.sock"
+
+/* Refuses a run that could not be released for want of libcurl, with selectors too, and a --user to
+ * whom the relay would give an engine that they cannot reach themselves. */
+int relaying_check(const struct run *run, struct error *error);
 
 /* In the front, before it forks the keeper: makes the socket. */
 int relaying_open(struct run *run, struct error *error);

@@ -84,6 +84,10 @@ struct relaying {
     char *path; /* of the socket; NULL without --docker */
     int listener;
     int control[2]; /* custody's end, and the relay's */
+    char *engine;   /* the address that is redirected to the relay, or NULL */
+    char *buildx;   /* the run's own BUILDX_CONFIG, or NULL */
+    int offered[2]; /* the engine's socket and the relay's, for an outer run's redirect to find */
+    int traps[2];   /* where commands send their traps, and where those are received */
 };
 
 struct docker_watching {

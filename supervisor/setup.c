@@ -193,7 +193,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         .sandboxing = {.socket = -1, .voice = -1},
         .channel = {.fd = options->channel, .id = options->client_id},
         .lifeline = {-1, -1},
-        .relay = {.listener = -1, .control = {-1, -1}},
+        .relay = {.listener = -1, .control = {-1, -1}, .offered = {-1, -1}, .traps = {-1, -1}},
     };
     streams_init(run);
     /* Secrets may come from a pipe that never ends, so signals act as usual until they are read. */
@@ -209,9 +209,8 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
     if (sandboxing_look_ahead(run, error) < 0)
         return -EINVAL;
     run->mark = tree_choose_mark();
-    if (run->signals < 0 || relaying_check_user(run, error) < 0 ||
-        tree_become_subreaper(error) < 0 || share_progress(run, error) < 0 ||
-        streams_open(run, error) < 0)
+    if (run->signals < 0 || relaying_check(run, error) < 0 || tree_become_subreaper(error) < 0 ||
+        share_progress(run, error) < 0 || streams_open(run, error) < 0)
         return -EIO;
     if (open_journal(run, error) < 0)
         return -EIO;
@@ -250,6 +249,8 @@ void setup_free(struct run *run)
     texts_free(&run->secret_values);
     free(run->sandboxing.folder);
     free(run->relay.path);
+    free(run->relay.engine);
+    free(run->relay.buildx);
     free(run->cgroup);
     free(run->tmpdir);
     texts_free(&run->preset_command);

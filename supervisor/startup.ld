@@ -33,7 +33,7 @@ SECTIONS { .text.plain : {
     */supervisor/link.o(.text.link_receive)
     */supervisor/metering.o(.text.metering_check .text.metering_make_room)
     */supervisor/options.o(.text.add_numbers .text.options_complete .text.options_init .text.options_need_libraries)
-    */supervisor/relaying.o(.text.relaying_check_user .text.relaying_open .text.relaying_reap)
+    */supervisor/relaying.o(.text.relaying_check .text.relaying_open .text.relaying_reap)
     */supervisor/sandbox/sandboxing.o(.text.sandboxing_connect .text.sandboxing_look_ahead)
     */supervisor/setup.o(.text.choose_privileges .text.setup_gather_secrets .text.setup_run)
     */supervisor/streams.o(.text.streams_init .text.streams_open .text.streams_stand_by)

@@ -153,6 +153,17 @@ static int find_host(struct docker_endpoint *endpoint, struct error *error)
     return from_context(endpoint, config, context, error);
 }
 
+char *docker_engine_name(void)
+{
+    if (setting("DOCKER_HOST"))
+        return text_copy(setting("DOCKER_HOST"));
+    AUTO_FREE char *config = docker_config_directory();
+    AUTO_FREE char *context = text_copy(setting("DOCKER_CONTEXT"));
+    if (!context)
+        current_context(config, &context, &(struct error){0});
+    return text_copy(context && *context ? context : "default");
+}
+
 int docker_discover(struct docker_endpoint *endpoint, struct error *error)
 {
     int result = find_host(endpoint, error);

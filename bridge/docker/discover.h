@@ -7,6 +7,9 @@
  * but cannot be used is an error: no other is ever put in its place. */
 int docker_discover(struct docker_endpoint *endpoint, struct error *error);
 
+/* What the CLI calls the engine: a context's name, or else its address; to be freed. */
+char *docker_engine_name(void);
+
 /* The folder of the CLI's files, to be freed. */
 char *docker_config_directory(void);
 
