@@ -33,3 +33,10 @@ extern struct libcurl libcurl;
 
 /* Loads the library the first time, and costs nothing after that. */
 int libcurl_load(struct error *error);
+
+/* The library that is loaded may be newer than the headers. */
+#if LIBCURL_VERSION_NUM < 0x075000
+#define CURLOPT_PREREQFUNCTION ((CURLoption)20312)
+#define CURLOPT_PREREQDATA ((CURLoption)10313)
+#define CURL_PREREQFUNC_OK 0
+#endif

@@ -167,7 +167,8 @@ static int rest(const struct service *service, usec_t duration)
 
 int service_perform(struct service *service, struct service_call *call, struct error *error)
 {
-    if (call->base && trust_check_named(service->url, call->base, error) < 0)
+    if (call->base && !trust_shares_domain(service->url, call->base, service->vendor) &&
+        trust_check_named(service->url, call->base, error) < 0)
         return error_set(error, EPERM, "%s named an address that %s", service->title,
                          error ? error->text : "");
     usec_t deadline = clock_after(call->patience ? call->patience : SERVICE_PATIENCE);

@@ -15,6 +15,7 @@
 struct service {
     const char *title;       /* "Daytona", for messages */
     const char *advice;      /* what to do about a 401 or 403 */
+    const char *vendor;      /* for trust_shares_domain(), or NULL */
     char *url;               /* with no slash at its end */
     struct texts headers;    /* sent with each request */
     struct secrets *secrets; /* masked in what it says */

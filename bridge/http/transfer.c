@@ -72,6 +72,18 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
+static int on_request(void *context, char *far_address, char *near_address, int far_port,
+                      int near_port)
+{
+    (void)far_address;
+    (void)near_address;
+    (void)far_port;
+    (void)near_port;
+    struct transfer *transfer = context;
+    transfer->exchange->was_sent = true;
+    return CURL_PREREQFUNC_OK;
+}
+
 static void set_behaviour(struct transfer *transfer)
 {
     CURL *easy = transfer->easy;
@@ -85,6 +97,9 @@ static void set_behaviour(struct transfer *transfer)
     libcurl.easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
     libcurl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     libcurl.easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+    transfer->announces_request =
+        libcurl.easy_setopt(easy, CURLOPT_PREREQDATA, transfer) == CURLE_OK &&
+        libcurl.easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_request) == CURLE_OK;
 #if LIBCURL_VERSION_NUM >= 0x075700
     /* Otherwise giving up waits for a name look-up that hangs. */
     libcurl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
@@ -138,6 +153,7 @@ static CURLcode set_destination(CURL *easy, const struct http_request *request)
 int transfer_open(struct transfer *transfer, struct http_exchange *exchange)
 {
     const struct http_request *request = &exchange->request;
+    exchange->was_sent = false;
     *transfer = (struct transfer){.easy = libcurl.easy_init(), .exchange = exchange};
     CURLcode code = transfer->easy ? set_destination(transfer->easy, request) : CURLE_FAILED_INIT;
     if (code != CURLE_OK) {
@@ -182,9 +198,12 @@ void transfer_close(struct transfer *transfer)
 {
     if (!transfer->easy)
         return;
-    long sent = 1;
-    libcurl.easy_getinfo(transfer->easy, CURLINFO_REQUEST_SIZE, &sent);
-    transfer->exchange->was_sent = sent > 0;
+    /* Only for libcurl before 7.80. In 8.7 this size is 0 for a request that was sent. */
+    if (!transfer->announces_request) {
+        long sent = 1;
+        libcurl.easy_getinfo(transfer->easy, CURLINFO_REQUEST_SIZE, &sent);
+        transfer->exchange->was_sent = sent > 0;
+    }
     libcurl.easy_cleanup(transfer->easy);
     libcurl.slist_free_all(transfer->headers);
     *transfer = (struct transfer){0};

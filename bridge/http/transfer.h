@@ -10,6 +10,7 @@ struct transfer {
     struct curl_slist *headers;
     bool too_long;
     bool declined;
+    bool announces_request; /* this libcurl calls back before it sends */
     char message[CURL_ERROR_SIZE];
 };
 

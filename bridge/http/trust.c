@@ -49,3 +49,23 @@ int trust_check_named(const char *service, const char *named, struct error *erro
     return error_set(error, EPERM, "is at %s, not at %s or below it, so it gets no credentials",
                      host, own);
 }
+
+/* The last two labels of a host that has more than two; or NULL. */
+static const char *domain_of(const char *host)
+{
+    const char *last = strrchr(host, '.');
+    const char *before = last ? memrchr(host, '.', (size_t)(last - host)) : NULL;
+    return before ? before + 1 : NULL;
+}
+
+bool trust_shares_domain(const char *service, const char *named, const char *vendor)
+{
+    if (!vendor || trust_check(named, NULL) < 0)
+        return false;
+    AUTO_FREE char *own = url_host(service);
+    AUTO_FREE char *host = url_host(named);
+    const char *own_domain = domain_of(own);
+    const char *domain = domain_of(host);
+    return own_domain && domain && strcasecmp(own_domain, domain) == 0 &&
+           strncasecmp(domain, vendor, strlen(vendor)) == 0 && domain[strlen(vendor)] == '.';
+}

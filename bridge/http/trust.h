@@ -11,3 +11,7 @@ int trust_check(const char *url, struct error *error);
 
 /* For an address that a reply named. It must also have the host of `service`, or one below that. */
 int trust_check_named(const char *service, const char *named, struct error *error);
+
+/* Whether `named` is acceptable and both are below one domain of the form VENDOR.TLD. Such a domain
+ * has a single owner, which a host's parent in general has not. `vendor` may be NULL. */
+bool trust_shares_domain(const char *service, const char *named, const char *vendor);

@@ -3,6 +3,8 @@
 #define BOX "custody sandbox daytona --receipt r.json "
 #define LIVE "map(select(.state != \"destroyed\"))"
 #define SANDBOX "[.. | objects | select(.kind == \"sandbox\" and .state)][0]"
+#define RUN_AT(domain)                                                                             \
+    "DAYTONA_API_URL=http://app." domain ".localhost:${FAKE##*:}/api " BOX "-- echo ran"
 #define CREATE "POST /api/sandbox$"
 
 static void serve(const char *options)
@@ -108,6 +110,25 @@ E2E(sandbox_daytona, keeps_the_key_from_a_toolbox_on_another_host)
     serve("--toolbox http://127.0.0.2:1/toolbox");
     assert_has(exits(125, BOX "-- true").err, "named an address");
     assert_states("destroyed");
+}
+
+E2E(sandbox_daytona, reaches_a_regional_toolbox_only_in_the_vendors_own_domain)
+{
+    serve("--toolbox http://proxy.app-eu.daytona.localhost:PORT/toolbox");
+    cr_assert_str_eq(output(RUN_AT("daytona")), "ran");
+    assert_has(exits(125, RUN_AT("other")).err, "named an address");
+    serve("--toolbox http://proxy.app-eu.notdaytona.localhost:PORT/toolbox");
+    assert_has(exits(125, RUN_AT("daytona")).err, "named an address");
+    assert_has(exits(125, RUN_AT("notdaytona")).err, "named an address");
+    cr_assert_str_eq(count("toolbox"), "0");
+}
+
+E2E(sandbox_daytona, says_that_a_refused_key_may_be_for_v2_only)
+{
+    serve("");
+    const char *said = exits(125, "DAYTONA_API_KEY=key-of-a-service-account " BOX "-- true").err;
+    assert_has(said, "only in v2");
+    assert_has(said, "default project)");
 }
 
 E2E(sandbox_daytona, takes_the_settings_of_hermes)

@@ -425,6 +425,17 @@ E2E(sandbox_docker, pulls_with_a_stored_login_and_tells_of_it)
     assert_journal_empty();
 }
 
+E2E(sandbox_docker, pulls_with_the_login_in_docker_auth_config_before_the_files)
+{
+    start_registry();
+    store_login();
+    ok("DOCKER_AUTH_CONFIG='{\"auths\": {}}' " BOX
+       "--image $OWN_IMAGE -- sh -c : && docker rmi $OWN_IMAGE");
+    setenv("DOCKER_AUTH_CONFIG", read_file("config.json"), 1);
+    write_file("config.json", "{\"credsStore\": \"absent\"}");
+    ok(BOX "--image $OWN_IMAGE -- sh -c :");
+}
+
 E2E(sandbox_docker, pulls_with_a_credential_helper)
 {
     start_registry();

@@ -51,16 +51,26 @@ E2E(sandbox_modal_direct, conformance)
     assert_running(0);
 }
 
+E2E(sandbox_modal_direct, auto_passes_over_an_expired_login)
+{
+    use_modal("");
+    ok("mkdir ~/.hermes && jq -n '.providers.nous = {access_token: \"gw-token-first\", "
+       "expires_at: \"2020-01-01T00:00:00Z\"}' >~/.hermes/auth.json");
+    ok("MODAL_GATEWAY_URL=$FAKE custody sandbox modal --receipt r.json -- true");
+    assert_removed();
+}
+
 E2E(sandbox_modal_direct, options_name_tags_and_expiry_reach_the_service)
 {
     use_modal("--piece 5");
-    struct outcome run = exits(7, RUN "--image i:1 --cpus 0.5 --memory 1G --network none --quiet "
-                                      "-- sh -c 'sleep 900 & printf \"a\\036b\\036\"; exit 7'");
+    struct outcome run =
+        exits(7, RUN "--image tool:1 --cpus 0.5 --memory 1G --network none --quiet "
+                     "-- sh -c 'sleep 900 & printf \"a\\036b\\036\"; exit 7'");
     cr_assert_str_eq(run.out, "a\036b\036");
     assert_removed();
     write_file("state", fake_state("."));
     assert_json("state",
-                ".images == [[\"FROM i:1\"]] and (.sandboxes[0] | "
+                ".images[0] == [\"FROM tool:1\"] and (.sandboxes[0] | "
                 ".tags[0] == {tag_name: \"custody-sandbox\", tag_value: .name} and "
                 ".result.status == \"GENERIC_STATUS_TERMINATED\" and (.definition | "
                 ".timeout_secs == 3600 and .network_access.network_access_type == \"BLOCKED\" and "

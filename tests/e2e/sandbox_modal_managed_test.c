@@ -246,6 +246,71 @@ E2E(managed, a_login_that_is_renewed_during_a_command_is_taken_up)
     states_are("terminated");
 }
 
+static void set_expiry(const char *when)
+{
+    ok("jq --arg at $(TZ=EAST-5 date -d '%s' +%%FT%%T.%%6N%%:z) '.providers.nous.expires_at = $at' "
+       "~/.hermes/auth.json >new && mv new ~/.hermes/auth.json",
+       when);
+}
+
+/* The fake is the portal too. */
+static void serve_with_login(const char *refresh_token, const char *expiry)
+{
+    serve("");
+    unsetenv(TOKEN);
+    setenv("HERMES_PORTAL_BASE_URL", output("echo $FAKE"), 1);
+    log_in("gw-token-first");
+    ok("jq '.providers.nous.refresh_token = \"%s\"' ~/.hermes/auth.json >new && "
+       "mv new ~/.hermes/auth.json",
+       refresh_token);
+    set_expiry(expiry);
+}
+
+/* Hermes keeps a second copy of the login, for its other profiles. */
+static void expire_login(void)
+{
+    ok("rm -rf ~/.hermes/shared");
+    set_expiry("1 minute ago");
+    ok("curl -fsS -d '' $FAKE/expire");
+}
+
+E2E(managed, hermes_renews_the_login_before_a_run_during_it_and_in_a_sweep)
+{
+    const char *python = need_sdk("gateway");
+    serve_with_login("refresh-token-0", "1 minute ago");
+    struct job *job = start("PATH=$PATH:$(dirname %s) exec " BOX SLOW " </dev/null", python);
+    fake_await(HAS_BEGUN);
+    fake_faults("{match: \"oauth\", times: 1, status: 503, body: {error: \"server_error\"}}");
+    expire_login();
+    fake_await(".requests[-1].headers.authorization // \"\" | endswith(\".2\")");
+    kill_custody(job);
+    expire_login();
+    /* The new token names the same account, so the gateway's 404 counts. */
+    fake_faults("{match: \"terminate\", status: 404, acts: true}");
+    ok("custody sweep");
+    states_are("terminated");
+    assert_journal_empty();
+    cr_assert_str_eq(output("jq -r .providers.nous.refresh_token ~/.hermes/auth.json"),
+                     "refresh-token-3");
+    exits(1, "grep -rE 'gw-token|refresh-token' $CUSTODY_STATE_DIR r.json");
+}
+
+E2E(managed, a_login_that_would_expire_and_cannot_be_renewed_pays_for_nothing)
+{
+    const char *python = need_sdk("gateway");
+    serve_with_login("refresh-token-revoked", "15 minutes");
+    setenv("CUSTODY_HERMES_PYTHON", "/usr/bin/python3", 1);
+    const char *said = exits(125, BOX "-- true").err;
+    assert_has(said, "too soon to end the sandbox");
+    assert_has(said, "no Hermes there");
+    states_are("");
+    ok(BOX "--ttl 10m -- true");
+    set_expiry("1 minute ago");
+    assert_has(exits(125, "CUSTODY_HERMES_PYTHON=%s " BOX "-- true", python).err, "invalid_grant");
+    states_are("terminated");
+    assert_journal_empty();
+}
+
 E2E(managed, persisted_files_outlast_an_expiry_and_stop_admits_that_they_stay)
 {
     serve("");

@@ -6,6 +6,10 @@
 #include "helper/base/quote.h"
 
 #define ADVICE "set DAYTONA_API_KEY, or DAYTONA_JWT_TOKEN and DAYTONA_ORGANIZATION_ID"
+#define KEY_ADVICE                                                                                 \
+    "check DAYTONA_API_KEY: custody uses the v1 API, which does not know keys that exist "         \
+    "only in v2, such as a service account's or another project's; use one that a member made in " \
+    "the default project"
 
 static bool uses_key(void)
 {
@@ -24,6 +28,9 @@ int daytona_connect(struct service *service, struct sandbox *sandbox, struct err
     struct cloud_account account = {"Daytona", ADVICE, url ? url : "https://app.daytona.io/api",
                                     token()};
     int result = cloud_connect(service, sandbox, &account, error);
+    service->vendor = "daytona"; /* a region's toolbox is beside the API's host, not below it */
+    if (uses_key())
+        service->advice = KEY_ADVICE;
     if (result < 0 || uses_key())
         return result;
     const char *organization = sandbox_get(sandbox, "organization");

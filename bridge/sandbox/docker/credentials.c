@@ -151,8 +151,23 @@ static void use_stored(const struct json *entry, const char *registry, struct bu
     }
 }
 
+/* As for the docker command, a login here comes first, and a value that is not JSON has none. */
+static bool use_variable(const char *registry, struct buf *out)
+{
+    const char *text = getenv("DOCKER_AUTH_CONFIG");
+    AUTO_JSON *config = NULL;
+    if (!text || json_parse(text, strlen(text), &config, NULL) < 0)
+        return false;
+    size_t length = out->length;
+    use_stored(entry_for(json_get(config, "auths"), registry), registry, out);
+    return out->length > length;
+}
+
 int credentials_header(const char *image, struct buf *out, struct error *error)
 {
+    AUTO_FREE char *registry = registry_of(image);
+    if (use_variable(registry, out))
+        return 0;
     AUTO_FREE char *directory = docker_config_directory();
     AUTO_FREE char *path = text_format("%s/config.json", directory);
     AUTO_BUF text = {0};
@@ -161,7 +176,6 @@ int credentials_header(const char *image, struct buf *out, struct error *error)
         return 0;
     if (json_parse(text.data, text.length, &config, NULL) < 0)
         return error_set(error, EINVAL, "%s is not JSON", path);
-    AUTO_FREE char *registry = registry_of(image);
     const char *helper = json_text(entry_for(json_get(config, "credHelpers"), registry));
     if (!helper)
         helper = json_text(json_get(config, "credsStore"));

@@ -218,7 +218,8 @@ def image_of(settings: Message) -> modal.Image:
     name = text(settings.get("image", DEFAULT_IMAGE), "--image")
     if name.split() != [name]:  # it becomes a line of a Dockerfile
         raise Problem(f"--image {name!r} is not the name of an image")
-    return modal.Image.from_registry(name)
+    # An image's own entrypoint would get the sandbox's first command, and need not run it.
+    return modal.Image.from_registry(name).entrypoint([])
 
 
 def check(request: Message) -> Message:

@@ -1,16 +1,14 @@
 #include "bridge/sandbox/modal/gateway.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "bridge/docker/sha256.h"
-#include "helper/base/file.h"
+#include "bridge/sandbox/modal/login.h"
 #include "helper/base/quote.h"
 
-#define LOGIN_LIMIT ((size_t)4 << 20)
+#define ADVICE "set " GATEWAY_TOKEN_VARIABLE ", or log in with Hermes"
 #define BLANKS " \t\r\n"
 
 /* To be freed; NULL if nothing is left. */
@@ -35,44 +33,133 @@ char *gateway_origin(struct error *error)
                        domain ? domain : "nousresearch.com");
 }
 
-char *gateway_stored_token(void)
+static char *given_token(void)
 {
-    const char *own = cloud_variable("HERMES_HOME");
-    const char *home = own ? own : cloud_variable("HOME");
-    if (!home)
-        return NULL;
-    AUTO_FREE char *path = text_format("%s%s/auth.json", home, own ? "" : "/.hermes");
-    AUTO_BUF text = {0};
-    AUTO_JSON *login = NULL;
-    struct stat about;
-    if (stat(path, &about) == 0 && S_ISREG(about.st_mode) &&
-        file_read(AT_FDCWD, path, LOGIN_LIMIT, &text) == 0)
-        json_parse(buf_text(&text), text.length, &login, NULL);
-    const struct json *provider = json_get(json_get(login, "providers"), "nous");
-    return trimmed(json_text(json_get(provider, "access_token")), BLANKS);
+    return trimmed(getenv(GATEWAY_TOKEN_VARIABLE), BLANKS);
 }
 
-char *gateway_token(void)
+bool gateway_has_token(void)
 {
-    char *token = trimmed(getenv(GATEWAY_TOKEN_VARIABLE), BLANKS);
-    return token ? token : gateway_stored_token();
+    AUTO_FREE char *given = given_token();
+    AUTO_LOGIN login = login_read();
+    return given || login.token;
+}
+
+int gateway_check_login(const struct sandbox_settings *settings, struct error *error)
+{
+    AUTO_FREE char *given = given_token();
+    AUTO_LOGIN login = login_read();
+    usec_t life = settings->ttl ? settings->ttl : CLOUD_DEFAULT_TTL;
+    if (given || !login.token || login_lasts(&login, life))
+        return 0;
+    long long minutes = (login.expiry - time(NULL)) / 60;
+    bool is_over = !login_lasts(&login, 60 * SECOND);
+    AUTO_FREE char *python = login_find_python(NULL);
+    struct error why;
+    if (login_renew(&login, python, &why) == 0)
+        return 0;
+    if (is_over)
+        return error_set(
+            error, EACCES,
+            "Hermes' login has expired or is about to, and cannot be renewed: %s (" ADVICE ")",
+            why.text);
+    return error_set(
+        error, EACCES,
+        "Hermes' login expires in %lld minutes, too soon to end the sandbox, and cannot "
+        "be renewed: %s (give a --ttl 3 minutes shorter than that; or " ADVICE ")",
+        minutes, why.text);
+}
+
+bool gateway_awaits_renewal(void)
+{
+    AUTO_FREE char *given = given_token();
+    AUTO_LOGIN login = login_read();
+    return !given && login.refresh_token && !login_lasts(&login, 0);
+}
+
+/* A login that cannot be renewed is still tried: the gateway is the judge of it. */
+static char *current_token(const struct sandbox *sandbox)
+{
+    char *given = given_token();
+    if (given)
+        return given;
+    AUTO_LOGIN login = login_read();
+    if (!login_lasts(&login, 0)) {
+        AUTO_FREE char *python = login_find_python(sandbox_get(sandbox, "hermes_python"));
+        login_renew(&login, python, &(struct error){0});
+    }
+    return login.token ? text_copy(login.token) : NULL;
+}
+
+/* To be freed; NULL if the token does not say whose it is. */
+static char *account_digest(const struct sandbox *sandbox, const char *token)
+{
+    AUTO_FREE char *account = login_account(token);
+    if (!account)
+        return NULL;
+    AUTO_FREE char *salted = text_format("%s\n%s", sandbox->name ? sandbox->name : "", account);
+    return sha256_hex(salted);
+}
+
+/* A sweep may come after the token's end, and with another PATH. */
+static void note_login(struct sandbox *sandbox, const char *token)
+{
+    AUTO_FREE char *given = given_token();
+    AUTO_FREE char *python = given ? NULL : login_find_python(NULL);
+    AUTO_FREE char *digest = account_digest(sandbox, token);
+    sandbox_set(sandbox, "hermes_python", python);
+    sandbox_set(sandbox, "account", digest);
 }
 
 int gateway_connect(struct service *service, struct sandbox *sandbox, struct error *error)
 {
     service_close(service);
     AUTO_FREE char *origin = gateway_origin(error);
-    AUTO_FREE char *token = gateway_token();
-    struct cloud_account account = {
-        "the tool gateway", "set " GATEWAY_TOKEN_VARIABLE ", or log in with Hermes", origin, token};
-    return origin ? cloud_connect(service, sandbox, &account, error) : -EINVAL;
+    if (!origin)
+        return -EINVAL;
+    AUTO_FREE char *token = current_token(sandbox);
+    struct cloud_account account = {"the tool gateway", ADVICE, origin, token};
+    bool is_new = !sandbox_get(sandbox, "service");
+    int result = cloud_connect(service, sandbox, &account, error);
+    if (result == 0 && is_new && token)
+        note_login(sandbox, token);
+    return result;
 }
 
 /* The login may have been renewed since the service was opened, so it is not read again. */
-bool gateway_has_same_token(const struct service *service, const struct sandbox *sandbox)
+static const char *token_of(const struct service *service)
 {
-    const char *token = text_after(service->headers.items[0], "Authorization: Bearer ");
-    return token && cloud_has_same_token(sandbox, token);
+    return text_after(service->headers.items[0], "Authorization: Bearer ");
+}
+
+bool gateway_is_same_account(const struct service *service, const struct sandbox *sandbox)
+{
+    AUTO_FREE char *digest = account_digest(sandbox, token_of(service));
+    return cloud_has_same_token(sandbox, token_of(service)) ||
+           (digest && text_equal(digest, sandbox_get(sandbox, "account")));
+}
+
+int gateway_perform(struct service *service, struct sandbox *sandbox, struct service_call *call,
+                    struct error *error)
+{
+    int result = service_perform(service, call, error);
+    if (call->status != 401)
+        return result;
+    AUTO_SERVICE renewed = SERVICE_CLOSED;
+    if (gateway_connect(&renewed, sandbox, &(struct error){0}) < 0 ||
+        text_equal(token_of(&renewed), token_of(service)))
+        return result;
+    /* An idempotency key means nothing in another account. */
+    if (sandbox_get(sandbox, "creating") && !gateway_is_same_account(&renewed, sandbox))
+        return result;
+    renewed.interrupt = service->interrupt;
+    service_close(service);
+    *service = renewed;
+    renewed = SERVICE_CLOSED;
+    bool was_in_doubt = call->is_in_doubt;
+    result = service_perform(service, call, error);
+    call->is_in_doubt = call->is_in_doubt || was_in_doubt;
+    return result;
 }
 
 char *gateway_path(const struct sandbox *sandbox, const char *rest)

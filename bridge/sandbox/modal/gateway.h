@@ -9,17 +9,25 @@
 /* Its address, to be freed; or NULL, with a reason. Nothing is looked up or sent. */
 char *gateway_origin(struct error *error);
 
-/* The token of Hermes' login, to be freed; or NULL. The file is only ever read. */
-char *gateway_stored_token(void);
+/* Whether there is a token, in the variable or in Hermes' login. */
+bool gateway_has_token(void);
 
-/* The variable's, or else the stored one. */
-char *gateway_token(void);
+/* Fails if the token would expire in the life of such a sandbox, and Hermes cannot renew it. */
+int gateway_check_login(const struct sandbox_settings *settings, struct error *error);
 
-/* cloud_connect(), with what the environment and the login say now. It closes `service` first. */
+/* Whether the login is due, and a renewal may yet work. Hermes drops a revoked refresh token. */
+bool gateway_awaits_renewal(void);
+
+/* cloud_connect(), with what the environment and the login say now. It closes `service` first, and
+ * has the login renewed if that is due. */
 int gateway_connect(struct service *service, struct sandbox *sandbox, struct error *error);
 
-/* Whether the token at hand is the one that made the sandbox. */
-bool gateway_has_same_token(const struct service *service, const struct sandbox *sandbox);
+/* service_perform(); after a 401, once more if there is a newer token to be had. */
+int gateway_perform(struct service *service, struct sandbox *sandbox, struct service_call *call,
+                    struct error *error);
+
+/* Whether the token at hand made the sandbox, or names the same account as the one that did. */
+bool gateway_is_same_account(const struct service *service, const struct sandbox *sandbox);
 
 /* "/v1/sandboxes/ID/" and `rest`, to be freed. */
 char *gateway_path(const struct sandbox *sandbox, const char *rest);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bridge/sandbox/modal/gateway.h"
+#include "bridge/sandbox/modal/login.h"
 #include "bridge/sandbox/modal/managed_exec.h"
 #include "bridge/sandbox/modal/modal.h"
 #include "helper/base/json_writer.h"
@@ -18,23 +19,20 @@
 #define TERMINATE_PATIENCE (15 * SECOND)
 #define SNAPSHOT_PATIENCE (45 * SECOND)
 
-bool managed_is_configured(void)
-{
-    AUTO_FREE char *token = gateway_token();
-    return token != NULL;
-}
-
 static void find_secrets(struct texts *values)
 {
-    AUTO_FREE char *token = gateway_stored_token();
-    if (token && strlen(token) >= SECRET_MIN_BYTES)
-        texts_add(values, token);
+    AUTO_LOGIN login = login_read();
+    const char *tokens[] = {login.token, login.refresh_token};
+    for (size_t i = 0; i < COUNT_OF(tokens); i++)
+        if (tokens[i] && strlen(tokens[i]) >= SECRET_MIN_BYTES)
+            texts_add(values, tokens[i]);
 }
 
 static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
                  struct error *error)
 {
-    (void)settings;
+    if (gateway_check_login(settings, error) < 0)
+        return -EACCES;
     AUTO_SERVICE service = SERVICE_CLOSED;
     struct sandbox nobody = {.backend_name = name, .interrupt = -1};
     int result = gateway_connect(&service, &nobody, error);
@@ -88,7 +86,7 @@ static int ask_for(struct service *service, struct sandbox *sandbox, bool is_fir
                               .header = header,
                               .patience = is_first ? CREATE_PATIENCE : SERVICE_PATIENCE,
                               .each_patience = CREATE_ATTEMPT_PATIENCE};
-    int result = service_perform(service, &call, error);
+    int result = gateway_perform(service, sandbox, &call, error);
     const char *id = json_text(json_get(call.json, "id"));
     if (result < 0 && is_first && !call.is_in_doubt)
         cloud_settle_create(sandbox, NULL, &(struct error){0});
@@ -127,6 +125,8 @@ static int create(struct sandbox *sandbox, struct error *error)
     AUTO_FREE char *origin = gateway_origin(error);
     if (!origin || (sandbox->handle.count > 0 && check_store(sandbox, origin, error) < 0))
         return -EINVAL;
+    if (gateway_check_login(sandbox->settings, error) < 0)
+        return -EACCES;
     int result = gateway_connect(&service, sandbox, error);
     if (result < 0)
         return result;
@@ -156,9 +156,9 @@ static int terminate(struct service *service, struct sandbox *sandbox, struct er
                               .path = path,
                               .body = body,
                               .patience = keeps_files ? SNAPSHOT_PATIENCE : TERMINATE_PATIENCE};
-    int result = service_perform(service, &call, error);
+    int result = gateway_perform(service, sandbox, &call, error);
     bool is_unheard_of = call.status == 404 || call.status == 410;
-    if (is_unheard_of && !gateway_has_same_token(service, sandbox))
+    if (is_unheard_of && !gateway_is_same_account(service, sandbox))
         return error_set(error, EXDEV,
                          "the tool gateway does not know it, but this is not the token that made "
                          "it (set that one; or, once its --ttl is over, use custody forget)");
@@ -186,7 +186,7 @@ static int find_and_terminate(struct sandbox *sandbox, struct error *error)
     int result = gateway_connect(&service, sandbox, error);
     service.interrupt = -1;
     if (result == 0 && sandbox_get(sandbox, "creating"))
-        result = gateway_has_same_token(&service, sandbox)
+        result = gateway_is_same_account(&service, sandbox)
                      ? ask_for(&service, sandbox, false, error)
                      : error_set(error, EXDEV,
                                  "a create was never answered, and only the token that sent it can "

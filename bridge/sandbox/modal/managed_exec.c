@@ -69,7 +69,7 @@ static int send_cancel(const struct exec *exec, struct error *error)
 {
     AUTO_FREE char *path = path_of(exec, "/cancel");
     AUTO_SERVICE_CALL call = {.method = "POST", .path = path, .patience = CANCEL_PATIENCE};
-    return service_perform(exec->service, &call, error);
+    return gateway_perform(exec->service, exec->sandbox, &call, error);
 }
 
 static bool has_status(const struct json *reply, const char *status)
@@ -88,19 +88,6 @@ static usec_t patience_of(const struct exec *exec)
     return exec->deadline == NEVER ? RESULT_PATIENCE : KILL_PATIENCE;
 }
 
-/* Hermes renews its login now and then, so a refusal may be of a token that has been replaced. */
-static int look_up(const struct exec *exec, struct service_call *call, struct error *error)
-{
-    int result = service_perform(exec->service, call, error);
-    if (call->status != 401)
-        return result;
-    AUTO_FREE char *refused = text_copy(exec->service->headers.items[0]);
-    if (gateway_connect(exec->service, exec->sandbox, error) < 0)
-        return -EACCES;
-    bool is_new = !text_equal(refused, exec->service->headers.items[0]);
-    return is_new ? service_perform(exec->service, call, error) : result;
-}
-
 /* Until `arrival`, not being found only means that the request is still on its way. */
 static int await_result(const struct exec *exec, usec_t arrival, struct json **final,
                         struct error *error)
@@ -117,7 +104,7 @@ static int await_result(const struct exec *exec, usec_t arrival, struct json **f
                                   .patience = patience_of(exec),
                                   .each_patience = patience_of(exec) / 2,
                                   .reply_limit = RESULT_LIMIT};
-        int result = look_up(exec, &call, error);
+        int result = gateway_perform(exec->service, exec->sandbox, &call, error);
         if (result == 0 && !json_text(json_get(call.json, "status")))
             return service_nonsense(exec->service, &call, "a status", error);
         if (result == 0 && is_final(call.json)) {
@@ -126,7 +113,8 @@ static int await_result(const struct exec *exec, usec_t arrival, struct json **f
             return 0;
         }
         bool may_pass =
-            result != -EFBIG && (call.status == 0 || call.status == 429 || call.status >= 500);
+            result != -EFBIG && (call.status == 0 || call.status == 429 || call.status >= 500 ||
+                                 (call.status == 401 && gateway_awaits_renewal()));
         if (result == 0)
             given_up = clock_after(RESULT_PATIENCE);
         else if (clock_now() >= (call.status == 404 ? arrival : may_pass ? given_up : 0))
@@ -165,7 +153,7 @@ static int run(const struct exec *exec, const struct managed_request *request, s
                               .is_unrepeatable = true,
                               .patience = patience_of(exec),
                               .reply_limit = RESULT_LIMIT};
-    int result = service_perform(exec->service, &call, error);
+    int result = gateway_perform(exec->service, exec->sandbox, &call, error);
     if (result == 0 && is_final(call.json)) {
         *final = call.json;
         call.json = NULL;

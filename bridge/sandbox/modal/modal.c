@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "bridge/sandbox/modal/direct.h"
+#include "bridge/sandbox/modal/gateway.h"
 #include "bridge/sandbox/modal/managed.h"
 
 #define FOR_MANAGED "set TOOL_GATEWAY_USER_TOKEN, and MODAL_GATEWAY_URL for a gateway of your own"
@@ -10,10 +11,14 @@
 
 const char *const modal_mode_names[] = {"auto", "managed", "direct", NULL};
 
-static const struct sandbox_backend *choose(enum modal_mode mode, struct error *error)
+static const struct sandbox_backend *choose(const struct sandbox_settings *settings,
+                                            struct error *error)
 {
-    bool has_managed = managed_is_configured();
+    enum modal_mode mode = settings->mode;
+    bool has_managed = gateway_has_token();
     bool has_direct = direct_is_configured();
+    if (mode == MODAL_AUTO && has_direct && gateway_check_login(settings, &(struct error){0}) < 0)
+        return &direct_backend;
     if (mode != MODAL_DIRECT && has_managed)
         return &managed_backend;
     if (mode != MODAL_MANAGED && has_direct)
@@ -34,14 +39,14 @@ static const struct sandbox_backend *choose(enum modal_mode mode, struct error *
 
 static const struct sandbox_backend *describe(struct sandbox *nobody, struct error *error)
 {
-    const struct sandbox_backend *backend = choose(nobody->settings->mode, error);
+    const struct sandbox_backend *backend = choose(nobody->settings, error);
     return backend && backend->describe ? backend->describe(nobody, error) : backend;
 }
 
 static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
                  struct error *error)
 {
-    const struct sandbox_backend *backend = choose(settings->mode, error);
+    const struct sandbox_backend *backend = choose(settings, error);
     return backend ? backend->check(name, settings, found, error) : -EACCES;
 }
 

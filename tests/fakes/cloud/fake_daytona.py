@@ -158,7 +158,9 @@ class Daytona(Service):
             **{name: value for name, value in box.asked.items() if name != "buildInfo"},
             **{"id": box.id, "name": box.name, "organizationId": box.organization},
             **{"state": box.state, "desiredState": box.desired, "errorReason": box.reason},
-            "toolboxProxyUrl": self.options.toolbox or f"{self.url}/toolbox",
+            "toolboxProxyUrl": (self.options.toolbox or f"{self.url}/toolbox").replace(
+                "PORT", self.url.rpartition(":")[2]
+            ),
             "autoDestroyAt": "2099-01-01T00:00:00Z" if self.options.lifespan else None,
         }
 

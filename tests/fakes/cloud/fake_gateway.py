@@ -1,12 +1,15 @@
 """The tool gateway in front of Modal. It has two accounts, and no route that finds a sandbox."""
 
+import base64
 import contextlib
+import json
 import shutil
 import signal
 import threading
 import time
 import uuid
 from pathlib import Path
+from urllib.parse import parse_qs
 
 from machine import Machine
 from server import Reply, Service, main, route
@@ -82,16 +85,38 @@ class Gateway(Service):
     def __init__(self, options):
         super().__init__(options)
         self.sandboxes, self.keys, self.snapshots = {}, {}, {}
+        self.logins, self.renewals = {}, 0
 
     @staticmethod
     def add_options(parser):
         parser.add_argument("--idle", type=float, help="stop a sandbox so long after a request")
 
     def admit(self, request):
+        if not request.route.startswith("/v1/"):
+            return
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        request.account = ACCOUNTS.get(token) if scheme == "Bearer" else None
+        request.account = {**ACCOUNTS, **self.logins}.get(token) if scheme == "Bearer" else None
         if not request.account:
             refuse(401, f"no such token: {token}")
+
+    @route("POST", "/api/oauth/token")
+    def renew(self, request):
+        """The portal's route. A refresh token is good once, and ends the access token before it."""
+        is_refresh = parse_qs(request.data.decode()).get("grant_type") == ["refresh_token"]
+        given = request.headers.get("x-nous-refresh-token")
+        if not is_refresh or given != f"refresh-token-{self.renewals}":
+            refuse(400, "invalid_grant")
+        self.renewals += 1
+        claims = base64.urlsafe_b64encode(json.dumps({"sub": "ours"}).encode()).decode().rstrip("=")
+        token = f"gw-token.{claims}.{self.renewals}"
+        self.logins = {token: "ours"}
+        refresh = f"refresh-token-{self.renewals}"
+        return {"access_token": token, "refresh_token": refresh, "expires_in": 900}
+
+    @route("POST", "/expire")
+    def expire(self, request):
+        self.logins = {}
+        return {}
 
     def find(self, request, name):
         sandbox = self.sandboxes.get(name)

@@ -55,6 +55,15 @@ def refuse(status, message):
     raise Reply(status, {"message": message})
 
 
+def entrypoint_of(commands):
+    """An image with "tool" in its name has one that does not run its arguments."""
+    found = ["false"] if "tool" in commands[0] else []
+    for command in commands:
+        if command.startswith("ENTRYPOINT "):
+            found = json.loads(command.removeprefix("ENTRYPOINT "))
+    return found
+
+
 def new_id(prefix):
     return f"{prefix}-{secrets.token_hex(13).upper()}"
 
@@ -169,6 +178,8 @@ class Modal(Service):
     @call
     def ImageGetOrCreate(self, workspace, message):
         image, commands = new_id("im"), message["image"]["dockerfile_commands"]
+        for base in message["image"].get("base_images", []):
+            commands = self.images[base["image_id"]] + commands[1:]
         result = {"status": "GENERIC_STATUS_FAILURE", "exception": "manifest unknown"}
         if "missing" not in commands[0]:
             self.images[image], result = commands, {"status": "GENERIC_STATUS_SUCCESS"}
@@ -210,7 +221,8 @@ class Modal(Service):
         mounts = definition.get("volume_mounts", [])
         binds = {mount["mount_path"]: folder / mount["volume_id"] for mount in mounts}
         box.machine = Machine(folder / box.id, binds=binds)
-        box.entry = box.machine.start(definition["entrypoint_args"])
+        entrypoint = entrypoint_of(self.images[definition["image_id"]])
+        box.entry = box.machine.start(entrypoint + definition["entrypoint_args"])
         self.boxes[box.id] = box
         return {"sandbox_id": box.id, "task_id": f"ta-{box.id}", "metadata": {"app_id": app}}
 
