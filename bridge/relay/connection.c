@@ -8,6 +8,7 @@
 
 #include "bridge/docker/dial.h"
 #include "bridge/http/message.h"
+#include "bridge/relay/exec.h"
 #include "bridge/relay/flow.h"
 #include "bridge/relay/watch.h"
 #include "helper/base/fd.h"
@@ -165,6 +166,9 @@ static bool take_reply_head(struct connection *connection)
     if (result <= 0)
         return (result < 0 || down->ended) &&
                refuse(connection, 502, "the Docker engine hung up, or did not answer in HTTP");
+    if (connection->watch.route.type == ROUTE_EXEC_START && head->status != 100)
+        exec_note_pid(connection->relay, &connection->watch.engine, connection->watch.route.exec,
+                      head->status);
     flow_pass(down, head->length);
     connection->reply_body = body_of_reply(head, connection->request.method);
     if (connection->reply_body.state == BODY_ENDLESS && !connection->watch.pending)

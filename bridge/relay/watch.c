@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bridge/relay/exec.h"
 #include "bridge/relay/label.h"
 #include "bridge/relay/socket_mounts.h"
 #include "bridge/relay/volumes.h"
@@ -128,7 +129,10 @@ int watch_request(struct watch *watch, const char *method, const char *old_targe
                          "--docker cannot label what Podman's own API creates (use the "
                          "Docker-compatible one)");
     case ROUTE_EXEC_START:
-        return tell(watch, RELAY_EXEC, watch->route.exec, error);
+        if (reach_engine(watch, error) < 0 ||
+            exec_note_start(watch->relay, &watch->engine, watch->route.exec, error) < 0)
+            return BAD_GATEWAY;
+        return 0;
     case ROUTE_BUILDKIT:
         return tell_of_buildkit(watch, error);
     case ROUTE_COMMIT:

@@ -8,5 +8,5 @@
  */
 int docker_exec_survey(struct docker_release *release, struct things *found, struct error *error);
 
-/* Kills those among `things`, with their descendants. */
+/* Kills those among `things`, with all that they started. */
 void docker_exec_end(struct docker_release *release, struct thing *const *things, size_t count);

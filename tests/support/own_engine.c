@@ -6,6 +6,7 @@
 #include <sys/mount.h>
 
 static struct process server;
+static const char *server_line;
 static const char *server_settings;
 
 void enter_private_machine(void)
@@ -28,17 +29,37 @@ static void stop_server(void)
     process_wait_dead(server);
 }
 
+/* Not a job, since jobs are ended before what is deferred. */
+static void spawn_server(void)
+{
+    server =
+        process_open((pid_t)strtol(output("%s &> engine.log & echo $!", server_line), NULL, 10));
+}
+
+static void await_server(void)
+{
+    wait_until("docker version || ! kill -0 %d", server.pid);
+    cr_assert(sh("docker version").status == 0, "%s", output("tail engine.log"));
+}
+
 void start_own_engine(const char *line)
 {
     set_deadline(120);
     cr_assert(getenv("DOCKER_HOST"));
     server_settings = output("declare -p ${!DOCKER_*}");
-    /* Not a job, since jobs are ended before what is deferred. */
-    server = process_open((pid_t)strtol(output("%s &> engine.log & echo $!", line), NULL, 10));
+    server_line = line;
+    spawn_server();
     defer(stop_server);
-    wait_until("docker version || ! kill -0 %d", server.pid);
-    cr_assert(sh("docker version").status == 0, "%s", output("tail engine.log"));
+    await_server();
     need_engine();
+}
+
+void restart_own_engine(void)
+{
+    process_signal(server, SIGTERM);
+    process_wait_dead(server);
+    spawn_server();
+    await_server();
 }
 
 void make_certificates(const char *folder)

@@ -12,7 +12,11 @@ void enter_private_machine(void);
  * need_engine() does. When the test ends, all its containers are removed and it is stopped. */
 void start_own_engine(const char *line);
 
-/* Both of those, for a dockerd that has only a TCP port, and wants the certificate in tls/. */
+/* Stops that server and starts it again. */
+void restart_own_engine(void);
+
+/* A private machine and a server, for a dockerd that has only a TCP port, and wants the certificate
+ * in tls/. */
 void need_tls_engine(void);
 
 /* Makes ca.pem, cert.pem and key.pem in a new folder. They serve for both ends, on 127.0.0.1. */
