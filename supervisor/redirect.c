@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -194,6 +196,9 @@ void redirect_start(const struct run *run)
         return;
     setpgid(0, 0);
     signal(SIGCHLD, SIG_IGN);
+    /* Until a call is taken up, a signal can interrupt it, so that must be at once. */
+    if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){1}) < 0)
+        setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     fd_close_others(&run->relay.traps[1], 1, true);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
