@@ -163,3 +163,28 @@ E2E(docker_owner, a_labelled_volume_in_an_old_entry_waits_for_force)
     sh("custody sweep --force $(basename $ENTRY .run)");
     assert_not_in_docker("volume", "v-$TAG");
 }
+
+E2E(docker_owner, a_buildkit_step_has_ended_when_custody_exits)
+{
+    need_plugin("buildx");
+    ok("printf '%%s\\n' \"FROM $IMAGE\" \"RUN sleep 600; : step-$TAG\" >steps");
+    struct job *run = start("custody run --docker --docker-shared --grace 0 -- sh -c '"
+                            "docker buildx build --network none - <steps & read line' &&"
+                            "read pid <step && test ! -e /proc/$pid/exe");
+    wait_until("pgrep -of \"^/bin/sh .*step-$TAG\" >step");
+    ok("grep -E '(/buildkit/|:docker:)[a-z0-9]{25}$' /proc/$(cat step)/cgroup");
+    job_write(run, "end\n");
+    job_exits(run, 0);
+}
+
+E2E(docker_owner, an_inner_run_knows_its_things_through_an_outer_relay)
+{
+    need_engine();
+    struct job *run = hold(
+        "custody run --docker --docker-shared",
+        "env -i PATH=$PATH DOCKER_HOST=$DOCKER_HOST CUSTODY_STATE_DIR=$PWD/inner custody run "
+        "--docker --docker-shared --receipt r.json -- " CREATE "--name c-$TAG -v v-$TAG:/v $IMAGE");
+    assert_not_in_docker("container", "c-$TAG");
+    assert_not_in_docker("volume", "v-$TAG");
+    release(run);
+}
