@@ -12,6 +12,7 @@
 #include "teardown/kinds/cleanup.h"
 #include "teardown/kinds/directory.h"
 #include "teardown/kinds/docker.h"
+#include "teardown/kinds/docker_watch.h"
 #include "teardown/kinds/inner.h"
 #include "teardown/kinds/processes.h"
 #include "teardown/kinds/sandbox.h"
@@ -21,8 +22,8 @@
 
 /* In the order of release: first whatever could still create more, last what the others may use. */
 static const struct resource_kind *const kinds[] = {
-    &processes_kind, &inner_kind,    &sandbox_kind,   &cleanup_kind,
-    &docker_kind,    &agentenv_kind, &directory_kind,
+    &processes_kind, &inner_kind,        &sandbox_kind,  &cleanup_kind,
+    &docker_kind,    &docker_watch_kind, &agentenv_kind, &directory_kind,
 };
 
 struct ranked {

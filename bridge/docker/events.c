@@ -1,0 +1,81 @@
+#include "bridge/docker/events.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#include "bridge/docker/dial.h"
+#include "helper/base/fd.h"
+#include "helper/base/quote.h"
+#include "helper/base/socket.h"
+#include "helper/base/texts.h"
+
+#define LINE_LIMIT (16 << 20)
+#define RETRY_INTERVAL SECOND
+#define FILTERS "{\"event\":[\"create\",\"destroy\",\"remove\"]}"
+
+void docker_events_close(struct docker_events *events)
+{
+    fd_close(&events->fd);
+    buf_free(&events->line);
+    json_free(events->json);
+    events->json = NULL;
+    events->has_head = false;
+}
+
+/* With `since`, nothing is lost before the engine gets to the request. In HTTP/1.0 the reply is not
+ * chunked, so each event is a line. */
+static void subscribe(struct docker_events *events)
+{
+    struct timespec now;
+    struct error cause;
+    AUTO_BUF request = {0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    buf_format(&request, "GET /events?since=%lld.%09ld&filters=", (long long)now.tv_sec,
+               now.tv_nsec);
+    quote_url(&request, FILTERS);
+    buf_add_text(&request, " HTTP/1.0\r\nHost: docker\r\n\r\n");
+    events->retry = clock_after(RETRY_INTERVAL);
+    int fd = docker_dial_socket(events->socket, events->retry, &cause);
+    events->fd = fd < 0 ? -1 : fd;
+    if (fd >= 0 && send(fd, request.data, request.length, MSG_NOSIGNAL) < 0)
+        fd_close(&events->fd);
+}
+
+static bool parse(struct docker_events *events, struct docker_event *event)
+{
+    json_free(events->json);
+    events->json = NULL;
+    if (json_parse(events->line.data, events->line.length, &events->json, NULL) < 0)
+        return false;
+    const char *action = json_text(json_get(events->json, "Action"));
+    event->type = docker_type_named(json_text(json_get(events->json, "Type")));
+    event->id = json_text(json_get(json_get(events->json, "Actor"), "ID"));
+    event->is_create = text_equal(action, "create");
+    return event->type != DOCKER_TYPES && event->id &&
+           (event->is_create || text_equal(action, "destroy") || text_equal(action, "remove"));
+}
+
+bool docker_events_next(struct docker_events *events, struct docker_event *event)
+{
+    if (events->fd < 0 && events->socket && clock_now() >= events->retry)
+        subscribe(events);
+    while (events->fd >= 0) {
+        int result = socket_read_line(events->fd, LINE_LIMIT, 0, &events->line);
+        if (result == -ETIMEDOUT)
+            return false;
+        bool is_refused = result >= 0 && !events->has_head && !strstr(events->line.data, " 200");
+        if (result < 0 || is_refused) {
+            docker_events_close(events);
+            events->retry = is_refused ? NEVER : clock_after(RETRY_INTERVAL);
+            return false;
+        }
+        events->has_head = true;
+        bool is_event = parse(events, event);
+        buf_resize(&events->line, 0);
+        if (is_event)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,26 @@
+/* A local engine's stream of events, as far as it tells of things that come and go. */
+#pragma once
+
+#include "bridge/docker/objects.h"
+
+/* Start from {.socket = ..., .fd = -1}. */
+struct docker_events {
+    const char *socket;
+    int fd;        /* readable when there is something to read; -1 while there is no stream */
+    usec_t retry;  /* when to try for one again */
+    bool has_head; /* the reply's first line has come */
+    struct buf line;
+    struct json *json;
+};
+
+/* `id` lasts until the next call. */
+struct docker_event {
+    enum docker_type type;
+    const char *id;
+    bool is_create; /* else it was removed */
+};
+
+/* Takes the next event that has arrived, if there is one. Opens the stream when that is due. */
+bool docker_events_next(struct docker_events *events, struct docker_event *event);
+
+void docker_events_close(struct docker_events *events);
