@@ -73,6 +73,12 @@ def look():
     return {each.key: each for each in found}
 
 
+def doubts_only_processes(release):
+    """As a sweep does without a cgroup. What it says of Docker must hold all the same."""
+    unsettled = [each for each in release["resources"] if each["state"] not in ("removed", "kept")]
+    return {(each["kind"], each["id"]) for each in unsettled} == {("process", None)}
+
+
 class Oracle:
     def __init__(self):
         self.resources = {}
@@ -155,10 +161,11 @@ class Oracle:
         kept = [each for each in self.may_be_kept() if each.id in said_kept]
         kept += [used for each in kept for used in self.used_by(each)]
         left = [each for each in self.all() if each.owner == RUN and each not in kept]
+        verified = release["verified"] or (not privileged and doubts_only_processes(release))
         for each in left:
-            if release["verified"]:
+            if verified:
                 raise Violation(f"verified with the run's {each.kind} left", each)
             if not self.is_stuck(each, privileged) and each.name != self.late_name:
                 raise Violation(f"the run's {each.kind} was left for no reason", each)
-        if not release["verified"] and not left and not may_doubt:
+        if not verified and not left and not may_doubt:
             raise Violation("unverified for no reason", release["reason"])
