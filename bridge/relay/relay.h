@@ -20,7 +20,7 @@ enum relay_news {
     RELAY_FRESH,      /* the volume that this request is about to create has no folder yet */
     RELAY_NEW_VOLUME, /* this volume is the run's: see volumes_describe_new() */
     RELAY_BUILDKIT,   /* a client has turned to BuildKit, at this process_clock() */
-    RELAY_EXEC,       /* this exec is about to be started */
+    RELAY_EXEC,       /* a note on an exec; see exec.h */
     RELAY_NEWS_COUNT,
 };
 

@@ -181,7 +181,8 @@ E2E(relay, creates_are_labelled_however_they_are_written)
         "",
         POST "-d '{\"name\":\"a-'$TAG'\",\"labels\":{\"x\":\"1\"}}' http://e/volumes/create;" POST
              "-H 'Transfer-Encoding: chunked' -H 'Expect: 100-continue' "
-             "-d '{\"Name\":\"b-'$TAG'\",\"Labels\":null}' 'http://e/v1.41/%76olumes/create?x'");
+             "-d '{\"Name\":\"b-'$TAG'\",\"Labels\":null}' "
+             "http://e/v$(docker version -f '{{.Server.APIVersion}}')/%76olumes/create?x");
     cr_assert_str_eq(output("docker volume inspect -f '{{.Labels.x}}' a-$TAG"), "1");
     assert_in_docker("volume", "b-$TAG");
     end_hold(run, 0);

@@ -15,11 +15,12 @@ import time
 from pathlib import Path
 
 
-def copy(source, destination, before_sending=lambda data: None):
+def copy(source, destination, before_sending=lambda data: None, before_closing=lambda: None):
     with contextlib.suppress(OSError):
         while data := source.recv(1 << 16):
             before_sending(data)
             destination.sendall(data)
+    before_closing()
     with contextlib.suppress(OSError):
         destination.shutdown(socket.SHUT_WR)
 
@@ -42,12 +43,18 @@ class Handler(socketserver.BaseRequestHandler):
         if self.answered:
             self.answered.touch()
 
+    def await_reply(self):
+        """A newer engine cancels a create whose client has hung up."""
+        deadline = time.monotonic() + 120
+        while self.answered and not self.answered.exists() and time.monotonic() < deadline:
+            time.sleep(0.01)
+
     def handle(self):
         with socket.socket(socket.AF_UNIX) as engine:
             engine.connect(sys.argv[2])
             replies = threading.Thread(target=copy, args=(engine, self.request, self.on_reply))
             replies.start()
-            copy(self.request, engine, self.at_gate)
+            copy(self.request, engine, self.at_gate, self.await_reply)
             replies.join()
 
 
