@@ -66,13 +66,16 @@ static void check_half_close(void)
 {
     ok("head -c 8M /dev/urandom > data");
     const char *sum = output("sha256sum < data");
-    cr_assert_str_eq(output("custody run --docker -- " RUN "-i --rm $IMAGE sha256sum < data"), sum);
-    cr_assert_str_eq(output("custody run --docker -- " RUN "-i --rm --log-driver none $IMAGE cat "
+    cr_assert_str_eq(
+        output("custody run --docker --docker-shared -- " RUN "-i --rm $IMAGE sha256sum < data"),
+        sum);
+    cr_assert_str_eq(output("custody run --docker --docker-shared -- " RUN
+                            "-i --rm --log-driver none $IMAGE cat "
                             "< data | sha256sum"),
                      sum);
 }
 
-#define ENGINE_TESTS(account, suite, need)                                                         \
+#define ENGINE_TESTS(account, suite, need, relaying)                                               \
     E2E_AS(account, suite, selectors_remove_what_they_match)                                       \
     {                                                                                              \
         need();                                                                                    \
@@ -82,12 +85,12 @@ static void check_half_close(void)
     E2E_AS(account, suite, what_came_through_the_relay_is_removed)                                 \
     {                                                                                              \
         need();                                                                                    \
-        check_release("--docker");                                                                 \
+        check_release(relaying);                                                                   \
     }                                                                                              \
     E2E_AS(account, suite, a_sweep_finishes_for_the_relay)                                         \
     {                                                                                              \
         need();                                                                                    \
-        check_sweep("--docker");                                                                   \
+        check_sweep(relaying);                                                                     \
     }                                                                                              \
     E2E_AS(account, suite, a_sweep_finishes_for_a_selector)                                        \
     {                                                                                              \
@@ -100,9 +103,10 @@ static void check_half_close(void)
         check_half_close();                                                                        \
     }
 
-ENGINE_TESTS(ROOT_ACCOUNT, docker_over_tls, need_tls_engine)
-ENGINE_TESTS(ANY_ACCOUNT, docker_over_ssh, need_ssh_engine)
-ENGINE_TESTS(ROOT_ACCOUNT, podman, need_podman)
+ENGINE_TESTS(ROOT_ACCOUNT, docker_over_tls, need_tls_engine, "--docker")
+/* This one is the machine's, and over ssh other tests cannot be told from the run. */
+ENGINE_TESTS(ANY_ACCOUNT, docker_over_ssh, need_ssh_engine, "--docker --docker-shared")
+ENGINE_TESTS(ROOT_ACCOUNT, podman, need_podman, "--docker")
 
 E2E_ROOT(podman, volumes_of_a_container_removed_without_them_go_too)
 {
