@@ -166,10 +166,13 @@ static bool take_reply_head(struct connection *connection)
     if (result <= 0)
         return (result < 0 || down->ended) &&
                refuse(connection, 502, "the Docker engine hung up, or did not answer in HTTP");
-    if (connection->watch.route.type == ROUTE_EXEC_START && head->status != 100)
+    flow_pass(down, head->length);
+    if (connection->watch.route.type == ROUTE_EXEC_START && head->status != 100) {
+        /* The Python SDK loses output that reaches it together with the head. */
+        flow_write(down, connection->client);
         exec_note_pid(connection->relay, &connection->watch.engine, connection->watch.route.exec,
                       head->status);
-    flow_pass(down, head->length);
+    }
     connection->reply_body = body_of_reply(head, connection->request.method);
     if (connection->reply_body.state == BODY_ENDLESS && !connection->watch.pending)
         connection->stage = STAGE_RAW;
