@@ -61,17 +61,23 @@ def main(custody, compose, sequences, seed=None):
     signal.signal(signal.SIGTERM, terminate)
     engine.enter_private_machine()
     install(custody, compose)
-    with engine.running():
-        for each in range(first, first + int(sequences)):
-            play(each, failures, counts)
+    try:
+        with engine.running():
+            for each in range(first, first + int(sequences)):
+                play(each, failures, counts)
+    finally:
+        summarize(first, started, failures, counts)
+    return 1 if failures else 0
+
+
+def summarize(first, started, failures, counts):
     for rule, seeds in failures.items():
         print(f"{rule}: seeds {' '.join(map(str, seeds))}")
     counts["failed"] = sum(map(len, failures.values()))
     summary = ", ".join(f"{count} {name}" for name, count in counts.items())
     times = os.times()
     cost = f"{time.monotonic() - started:.0f} s, {sum(times[:4]):.0f} s of CPU"
-    print(f"ownership: {sequences} sequences from seed {first}: {summary} ({cost})")
-    return 1 if failures else 0
+    print(f"ownership: {sum(counts.values())} sequences from seed {first}: {summary} ({cost})")
 
 
 if __name__ == "__main__":
