@@ -1,32 +1,14 @@
 #include "bridge/docker/podman.h"
 
-#include <ctype.h>
-#include <time.h>
-
-/* An RFC 3339 time as microseconds since 1970, or -1. */
-static usec_t parse_time(const char *text)
-{
-    struct tm parts = {0};
-    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
-    if (!rest)
-        return -1;
-    usec_t fraction = 0;
-    rest += *rest == '.';
-    for (usec_t unit = SECOND / 10; isdigit((unsigned char)*rest); unit /= 10)
-        fraction += (*rest++ - '0') * unit;
-    if (!strptime(rest, "%z", &parts))
-        return -1;
-    long offset = parts.tm_gmtoff;
-    return (timegm(&parts) - offset) * SECOND + fraction;
-}
+#include "bridge/docker/objects.h"
 
 /* Another container's anonymous volume can be mounted too, but it is then the older of the two.
  * Both times are from the engine's clock. */
 static bool was_made_for(const struct json *volume, const struct json *container)
 {
-    usec_t born = parse_time(json_text(json_get(container, "Created")));
+    usec_t born = docker_parse_time(json_text(json_get(container, "Created")));
     return json_is(json_get(volume, "Anonymous"), JSON_TRUE) && born >= 0 &&
-           parse_time(json_text(json_get(volume, "CreatedAt"))) >= born;
+           docker_parse_time(json_text(json_get(volume, "CreatedAt"))) >= born;
 }
 
 int podman_own_volumes(struct docker_engine *engine, const struct json *container,

@@ -61,7 +61,7 @@ void relay_serve(const struct relay *relay)
                                    {accepts ? relay->listener : -1, POLLIN, 0}};
         poll(watched, COUNT_OF(watched), clearing ? TREE_KILL_INTERVAL / MILLISECOND : -1);
         struct signalfd_siginfo signal;
-        if (signals_read(signals, &signal))
+        if (signals_read(signals, &signal) || clearing)
             tree_reap(note_end, &server);
         ending = ending || watched[1].revents;
         if (!ending && watched[2].revents)
