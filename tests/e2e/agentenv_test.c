@@ -95,7 +95,9 @@ E2E(agentenv, the_folder_names_the_sandboxes_until_they_are_gone)
                           "docker volume create --label agentenv.sandbox=$ID $TAG >&2\n"
                           "docker create --name $TAG-stranger -v $TAG:/v $IMAGE >&2\n");
     ok("chmod +x python3 && touch agent-env && mkdir bundle");
-    exits(123, "custody agentenv --agent-env agent-env --receipt r.json bundle");
+    /* With --keep-process the engine's socket is not redirected, even for root. */
+    exits(123,
+          "custody agentenv --keep-process none --agent-env agent-env --receipt r.json bundle");
     assert_json("r.json",
                 "any(.release.resources[]; .kind == \"container\" and .state == \"removed\")");
     assert_not_in_docker("container", "agent-$ID");

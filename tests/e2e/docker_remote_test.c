@@ -124,8 +124,7 @@ E2E_ROOT(podman, a_strangers_anonymous_volume_stays)
 {
     setenv("TZ", "Asia/Kolkata", 1);
     need_podman();
-    const char *strangers =
-        output("docker rm $(docker create $VOLUME_IMAGE) >&2; docker volume ls -q");
+    const char *strangers = output("docker create $VOLUME_IMAGE >&2; docker volume ls -q");
     cr_assert(*strangers);
     ok("custody run --docker --receipt r.json -- docker create -v %s:/lent $VOLUME_IMAGE",
        strangers);

@@ -141,6 +141,16 @@ static bool lacks(const struct link *link, const char *feature)
     return !link->engine.is_podman && json_is(json_get(link->info, feature), JSON_FALSE);
 }
 
+static bool uses_containerd_store(const struct link *link)
+{
+    for (const struct json *row = json_first(json_get(link->info, "DriverStatus")); row;
+         row = row->next)
+        for (const struct json *cell = json_first(row); cell; cell = cell->next)
+            if (json_text(cell) && text_after(json_text(cell), "io.containerd.snapshotter"))
+                return true;
+    return false;
+}
+
 static int check_settings(const struct sandbox_settings *settings, const struct link *link,
                           struct error *error)
 {
@@ -152,6 +162,11 @@ static int check_settings(const struct sandbox_settings *settings, const struct 
     if (option)
         return error_set(error, ENOTSUP, "Docker at %s cannot enforce --%s: it has no such cgroup",
                          link->endpoint.host, option);
+    if (settings->disk && uses_containerd_store(link))
+        return error_set(
+            error, ENOTSUP,
+            "Docker at %s cannot enforce --disk: its containerd image store ignores it",
+            link->endpoint.host);
     if (settings->cpus && strtod(settings->cpus, NULL) > 1e6)
         return error_set(error, EINVAL, "no machine has --cpus %s", settings->cpus);
     if (settings->host_user && settings->user)
