@@ -135,12 +135,13 @@ class Oracle:
         older = [each for each in self.all() if each.anonymous and each.owner == BEFORE]
         return [each for each in older if self.users_of(each)]
 
-    def may_be_kept(self):
+    def may_be_kept(self, privileged):
         """The run's containers that alone hold another's anonymous volume, and what they use."""
         kept = []
         for volume in self.all("volume"):
             users = self.users_of(volume)
-            if volume.anonymous and volume.owner != RUN and all(u.owner == RUN for u in users):
+            foreign = volume.owner != RUN or (volume.bypassed and not privileged)
+            if volume.anonymous and foreign and all(u.owner == RUN for u in users):
                 for container in users:
                     kept += [container, *self.used_by(container)]
         return kept + [each for each in self.all("exec") if set(self.used_by(each)) & set(kept)]
@@ -158,8 +159,9 @@ class Oracle:
             if not self.users_of(volume):
                 raise Violation("an older anonymous volume lost its last container", volume)
         said_kept = {each["id"] for each in release["resources"] if each["state"] == "kept"}
-        kept = [each for each in self.may_be_kept() if each.id in said_kept]
-        kept += [used for each in kept for used in self.used_by(each)]
+        kept = [each for each in self.may_be_kept(privileged) if each.id in said_kept]
+        used = [used for each in kept for used in self.used_by(each)]
+        kept += [each for each in used if privileged or not each.bypassed]
         left = [each for each in self.all() if each.owner == RUN and each not in kept]
         verified = release["verified"] or (not privileged and doubts_only_processes(release))
         for each in left:
