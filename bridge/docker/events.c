@@ -13,7 +13,7 @@
 
 #define LINE_LIMIT (16 << 20)
 #define RETRY_INTERVAL SECOND
-#define FILTERS "{\"event\":[\"create\",\"destroy\",\"remove\"]}"
+#define FILTERS "{\"event\":[\"create\",\"destroy\",\"remove\",\"mount\",\"connect\"]}"
 
 void docker_events_close(struct docker_events *events)
 {
@@ -51,10 +51,18 @@ static bool parse(struct docker_events *events, struct docker_event *event)
         return false;
     const char *action = json_text(json_get(events->json, "Action"));
     event->type = docker_type_named(json_text(json_get(events->json, "Type")));
-    event->id = json_text(json_get(json_get(events->json, "Actor"), "ID"));
-    event->is_create = text_equal(action, "create");
-    return event->type != DOCKER_TYPES && event->id &&
-           (event->is_create || text_equal(action, "destroy") || text_equal(action, "remove"));
+    const struct json *actor = json_get(events->json, "Actor");
+    event->id = json_text(json_get(actor, "ID"));
+    event->attributes = json_get(actor, "Attributes");
+    if (text_equal(action, "create"))
+        event->action = DOCKER_CREATED;
+    else if (text_equal(action, "destroy") || text_equal(action, "remove"))
+        event->action = DOCKER_REMOVED;
+    else if (text_equal(action, event->type == DOCKER_VOLUME ? "mount" : "connect"))
+        event->action = DOCKER_USED;
+    else
+        return false;
+    return event->type != DOCKER_TYPES && event->id;
 }
 
 bool docker_events_next(struct docker_events *events, struct docker_event *event)

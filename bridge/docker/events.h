@@ -1,4 +1,4 @@
-/* A local engine's stream of events, as far as it tells of things that come and go. */
+/* A local engine's stream of events, as far as it tells of things that come, go and are used. */
 #pragma once
 
 #include "bridge/docker/objects.h"
@@ -13,11 +13,18 @@ struct docker_events {
     struct json *json;
 };
 
-/* `id` lasts until the next call. */
+enum docker_action {
+    DOCKER_CREATED,
+    DOCKER_REMOVED,
+    DOCKER_USED, /* mounted or joined by the container that the attribute "container" names */
+};
+
+/* `id` and `attributes` last until the next call. */
 struct docker_event {
     enum docker_type type;
     const char *id;
-    bool is_create; /* else it was removed */
+    enum docker_action action;
+    const struct json *attributes; /* a container's include its labels */
 };
 
 /* Takes the next event that has arrived, if there is one. Opens the stream when that is due. */

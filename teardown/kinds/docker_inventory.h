@@ -5,13 +5,16 @@
 #include "teardown/thing.h"
 
 #define INVENTORY_TIMEOUT (8 * SECOND)
+#define PROJECT_LABEL "com.docker.compose.project"
 
 /* Start from {0}. */
 struct docker_inventory {
     /* THING_KEPT if a run's label, a --docker-keep or the engine itself accounts for it; else
      * THING_UNKNOWN. */
     struct things things;
-    char *landmark; /* tells this engine from another; or NULL */
+    struct things uses;     /* a volume or a network, with the id of a container as `name` */
+    struct things projects; /* what has a Compose project, with that as `name` */
+    char *landmark;         /* tells this engine from another; or NULL */
 };
 
 #define AUTO_INVENTORY __attribute__((cleanup(docker_inventory_free))) struct docker_inventory

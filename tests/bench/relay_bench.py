@@ -84,7 +84,7 @@ def run(bench):
     if not has_engine():
         return
     docker = bench.program("docker")
-    under_custody = [bench.custody, "run", "--docker", "--"]
+    under_custody = [bench.custody, "run", "--docker", "--docker-shared", "--"]
     with busybox_image(bench, docker) as image:
         time_runs(bench, under_custody, docker, ["run", "--rm", image, "/busybox", "true"])
         # A log would make the engine the slowest part, and so flatter the relay.

@@ -88,7 +88,7 @@ E2E(agentenv_weakness, networks_volumes_and_unlabelled_containers_go_too)
     const char *script = "d network create $TAG\n"
                          "d run -d --name $TAG-stack --network $TAG -v $TAG:/v $IMAGE\n"
                          "hello $TAG; cat; exit 1";
-    ok("%s", helper("--docker --exec 'docker top $TAG-stack'", script));
+    ok("%s", helper("--docker --docker-shared --exec 'docker top $TAG-stack'", script));
     assert_removed("container", "$TAG-stack");
     assert_removed("network", "$TAG");
     assert_removed("volume", "$TAG");
@@ -97,7 +97,8 @@ E2E(agentenv_weakness, networks_volumes_and_unlabelled_containers_go_too)
 E2E(agentenv_weakness, a_kill_before_the_handshake_is_verified)
 {
     need_engine();
-    exits(122, "%s", helper("--docker", "d create --name agent-$TAG $IMAGE; kill -KILL $$"));
+    exits(122, "%s",
+          helper("--docker --docker-shared", "d create --name agent-$TAG $IMAGE; kill -KILL $$"));
     assert_removed("container", "agent-$TAG");
 }
 
@@ -169,7 +170,8 @@ E2E(agentenv_weakness, an_odd_id_selects_only_itself)
 E2E(agentenv_weakness, the_handshake_has_a_deadline)
 {
     need_engine();
-    exits(122, "%s", helper("--docker --handshake-timeout 100ms", "exec sleep 600"));
+    exits(122, "%s",
+          helper("--docker --docker-shared --handshake-timeout 100ms", "exec sleep 600"));
     assert_json("r.json", ".handshake.status == \"timeout\" and .release.verified");
 }
 
@@ -177,7 +179,7 @@ E2E(agentenv_weakness, a_sandbox_that_the_helper_only_names_is_not_its_own)
 {
     need_engine();
     ok("docker create --name agent-$TAG $IMAGE");
-    ok("%s", helper("--docker --exec :", "hello $TAG; cat; exit 1"));
+    ok("%s", helper("--docker --docker-shared --exec :", "hello $TAG; cat; exit 1"));
     assert_in_docker("container", "agent-$TAG");
     assert_json("r.json", "any(.release.resources[]; .state == \"kept\")");
 }

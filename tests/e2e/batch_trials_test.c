@@ -182,7 +182,8 @@ E2E(batch_trials, a_thousand_that_leak_one_port_all_pass)
     setenv("AT", text("127.%d.%d.%d 21080", 1 + (self >> 16), self >> 8 & 255, self & 255), 1);
     ok("custody run -- sh -c 'port-daemon $AT && ! port-daemon $AT'");
     write_file("make", "range(1000) | if . % 333 > 0 then {command: \"port-daemon $AT\"} else"
-                       " {docker: true, command: \"port-daemon $AT && docker run -d --name $TAG"
+                       " {docker: true, docker_shared: true, command: \"port-daemon $AT && docker "
+                       "run -d --name $TAG"
                        " --network none $IMAGE\"} end");
     ok("jq -ncf make | " BATCH "-");
     assert_results("length == 1000 and all(.outcome == \"passed\" and .leaks.process == 1)");

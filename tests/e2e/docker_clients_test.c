@@ -1,7 +1,7 @@
 /* --docker with real clients other than the plain CLI. `make test-clients` installs them. */
 #include "tests/support/docker.h"
 
-#define RUN "custody run --docker --receipt r.json "
+#define RUN "custody run --docker --docker-shared --receipt r.json "
 
 /* "2 container, 1 network": what the engine has with the test's tag in its name. */
 static const char *census(void)

@@ -58,7 +58,7 @@ static void assert_restored_volume_stays(const char *how, const char *script)
 E2E_ROOT(docker_owner, a_restored_volume_stays)
 {
     need_engine();
-    assert_restored_volume_stays("custody run --docker",
+    assert_restored_volume_stays("custody run --docker --docker-shared",
                                  "docker volume create old-$TAG; docker volume create new-$TAG");
 }
 
@@ -80,7 +80,7 @@ E2E_ROOT(docker_owner, a_restored_volume_stays_under_a_selector)
 E2E(docker_owner, a_volume_that_is_backed_by_a_folder_stays)
 {
     need_engine();
-    release(hold("custody run --docker",
+    release(hold("custody run --docker --docker-shared",
                  "docker volume create -o type=none -o o=bind -o device=$PWD bound-$TAG; docker "
                  "volume create -o type=tmpfs -o device=tmpfs memory-$TAG"));
     assert_in_docker("volume", "bound-$TAG");
@@ -92,7 +92,7 @@ E2E(docker_owner, the_last_holder_of_an_older_anonymous_volume_is_kept)
     need_engine();
     ok(CREATE "--name old-$TAG $VOLUME_IMAGE");
     setenv("DATA", output("docker inspect -f '{{(index .Mounts 0).Name}}' old-$TAG"), 1);
-    struct job *run = hold("custody run --docker", CREATE
+    struct job *run = hold("custody run --docker --docker-shared", CREATE
                            "--name a-$TAG -v $DATA:/data $IMAGE;" CREATE
                            "--name b-$TAG -v $DATA:/data -v v-$TAG:/v $IMAGE; docker rm old-$TAG");
     assert_has(release(run), "is kept: it is the last to hold the anonymous volume");
@@ -105,8 +105,8 @@ E2E(docker_owner, a_borrowed_volume_stays_though_the_lenders_name_has_moved)
     need_engine();
     ok(CREATE "--name lender-$TAG $VOLUME_IMAGE");
     setenv("DATA", output("docker inspect -f '{{(index .Mounts 0).Name}}' lender-$TAG"), 1);
-    struct job *run =
-        hold("custody run --docker", CREATE "--name c-$TAG --volumes-from lender-$TAG $IMAGE");
+    struct job *run = hold("custody run --docker --docker-shared",
+                           CREATE "--name c-$TAG --volumes-from lender-$TAG $IMAGE");
     ok("docker rename lender-$TAG moved-$TAG && " CREATE "--name lender-$TAG $IMAGE");
     release(run);
     assert_not_in_docker("container", "c-$TAG");

@@ -7,6 +7,7 @@
 #define WATCHED AS_USER "custody run --docker --receipt r.json "
 #define CREATE "docker create --network none "
 #define POST "curl -fsS --unix-socket /run/docker.sock -H 'Content-Type: application/json' "
+#define PROJECT "--label com.docker.compose.project=stack "
 #define UNKNOWN "[.release.resources[] | select(.state == \"unknown\") | .name // empty] | sort"
 
 static void need_users_engine(void)
@@ -55,7 +56,10 @@ E2E_ROOT(docker_watch, strangers_are_cleared_only_while_someone_watches)
     need_users_engine();
     struct job *run = start("exec " WATCHED "-- mark held cat");
     wait_alive("held");
-    ok(CREATE "--name theirs -v named:/named $VOLUME_IMAGE && docker network create net");
+    ok(CREATE "--name theirs -v named:/named $VOLUME_IMAGE");
+    ok("docker run --rm --network none -v passing:/passing $IMAGE true");
+    ok("docker network create net && docker create --network net $IMAGE");
+    ok("docker volume create " PROJECT "unused && " CREATE PROJECT "$IMAGE");
     job_close_input(run);
     job_exits(run, 0);
     assert_in_docker("container", "theirs");
@@ -70,6 +74,20 @@ E2E_ROOT(docker_watch, strangers_are_cleared_only_while_someone_watches)
     ok("docker volume create unwatched");
     exits(123, AS_USER "custody sweep");
     assert_json("r.json", UNKNOWN " == [\"unwatched\"]");
+}
+
+/* To the samples, these look just like what the run makes in a very short request. */
+E2E_ROOT(docker_watch, a_volume_or_network_needs_a_strangers_container)
+{
+    need_users_engine();
+    struct job *run = start("exec " WATCHED "-- sh -c 'mark held cat; docker run --rm "
+                            "--network none -v lent:/lent $IMAGE true'");
+    wait_alive("held");
+    ok("docker volume create " PROJECT "bare && docker network create net");
+    ok(CREATE "$IMAGE && docker volume create lent");
+    job_close_input(run);
+    job_exits(run, 123);
+    assert_json("r.json", UNKNOWN " == [\"bare\", \"lent\", \"net\"]");
 }
 
 E2E_ROOT(docker_watch, podmans_shim_is_noticed)

@@ -8,6 +8,9 @@
 #define PAGES "python3 -B \"$SOURCE/tests/docs/pages.py\" \"$SOURCE\" "
 #define WITH_OWN_TEST "batch|cloud|docker|limits|plugins|report|sandboxes"
 
+/* Other tests use the engine at the same time. */
+#define SHARED "'--docker ' '--docker --docker-shared ' "
+
 static void find_source(void)
 {
     setenv("SOURCE", output("cat '%s'", built_path("source")), 1);
@@ -79,7 +82,7 @@ E2E(docs, readme)
 {
     make_project_with_engine();
     setenv("API_TOKEN", "hunter2-hunter2", 1);
-    assert_has(follow("README.md", ""), "signed in with [redacted]\n");
+    assert_has(follow("README.md", SHARED), "signed in with [redacted]\n");
     assert_engine_is_clear();
 }
 
@@ -87,7 +90,7 @@ E2E(docs, manual)
 {
     make_project_with_engine();
     ok("cd project && cp server.py server && echo true > trials.txt");
-    assert_has(follow("docs/man/custody.1.in", ""), "Directory listing");
+    assert_has(follow("docs/man/custody.1.in", SHARED), "Directory listing");
     assert_has(read_file("project/report.html"), "</html>");
 }
 
@@ -95,7 +98,8 @@ E2E(docs, batch)
 {
     make_project_with_engine();
     ok("cd project && cp test.sh integration.sh && " PAGES "show docs/batch.md json |"
-       "sed s/alpine/$IMAGE/ > trials.jsonl && custody batch --out all trials.jsonl");
+       "sed -e s/alpine/$IMAGE/ -e 's/\"docker\": true/&, \"docker_shared\": true/' "
+       "> trials.jsonl && custody batch --out all trials.jsonl");
     setenv("SLURM_ARRAY_TASK_ID", "1", 1);
     setenv("SLURM_CPUS_PER_TASK", "1", 1);
     follow("docs/batch.md", "");
@@ -115,7 +119,7 @@ E2E(docs, docker)
 {
     make_project_with_engine();
     setenv("TESTS_COMMAND", "echo tested", 1);
-    assert_has(follow("docs/docker.md", "redis \"-l $LABEL $IMAGE\""), "| tested");
+    assert_has(follow("docs/docker.md", SHARED "redis \"-l $LABEL $IMAGE\""), "| tested");
     assert_engine_is_clear();
 }
 

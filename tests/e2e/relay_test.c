@@ -10,8 +10,8 @@
 static struct job *hold_relayed(const char *options, const char *script)
 {
     write_file("script", text("{ %s; } >&2\necho ready\nexec mark held cat\n", script));
-    struct job *run =
-        start("exec custody run --docker --receipt r.json %s -- bash -e script", options);
+    struct job *run = start(
+        "exec custody run --docker --docker-shared --receipt r.json %s -- bash -e script", options);
     cr_assert_str_eq(job_first_line(run), "ready");
     return run;
 }
@@ -25,7 +25,9 @@ static void end_hold(struct job *run, int status)
 static struct outcome relayed(int status, const char *script)
 {
     write_file("script", script);
-    return exits(status, "custody run --docker --receipt r.json -- bash -eo pipefail script");
+    return exits(
+        status,
+        "custody run --docker --docker-shared --receipt r.json -- bash -eo pipefail script");
 }
 
 static void assert_states(const char *expected)
@@ -56,8 +58,9 @@ E2E(relay, all_that_the_command_creates_is_removed)
 E2E(relay, an_engine_is_known_by_its_landmark_or_else_by_its_id)
 {
     need_engine();
-    struct job *run = start("exec custody run --docker --contain subreaper -- sh -c "
-                            "'docker volume create --label $LABEL v-$TAG && exec mark a'");
+    struct job *run =
+        start("exec custody run --docker --docker-shared --contain subreaper -- sh -c "
+              "'docker volume create --label $LABEL v-$TAG && exec mark a'");
     job_first_line(run);
     setenv("ENTRY", text("%s/%s.run", getenv("CUSTODY_STATE_DIR"), orphan_run(run, "a")), 1);
     ok("sed '/\"creating\"/q' $ENTRY >early && grep -F $(docker info -f {{.ID}}) early && "
@@ -73,8 +76,9 @@ E2E(relay, an_engine_is_known_by_its_landmark_or_else_by_its_id)
 E2E(relay, a_command_that_tidies_up_has_no_leak)
 {
     need_engine();
-    struct outcome result = exits(0, "custody run --docker --fail-on-leak --receipt r.json -- " RUN
-                                     "--rm -l $LABEL $VOLUME_IMAGE echo hello");
+    struct outcome result =
+        exits(0, "custody run --docker --docker-shared --fail-on-leak --receipt r.json -- " RUN
+                 "--rm -l $LABEL $VOLUME_IMAGE echo hello");
     cr_assert_str_eq(result.out, "hello\n");
     cr_assert_str_empty(result.err);
     assert_states("");
@@ -120,8 +124,9 @@ E2E(relay, a_build_whose_client_is_killed_leaves_nothing)
 {
     need_engine();
     ok("printf 'FROM %%s\\nRUN echo started-%%s; sleep 300\\n' $IMAGE $TAG >Dockerfile");
-    struct job *run = start("DOCKER_BUILDKIT=0 exec custody run --docker --grace 0 --receipt r.json"
-                            " -- docker build --network none . >log");
+    struct job *run = start(
+        "DOCKER_BUILDKIT=0 exec custody run --docker --docker-shared --grace 0 --receipt r.json"
+        " -- docker build --network none . >log");
     wait_until("grep -q ^started log");
     const char *step = output("grep -m1 'Running in' log | cut -d' ' -f5");
     assert_in_docker("container", step);
@@ -222,9 +227,10 @@ static struct job *create_in_flight(void)
     struct job *gate =
         start("exec gated-engine gate.sock "
               "$(docker context inspect -f '{{.Endpoints.docker.Host}}' | cut -c8-)");
-    struct job *run = start("DOCKER_HOST=%s exec custody run --docker --receipt r.json -- "
-                            "mark client docker create --name late-$TAG $VOLUME_IMAGE",
-                            job_first_line(gate));
+    struct job *run =
+        start("DOCKER_HOST=%s exec custody run --docker --docker-shared --receipt r.json -- "
+              "mark client docker create --name late-$TAG $VOLUME_IMAGE",
+              job_first_line(gate));
     wait_until("test -e held");
     return run;
 }
@@ -300,8 +306,8 @@ static void tear_down_after_killing(bool keeper)
     write_file("script",
                "trap 'docker rm c-$TAG; docker create --name d-$TAG $IMAGE >d; exit' TERM\n"
                "docker create --name c-$TAG $IMAGE; sleep 300 & wait\n");
-    struct job *run =
-        start("exec custody run --docker --grace 1h --receipt r.json -- mark a bash script");
+    struct job *run = start("exec custody run --docker --docker-shared --grace 1h --receipt r.json "
+                            "-- mark a bash script");
     job_first_line(run);
     wait_until("pgrep -P %d -x sleep", wait_alive("a"));
     process_signal(keeper ? process_parent(wait_alive("a")) : process_open(run->pid), SIGKILL);
@@ -324,7 +330,8 @@ E2E(relay, it_serves_the_teardown_after_the_front_is_killed)
 E2E(relay, an_inner_run_records_the_real_engine)
 {
     need_engine();
-    struct job *run = start("exec custody run --docker --receipt r.json -- custody run --docker -- "
+    struct job *run = start("exec custody run --docker --docker-shared --receipt r.json -- custody "
+                            "run --docker --docker-shared -- "
                             "sh -c 'docker create --name c-$TAG $IMAGE; exec mark a'");
     job_first_line(run);
     struct process keeper = process_parent(wait_alive("a"));
@@ -344,9 +351,9 @@ E2E_ROOT(relay, only_the_commands_user_can_open_the_socket)
     need_engine();
     assert_has(exits(125, "custody run --docker --user nobody -- touch ran").err, "cannot reach");
     cr_assert_str_eq(
-        output(
-            "TMPDIR=/tmp custody run --docker --user nobody:$(stat -Lc %%g /var/run/docker.sock) --"
-            " sh -c 'docker version >/dev/null && stat -c \"%%U %%a\" ${DOCKER_HOST#unix://}'"),
+        output("TMPDIR=/tmp custody run --docker --docker-shared --user nobody:$(stat -Lc %%g "
+               "/var/run/docker.sock) --"
+               " sh -c 'docker version >/dev/null && stat -c \"%%U %%a\" ${DOCKER_HOST#unix://}'"),
         "nobody 600");
 }
 

@@ -387,7 +387,7 @@ E2E(sandbox_docker, another_engine_at_the_address_proves_nothing)
 E2E(sandbox_docker, records_the_real_engine_inside_a_relayed_run)
 {
     prepare(need_engine);
-    struct job *job = start("exec custody run --docker -- " BOX "--hold");
+    struct job *job = start("exec custody run --docker --docker-shared -- " BOX "--hold");
     write_file("held", job_first_line(job));
     assert_has(output("cat $CUSTODY_STATE_DIR/$(jq -r .run held)*"),
                output("docker context inspect -f '{{.Endpoints.docker.Host}}'"));
