@@ -32,6 +32,8 @@ static void recall(struct work *work, const struct record *record)
         work->settled = false;
     } else if (record_get(record, "settled")) {
         work->settled = true;
+        if (kind && !things_find(&work->found, kind, id))
+            things_add(&work->found, THING_KEPT, kind, id, record_get(record, "name"));
     } else if (kind && !things_find(&work->known, kind, id)) {
         struct thing *thing =
             things_add(&work->known, THING_REMAINING, kind, id, record_get(record, "name"));
@@ -169,6 +171,15 @@ static void report(struct work *work, void *self, struct outcome *outcome)
     }
 }
 
+/* A later release will not look again, so its receipt takes what was kept from here. */
+static void settle(const struct work *work)
+{
+    write_down(work, "settled", NULL);
+    for (size_t i = 0; i < work->found.count; i++)
+        if (work->found.items[i]->state == THING_KEPT)
+            write_down(work, "settled", work->found.items[i]);
+}
+
 bool removal_run(const struct removal *removal, struct outcome *outcome)
 {
     const struct resource_kind *kind = removal->kind;
@@ -197,7 +208,7 @@ bool removal_run(const struct removal *removal, struct outcome *outcome)
     bool gone = !has_leftover(&work.found);
     if (self && gone && work.look == LOOK_DONE && !work.context->dry_run &&
         (removal->is_final || kind->once))
-        write_down(&work, "settled", NULL);
+        settle(&work);
     if (self)
         kind->close(self);
     things_free(&work.known);
