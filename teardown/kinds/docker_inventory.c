@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "bridge/docker/shim.h"
+#include "bridge/relay/volumes.h"
 #include "teardown/kinds/docker_keep.h"
 
 void docker_inventory_free(struct docker_inventory *inventory)
@@ -13,11 +14,27 @@ void docker_inventory_free(struct docker_inventory *inventory)
     text_replace(&inventory->landmark, NULL);
 }
 
-/* An engine makes its default bridge anew when it starts. */
-static bool is_accounted_for(enum docker_type type, const struct json *object)
+static bool relay_made(const struct docker_ledger *ledger, enum docker_type type, const char *id)
+{
+    if (type != DOCKER_VOLUME)
+        return texts_contain(&ledger->news[RELAY_MADE], id);
+    const struct texts *volumes = &ledger->news[RELAY_NEW_VOLUME];
+    for (size_t i = 0; i < volumes->count; i++)
+        if (text_after(volumes->items[i], VOLUMES_NO_REQUEST " ") &&
+            text_equal(strrchr(volumes->items[i], ' ') + 1, id))
+            return true;
+    return false;
+}
+
+/* Labels can be copied, so the run's own count only for what its relay made. An engine makes its
+ * default bridge anew when it starts. */
+static bool is_accounted_for(const struct docker_ledger *ledger, const char *own_run,
+                             enum docker_type type, const struct json *object)
 {
     const char *run = json_text(json_get(json_get(object, "Labels"), RUN_LABEL));
-    return (run && *run) ||
+    if (relay_made(ledger, type, docker_object_id(type, object)))
+        return true;
+    return (run && *run && (type == DOCKER_VOLUME || !text_equal(run, own_run))) ||
            (type == DOCKER_NETWORK && text_equal(docker_object_name(object), "bridge"));
 }
 
@@ -34,19 +51,21 @@ static void add_anonymous_volumes(const struct json *container, struct things *t
 }
 
 static void add_object(struct things *things, enum docker_type type, const struct json *object,
-                       struct keeping *keeping)
+                       struct keeping *keeping, const struct docker_ledger *ledger, const char *run)
 {
     const char *id = docker_object_id(type, object);
     if (things_find(things, docker_type_name(type), id))
         return;
     struct thing *thing =
         things_add(things, THING_UNKNOWN, docker_type_name(type), id, docker_object_name(object));
-    if (keeping_applies(keeping, type, object, thing) || is_accounted_for(type, object))
+    if (keeping_applies(keeping, type, object, thing) ||
+        is_accounted_for(ledger, run, type, object))
         thing->state = THING_KEPT;
     if (type == DOCKER_CONTAINER) {
         thing->image = text_copy(docker_container_image(object));
         thing->status = text_copy(docker_container_state(object));
-        add_anonymous_volumes(object, things);
+        if (!relay_made(ledger, type, id))
+            add_anonymous_volumes(object, things);
     }
 }
 
@@ -75,7 +94,7 @@ static void add_ties(struct docker_inventory *inventory, enum docker_type type,
 }
 
 static int ask_engine(struct docker_inventory *inventory, const struct docker_ledger *ledger,
-                      struct error *error)
+                      const char *run, struct error *error)
 {
     if (ledger->unusable)
         return error_set(error, EINVAL, "%s", ledger->unusable);
@@ -95,7 +114,7 @@ static int ask_engine(struct docker_inventory *inventory, const struct docker_le
         const struct json *object = NULL;
         result = docker_listed(&engine, calls.items[type], type, &object, error);
         for (; object; object = object->next) {
-            add_object(&inventory->things, type, object, &keeping);
+            add_object(&inventory->things, type, object, &keeping, ledger, run);
             add_ties(inventory, type, object);
         }
     }
@@ -122,7 +141,7 @@ static int ask_shim(struct docker_inventory *inventory, const char *shim, struct
 }
 
 int docker_inventory_take(struct docker_inventory *inventory, const struct docker_ledger *ledger,
-                          const char *shim, struct error *error)
+                          const char *run, const char *shim, struct error *error)
 {
-    return shim ? ask_shim(inventory, shim, error) : ask_engine(inventory, ledger, error);
+    return shim ? ask_shim(inventory, shim, error) : ask_engine(inventory, ledger, run, error);
 }

@@ -23,4 +23,4 @@ void docker_inventory_free(struct docker_inventory *inventory);
 
 /* Asks the ledger's engine; or, unless that is NULL, Podman's `shim`. */
 int docker_inventory_take(struct docker_inventory *inventory, const struct docker_ledger *ledger,
-                          const char *shim, struct error *error);
+                          const char *run, const char *shim, struct error *error);

@@ -130,7 +130,11 @@ bool docker_watch_is_stranger(const struct docker_watch *watch, const char *id)
 int docker_watch_look(const struct docker_watch *watch, struct docker_inventory *inventory,
                       struct error *error)
 {
-    int result = docker_inventory_take(inventory, &watch->ledger, watch->shim, error);
+    /* The relay has written down more since the watch began. */
+    AUTO_LEDGER ledger = {0};
+    journal_read(watch->journal);
+    docker_ledger_read_journal(&ledger, watch->journal);
+    int result = docker_inventory_take(inventory, &ledger, watch->journal->run, watch->shim, error);
     AUTO_FREE char *landmark = digest_of("", inventory->landmark ? inventory->landmark : "");
     if (result == 0 && watch->landmark && !text_equal(landmark, watch->landmark))
         return error_set(error, ESTALE, "%s leads to a different engine than it did for the run",
