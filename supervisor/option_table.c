@@ -70,6 +70,10 @@ const struct option option_table[] = {
      "mask that variable's value", NULL},
     {"redact-file", "FILE", ANY_RUN, OPTION_TEXTS, AT(redact_files), "mask that file's contents",
      NULL},
+    {"redact-auto", NULL, ANY_RUN, OPTION_FLAG, AT(redact_auto),
+     "mask the secrets that custody recognises in passed-through output too", NULL},
+    {"no-redact", "NAME", ANY_RUN, OPTION_TEXTS, AT(unredacted),
+     "do not take that variable or key for a secret", NULL},
     {"tail", "BYTES", ANY_RUN, OPTION_SIZE, AT(tail), "how much stderr is kept (16K)", NULL},
 
     {"docker", NULL, RUNS, OPTION_FLAG, AT(docker),

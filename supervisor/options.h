@@ -82,6 +82,8 @@ struct options {
 
     struct texts redact_variables;
     struct texts redact_files;
+    bool redact_auto;
+    struct texts unredacted;
     int64_t tail;
 
     struct docker_selectors selectors;
