@@ -75,6 +75,12 @@ void secrets_add_variable(struct secrets *secrets, const char *name)
         secrets_add(secrets, value, strlen(value), NULL);
 }
 
+void secrets_add_guess(struct secrets *secrets, const char *value, size_t length)
+{
+    if (length >= PIECE_BYTES)
+        (void)secrets_add(secrets, value, length, NULL);
+}
+
 bool secrets_any(const struct secrets *secrets)
 {
     return secrets_count(secrets) > 0;

@@ -20,6 +20,9 @@ void secrets_free(struct secrets *secrets);
  * at its edges are no part of it, and none count towards the minimum. */
 int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struct error *error);
 
+/* Adds a secret that nobody named. One that is too short, or past a bound, is skipped. */
+void secrets_add_guess(struct secrets *secrets, const char *value, size_t length);
+
 /* Adds the value of one of this process's variables, if that can be a secret. */
 void secrets_add_variable(struct secrets *secrets, const char *name);
 
