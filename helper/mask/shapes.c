@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "helper/base/utf8.h"
+#include "helper/mask/formats.h"
 #include "helper/mask/secrets.h"
 
 #define DIGITS "0123456789"
@@ -68,6 +69,18 @@ bool shapes_is_secret_key(const char *key, size_t length)
 {
     struct text text = {key, length};
     return contains(text, "token") || contains(text, "secret") || contains(text, "password");
+}
+
+static bool names_secret(struct text key)
+{
+    static const char endings[][12] = {"apikey",      "api_key",    "api-key",    "accesskey",
+                                       "access_key",  "access-key", "privatekey", "private_key",
+                                       "private-key", "_passwd",    "passphrase"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        if (ends_with(key, endings[i]))
+            return true;
+    }
+    return shapes_is_secret_key(key.bytes, key.length);
 }
 
 /* Passes over a quote, with the backslashes that it has inside a JSON string. */
@@ -199,15 +212,32 @@ static struct span bare_authorization(struct text text, const struct assignment 
     return (struct span){assignment->value, end};
 }
 
+/* As in `--token a1b2c3d4`. Usage texts and messages have words there, so it needs a digit. */
+static struct span option_value(struct text text, size_t start, size_t end)
+{
+    struct text key = {text.bytes + start, end - start};
+    struct span none = {end, end};
+    if (!has_at(key, 0, "--") || !has_at(text, end, " ") || !names_secret(key) ||
+        !(ends_with(key, "token") || ends_with(key, "secret") || ends_with(key, "password") ||
+          ends_with(key, "key")))
+        return none;
+    size_t first = skip_quote(text, end + 1);
+    struct text value = {text.bytes + first, skip_until(text, first, SPACES QUOTES) - first};
+    if (value.length < 8 || is_one_of(value, 0, "-/$<[") ||
+        skip_until(value, 0, DIGITS) == value.length)
+        return none;
+    return (struct span){first, first + value.length};
+}
+
 /* The value to mask after the word from `start` to `end`; empty, where to go on, if none. */
 static struct span value_after(struct text text, size_t start, size_t end)
 {
     struct assignment assignment;
     struct span none = {end, end};
     if (!read_assignment(text, start, end, &assignment))
-        return none;
+        return option_value(text, start, end);
     bool authorization = ends_with(assignment.key, "authorization");
-    if (!authorization && !shapes_is_secret_key(assignment.key.bytes, assignment.key.length))
+    if (!authorization && !names_secret(assignment.key))
         return none;
     size_t inside = skip_quote(text, assignment.value);
     if (inside > assignment.value)
@@ -215,26 +245,40 @@ static struct span value_after(struct text text, size_t start, size_t end)
     return authorization ? bare_authorization(text, &assignment) : bare_value(text, &assignment);
 }
 
-static void find_values(struct text text, struct spans *found)
+struct listener {
+    void (*found)(void *, const struct shape *);
+    void *context;
+};
+
+static void find_values(struct text text, struct listener listener)
 {
     for (size_t at = skip_until(text, 0, KEY_BYTES); at < text.length;) {
-        struct span value = value_after(text, at, skip(text, at, KEY_BYTES));
-        spans_add(found, value.start, value.end);
+        size_t end = skip(text, at, KEY_BYTES);
+        struct span value = value_after(text, at, end);
+        if (value.start < value.end) {
+            struct shape shape = {text.bytes + at, end - at, text.bytes + value.start,
+                                  (size_t)(value.end - value.start),
+                                  is_one_of(text, (size_t)value.start - 1, QUOTES)};
+            listener.found(listener.context, &shape);
+        }
         at = skip_until(text, (size_t)value.end, KEY_BYTES);
     }
 }
 
 /* The password runs from the first colon to the last at sign of the authority at `start`. */
-static void find_password(struct text text, size_t start, struct spans *found)
+static void find_password(struct text text, size_t start, struct listener listener)
 {
     size_t length = skip_until(text, start, SPACES "/\"") - start;
     const char *colon = memchr(text.bytes + start, ':', length);
     const char *sign = memrchr(text.bytes + start, '@', length);
-    if (colon && sign)
-        spans_add(found, (uint64_t)(colon + 1 - text.bytes), (uint64_t)(sign - text.bytes));
+    if (!colon || !sign || sign <= colon + 1)
+        return;
+    struct shape shape = {"password", strlen("password"), colon + 1, (size_t)(sign - colon - 1),
+                          true};
+    listener.found(listener.context, &shape);
 }
 
-static void find_url_passwords(struct text text, struct spans *found)
+static void find_url_passwords(struct text text, struct listener listener)
 {
     for (size_t at = 0; at < text.length; at++) {
         if (text.bytes[at] != ':')
@@ -244,15 +288,38 @@ static void find_url_passwords(struct text text, struct spans *found)
             continue;
         size_t second = skip(text, first + 1, "\\");
         if (has_at(text, second, "/"))
-            find_password(text, second + 1, found);
+            find_password(text, second + 1, listener);
     }
 }
 
+void shapes_each(const char *bytes, size_t length, void (*found)(void *, const struct shape *),
+                 void *context)
+{
+    find_values((struct text){bytes, length}, (struct listener){found, context});
+    find_url_passwords((struct text){bytes, length}, (struct listener){found, context});
+}
+
+struct collector {
+    const char *bytes;
+    struct spans *spans;
+};
+
+static void collect(void *context, const struct shape *shape)
+{
+    const struct collector *collector = context;
+    uint64_t start = (uint64_t)(shape->value - collector->bytes);
+    spans_add(collector->spans, start, start + shape->value_length);
+}
+
+/* Each search has a list of its own, since adding is cheap only at the end. */
 void shapes_find(const char *bytes, size_t length, struct spans *found)
 {
     struct text text = {bytes, length};
     AUTO_SPANS passwords = {0};
-    find_values(text, found);
-    find_url_passwords(text, &passwords);
+    AUTO_SPANS tokens = {0};
+    find_values(text, (struct listener){collect, &(struct collector){bytes, found}});
+    find_url_passwords(text, (struct listener){collect, &(struct collector){bytes, &passwords}});
+    formats_find(bytes, length, &tokens);
     spans_merge(found, &passwords);
+    spans_merge(found, &tokens);
 }

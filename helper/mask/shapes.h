@@ -8,5 +8,17 @@
 /* Whether the key has token, secret or password in it, in any case. */
 bool shapes_is_secret_key(const char *key, size_t length);
 
-/* Adds Authorization values, URL passwords, and the values of secret keys. */
+struct shape {
+    const char *key; /* "password" for a URL's */
+    size_t key_length;
+    const char *value;
+    size_t value_length;
+    bool delimited; /* by quotes, or the syntax of a URL */
+};
+
+/* Reports Authorization values and the values of secret keys, and then URL passwords. */
+void shapes_each(const char *bytes, size_t length, void (*found)(void *, const struct shape *),
+                 void *context);
+
+/* Adds all of those, and tokens of well-known formats. */
 void shapes_find(const char *bytes, size_t length, struct spans *found);
