@@ -34,6 +34,10 @@ export interface Options {
   signal?: AbortSignal;
   /** Strings to mask, which reach no argv or environment. */
   secrets?: string | readonly string[];
+  /** Masks the secrets that custody recognises in stdout and stderr too. */
+  redactAuto?: boolean;
+  /** Variables or handshake keys that are no secrets, whatever their names say. */
+  noRedact?: string | readonly string[];
   stdin?: Stream;
   stdout?: Stream;
   stderr?: Stream;

@@ -1,7 +1,8 @@
 /* stopwatch ROUNDS COMMAND... [, COMMAND...]...
  *
  * Times each command from spawn to reap, and prints a line of nanoseconds a round, one column a
- * command. They take turns, so that a drift in the machine's speed reaches them all alike. */
+ * command. They take turns, so that a drift in the machine's speed reaches them all alike.
+ * NAME=VALUE words before a command are its whole environment. */
 #include <err.h>
 #include <errno.h>
 #include <spawn.h>
@@ -13,7 +14,8 @@
 #include <unistd.h>
 
 enum {
-    MAX_COMMANDS = 16
+    MAX_COMMANDS = 16,
+    MAX_VARIABLES = 256
 };
 
 static long long now(void)
@@ -25,9 +27,18 @@ static long long now(void)
 
 static long long time_once(char **command)
 {
+    char *variables[MAX_VARIABLES + 1];
+    int count = 0;
+    for (; command[1] && command[0][0] != '/' && strchr(command[0], '='); command++) {
+        if (count == MAX_VARIABLES)
+            errx(2, "too many variables");
+        variables[count++] = command[0];
+    }
+    variables[count] = NULL;
+
     long long began = now();
     pid_t pid;
-    errno = posix_spawn(&pid, command[0], NULL, NULL, command, environ);
+    errno = posix_spawn(&pid, command[0], NULL, NULL, command, count ? variables : environ);
     if (errno)
         err(1, "%s", command[0]);
     int status;

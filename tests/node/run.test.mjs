@@ -44,6 +44,14 @@ test("secrets are masked", async () => {
   assert.equal((await run.wait()).stderr.tail, "[redacted]\n");
 });
 
+test("recognised secrets are masked in a stream, unless exempt", async () => {
+  const env = { A_TOKEN: "q7Zk2mXv9Lp4Rt8w", B_TOKEN: "Hn3Bc6Yd1Fs5Gj0e" };
+  const options = { env, redactAuto: true, noRedact: ["B_TOKEN"], stdout: "pipe" };
+  const run = await custody.run(sh("echo $A_TOKEN $B_TOKEN"), options);
+  await run.wait();
+  assert.equal(await text(run.stdout), "[redacted] Hn3Bc6Yd1Fs5Gj0e\n");
+});
+
 test("streams can be taken, and read after the server has gone", async () => {
   const pipes = { stdin: "pipe", stdout: "pipe", stderr: "pipe" };
   const run = await custody.run(sh("cat; echo done >&2"), pipes);

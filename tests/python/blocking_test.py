@@ -53,6 +53,13 @@ def test_a_secret_is_masked_and_in_no_argv_or_environment():
             assert b"open-sesame" not in Path(f"/proc/{server}/{part}").read_bytes()
 
 
+def test_recognised_secrets_are_masked_in_a_stream_unless_exempt():
+    env = {"A_TOKEN": "q7Zk2mXv9Lp4Rt8w", "B_TOKEN": "Hn3Bc6Yd1Fs5Gj0e"}
+    options = {"env": env, "redact_auto": True, "no_redact": ["B_TOKEN"], "stdout": custody.PIPE}
+    with custody.run(sh("echo $A_TOKEN $B_TOKEN"), **options) as run:
+        assert run.stdout.read() == b"[redacted] Hn3Bc6Yd1Fs5Gj0e\n"
+
+
 def test_streams_can_be_taken_and_read_after_the_release():
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), custody.PIPE)
     with custody.run(sh("cat; echo done >&2"), **pipes) as run:

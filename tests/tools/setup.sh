@@ -4,8 +4,8 @@ set -eu
 
 packages='
     gcc libc6-dev make libcap-dev libcurl4-openssl-dev libjsmn-dev
-    libcriterion-dev busybox-static curl jq openssl procps python3 python3-jsonschema strace tini
-    bsdutils less parallel util-linux vim-tiny
+    libcriterion-dev busybox-static curl jq openssl procps python3 python3-jsonschema python3-yaml
+    strace tini bsdutils less parallel util-linux vim-tiny
     openssh-client openssh-server podman
     bash-completion dpkg-dev fish git mandoc pkgconf zsh
     bubblewrap clang clang-format clang-tidy python3-venv shellcheck
