@@ -31,6 +31,8 @@ Test(shapes, values_are_masked)
         {"{\"password\":1234,\"a\":1}", "{\"password\":[redacted],\"a\":1}"},
         {"DB_PASSWORD=p&s,s word", "DB_PASSWORD=[redacted] word"},
         {"/x?access_token=abc&page=2", "/x?access_token=[redacted]&page=2"},
+        {"prog --token a1b2c3d4 x", "prog --token [redacted] x"},
+        {"X-Api-Key: a1b2", "X-Api-Key: [redacted]"},
         {"--token=abc", "--token=[redacted]"},
         {"password: swordfish\n", "password: [redacted]\n"},
         {"password: swordfish user: bob", "password: [redacted] user: bob"},
@@ -51,6 +53,7 @@ Test(shapes, diagnostics_are_left_alone)
         "Password: \nnext",
         "TOKEN= NEXT=1",
         "max_tokens=4096",
+        "--token requires a value, as does --token-file name1234",
         "tokenizer.py:12: in Token::parse, token == 3",
         "http://host:8080/a@b ssh://git@host",
     };
