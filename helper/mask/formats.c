@@ -162,21 +162,25 @@ static enum verdict enter_key_line(struct scan *scan)
     char last = before(scan, 1);
     if (last == '\\' && (scan->bytes[scan->at] == 'n' || scan->bytes[scan->at] == 'r'))
         return NO;
-    if (last == '-' && before(scan, 2) == '-') { /* as in -----END */
+    if (scan->bytes[scan->at] == 'E' && last == '-' &&
+        before(scan, 2) == '-') { /* as in -----END */
         scan->key_gap = 0;
         return NO;
     }
     size_t needed = scan->key_begun && last != '[' ? KEY_PIECE : KEY_LINE;
-    if (scan->key_adjacent)
-        needed = 1;
     bool random = scan->key_begun;
     for (size_t at = scan->at; at < scan->at + needed; at++) {
         if (at == scan->length) {
             scan->hold = true;
             return scan->last ? NO : MAYBE;
         }
-        if (!is_base64(scan->bytes[at]))
-            return NO;
+        if (!is_base64(scan->bytes[at])) {
+            /* The last line may be as short as it likes. */
+            if (!scan->key_adjacent || at == scan->at || !strchr("\r\n\\", scan->bytes[at]))
+                return NO;
+            needed = at - scan->at;
+            break;
+        }
         random |= is_upper(scan->bytes[at]);
     }
     if (!random)
@@ -319,7 +323,14 @@ static void filter_text(struct format_filter *filter, const char *bytes, size_t 
         pass_until(filter, start, out);
         buf_add_text(out, MASK_TEXT);
     }
-    pass_until(filter, scan->hold ? scan->at : length, out);
+    pass_until(filter, scan->at, out);
+}
+
+/* At the end of a write, what is undecided passes unless it may be secret. */
+static void pass_harmless(struct format_filter *filter, struct buf *out)
+{
+    if (!filter->scan.hold && !is_inside_secret(&filter->scan))
+        pass_until(filter, filter->scan.length, out);
 }
 
 /* Makes the positions count from the first byte that is still needed, and says which that is. */
@@ -342,12 +353,14 @@ void format_filter_feed(struct format_filter *filter, const char *bytes, size_t 
     buf_add(&filter->kept, bytes, joined);
     filter_text(filter, filter->kept.data, filter->kept.length, out);
     if (joined == length) {
+        pass_harmless(filter, out);
         buf_consume(&filter->kept, rebase(filter));
         return;
     }
     filter->scan.at -= old;
     filter->written -= old;
     filter_text(filter, bytes, length, out);
+    pass_harmless(filter, out);
     size_t unneeded = rebase(filter);
     buf_resize(&filter->kept, 0);
     buf_add(&filter->kept, bytes + unneeded, length - unneeded);

@@ -1,7 +1,8 @@
 #include "helper/mask/token_table.h"
 
+#include <limits.h>
 #include <stdbool.h>
-#include <string.h>
+#include <stdint.h>
 
 #if defined(__x86_64__) && __has_include(<sys/platform/x86.h>)
 #include <immintrin.h>
@@ -59,33 +60,99 @@ const struct token_format token_formats[] = {
 
 #define DEPTH 4
 
-/* The formats fall into eight groups, a bit each. For each of a prefix's first bytes, these say
- * which groups allow its low half, its high half, and both. */
-static unsigned char low[DEPTH][16], high[DEPTH][16], whole[DEPTH][256];
+#define GROUPS 8
+#define BLOCKS_FROM 256 /* shorter text does not repay preparing the groups */
 
-static void allow(size_t depth, unsigned char byte, unsigned char group)
+/* For each of a prefix's first bytes, the rows that have that byte there, a bit each. */
+static uint64_t rows[DEPTH][128];
+
+/* For vectors, the rows fall into groups, a bit each, that allow a byte's low or high half. */
+static unsigned char low[DEPTH][16], high[DEPTH][16];
+
+/* The halves of bytes that a group allows at each depth, as sets of 16 bits. */
+struct group {
+    unsigned lows[DEPTH];
+    unsigned highs[DEPTH];
+};
+
+/* A prefix of three bytes allows any fourth. */
+static struct group widened(struct group group, const unsigned char *prefix)
 {
-    low[depth][byte & 15] |= group;
-    high[depth][byte >> 4] |= group;
-    whole[depth][byte] |= group;
+    for (size_t depth = 0; depth < DEPTH; depth++) {
+        group.lows[depth] |= prefix[depth] ? 1U << (prefix[depth] & 15) : 0xFFFF;
+        group.highs[depth] |= prefix[depth] ? 1U << (prefix[depth] >> 4) : 0xFC;
+    }
+    return group;
 }
 
-/* Prefixes of three bytes allow any fourth, so they have a group to themselves. */
-static void prepare(void)
+/* How many beginnings of words the group lets through. */
+static long breadth(const struct group *group)
+{
+    long product = 1;
+    for (size_t depth = 0; depth < DEPTH; depth++)
+        product *=
+            (long)__builtin_popcount(group->lows[depth]) * __builtin_popcount(group->highs[depth]);
+    return product;
+}
+
+/* Puts the prefix where it lets the least other text through. */
+static void join_group(struct group *groups, const unsigned char *prefix)
+{
+    size_t best = 0;
+    long least = LONG_MAX;
+    for (size_t i = 0; i < GROUPS; i++) {
+        struct group wider = widened(groups[i], prefix);
+        long growth = breadth(&wider) - breadth(&groups[i]);
+        if (growth < least) {
+            least = growth;
+            best = i;
+        }
+    }
+    groups[best] = widened(groups[best], prefix);
+}
+
+static void prepare_blocks(void)
 {
     static bool prepared;
     if (prepared)
         return;
     prepared = true;
-    memset(low[DEPTH - 1], 0x80, sizeof low[0]);
-    memset(high[DEPTH - 1], 0x80, sizeof high[0]);
-    memset(whole[DEPTH - 1], 0x80, sizeof whole[0]);
-    for (const struct token_format *format = token_formats; *format->prefix; format++) {
-        const unsigned char *prefix = (const unsigned char *)format->prefix;
-        unsigned char group = (unsigned char)(prefix[DEPTH - 1] ? 1U << (*prefix % 7U) : 0x80U);
-        for (size_t depth = 0; depth < DEPTH && prefix[depth]; depth++)
-            allow(depth, prefix[depth], group);
+    struct group groups[GROUPS] = {0};
+    /* Short prefixes choose first, since they cost a group the most. */
+    for (int pass = 0; pass < 2; pass++) {
+        for (const struct token_format *format = token_formats; *format->prefix; format++) {
+            if ((format->prefix[DEPTH - 1] != 0) == pass)
+                join_group(groups, (const unsigned char *)format->prefix);
+        }
     }
+    for (size_t i = 0; i < GROUPS; i++) {
+        for (size_t depth = 0; depth < DEPTH; depth++) {
+            for (size_t half = 0; half < 16; half++) {
+                low[depth][half] |= (unsigned char)((groups[i].lows[depth] >> half & 1) << i);
+                high[depth][half] |= (unsigned char)((groups[i].highs[depth] >> half & 1) << i);
+            }
+        }
+    }
+}
+
+static void prepare_rows(void)
+{
+    if (rows[0][(unsigned char)token_formats[0].prefix[0]])
+        return;
+    for (size_t i = 0; *token_formats[i].prefix; i++) {
+        const unsigned char *prefix = (const unsigned char *)token_formats[i].prefix;
+        for (size_t depth = 0; depth < DEPTH; depth++)
+            rows[depth][prefix[depth] & 127] |= 1ULL << (i % 64);
+    }
+}
+
+/* The rows of short prefixes are under the fourth byte 0. */
+static inline bool may_begin(const unsigned char *bytes, size_t left)
+{
+    uint64_t found = UINT64_MAX;
+    for (size_t depth = 0; found && depth < DEPTH && depth < left; depth++)
+        found &= rows[depth][bytes[depth] & 127] | rows[depth][0];
+    return found;
 }
 
 #if defined(WITH_AVX2)
@@ -107,8 +174,10 @@ AVX2 static size_t skip_with_avx2(const unsigned char *bytes, size_t at, size_t 
                          groups_at(bytes + at, 2) & groups_at(bytes + at, 3);
         unsigned hits =
             ~(unsigned)_mm256_movemask_epi8(_mm256_cmpeq_epi8(groups, _mm256_setzero_si256()));
-        if (hits)
-            return at + (size_t)__builtin_ctz(hits);
+        for (; hits; hits &= hits - 1) {
+            if (may_begin(bytes + at + __builtin_ctz(hits), DEPTH))
+                return at + (size_t)__builtin_ctz(hits);
+        }
     }
     return at;
 }
@@ -130,15 +199,17 @@ static size_t skip_blocks(const unsigned char *bytes, size_t at, size_t length)
             groups &= vqtbl1q_u8(vld1q_u8(low[depth]), block & vdupq_n_u8(15)) &
                       vqtbl1q_u8(vld1q_u8(high[depth]), vshrq_n_u8(block, 4));
         }
-        if (vmaxvq_u8(groups))
-            break;
+        for (size_t i = 0, count = vmaxvq_u8(groups) ? 16 : 0; i < count; i++) {
+            if (may_begin(bytes + at + i, DEPTH))
+                return at + i;
+        }
     }
     return at;
 }
 #else
 static size_t skip_blocks(const unsigned char *bytes, size_t at, size_t length)
 {
-    while (at + DEPTH <= length && !(whole[0][bytes[at]] & whole[1][bytes[at + 1]]))
+    while (at + DEPTH <= length && !(rows[0][bytes[at] & 127] & rows[1][bytes[at + 1] & 127]))
         at++;
     return at;
 }
@@ -147,13 +218,12 @@ static size_t skip_blocks(const unsigned char *bytes, size_t at, size_t length)
 size_t token_table_search(const char *bytes, size_t at, size_t length)
 {
     const unsigned char *text = (const unsigned char *)bytes;
-    prepare();
-    for (; (at = skip_blocks(text, at, length)) < length; at++) {
-        unsigned groups = 0xFF;
-        for (size_t depth = 0; groups && depth < DEPTH && at + depth < length; depth++)
-            groups &= whole[depth][text[at + depth]];
-        if (groups)
-            break;
+    prepare_rows();
+    if (length - at >= BLOCKS_FROM) {
+        prepare_blocks();
+        at = skip_blocks(text, at, length);
     }
+    while (at < length && !may_begin(text + at, length - at))
+        at++;
     return at;
 }

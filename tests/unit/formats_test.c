@@ -49,8 +49,9 @@ static void expect_masked(const struct buf *text, const char *expected, const ch
         for (size_t i = 0; way == 2 && i < text->length; i++)
             feed(&filtered, text->data + i, 1);
         format_filter_finish(filtered.filter, &filtered.out);
-        property_assert(
-            same_but_for_prefixes(buf_text(&filtered.out), expected, way ? prefix : ""));
+        cr_assert(same_but_for_prefixes(buf_text(&filtered.out), expected, way ? prefix : ""),
+                  "seed %llu, way %d: %s became %s", property_seed(), way, text->data,
+                  buf_text(&filtered.out));
         format_filter_free(filtered.filter);
         buf_free(&filtered.out);
     }
