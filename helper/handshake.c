@@ -6,6 +6,7 @@
 
 #include "helper/base/quote.h"
 #include "helper/environment.h"
+#include "helper/mask/names.h"
 
 #define SHOWN_OF_A_LINE 200
 #define SHOWN_OF_AN_ERROR 900
@@ -18,24 +19,78 @@ const char *handshake_status_name(enum handshake_status status)
     return names[status];
 }
 
-static bool is_secret_key(const struct handshake *handshake, const char *key)
+static bool is_named(const struct handshake *handshake, const char *key)
 {
-    return secret_key_name(key) || texts_contain(&handshake->rules->secret_keys, key);
+    return key && texts_contain(&handshake->rules->secret_keys, key);
 }
 
+static bool is_exempt(const struct handshake *handshake, const char *key)
+{
+    return key && !is_named(handshake, key) && name_matches(key, &handshake->rules->exempt_keys);
+}
+
+static bool says_secret(const char *key)
+{
+    return key &&
+           (name_says_credential(key) || (secret_key_name(key) && !name_describes_secret(key)));
+}
+
+/* A value that is too short or plain to search for is still hidden in the receipt's fields. */
 static bool is_secret(const struct handshake *handshake, const struct json *value)
 {
-    return value->key && is_secret_key(handshake, value->key);
+    const char *key = value->key;
+    if (!key || is_exempt(handshake, key))
+        return false;
+    bool is_plain = json_is(value, JSON_TRUE) || json_is(value, JSON_FALSE) ||
+                    (value->text && value_is_plain(value->text));
+    return is_named(handshake, key) || secret_key_name(key) || (says_secret(key) && !is_plain);
 }
 
-static void learn_secrets(struct handshake *handshake, const struct json *value, bool secret)
+/* What the keys above a value say of it. */
+enum evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_GUESSED,
+    EVIDENCE_NAMED,
+};
+
+static enum evidence weigh_key(const struct handshake *handshake, const char *key,
+                               enum evidence above)
 {
-    secret = secret || is_secret(handshake, value);
-    /* One that is too short to search for is still masked in the receipt's fields. */
-    if (secret && value->text)
-        secrets_add(handshake->secrets, value->text, value->length, NULL);
+    if (above == EVIDENCE_NAMED || is_named(handshake, key))
+        return EVIDENCE_NAMED;
+    if (key && name_describes_secret(key))
+        return EVIDENCE_NONE;
+    return says_secret(key) ? EVIDENCE_GUESSED : above;
+}
+
+static void learn_text(struct handshake *handshake, const char *key, const char *text,
+                       size_t length, enum evidence evidence)
+{
+    AUTO_TEXTS found = {0};
+    if (evidence == EVIDENCE_NONE)
+        guess_from_pair(&found, key ? key : "", text);
+    else
+        guess_from_value(&found, text);
+    secrets_add_guesses(handshake->secrets, &found);
+    if (evidence == EVIDENCE_NAMED)
+        secrets_add(handshake->secrets, text, length, NULL);
+    /* A token of a well-known format may come under any key. */
+    AUTO_BUF masked = {0};
+    mask_message(NULL, text, length, &masked);
+    if (evidence == EVIDENCE_NAMED || found.count > 0 || !text_equal(buf_text(&masked), text))
+        handshake->has_secret = true;
+}
+
+static void learn_secrets(struct handshake *handshake, const struct json *value,
+                          enum evidence above)
+{
+    if (above != EVIDENCE_NAMED && is_exempt(handshake, value->key))
+        return;
+    enum evidence evidence = weigh_key(handshake, value->key, above);
+    if (value->text)
+        learn_text(handshake, value->key, value->text, value->length, evidence);
     for (const struct json *item = json_first(value); item; item = item->next)
-        learn_secrets(handshake, item, secret);
+        learn_secrets(handshake, item, evidence);
 }
 
 /* The end of the string that opens at `quote`: its closing quote, or the end of the text. */
@@ -58,9 +113,10 @@ static void salvage_secrets(struct handshake *handshake, const char *bytes, size
         if (!*value || !strchr(QUOTES, *value) || !memchr(end, ':', (size_t)(value - end)))
             continue;
         AUTO_FREE char *name = text_copy_bytes(key, (size_t)(end - key));
-        if (is_secret_key(handshake, name))
-            secrets_add(handshake->secrets, value + 1, (size_t)(string_end(value) - value - 1),
-                        NULL);
+        AUTO_FREE char *text = text_copy_bytes(value + 1, (size_t)(string_end(value) - value - 1));
+        if (!is_exempt(handshake, name))
+            learn_text(handshake, name, text, strlen(text),
+                       weigh_key(handshake, name, EVIDENCE_NONE));
     }
 }
 
@@ -133,7 +189,7 @@ static void accept_line(struct handshake *handshake, struct json *object, const 
 {
     struct handshake_state *state = handshake->state;
     handshake->object = object;
-    learn_secrets(handshake, object, false);
+    learn_secrets(handshake, object, EVIDENCE_NONE);
     memcpy(state->line, bytes, length);
     state->length = length;
     const struct json *said_error = error_of(handshake, object);
@@ -158,7 +214,7 @@ static void reject_line(struct handshake *handshake, const struct json *parsed, 
     if (handshake->state->status != HANDSHAKE_NONE || tolerates_noise(handshake))
         return;
     if (parsed)
-        learn_secrets(handshake, parsed, false);
+        learn_secrets(handshake, parsed, EVIDENCE_NONE);
     else
         salvage_secrets(handshake, bytes, length);
     AUTO_FREE char *reason = excerpt(handshake, why, strlen(why), SHOWN_OF_A_LINE);
@@ -204,7 +260,7 @@ void handshake_begin(struct handshake *handshake, const struct handshake_rules *
         .lines = {.limit = HANDSHAKE_MAX_BYTES, .handler = on_line, .context = handshake},
     };
     if (state->length > 0 && json_parse(state->line, state->length, &handshake->object, NULL) == 0)
-        learn_secrets(handshake, handshake->object, false);
+        learn_secrets(handshake, handshake->object, EVIDENCE_NONE);
 }
 
 void handshake_free(struct handshake *handshake)

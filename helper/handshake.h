@@ -21,6 +21,7 @@ enum handshake_status {
 struct handshake_rules {
     struct texts required;
     struct texts secret_keys;
+    struct texts exempt_keys; /* names or globs that are not taken for secrets */
     bool skip_noise;
     /* A profile's own check of an object, an error line included; or NULL. */
     int (*check)(const struct json *object, struct error *error);
@@ -41,6 +42,7 @@ struct handshake {
     struct json *object; /* the state's line, parsed; or NULL */
     struct lines lines;
     size_t noise;
+    bool has_secret;
 };
 
 /* Carries on from `state`, which is zeroed for a new helper. The handshake must not be moved. */

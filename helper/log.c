@@ -30,12 +30,8 @@ void log_feed(void *context, const char *bytes, size_t length)
     log->bytes += (int64_t)length;
     if (log->is_cut || log->bytes == 0)
         return;
-    if (!log->mask && secrets_any(log->secrets))
+    if (!log->mask)
         log->mask = mask_stream_new(log->secrets);
-    if (!log->mask) {
-        keep(log, bytes, length);
-        return;
-    }
     AUTO_BUF masked = {0};
     if (length > 0)
         mask_stream_feed(log->mask, bytes, length, &masked);

@@ -86,6 +86,8 @@ void options_free(struct options *options)
 {
     texts_free(&options->arguments);
     texts_free(&options->secrets);
+    texts_free(&options->backend_variables);
+    texts_free(&options->rules.exempt_keys);
     texts_free(&options->given);
     texts_free(&options->batch.defaults);
     text_replace(&options->target, NULL);
@@ -372,6 +374,8 @@ int options_complete(struct options *options, struct error *error)
     if (options->tail > TAIL_LIMIT)
         return error_set(error, EINVAL, "--tail can be at most 4G");
     apply_profile(options);
+    for (size_t i = 0; i < options->unredacted.count; i++)
+        texts_add(&options->rules.exempt_keys, options->unredacted.items[i]);
     if (check_descriptors(options, error) < 0 || check_variables(options, error) < 0 ||
         check_stopping(options, error) < 0 || metering_check(options, error) < 0)
         return -EINVAL;

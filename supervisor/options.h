@@ -131,6 +131,7 @@ struct options {
     /* Only `custody serve` and `custody batch` set these. */
     const struct trial *trial;
     struct texts secrets;
+    struct texts backend_variables; /* those that may hold a sandbox's credentials */
     const char *client_id;
     int channel;
 

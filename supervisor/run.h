@@ -108,7 +108,8 @@ struct run {
     usec_t timeout; /* the option, or for `exec` the default of its hold */
     struct progress *progress;
     struct secrets *secrets;
-    struct texts secret_values; /* the user's, for a hold to pass on to `exec` */
+    struct texts secret_values;  /* the user's, for a hold to pass on to `exec` */
+    struct texts guessed_values; /* those that nobody named, likewise */
     struct journal journal;
     struct owner owner;
     struct tree tree;
@@ -134,7 +135,7 @@ struct run {
     struct tail *tail;
     struct pty pty;
     struct log logs[2];  /* a trial's stdout and stderr */
-    bool masks_streams;  /* the user named secrets */
+    bool masks_streams;  /* the user asked for it, or --exec is handed a secret */
     bool merges_streams; /* stdout goes through stderr's pipe */
     bool has_lost_output;
     int helper_input; /* our end of a helper's stdin */

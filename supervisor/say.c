@@ -5,6 +5,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/quote.h"
+#include "helper/mask/names.h"
 
 PRINTF_LIKE(3, 0)
 static void add_line(struct buf *out, struct secrets *secrets, const char *format,
@@ -21,7 +22,11 @@ static void add_line(struct buf *out, struct secrets *secrets, const char *forma
 void say_compose(struct buf *out, struct secrets *secrets, const char *format, va_list arguments)
 {
     buf_add_text(out, "custody: ");
-    add_line(out, secrets, format, arguments);
+    struct secrets *guessed = secrets ? NULL : secrets_new();
+    if (guessed)
+        secrets_guess_from_environment(guessed, NULL, NULL);
+    add_line(out, secrets ? secrets : guessed, format, arguments);
+    secrets_free(guessed);
 }
 
 void say_into(struct buf *out, const char *format, ...)
@@ -35,6 +40,7 @@ void say_into(struct buf *out, const char *format, ...)
 void say_masked_with(const struct texts *values, const char *text, struct buf *out)
 {
     struct secrets *secrets = secrets_new();
+    secrets_guess_from_environment(secrets, NULL, NULL);
     for (size_t i = 0; i < values->count; i++)
         secrets_add(secrets, values->items[i], strlen(values->items[i]), NULL);
     mask_message(secrets, text, strlen(text), out);

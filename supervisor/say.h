@@ -4,11 +4,12 @@
 #include "helper/base/texts.h"
 #include "helper/mask/secrets.h"
 
-/* Adds "custody: ", the text and a newline. `secrets` may be NULL. */
+/* Adds "custody: ", the text and a newline. Without `secrets`, those of the environment are masked.
+ */
 void say_compose(struct buf *out, struct secrets *secrets, const char *format, va_list arguments)
     PRINTF_LIKE(3, 0);
 
-/* The same, masked only by shape. */
+/* The same, without `secrets`. */
 void say_into(struct buf *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Adds just `text`, masked, for when the secrets have not been gathered yet. */

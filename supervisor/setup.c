@@ -4,14 +4,13 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
-#include "helper/environment.h"
 #include "helper/signals.h"
 #include "supervisor/events.h"
+#include "supervisor/gather.h"
 #include "supervisor/relaying.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/say.h"
@@ -20,82 +19,49 @@
 #include "teardown/kinds/inner.h"
 #include "teardown/receipt.h"
 
-static int add_secret(struct run *run, const char *option, const char *name, const char *bytes,
-                      size_t length, struct error *error)
-{
-    texts_adopt(&run->secret_values, text_copy_bytes(bytes, length));
-    if (secrets_add(run->secrets, bytes, length, error) < 0)
-        return error_set(error, EINVAL, "--%s %s: %s", option, name, error->text);
-    return 0;
-}
+#define MOST_WARNINGS 100
 
-static int add_secret_variable(struct run *run, const char *name, struct error *error)
+/* A batch checks each of its lines, and many may have the same mistake. */
+static void warn_once(struct secrets *secrets, const struct texts *warnings)
 {
-    const char *values[] = {getenv(name), environment_get(&run->options->settings, name)};
-    int result = 0;
-    for (size_t i = 0; i < COUNT_OF(values) && result == 0; i++)
-        if (values[i])
-            result = add_secret(run, "redact-env", name, values[i], strlen(values[i]), error);
-    return result;
-}
-
-static int add_secret_file(struct run *run, const char *path, struct error *error)
-{
-    AUTO_BUF text = {0};
-    int result = file_read(AT_FDCWD, path, SECRET_MAX_BYTES, &text);
-    if (result == -EFBIG)
-        return error_set(error, EFBIG, "--redact-file %s is longer than %d bytes", path,
-                         SECRET_MAX_BYTES);
-    if (result < 0)
-        return error_set(error, -result, "cannot read --redact-file %s: %s", path,
-                         strerror(-result));
-    /* What an editor puts around the text is no part of the secret. */
-    const char *after_mark = text_after(buf_text(&text), "\xEF\xBB\xBF");
-    if (after_mark)
-        buf_consume(&text, (size_t)(after_mark - text.data));
-    while (text.length > 0 && strchr(" \t\r\n", text.data[text.length - 1]))
-        buf_resize(&text, text.length - 1);
-    buf_consume(&text, strspn(buf_text(&text), " \t\r\n"));
-    if (text_after(buf_text(&text), "\xFF\xFE") || text_after(buf_text(&text), "\xFE\xFF"))
-        return error_set(error, EINVAL, "--redact-file %s is UTF-16; save it as UTF-8", path);
-    return add_secret(run, "redact-file", path, buf_text(&text), text.length, error);
+    static struct texts said;
+    for (size_t i = 0; i < warnings->count && said.count < MOST_WARNINGS; i++) {
+        if (texts_contain(&said, warnings->items[i]))
+            continue;
+        texts_add(&said, warnings->items[i]);
+        say(secrets, "%s", warnings->items[i]);
+    }
 }
 
 int setup_gather_secrets(struct run *run, struct error *error)
 {
-    const struct options *options = run->options;
-    int result = 0;
-    for (size_t i = 0; i < options->redact_variables.count && result == 0; i++)
-        result = add_secret_variable(run, options->redact_variables.items[i], error);
-    for (size_t i = 0; i < options->redact_files.count && result == 0; i++)
-        result = add_secret_file(run, options->redact_files.items[i], error);
-    size_t first = run->secret_values.count;
-    for (size_t i = 0; i < options->secrets.count; i++)
-        texts_add(&run->secret_values, options->secrets.items[i]);
+    AUTO_TEXTS warnings = {0};
+    int result = gather_secrets(run, &warnings, error);
+    texts_free(&run->guessed_values);
     if (result == 0)
-        result = sandboxing_connect(run, &run->secret_values, error);
-    for (size_t i = first; i < run->secret_values.count && result == 0; i++) {
-        const char *secret = run->secret_values.items[i];
-        if (secrets_add(run->secrets, secret, strlen(secret), error) < 0)
-            result = error_set(error, EINVAL, "secret %zu: %s", i - first + 1, error->text);
-    }
-    run->masks_streams = secrets_any(run->secrets);
+        warn_once(run->secrets, &warnings);
     return result;
+}
+
+static int gather_for_run(struct run *run, struct error *error)
+{
+    AUTO_TEXTS warnings = {0};
+    if (gather_secrets(run, &warnings, error) < 0)
+        return -EINVAL;
+    if (!run_is_served(run))
+        warn_once(run->secrets, &warnings);
+    else if (!run->options->trial)
+        for (size_t i = 0; i < warnings.count; i++)
+            streams_say(run, "%s", warnings.items[i]);
+    return 0;
 }
 
 void setup_say_masked(const struct options *options, const char *text)
 {
-    struct run run = {.options = options, .secrets = secrets_new()};
-    struct error ignored;
-    struct stat status;
-    for (size_t i = 0; i < options->redact_variables.count; i++)
-        add_secret_variable(&run, options->redact_variables.items[i], &ignored);
-    for (size_t i = 0; i < options->redact_files.count; i++)
-        if (stat(options->redact_files.items[i], &status) == 0 && S_ISREG(status.st_mode))
-            add_secret_file(&run, options->redact_files.items[i], &ignored);
-    say(run.secrets, "%s", text);
-    texts_free(&run.secret_values);
-    secrets_free(run.secrets);
+    struct secrets *secrets = secrets_new();
+    gather_secrets_at_hand(options, secrets);
+    say(secrets, "%s", text);
+    secrets_free(secrets);
 }
 
 static int choose_privileges(struct run *run, struct error *error)
@@ -198,7 +164,7 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
     streams_init(run);
     /* Secrets may come from a pipe that never ends, so signals act as usual until they are read. */
     if ((options->receipt && receipt_prepare(options->receipt, error) < 0) ||
-        setup_gather_secrets(run, error) < 0 || process_check_proc(error) < 0 ||
+        gather_for_run(run, error) < 0 || process_check_proc(error) < 0 ||
         plan_confinement(run, error) < 0 ||
         (options->owner && owner_find(&run->owner, options->owner, error) < 0))
         return -EINVAL;
@@ -247,6 +213,7 @@ void setup_free(struct run *run)
     buf_free(&run->channel.pending);
     buf_free(&run->said);
     texts_free(&run->secret_values);
+    texts_free(&run->guessed_values);
     free(run->sandboxing.folder);
     free(run->relay.path);
     free(run->relay.engine);

@@ -11,7 +11,8 @@ void setup_refuse(struct run *run, const struct error *error);
 
 void setup_free(struct run *run);
 
-/* The step of setup_run() that reads what the options name. A file may be readable only once. */
+/* Gathers the secrets where no run follows. The caller frees `secret_values`. A file may be
+ * readable only once. */
 int setup_gather_secrets(struct run *run, struct error *error);
 
 /* Says `text`, masked with those of the options' secrets that can be read without waiting. */

@@ -108,6 +108,7 @@ int streams_open_guest(struct run *run, struct error *error)
 {
     if (run->options->trial)
         return trial_open_logs(run, true, error);
+    run->masks_streams = run->masks_streams || run->handshake.has_secret;
     if (!run->masks_streams)
         return 0;
     return pass_streams(run, &run->pumps[STREAM_GUEST_OUT], &run->pumps[STREAM_GUEST_ERR], error);

@@ -57,7 +57,8 @@ static _Noreturn void serve_one(struct driver *driver, int link, int64_t mark)
     for (int number = SIGHUP; number <= SIGQUIT; number++)
         signal(number, SIG_DFL);
     if (tree_become_subreaper(NULL) == 0 &&
-        wire_send_secrets(link, &driver->run->secret_values) == 0 &&
+        wire_send_secrets(link, &driver->run->secret_values, &driver->run->guessed_values,
+                          driver->run->masks_streams) == 0 &&
         wire_receive_request(link, &request) == 0)
         run_request(driver, &request, link, mark);
     _exit(EXIT_SUCCESS);

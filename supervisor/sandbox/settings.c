@@ -105,7 +105,7 @@ static int get_to_know_backend(struct options *options, struct error *error)
     if (options->backend->describe)
         options->backend = describe(options, error);
     if (options->backend && options->backend->secret_variables)
-        texts_split(&options->redact_variables, options->backend->secret_variables, " ");
+        texts_split(&options->backend_variables, options->backend->secret_variables, " ");
     if (options->backend && options->backend->find_secrets)
         options->backend->find_secrets(&options->secrets);
     return options->backend ? 0 : -EIO;

@@ -40,7 +40,7 @@ int visit_connect(struct run *run, struct texts *secrets, struct error *error)
     int result = link;
     if (link >= 0)
         result = wire_receive_secrets(link, clock_after(usec_min(options->timeout, TURN_PATIENCE)),
-                                      secrets);
+                                      secrets, &run->guessed_values, &run->masks_streams);
     run->sandboxing.socket = link < 0 ? -1 : link;
     memcpy(run->sandboxing.held, held.run, sizeof held.run);
     if (result == -ETIMEDOUT)

@@ -41,18 +41,24 @@ static int receive_record(int link, usec_t deadline, bool with_streams, struct r
     return result < 0 ? result : record_decode(record, line.data, line.length);
 }
 
-int wire_send_secrets(int link, const struct texts *secrets)
+int wire_send_secrets(int link, const struct texts *secrets, const struct texts *guesses,
+                      bool masks_streams)
 {
     AUTO_RECORD record = {0};
     add_list(&record, "secret", secrets);
+    add_list(&record, "guess", guesses);
+    record_add(&record, "masks_streams", masks_streams ? "1" : NULL);
     return send_record(link, &record, false);
 }
 
-int wire_receive_secrets(int link, usec_t deadline, struct texts *secrets)
+int wire_receive_secrets(int link, usec_t deadline, struct texts *secrets, struct texts *guesses,
+                         bool *masks_streams)
 {
     AUTO_RECORD record = {0};
     int result = receive_record(link, deadline, false, &record);
     take_list(&record, "secret", secrets);
+    take_list(&record, "guess", guesses);
+    *masks_streams = record_get(&record, "masks_streams") != NULL;
     return result;
 }
 

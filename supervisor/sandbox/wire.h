@@ -18,8 +18,10 @@ struct wire_result {
     struct error problem;
 };
 
-int wire_send_secrets(int link, const struct texts *secrets);
-int wire_receive_secrets(int link, usec_t deadline, struct texts *secrets);
+int wire_send_secrets(int link, const struct texts *secrets, const struct texts *guesses,
+                      bool masks_streams);
+int wire_receive_secrets(int link, usec_t deadline, struct texts *secrets, struct texts *guesses,
+                         bool *masks_streams);
 
 int wire_send_request(int link, const struct wire_request *request);
 int wire_receive_request(int link, struct wire_request *request);
