@@ -1,6 +1,7 @@
 #include "teardown/kinds/docker_inventory.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "bridge/docker/shim.h"
 #include "bridge/relay/volumes.h"
