@@ -14,14 +14,17 @@ static struct thing *finding_for(const struct things *found, const struct json *
                        docker_object_id(DOCKER_CONTAINER, container));
 }
 
-/* 1 if a container that is to stay has the volume, 0 if none does. */
+/* 1 if a container that is to stay has the volume, or the volume is gone; else 0. */
 static int stays_held(struct docker_engine *engine, const char *volume, const struct things *found,
                       struct error *error)
 {
     AUTO_CALLS calls = {0};
     const struct docker_call *call = docker_ask_list(&calls, DOCKER_CONTAINER, "volume", volume);
+    const struct docker_call *inspection = docker_ask_inspect(&calls, DOCKER_VOLUME, volume);
     const struct json *container = NULL;
     docker_perform(engine, &calls);
+    if (inspection->status == 404)
+        return 1;
     int result = docker_listed(engine, call, DOCKER_CONTAINER, &container, error);
     for (; container; container = container->next) {
         const struct thing *thing = finding_for(found, container);
