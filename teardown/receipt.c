@@ -11,6 +11,7 @@
 #include "helper/base/json_writer.h"
 #include "helper/base/walk.h"
 #include "helper/tree.h"
+#include "teardown/masking.h"
 
 /* /dev/stdout is a link to whatever stdout is, and must not be replaced even if that is a file. */
 static bool is_replaceable(const char *path)
@@ -128,7 +129,9 @@ char *receipt_story(const struct story *story, struct secrets *secrets)
 static void put_evidence(struct json_writer *writer, const struct evidence *evidence,
                          struct secrets *secrets)
 {
-    put_words(writer, "argv", &evidence->argv, secrets);
+    AUTO_TEXTS argv = {0};
+    mask_command_line(secrets, &evidence->argv, &argv);
+    json_put_texts(writer, "argv", &argv);
     receipt_put_masked(writer, "cwd", evidence->directory, mask_message, secrets);
     json_put_integer(writer, "age_ms", evidence->age / MILLISECOND);
     json_begin_array(writer, "ports");
@@ -143,7 +146,7 @@ static void put_thing(struct json_writer *writer, const struct thing *thing,
     json_begin_object(writer, NULL);
     json_put_text(writer, "kind", thing->kind);
     receipt_put_masked(writer, "id", thing->id, mask_secrets, secrets);
-    receipt_put_masked(writer, "name", thing->name, mask_secrets, secrets);
+    receipt_put_masked(writer, "name", thing->name, mask_message, secrets);
     json_put_text(writer, "state", thing_state_name(thing->state));
     receipt_put_masked(writer, "remedy", thing->remedy, mask_secrets, secrets);
     if (thing->detail)

@@ -7,6 +7,7 @@
 #include "helper/base/texts.h"
 #include "helper/base/units.h"
 #include "helper/base/utf8.h"
+#include "helper/mask/formats.h"
 
 void record_free(struct record *record)
 {
@@ -16,7 +17,8 @@ void record_free(struct record *record)
     *record = (struct record){0};
 }
 
-static void add_field(struct record *record, const char *name, const char *value, bool from_user)
+static void add_field(struct record *record, const char *name, const char *value,
+                      enum field_use use)
 {
     if (!value)
         return;
@@ -26,22 +28,27 @@ static void add_field(struct record *record, const char *name, const char *value
     memcpy(both, name, name_size);
     memcpy(both + name_size, value, value_size);
     record->fields = memory_grow(record->fields, record->count, sizeof *record->fields);
-    record->fields[record->count++] = (struct field){both, both + name_size, from_user};
+    record->fields[record->count++] = (struct field){both, both + name_size, use};
 }
 
 void record_add(struct record *record, const char *name, const char *value)
 {
-    add_field(record, name, value, false);
+    add_field(record, name, value, FIELD_EXACT);
 }
 
 void record_add_number(struct record *record, const char *name, int64_t value)
 {
-    add_field(record, name, number_text(value).text, false);
+    add_field(record, name, number_text(value).text, FIELD_EXACT);
 }
 
 void record_add_text(struct record *record, const char *name, const char *value)
 {
-    add_field(record, name, value, true);
+    add_field(record, name, value, FIELD_TEXT);
+}
+
+void record_add_message(struct record *record, const char *name, const char *value)
+{
+    add_field(record, name, value, FIELD_MESSAGE);
 }
 
 const char *record_get(const struct record *record, const char *name)
@@ -64,7 +71,7 @@ void record_copy(struct record *copy, const struct record *record)
 {
     for (size_t i = 0; i < record->count; i++) {
         const struct field *field = &record->fields[i];
-        add_field(copy, field->name, field->value, field->from_user);
+        add_field(copy, field->name, field->value, field->use);
     }
 }
 
@@ -81,6 +88,17 @@ static void put_exactly(struct json_writer *writer, const char *name, const char
     json_end_array(writer);
 }
 
+/* Not by shape: `PASSWORD=$X` is no secret, and masking it would make the record useless. */
+static void mask_text(struct secrets *secrets, const char *text, struct buf *out)
+{
+    AUTO_BUF masked = {0};
+    mask_secrets(secrets, text, strlen(text), &masked);
+    struct format_filter *filter = format_filter_new();
+    format_filter_feed(filter, buf_text(&masked), masked.length, out);
+    format_filter_finish(filter, out);
+    format_filter_free(filter);
+}
+
 void record_encode(const struct record *record, struct secrets *secrets, struct buf *out)
 {
     struct json_writer writer = {.out = out};
@@ -89,11 +107,14 @@ void record_encode(const struct record *record, struct secrets *secrets, struct 
     for (size_t i = 0; i < record->count; i++) {
         const struct field *field = &record->fields[i];
         AUTO_BUF masked = {0};
-        if (field->from_user) {
-            mask_secrets(secrets, field->value, strlen(field->value), &masked);
+        if (field->use == FIELD_MESSAGE) {
+            mask_message(secrets, field->value, strlen(field->value), &masked);
+        } else if (field->use == FIELD_TEXT) {
+            mask_text(secrets, field->value, &masked);
             was_masked = was_masked || !text_equal(buf_text(&masked), field->value);
         }
-        put_exactly(&writer, field->name, field->from_user ? buf_text(&masked) : field->value);
+        put_exactly(&writer, field->name,
+                    field->use == FIELD_EXACT ? field->value : buf_text(&masked));
     }
     if (was_masked)
         json_put_text(&writer, RECORD_MASKED, "1");

@@ -9,10 +9,16 @@
 /* The field that a record has in the file when one of its values was masked. */
 #define RECORD_MASKED "masked"
 
+enum field_use {
+    FIELD_EXACT,
+    FIELD_TEXT,
+    FIELD_MESSAGE,
+};
+
 struct field {
     char *name;
     const char *value; /* in the same allocation */
-    bool from_user;
+    enum field_use use;
 };
 
 struct record {
@@ -24,13 +30,17 @@ struct record {
 
 void record_free(struct record *record);
 
-/* Adds a value that custody, the kernel or an engine made up. A NULL value adds nothing. */
+/* Adds a value that is never masked: one that custody made up, or an address or id that a later
+ * release needs. A NULL value adds nothing. */
 void record_add(struct record *record, const char *name, const char *value);
 void record_add_number(struct record *record, const char *name, int64_t value);
 
 /* Adds text from the user or the helper. If it holds a secret, it is masked in the file, and only
  * the process that added it can still act on the record. */
 void record_add_text(struct record *record, const char *name, const char *value);
+
+/* Adds text that is only ever shown. It is masked in the file, and the record stays usable. */
+void record_add_message(struct record *record, const char *name, const char *value);
 
 /* The value, or NULL. Takes a NULL record. */
 const char *record_get(const struct record *record, const char *name);

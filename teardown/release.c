@@ -177,7 +177,7 @@ int release_conclude(const struct release_context *context, const char *story,
     if (context->occasion == RELEASE_LIVE && (owes_receipt || !outcome->verified)) {
         AUTO_RECORD ending = {0};
         record_add(&ending, "story", story);
-        record_add_text(&ending, "reason", outcome->verified ? error->text : outcome->reason);
+        record_add_message(&ending, "reason", outcome->verified ? error->text : outcome->reason);
         record_add(&ending, "nothing_came_up", context->nothing_came_up ? "1" : NULL);
         record_add(&ending, "never_started", context->never_started ? "1" : NULL);
         journal_append(journal, &ending, JOURNAL_VOLATILE, NULL);

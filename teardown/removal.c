@@ -53,9 +53,9 @@ static void write_down(const struct work *work, const char *what, const struct t
     if (thing) {
         record_add(&record, "kind", thing->kind);
         record_add(&record, "id", thing->id);
-        record_add_text(&record, "name", thing->name);
+        record_add_message(&record, "name", thing->name);
         record_add(&record, "mark", thing->mark);
-        record_add_text(&record, "image", thing->image);
+        record_add_message(&record, "image", thing->image);
         record_add(&record, "status", thing->status);
         record_add(&record, "routine", thing->routine ? "1" : NULL);
     }

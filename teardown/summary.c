@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "teardown/masking.h"
+
 #define LEFTOVERS_SHOWN 20
 #define LEAKS_NAMED 3
 #define LONGEST_COMMAND 60
@@ -44,16 +46,17 @@ static void name_process(const struct thing *thing, struct secrets *secrets, str
 {
     const struct evidence *evidence = thing->evidence;
     AUTO_BUF line = {0};
-    /* A sweep does not know the run's secrets, so it could not mask a command line. */
-    for (size_t i = 0; secrets && i < evidence->argv.count; i++) {
-        buf_add_text(&line, i ? " " : "");
-        mask_message(secrets, evidence->argv.items[i], strlen(evidence->argv.items[i]), &line);
-    }
+    AUTO_TEXTS argv = {0};
+    mask_command_line(secrets, &evidence->argv, &argv);
+    for (size_t i = 0; i < argv.count; i++)
+        buf_format(&line, "%s%s", i ? " " : "", argv.items[i]);
+    /* The kernel cuts a name short, perhaps inside a secret. */
+    AUTO_FREE char *name = masked_copy(secrets, thing->name);
     size_t shown = strcspn(buf_text(&line), "\n");
     if (shown > LONGEST_COMMAND)
         for (shown = LONGEST_COMMAND; shown > 0 && (buf_text(&line)[shown] & 0xC0) == 0x80;)
             shown--;
-    buf_format(out, "%s%.*s%s (pid %s", line.length ? "" : thing->name, (int)shown, buf_text(&line),
+    buf_format(out, "%s%.*s%s (pid %s", line.length ? "" : name, (int)shown, buf_text(&line),
                shown < line.length ? "..." : "", thing->id);
     for (size_t i = 0; i < evidence->ports.count && i < LEAKS_NAMED; i++)
         buf_format(out, "%s%s", i ? " " : ", port ", evidence->ports.items[i]);

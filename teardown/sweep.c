@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "teardown/masking.h"
 #include "teardown/receipt.h"
 #include "teardown/release.h"
 
@@ -21,6 +22,12 @@ static char *recover_story(const struct journal *journal)
     if (!story.handshake && record_get(journal_header(journal), "helper"))
         story.handshake = NO_HANDSHAKE;
     return receipt_story(&story, NULL);
+}
+
+char *sweep_story(const struct journal *journal)
+{
+    AUTO_FREE char *story = recover_story(journal);
+    return masked_story(journal->secrets, story);
 }
 
 static bool is_kept(struct journal *journal)
@@ -45,7 +52,7 @@ enum sweep_result sweep_run(const struct sweep *sweep, const char *directory, co
     if (result < 0)
         return result == -ENOENT ? SWEEP_GONE : result == -EBUSY ? SWEEP_ALIVE : SWEEP_BUSY;
 
-    journal.secrets = sweep->secrets;
+    journal.secrets = sweep->secrets ? sweep->secrets : own_secrets();
     if (is_kept(&journal) && !sweep->takes_kept)
         return SWEEP_ALIVE;
     struct release_context context = {
@@ -57,11 +64,11 @@ enum sweep_result sweep_run(const struct sweep *sweep, const char *directory, co
         .never_started = journal_last(&journal, "never_started") != NULL,
         .nothing_came_up = journal_last(&journal, "nothing_came_up") != NULL,
         .contained = sweep->contained,
-        .secrets = sweep->secrets,
+        .secrets = journal.secrets,
         .output = sweep->output,
     };
     release_holdings(&context, outcome);
-    AUTO_FREE char *story = recover_story(&journal);
+    AUTO_FREE char *story = sweep_story(&journal);
     if (sweep->receipt)
         receipt_compose(&journal, story, outcome, sweep->receipt);
     if (!sweep->dry_run && release_conclude(&context, story, outcome, error) < 0)

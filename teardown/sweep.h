@@ -13,11 +13,11 @@ struct sweep {
     bool force;
     bool dry_run;
     bool contained;
-    bool takes_kept; /* also an entry for something that was kept on purpose */
-    usec_t deadline; /* for waiting on another sweep of the same entry */
-    struct secrets *secrets;
-    struct buf *output;  /* gets what the user's own steps print */
-    struct buf *receipt; /* gets the receipt; may be NULL */
+    bool takes_kept;         /* also an entry for something that was kept on purpose */
+    usec_t deadline;         /* for waiting on another sweep of the same entry */
+    struct secrets *secrets; /* NULL for own_secrets() */
+    struct buf *output;      /* gets what the user's own steps print */
+    struct buf *receipt;     /* gets the receipt; may be NULL */
 };
 
 enum sweep_result {
@@ -30,3 +30,6 @@ enum sweep_result {
 
 enum sweep_result sweep_run(const struct sweep *sweep, const char *directory, const char *run,
                             struct outcome *outcome, struct error *error);
+
+/* The story for the receipt of a dead run, masked with the journal's secrets, to be freed. */
+char *sweep_story(const struct journal *journal);

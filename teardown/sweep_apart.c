@@ -12,6 +12,7 @@
 #include "helper/environment.h"
 #include "helper/signals.h"
 #include "helper/spawn.h"
+#include "teardown/masking.h"
 
 static void encode_thing(const struct thing *thing, struct buf *out)
 {
@@ -84,12 +85,30 @@ static int ask_child(char **argv, struct buf *report, struct error *error)
     return 0;
 }
 
+/* The child writes the receipt without this process's secrets, so it is left the masked parts. */
+static void mask_entry(struct journal *journal, struct secrets *secrets)
+{
+    if (journal->fd < 0 || !secrets || !secrets_any(secrets) || journal_is_alive(journal))
+        return;
+    journal_read(journal);
+    if (!journal_header(journal))
+        return;
+    journal->secrets = secrets;
+    AUTO_FREE char *argv = masked_argv(secrets, record_get(journal_last(journal, "argv"), "argv"));
+    AUTO_FREE char *story = sweep_story(journal);
+    AUTO_RECORD record = {0};
+    record_add(&record, "argv", argv);
+    record_add(&record, "story", story);
+    journal_append(journal, &record, JOURNAL_VOLATILE, NULL);
+}
+
 enum sweep_result sweep_apart(const struct sweep *sweep, const char *directory, const char *run,
                               struct outcome *outcome, struct error *error)
 {
     AUTO_JOURNAL journal = JOURNAL_CLOSED;
     if (journal_open(&journal, directory, run, error) == -ENOENT)
         return SWEEP_GONE;
+    mask_entry(&journal, sweep->secrets);
     struct program program = {.fd = -1};
     if (program_open_dynamic(&program, error) < 0)
         return SWEEP_FAILED;

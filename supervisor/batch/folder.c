@@ -13,6 +13,7 @@
 #include "helper/base/walk.h"
 #include "supervisor/batch/machine.h"
 #include "supervisor/trial.h"
+#include "teardown/masking.h"
 
 static char *make_up_name(void)
 {
@@ -149,7 +150,8 @@ int folder_describe(const struct folder *folder, const struct plan *plan, struct
     json_begin_object(&writer, NULL);
     json_put_integer(&writer, "version", RESULT_VERSION);
     json_put_text(&writer, "batch", folder->id);
-    json_put_text(&writer, "file", plan->input.name);
+    AUTO_FREE char *file = masked_copy(plan->secrets, plan->input.name);
+    json_put_text(&writer, "file", file);
     json_put_text(&writer, "shard", shard);
     json_put_integer(&writer, "planned", plan->total);
     json_put_integer(&writer, "jobs", options->jobs);

@@ -10,6 +10,7 @@
 #include "supervisor/batch/spec.h"
 #include "supervisor/say.h"
 #include "supervisor/setup.h"
+#include "teardown/masking.h"
 
 #define MOST_ERRORS_SHOWN 20
 #define REMEMBERED 64
@@ -53,28 +54,28 @@ static int check_options(struct plan *plan, struct error *error)
     return read_shard(plan, batch->shard ? batch->shard : "1/1", error);
 }
 
-static int check_trial(struct checker *checker, const struct entry *entry, struct error *error)
+static int check_trial(struct checker *checker, const struct entry *entry, struct spec *spec,
+                       struct error *error)
 {
     struct plan *plan = checker->plan;
-    AUTO_SPEC spec = {0};
-    if (spec_read(&spec, plan->options, &plan->input, entry, error) < 0)
+    if (spec_read(spec, plan->options, &plan->input, entry, error) < 0)
         return -EINVAL;
-    checker->commands |= spec.options.command;
-    for (size_t i = 0; i < spec.options.kept_fds.count; i++)
-        if (!numbers_contain(&plan->kept_fds, spec.options.kept_fds.items[i]))
-            numbers_add(&plan->kept_fds, spec.options.kept_fds.items[i]);
-    struct indexed trial = {spec.id_hash, spec.hash, entry->ordinal, entry->line};
+    checker->commands |= spec->options.command;
+    for (size_t i = 0; i < spec->options.kept_fds.count; i++)
+        if (!numbers_contain(&plan->kept_fds, spec->options.kept_fds.items[i]))
+            numbers_add(&plan->kept_fds, spec->options.kept_fds.items[i]);
+    struct indexed trial = {spec->id_hash, spec->hash, entry->ordinal, entry->line};
     int result = index_add(&plan->index, &trial, error);
     if (result > 0)
-        return error_set(error, EEXIST, "duplicate id \"%s\": line %u has it too", spec.id,
+        return error_set(error, EEXIST, "duplicate id \"%s\": line %u has it too", spec->id,
                          trial.line);
-    uint64_t *known = &checker->completed[spec.options_hash % REMEMBERED];
-    if (result == 0 && *known != spec.options_hash)
-        result = spec_complete(&spec, 0, 1, error);
-    if (result == 0 && *known != spec.options_hash)
-        result = setup_check_names(&spec.options, error);
+    uint64_t *known = &checker->completed[spec->options_hash % REMEMBERED];
+    if (result == 0 && *known != spec->options_hash)
+        result = spec_complete(spec, 0, 1, error);
+    if (result == 0 && *known != spec->options_hash)
+        result = setup_check_names(&spec->options, error);
     if (result == 0)
-        *known = spec.options_hash;
+        *known = spec->options_hash;
     return result;
 }
 
@@ -92,6 +93,15 @@ static int check_defaults_are_used(const struct checker *checker, struct error *
     return 0;
 }
 
+/* Masked by the batch's secrets, and by the line's own. */
+static void say_fault(const struct plan *plan, const struct spec *spec, unsigned line,
+                      const struct error *error)
+{
+    AUTO_FREE char *text = text_format("%s, line %u: %s", plan->input.name, line, error->text);
+    AUTO_FREE char *masked = masked_copy(plan->secrets, text);
+    setup_say_masked(&spec->options, masked);
+}
+
 static bool check_trials(struct plan *plan)
 {
     struct checker checker = {.plan = plan};
@@ -101,11 +111,12 @@ static bool check_trials(struct plan *plan)
     int errors = 0;
     int result = 0;
     while (errors < MOST_ERRORS_SHOWN && (result = input_next(&plan->input, &entry, &error)) > 0) {
-        if (check_trial(&checker, &entry, &error) == 0)
+        AUTO_SPEC spec = {0};
+        if (check_trial(&checker, &entry, &spec, &error) == 0)
             continue;
         /* A fault in the defaults is every line's. */
         if (!text_equal(error.text, last.text) || plan->input.is_json)
-            say(plan->secrets, "%s, line %u: %s", plan->input.name, entry.line, error.text);
+            say_fault(plan, &spec, entry.line, &error);
         last = error;
         errors++;
     }

@@ -16,6 +16,7 @@
 #include "supervisor/run.h"
 #include "supervisor/say.h"
 #include "supervisor/trial.h"
+#include "teardown/masking.h"
 #include "teardown/summary.h"
 #include "teardown/sweep.h"
 
@@ -124,6 +125,7 @@ static void rescue(struct slot *slot, int signals)
     struct sweep sweep = {.occasion = RELEASE_INNER,
                           .contained = tree_clear(signals),
                           .deadline = clock_after(INNER_SWEEP_PATIENCE),
+                          .secrets = slot->setup->plan->secrets,
                           .output = &said,
                           .receipt = &receipt};
     sweep_run(&sweep, state, run, &outcome, &error);
@@ -134,7 +136,8 @@ static void rescue(struct slot *slot, int signals)
     if (!outcome.verified)
         say_into(&said, "the release of run %s is not verified:%s", run, buf_text(&left));
     struct json_writer *writer = trial_begin_report(&slot->channel, &receipt);
-    json_put_text(writer, "message", said.data);
+    AUTO_FREE char *message = masked_copy(sweep.secrets, said.data);
+    json_put_text(writer, "message", message);
     json_put_bool(writer, "interrupted", true);
     trial_end_report(&slot->channel, sign, false);
 }

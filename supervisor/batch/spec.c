@@ -10,6 +10,8 @@
 /* Linux executes nothing with a longer argument. */
 #define LONGEST_WORD 131071
 
+#define LAST_TURN 2
+
 struct kind {
     const char *key;
     enum command command;
@@ -246,6 +248,12 @@ static int read_id(struct draft *draft, uint32_t ordinal, struct error *error)
     return 0;
 }
 
+/* What names a secret or holds one is read first, so that a fault in the rest can be masked. */
+static int turn_of(const struct json *member)
+{
+    return text_after(member->key, "redact") ? 0 : text_equal(member->key, "env") ? 1 : LAST_TURN;
+}
+
 static int fill_in(struct draft *draft, const struct options *batch, const struct buf *text,
                    struct error *error)
 {
@@ -256,9 +264,10 @@ static int fill_in(struct draft *draft, const struct options *batch, const struc
     spec->options_hash = hash_of(draft->kind->key, &draft->host);
     if (apply_defaults(draft, &batch->batch.defaults, error) < 0)
         return -EINVAL;
-    for (const struct json *member = json_first(draft->line); member; member = member->next)
-        if (apply_member(draft, member, error) < 0)
-            return -EINVAL;
+    for (int turn = 0; turn <= LAST_TURN; turn++)
+        for (const struct json *member = json_first(draft->line); member; member = member->next)
+            if (turn_of(member) == turn && apply_member(draft, member, error) < 0)
+                return -EINVAL;
     if (read_command(draft, text, error) < 0)
         return -EINVAL;
     spec->hash = spec->options_hash + hash_of("command", &draft->command);

@@ -1,7 +1,7 @@
 #include "supervisor/cli/checks.h"
 
-#include "helper/mask/secrets.h"
 #include "supervisor/say.h"
+#include "teardown/masking.h"
 
 void checks_add(struct checks *checks, const char *name, enum check_status status,
                 const char *remedy, const char *format, ...)
@@ -21,7 +21,7 @@ void checks_add(struct checks *checks, const char *name, enum check_status statu
         return;
     }
     AUTO_BUF masked = {0};
-    mask_message(NULL, buf_text(&detail), detail.length, &masked);
+    mask_message(own_secrets(), buf_text(&detail), detail.length, &masked);
     json_begin_object(checks->writer, NULL);
     json_put_text(checks->writer, "name", name);
     json_put_text(checks->writer, "status", status_names[status]);

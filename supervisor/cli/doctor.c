@@ -15,6 +15,7 @@
 #include "supervisor/sandbox/hermes.h"
 #include "supervisor/sandbox/settings.h"
 #include "supervisor/say.h"
+#include "teardown/masking.h"
 #include "teardown/summary.h"
 #include "teardown/sweep.h"
 
@@ -140,7 +141,7 @@ int command_doctor(const struct options *options)
     bool is_backend = subject && !text_equal(subject, "agentenv") && !text_equal(subject, HERMES);
     const struct sandbox_backend *backend = is_backend ? backend_find(subject, &error) : NULL;
     if (is_backend && !backend) {
-        say(NULL, "%s; doctor also has checks for agentenv and " HERMES, error.text);
+        say(own_secrets(), "%s; doctor also has checks for agentenv and " HERMES, error.text);
         return EXIT_USAGE;
     }
     AUTO_BUF json = {0};

@@ -5,6 +5,7 @@
 
 #include "helper/base/fd.h"
 #include "supervisor/say.h"
+#include "teardown/masking.h"
 
 static int resolve(const struct texts *all, const char *name, struct texts *runs,
                    struct error *error)
@@ -28,7 +29,7 @@ bool entries_select(struct entries *entries, const struct texts *names)
     for (size_t i = 0; i < names->count && result == 0; i++)
         result = resolve(&all, names->items[i], &entries->runs, &error);
     if (result < 0)
-        say(NULL, "%s", error.text);
+        say(own_secrets(), "%s", error.text);
     return result == 0;
 }
 

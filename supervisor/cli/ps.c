@@ -9,6 +9,7 @@
 #include "supervisor/cli/entries.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/say.h"
+#include "teardown/masking.h"
 
 #define ROW "%-16s  %-10s  %-7s  %-20s  %s"
 
@@ -53,7 +54,8 @@ static void put_entry(struct json_writer *writer, const struct journal *journal,
     json_put_text(writer, "containment", last_value(journal, "containment"));
     json_put_text(writer, "parent", last_value(journal, "parent"));
     json_put_value(writer, "argv", argv);
-    json_put_text(writer, "reason", last_value(journal, "reason"));
+    AUTO_FREE char *reason = masked_copy(own_secrets(), last_value(journal, "reason"));
+    json_put_text(writer, "reason", reason);
     json_end_object(writer);
 }
 
@@ -80,12 +82,12 @@ static void show(const char *directory, const char *run, struct json_writer *wri
     int result = journal_open(&journal, directory, run, &error);
     if (result < 0) {
         if (result != -ENOENT)
-            say(NULL, "%s", error.text);
+            say(own_secrets(), "%s", error.text);
         return;
     }
     journal_read(&journal);
     AUTO_JSON *argv = NULL;
-    const char *text = record_get(journal_last(&journal, "argv"), "argv");
+    AUTO_FREE char *text = masked_argv(own_secrets(), last_value(&journal, "argv"));
     if (text)
         json_parse(text, strlen(text), &argv, NULL);
     if (writer)

@@ -10,6 +10,7 @@
 #include "supervisor/link.h"
 #include "supervisor/say.h"
 #include "teardown/kinds/inner.h"
+#include "teardown/masking.h"
 #include "teardown/place.h"
 #include "teardown/sweep.h"
 
@@ -24,7 +25,7 @@ static bool open_named(const struct options *options, struct journal *journal)
         return false;
     if (journal_open(journal, entries.directory, entries.runs.items[0], &error) == 0)
         return true;
-    say(NULL, "%s", error.text);
+    say(own_secrets(), "%s", error.text);
     return false;
 }
 
@@ -82,7 +83,7 @@ int command_stop(const struct options *options)
     usec_t deadline = clock_after(options->timeout);
     while (journal_is_alive(&journal) && clock_now() < deadline) {
         if (!asked && ask_to_stop(&journal, &asked, &error) < 0) {
-            say(NULL, "%s", error.text);
+            say(own_secrets(), "%s", error.text);
             return EXIT_USAGE;
         }
         clock_pause(LOOK_INTERVAL);
@@ -97,12 +98,13 @@ int command_stop(const struct options *options)
         json_begin_object(&writer, NULL);
         json_put_text(&writer, "run", journal.run);
         json_put_bool(&writer, "verified", !reason);
-        json_put_text(&writer, "reason", reason);
+        AUTO_FREE char *masked = masked_copy(own_secrets(), reason);
+        json_put_text(&writer, "reason", masked);
         json_end_object(&writer);
         print_json(&json);
     }
     if (reason)
-        say(NULL, "the release of run %s is not verified: %s%s", journal.run, reason,
+        say(own_secrets(), "the release of run %s is not verified: %s%s", journal.run, reason,
             journal_exists(&journal) && !is_kept ? " (custody sweep retries it)" : "");
     return reason ? EXIT_UNVERIFIED : EXIT_SUCCESS;
 }
@@ -119,7 +121,7 @@ int command_forget(const struct options *options)
         result = journal_delete(&journal);
     }
     if (result < 0 && result != -ENOENT) {
-        say(NULL, "cannot forget run %s: %s", journal.run,
+        say(own_secrets(), "cannot forget run %s: %s", journal.run,
             result == -EBUSY    ? "it is still running (custody stop ends it)"
             : result == -EAGAIN ? "a sweep is at work on it"
                                 : strerror(-result));

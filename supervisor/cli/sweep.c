@@ -9,6 +9,7 @@
 #include "supervisor/cli/entries.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/say.h"
+#include "teardown/masking.h"
 #include "teardown/summary.h"
 #include "teardown/sweep.h"
 
@@ -27,18 +28,19 @@ static void report(const struct options *options, const char *run, const struct 
     AUTO_BUF leaks = {0};
     AUTO_BUF leftovers = {0};
     summary_of_leaks(outcome, &leaks);
-    summary_of_first_leaks(outcome, NULL, &leaks);
+    summary_of_first_leaks(outcome, own_secrets(), &leaks);
     summary_of_leftovers(outcome, &leftovers);
+    AUTO_FREE char *removed = masked_copy(own_secrets(), buf_text(&leaks));
+    AUTO_FREE char *left = masked_copy(own_secrets(), buf_text(&leftovers));
     if (options->dry_run && !options->json)
-        print_line("%s: %s%s", run, outcome->verified ? "nothing is left" : "still has",
-                   buf_text(&leftovers));
+        print_line("%s: %s%s", run, outcome->verified ? "nothing is left" : "still has", left);
     if (options->dry_run)
         return;
     if (!options->json && !options->quiet && (outcome->verified || leaks.length))
         print_line("%s: %s%s%s", run, outcome->verified ? "verified" : "not verified",
-                   leaks.length ? "; removed " : "", buf_text(&leaks));
+                   leaks.length ? "; removed " : "", removed);
     if (!outcome->verified)
-        say(NULL, "the release of run %s is not verified:%s", run, buf_text(&leftovers));
+        say(own_secrets(), "the release of run %s is not verified:%s", run, buf_text(&leftovers));
 }
 
 static enum sweep_result sweep_one(struct sweeper *sweeper, const char *run, usec_t deadline)
@@ -65,9 +67,10 @@ static enum sweep_result sweep_one(struct sweeper *sweeper, const char *run, use
     if (result == SWEEP_DONE)
         report(options, run, &outcome);
     else if (result == SWEEP_FAILED)
-        say(NULL, "run %s: %s", run, error.text);
+        say(own_secrets(), "run %s: %s", run, error.text);
     else if (result == SWEEP_ALIVE && options->arguments.count > 0)
-        say(NULL, "run %s is running or kept, and was left alone (custody stop ends it)", run);
+        say(own_secrets(), "run %s is running or kept, and was left alone (custody stop ends it)",
+            run);
     if (result == SWEEP_FAILED || (result == SWEEP_DONE && !outcome.verified))
         sweeper->failed = true;
     return result;
@@ -84,7 +87,7 @@ int command_sweep(const struct options *options)
     if (!entries_select(&entries, &options->arguments))
         return EXIT_USAGE;
     if (process_check_proc(&error) < 0) {
-        say(NULL, "%s", error.text);
+        say(own_secrets(), "%s", error.text);
         return EXIT_USAGE;
     }
 
@@ -98,7 +101,7 @@ int command_sweep(const struct options *options)
     usec_t deadline = clock_after(OTHER_SWEEP_PATIENCE);
     for (size_t i = 0; i < sweeper.busy.count; i++) {
         if (sweep_one(&sweeper, sweeper.busy.items[i], deadline) == SWEEP_BUSY) {
-            say(NULL, "another sweep is still at work on run %s", sweeper.busy.items[i]);
+            say(own_secrets(), "another sweep is still at work on run %s", sweeper.busy.items[i]);
             sweeper.failed = true;
         }
     }

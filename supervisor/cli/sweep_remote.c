@@ -7,6 +7,7 @@
 #include "supervisor/cli/entries.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/say.h"
+#include "teardown/masking.h"
 #include "teardown/thing.h"
 
 static int record_nowhere(struct sandbox *sandbox, struct error *error)
@@ -105,7 +106,7 @@ int sweep_remote(const struct options *options)
     struct error error;
     struct sandboxes found = {0};
     struct sandbox nobody = {.backend_name = options->remote,
-                             .secrets = secrets_new(),
+                             .secrets = own_secrets(),
                              .settings = &options->sandbox,
                              .progress = -1,
                              .interrupt = -1,
@@ -117,6 +118,5 @@ int sweep_remote(const struct options *options)
         say(nobody.secrets, "%s", error.text);
     sandboxes_free(&found);
     texts_free(&nobody.handle);
-    secrets_free(nobody.secrets);
     return status;
 }

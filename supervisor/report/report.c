@@ -8,6 +8,7 @@
 #include "supervisor/report/formats.h"
 #include "supervisor/report/notes.h"
 #include "supervisor/say.h"
+#include "teardown/masking.h"
 
 static int make(const struct options *options, struct report *report, struct error *error)
 {
@@ -28,7 +29,7 @@ static void say_notes(const struct report *report)
     for (size_t i = 0; i < report->note_count; i++) {
         AUTO_BUF line = {0};
         add_inline(&line, report->notes[i].text);
-        say(NULL, "%s", buf_text(&line));
+        say(own_secrets(), "%s", buf_text(&line));
     }
 }
 
@@ -38,7 +39,7 @@ int report_run(const struct options *options)
     struct page page = {0};
     struct error error;
     if (make(options, &report, &error) < 0) {
-        say(NULL, "%s", error.text);
+        say(own_secrets(), "%s", error.text);
         return EXIT_USAGE;
     }
     if (options->json)
@@ -56,6 +57,6 @@ int report_run(const struct options *options)
     if (options->csv || options->junit)
         say_notes(&report);
     if (page.failure < 0)
-        say(NULL, "cannot write the report: %s", strerror(-page.failure));
+        say(own_secrets(), "cannot write the report: %s", strerror(-page.failure));
     return page.failure < 0 ? EXIT_USAGE : EXIT_SUCCESS;
 }

@@ -5,7 +5,10 @@
 #include <signal.h>
 #include <string.h>
 
+#include "helper/environment.h"
+#include "helper/mask/names.h"
 #include "supervisor/cli/parse.h"
+#include "teardown/masking.h"
 
 #define LONGEST_ID 128
 
@@ -149,4 +152,22 @@ int request_read_details(struct request *request, struct error *error)
     if (!run_id_is_valid(request->run) || (force && !request->force && !json_is(force, JSON_FALSE)))
         return error_set(error, EINVAL, "retry needs a whole run id, and force as true or false");
     return 0;
+}
+
+void request_mask(const struct request *request, const char *text, struct buf *out)
+{
+    const struct options *options = &request->options;
+    struct secrets *secrets = secrets_new();
+    for (size_t i = 0; i < options->secrets.count; i++)
+        secrets_add(secrets, options->secrets.items[i], strlen(options->secrets.items[i]), NULL);
+    for (size_t i = 0; i < options->redact_variables.count; i++) {
+        const char *value = environment_get(&options->settings, options->redact_variables.items[i]);
+        if (value)
+            secrets_add(secrets, value, strlen(value), NULL);
+        secrets_add_variable(secrets, options->redact_variables.items[i]);
+    }
+    secrets_guess_from_environment(secrets, &options->settings, &options->unredacted);
+    AUTO_FREE char *masked = masked_copy(secrets, text);
+    mask_secrets(own_secrets(), masked, strlen(masked), out);
+    secrets_free(secrets);
 }

@@ -41,3 +41,6 @@ int request_parse(struct request *request, const char *line, size_t length, stru
 
 /* Reads the rest of a start or a retry. A failure is the error `refused`. */
 int request_read_details(struct request *request, struct error *error);
+
+/* Adds a message about the request to `out`, masked by all that has been read of it. */
+void request_mask(const struct request *request, const char *text, struct buf *out);

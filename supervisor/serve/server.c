@@ -13,6 +13,7 @@
 #include "supervisor/owner.h"
 #include "supervisor/say.h"
 #include "supervisor/serve/sessions.h"
+#include "teardown/masking.h"
 
 #define BACKLOG_LIMIT ((size_t)1 << 20)
 #define CLIENT_PATIENCE (5 * SECOND)
@@ -52,7 +53,7 @@ static void begin(struct sessions *sessions, struct request *request, const char
         sessions_start(sessions, request, line, &error) == 0)
         return;
     AUTO_BUF masked = {0};
-    say_masked_with(&request->options.secrets, error.text, &masked);
+    request_mask(request, error.text, &masked);
     sessions_send_error(sessions, request->id, "refused", buf_text(&masked), true);
 }
 
@@ -168,7 +169,7 @@ int command_serve(const struct options *options)
     server.requests =
         (struct lines){.limit = REQUEST_MAX_BYTES, .handler = on_request, .context = sessions};
     if (open_server(&server, options, &error) < 0) {
-        say(NULL, "%s", error.text);
+        say(own_secrets(), "%s", error.text);
         return EXIT_USAGE;
     }
     while (!sessions->closing || sessions->count > 0)

@@ -101,7 +101,7 @@ static int refuse(struct channel *channel, const struct request *request, const 
                   const char *why)
 {
     AUTO_BUF masked = {0};
-    say_masked_with(&request->options.secrets, why, &masked);
+    request_mask(request, why, &masked);
     channel_fail(channel, code, buf_text(&masked));
     return EXIT_USAGE;
 }

@@ -24,7 +24,7 @@ int agentenv_create_folder(struct journal *journal, const char *path, struct err
 {
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, agentenv_kind.name, "", "agentenv_sandboxes");
-    record_add_text(&record, "path", path);
+    record_add(&record, "path", path);
     int result = journal_append(journal, &record, JOURNAL_DURABLE, error);
     return result < 0 ? result : directory_make(path, error);
 }

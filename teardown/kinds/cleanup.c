@@ -10,6 +10,7 @@
 #include "helper/base/walk.h"
 #include "helper/environment.h"
 #include "helper/erase.h"
+#include "helper/mask/names.h"
 #include "helper/step.h"
 #include "teardown/kinds/cleanup_environment.h"
 #include "teardown/kinds/directory.h"
@@ -36,8 +37,9 @@ int cleanup_record(struct journal *journal, size_t position, const char *shell,
     AUTO_FREE char *key = text_format("%06zu", position + 1);
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, cleanup_kind.name, key, "cleanup");
-    record_add_text(&record, "shell", shell);
-    record_add_text(&record, "directory", directory);
+    AUTO_FREE char *gapped = cleanup_environment_take_out(shell, environment, journal->secrets);
+    record_add_text(&record, gapped ? "shell_with_gaps" : "shell", gapped ? gapped : shell);
+    record_add(&record, "directory", directory);
     record_add_number(&record, "directory_owner", status.st_uid);
     record_add_number(&record, "patience_us", patience);
     cleanup_environment_record(&record, environment, journal->secrets);
@@ -52,6 +54,11 @@ static void *open_cleanup(const struct holding *holding, const struct release_co
                                 .shell = text_copy(holding_get(holding, "shell")),
                                 .directory = holding_get(holding, "directory")};
     cleanup_environment_restore(holding->count ? holding->records[0] : NULL, &cleanup->environment);
+    const char *gapped = holding_get(holding, "shell_with_gaps");
+    if (gapped)
+        text_replace(&cleanup->shell, cleanup_environment_put_back(gapped, &cleanup->environment));
+    if (context->secrets && !context->tree)
+        secrets_add_guesses(context->secrets, &cleanup->environment.named);
     environment_set(&cleanup->environment.settings, "CUSTODY_RUN", context->run);
     return cleanup;
 }
@@ -62,6 +69,15 @@ static void close_cleanup(void *self)
     cleanup_environment_free(&cleanup->environment);
     free(cleanup->shell);
     free(cleanup);
+}
+
+/* To be freed. Not even --force runs a step with another text than the run's. */
+static char *why_no_step(const struct cleanup *cleanup)
+{
+    char *doubt = holding_get(cleanup->holding, "shell_with_gaps")
+                      ? cleanup_environment_doubt(&cleanup->environment, false)
+                      : NULL;
+    return doubt ? doubt : text_copy("the journal does not say what to run");
 }
 
 static enum look look(void *self, const struct things *known, struct things *found)
@@ -76,12 +92,13 @@ static enum look look(void *self, const struct things *known, struct things *fou
     struct thing *thing = things_add(found, THING_REMAINING, "cleanup", id, NULL);
     thing->routine = true;
     if (!cleanup->shell || !cleanup->directory)
-        thing->detail = text_copy("the journal does not say what to run");
+        thing->detail = why_no_step(cleanup);
     else if (context->occasion == RELEASE_INNER)
         thing->detail = text_copy("only `custody sweep` runs an inner run's --cleanup again");
     else if (!context->tree && place_of(journal_header(context->journal)) == PLACE_OTHER_HOST)
         thing->detail = text_copy("the run was on another host; sweep there");
-    else if (!context->force && (thing->detail = cleanup_environment_doubt(&cleanup->environment)))
+    else if (!context->force &&
+             (thing->detail = cleanup_environment_doubt(&cleanup->environment, true)))
         thing->remedy = release_sweep_command(context, true);
     return thing->detail ? LOOK_FAILED : LOOK_DONE;
 }
@@ -126,7 +143,7 @@ static int remove_tmpdir(const char *path, struct error *error)
     return result;
 }
 
-/* A sweep knows no secrets of the run but those that it has just given to the step. */
+/* A sweep masks all that it has just given to the step as a secret, and then its own. */
 static void show_output(const struct cleanup *cleanup, struct tail *output)
 {
     const struct release_context *context = cleanup->context;
@@ -135,7 +152,10 @@ static void show_output(const struct cleanup *cleanup, struct tail *output)
     struct error ignored;
     for (size_t i = 0; i < values->count; i++)
         secrets_add(given, values->items[i], strlen(values->items[i]), &ignored);
-    tail_render(output, context->secrets ? context->secrets : given, context->output);
+    AUTO_BUF text = {0};
+    tail_render(output, context->tree ? context->secrets : given, &text);
+    mask_secrets(context->tree ? NULL : context->secrets, buf_text(&text), text.length,
+                 context->output);
     secrets_free(given);
 }
 

@@ -12,6 +12,7 @@
 #define SECRET_PREFIX "env_digest."
 #define SALT "env_salt"
 #define SALT_BYTES 16
+#define GAP "\x1f" /* on both sides of a variable's name */
 
 static struct texts remembered;
 
@@ -23,8 +24,20 @@ static bool has_web_login(const char *value)
     return host && host[strcspn(host, "/@")] == '@';
 }
 
+/* These say where things are, even if a secret happens to be a part of one. */
+static bool is_location(const char *name, const char *value)
+{
+    static const char *const names[] = {"PATH", "PWD", "OLDPWD", "HOME", "TMPDIR"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(name, names[i]))
+            return true;
+    return text_equal(name, "DOCKER_HOST") && text_after(value, "unix://");
+}
+
 static bool is_secret(const char *name, const char *value, struct secrets *secrets)
 {
+    if (is_location(name, value))
+        return false;
     AUTO_BUF by_value = {0};
     AUTO_BUF by_shape = {0};
     mask_secrets(secrets, value, strlen(value), &by_value);
@@ -82,6 +95,8 @@ static void restore_secret(const char *salt, const char *recorded,
         texts_add(&environment->different, name);
     environment_set(&environment->settings, name, value);
     texts_add(&environment->secrets, value);
+    if (!name_says_secret(name))
+        guess_from_value(&environment->named, value);
 }
 
 void cleanup_environment_restore(const struct record *record, struct step_environment *environment)
@@ -101,6 +116,62 @@ void cleanup_environment_restore(const struct record *record, struct step_enviro
     }
 }
 
+/* The settings whose value is in `shell` and is masked as a whole. */
+static void find_quoted(const char *shell, const struct texts *environment, struct secrets *secrets,
+                        struct texts *quoted)
+{
+    for (size_t i = 0; i < environment->count; i++) {
+        const char *sign = strchr(environment->items[i], '=');
+        AUTO_BUF masked = {0};
+        if (sign && strstr(shell, sign + 1))
+            mask_secrets(secrets, sign + 1, strlen(sign + 1), &masked);
+        if (text_equal(buf_text(&masked), MASK_TEXT))
+            texts_add(quoted, environment->items[i]);
+    }
+}
+
+char *cleanup_environment_take_out(const char *shell, const struct texts *environment,
+                                   struct secrets *secrets)
+{
+    AUTO_TEXTS quoted = {0};
+    find_quoted(shell, environment, secrets, &quoted);
+    if (quoted.count == 0 || strstr(shell, GAP))
+        return NULL;
+    struct buf out = {0};
+    while (*shell) {
+        const char *best = NULL;
+        size_t longest = 0;
+        for (size_t i = 0; i < quoted.count; i++) {
+            const char *value = strchr(quoted.items[i], '=') + 1;
+            if (text_after(shell, value) && strlen(value) > longest) {
+                best = quoted.items[i];
+                longest = strlen(value);
+            }
+        }
+        if (best)
+            buf_format(&out, GAP "%.*s" GAP, (int)strcspn(best, "="), best);
+        else
+            buf_add_byte(&out, *shell);
+        shell += best ? longest : 1;
+    }
+    return buf_take(&out);
+}
+
+char *cleanup_environment_put_back(const char *shell, const struct step_environment *environment)
+{
+    AUTO_BUF out = {0};
+    for (bool is_name = false; *shell; is_name = !is_name) {
+        size_t length = strcspn(shell, GAP);
+        AUTO_FREE char *part = text_copy_bytes(shell, length);
+        const char *text = is_name ? environment_get(&environment->settings, part) : part;
+        if (!text || (is_name && texts_contain(&environment->different, part)))
+            return NULL;
+        buf_add_text(&out, text);
+        shell += length + (shell[length] != '\0');
+    }
+    return buf_take(&out);
+}
+
 static void list_names(const struct texts *names, const char *label, struct buf *out)
 {
     if (names->count > 0)
@@ -109,7 +180,7 @@ static void list_names(const struct texts *names, const char *label, struct buf 
         buf_format(out, ", %s", names->items[i]);
 }
 
-char *cleanup_environment_doubt(const struct step_environment *environment)
+char *cleanup_environment_doubt(const struct step_environment *environment, bool can_force)
 {
     if (!environment->is_recorded)
         return text_copy("an older custody did not record the run's environment; --force runs the "
@@ -120,7 +191,8 @@ char *cleanup_environment_doubt(const struct step_environment *environment)
     buf_add_text(&why, "the step needs the run's secret variables, which are not stored");
     list_names(&environment->missing, "not set here", &why);
     list_names(&environment->different, "different here", &why);
-    buf_add_text(&why, "; set them and sweep again, or use --force to run it as they are");
+    buf_add_text(&why, "; set them and sweep again");
+    buf_add_text(&why, can_force ? ", or use --force to run it as they are" : "");
     return buf_take(&why);
 }
 
@@ -128,6 +200,7 @@ void cleanup_environment_free(struct step_environment *environment)
 {
     texts_free(&environment->settings);
     texts_free(&environment->secrets);
+    texts_free(&environment->named);
     texts_free(&environment->missing);
     texts_free(&environment->different);
 }

@@ -69,7 +69,7 @@ static int record_path(struct journal *journal, const char *path, struct error *
 {
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, directory_kind.name, strrchr(path, '/') + 1, "directories");
-    record_add_text(&record, "path", path);
+    record_add(&record, "path", path);
     return journal_append(journal, &record, JOURNAL_VOLATILE, error);
 }
 

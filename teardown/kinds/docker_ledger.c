@@ -85,14 +85,14 @@ static void put_engine(struct scribe *scribe, const struct docker_ledger *ledger
 {
     const struct docker_endpoint *endpoint = &ledger->endpoint;
     struct record *record = begin(scribe);
-    record_add_text(record, "endpoint", endpoint->host);
+    record_add(record, "endpoint", endpoint->host);
     record_add(record, "api_version", endpoint->api_version);
     add_flag(record, "tls", endpoint->use_tls);
     add_flag(record, "tls_skip_verify", endpoint->tls.skip_verify);
-    record_add_text(record, "tls_authority", endpoint->tls.authority);
-    record_add_text(record, "tls_certificate", endpoint->tls.certificate);
-    record_add_text(record, "tls_key", endpoint->tls.key);
-    record_add_text(record, "unusable", ledger->unusable);
+    record_add(record, "tls_authority", endpoint->tls.authority);
+    record_add(record, "tls_certificate", endpoint->tls.certificate);
+    record_add(record, "tls_key", endpoint->tls.key);
+    record_add_message(record, "unusable", ledger->unusable);
     add_flag(record, "absent", ledger->absent);
     add_flag(record, "by_id", ledger->by_id);
     AUTO_FREE char *began = text_format("%lld", (long long)ledger->began);
@@ -122,8 +122,8 @@ static void put_selectors(struct scribe *scribe, const struct docker_ledger *led
         record_add(record, "scope", is_relay ? "docker_relay" : "docker_selectors");
         add_flag(record, "relayed", is_relay);
         record_add(record, "selector", selector_word(selector->type));
-        record_add_text(record, "template", selector->template);
-        record_add_text(record, "value", selector->value);
+        record_add(record, "template", selector->template);
+        record_add(record, "value", selector->value);
     }
 }
 
@@ -139,7 +139,7 @@ int docker_ledger_write(const struct docker_ledger *ledger, struct journal *jour
     if (ledger->has_baseline)
         add_flag(begin(&scribe), "baseline", true);
     for (size_t i = 0; i < ledger->keeps.count; i++)
-        record_add_text(begin(&scribe), "keep", ledger->keeps.items[i]);
+        record_add(begin(&scribe), "keep", ledger->keeps.items[i]);
     put_selectors(&scribe, ledger);
     return flush(&scribe, durability);
 }

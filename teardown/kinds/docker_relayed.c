@@ -11,7 +11,7 @@
 int docker_relayed_announce(struct journal *journal, const char *host, struct error *error)
 {
     AUTO_RECORD record = {0};
-    record_add_text(&record, "relay", host);
+    record_add(&record, "relay", host);
     return journal_append(journal, &record, JOURNAL_VOLATILE, error);
 }
 

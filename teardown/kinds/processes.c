@@ -88,7 +88,7 @@ int processes_record_choices(struct journal *journal, int stop_signal, const str
     for (size_t i = 0; i < kept->count + (stop_signal != SIGTERM) && result == 0; i++) {
         AUTO_RECORD record = {0};
         if (i < kept->count)
-            record_add_text(&record, "keep_process", kept->items[i]);
+            record_add(&record, "keep_process", kept->items[i]);
         else
             record_add_number(&record, "stop_signal", stop_signal);
         result = journal_append(journal, &record, JOURNAL_VOLATILE, error);

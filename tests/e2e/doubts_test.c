@@ -42,9 +42,9 @@ E2E(doubts, a_kind_from_a_later_version_is_unknown_and_the_rest_is_released)
 
 E2E(doubts, a_cleanup_that_held_a_secret_is_not_run_without_it)
 {
-    setenv("S", "env-6b86b273ff34", 1);
-    exits(123, "custody run --receipt r.json --redact-env S "
-               "--cleanup \"test -e mended; touch swept $S\" -- true");
+    write_file("secret", "file-6b86b273ff34");
+    exits(123, "custody run --receipt r.json --redact-file secret "
+               "--cleanup \"test -e mended; touch swept $(cat secret)\" -- true");
     ok("touch mended");
     assert_doubted("cleanup", "held a secret");
     ok("test ! -e swept");

@@ -83,20 +83,19 @@ static void take_line(void *context, enum line_status status, const char *bytes,
         take_document(call, &document);
 }
 
-/* A sweep knows no secret but these. */
-static void learn_credentials(struct call *call)
+void call_add_credentials(const struct call *call, struct secrets *secrets)
 {
     const char *list = sandbox_get(call->sandbox, "secrets");
     AUTO_TEXTS names = {0};
     texts_split(&names, list ? list : "", " ");
     for (size_t i = 0; i < names.count; i++)
-        secrets_add_variable(call->secrets, names.items[i]);
+        secrets_add_variable(secrets, names.items[i]);
     const struct sandbox_backend *backend = call->sandbox->backend;
     AUTO_TEXTS values = {0};
     if (backend && backend->find_secrets)
         backend->find_secrets(&values);
     for (size_t i = 0; i < values.count; i++)
-        secrets_add(call->secrets, values.items[i], strlen(values.items[i]), NULL);
+        secrets_add(secrets, values.items[i], strlen(values.items[i]), NULL);
 }
 
 void call_begin(struct call *call, const struct sandbox *sandbox, const char *operation)
@@ -106,7 +105,7 @@ void call_begin(struct call *call, const struct sandbox *sandbox, const char *op
                           .secrets = sandbox->secrets ? sandbox->secrets : secrets_new(),
                           .writer = {.out = &call->request},
                           .lines = {.limit = LINE_LIMIT, .handler = take_line, .context = call}};
-    learn_credentials(call);
+    call_add_credentials(call, call->secrets);
     json_begin_object(&call->writer, NULL);
     json_put_integer(&call->writer, "version", PLUGIN_VERSION);
     json_put_text(&call->writer, "operation", operation);

@@ -45,3 +45,6 @@ int call_reject(const struct call *call, const char *lacking, struct error *erro
 
 /* The reply's text of that name, masked and bounded, to be freed; or NULL. */
 char *call_words(const struct call *call, const char *key);
+
+/* Adds the plugin's own credentials. */
+void call_add_credentials(const struct call *call, struct secrets *secrets);

@@ -42,7 +42,8 @@ static void begin(struct call *call, const struct sandbox *sandbox, const char *
         request_put_settings(&call->writer, sandbox->settings);
 }
 
-/* The journal never masks a handle, which would be useless afterwards. */
+/* The journal never masks a handle, which would be useless afterwards. So the plugin's credentials
+ * must stay out of it; another secret can only be there by chance. */
 static int take_handle(struct sandbox *sandbox, const struct call *call, const struct json *holder,
                        struct error *error)
 {
@@ -54,7 +55,10 @@ static int take_handle(struct sandbox *sandbox, const struct call *call, const s
     if (!json_is(handle, JSON_OBJECT))
         return call_reject(call, "a \"handle\" that is an object", error);
     json_put_value(&(struct json_writer){.out = &text}, NULL, handle);
-    mask_secrets(call->secrets, text.data, text.length, &masked);
+    struct secrets *credentials = secrets_new();
+    call_add_credentials(call, credentials);
+    mask_secrets(credentials, text.data, text.length, &masked);
+    secrets_free(credentials);
     if (!text_equal(text.data, masked.data))
         return call_reject(call, "a \"handle\" with no secret in it", error);
     sandbox_set(sandbox, "state", text.data);
