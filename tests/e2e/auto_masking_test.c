@@ -85,3 +85,11 @@ E2E(auto_masking, an_empty_file_and_a_short_line_are_reported)
     assert_has(ok(RUN "--redact-file list -- true").err, "line 2 is too short");
     assert_has(ok(RUN "--redact-file /dev/null -- true").err, "it is empty");
 }
+
+E2E(auto_masking, exec_masks_what_its_hold_guessed)
+{
+    struct job *hold =
+        start("exec custody sandbox local --hold --redact-auto --env MY_TOKEN=" SECRET);
+    write_file("line", job_first_line(hold));
+    cr_assert_str_eq(output("custody exec $(jq -r .run line) -- echo " SECRET), "[redacted]");
+}
