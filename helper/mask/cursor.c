@@ -25,6 +25,7 @@ void cursor_free(struct cursor *cursor)
 
 void cursor_reset(struct cursor *cursor)
 {
+    cursor->recent.depth = 0;
     for (int form = 0; form < FORM_COUNT; form++) {
         cursor->tracks[form].state = MATCHER_ROOT;
         cursor->tracks[form].steps = 0;
@@ -51,7 +52,7 @@ static uint64_t maskable_start_of(const struct track *track, uint32_t count)
 void cursor_copy(struct cursor *cursor, const struct cursor *from)
 {
     cursor->line_ends = from->line_ends;
-    cursor->text_end = from->text_end;
+    cursor->recent = from->recent;
     for (int form = 0; form < FORM_COUNT; form++) {
         struct track *track = &cursor->tracks[form];
         const struct track *model = &from->tracks[form];
@@ -79,7 +80,7 @@ static inline void advance(struct track *track, const struct symbol *symbol, cha
 static bool has_piece(const struct track *track)
 {
     const struct matcher_node *node = node_of(track);
-    return node->depth - (node->byte == '\n') >= PIECE_BYTES;
+    return node->depth - (node->byte == '\n') >= WINDOW_BYTES;
 }
 
 static void step_line_end(struct cursor *cursor, const struct symbol *symbol)
@@ -92,6 +93,7 @@ static void step_line_end(struct cursor *cursor, const struct symbol *symbol)
     bool escaped = symbol->end - symbol->start > 1;
     if (!cursor->search->live || escaped)
         return;
+    cursor->recent.floor = symbol->end;
     /* A match that lets go carries on, and masks what remains of it after the line end. One that
      * is whole, and could only grow, has nothing to wait for either. */
     for (int form = 0; form < FORM_COUNT; form++) {
@@ -101,6 +103,34 @@ static void step_line_end(struct cursor *cursor, const struct symbol *symbol)
     }
 }
 
+static uint64_t recent_start(const struct recent *recent)
+{
+    return recent->depth ? recent->starts[(recent->steps - recent->depth) % WINDOW_BYTES] : NOWHERE;
+}
+
+static uint64_t maskable_recent_start(const struct recent *recent)
+{
+    uint64_t start = recent_start(recent);
+    return start > recent->floor ? start : recent->floor;
+}
+
+static void step_window(struct cursor *cursor, const struct symbol *symbol)
+{
+    const struct windows *windows = &cursor->search->patterns->sieve->windows;
+    struct recent *recent = &cursor->recent;
+    if (windows->whole.count == 0)
+        return;
+    recent->bytes = recent->bytes >> 8 | (uint64_t)(uint8_t)symbol->byte << 56;
+    recent->starts[recent->steps++ % WINDOW_BYTES] = symbol->start;
+    if (++recent->depth >= GRAM_BYTES && !windows_has_gram(windows, (uint32_t)(recent->bytes >> 32)))
+        recent->depth = GRAM_BYTES - 1;
+    if (recent->depth < WINDOW_BYTES)
+        return;
+    if (windows_has(windows, recent->bytes))
+        spans_add(cursor->search->found, maskable_recent_start(recent), symbol->end);
+    recent->depth--;
+}
+
 void cursor_step(struct cursor *cursor, const struct symbol *symbol)
 {
     if (is_line_end(symbol->byte)) {
@@ -108,26 +138,14 @@ void cursor_step(struct cursor *cursor, const struct symbol *symbol)
         return;
     }
     cursor->line_ends = 0;
-    cursor->text_end = symbol->end;
     for (int form = 0; form < FORM_COUNT; form++)
         advance(&cursor->tracks[form], symbol, symbol->byte, cursor->search->found);
-    if (cursor->search->pieces)
-        cursor_cut(cursor, symbol->end);
-}
-
-void cursor_cut(const struct cursor *cursor, uint64_t end)
-{
-    for (int form = 0; form < FORM_COUNT; form++) {
-        const struct track *track = &cursor->tracks[form];
-        if (has_piece(track))
-            spans_add(cursor->search->found, maskable_start_of(track, node_of(track)->depth),
-                      cursor->line_ends ? cursor->text_end : end);
-    }
+    step_window(cursor, symbol);
 }
 
 bool cursor_is_shallow(const struct cursor *cursor)
 {
-    return node_of(&cursor->tracks[FORM_PLAIN])->depth < GRAM_BYTES &&
+    return cursor->recent.depth < GRAM_BYTES && node_of(&cursor->tracks[FORM_PLAIN])->depth < GRAM_BYTES &&
            node_of(&cursor->tracks[FORM_BASE64])->depth < GRAM_BYTES;
 }
 
@@ -141,10 +159,14 @@ static uint64_t earliest(const struct cursor *cursor,
 
 uint64_t cursor_reach(const struct cursor *cursor)
 {
-    return earliest(cursor, start_of);
+    return earlier(earliest(cursor, start_of), recent_start(&cursor->recent));
 }
 
 uint64_t cursor_hold(const struct cursor *cursor)
 {
-    return earliest(cursor, maskable_start_of);
+    uint64_t hold = earliest(cursor, maskable_start_of);
+    /* Nearly any letter begins some window, and a prompt may end in one. */
+    if (cursor->search->eager && cursor->recent.depth < GRAM_BYTES)
+        return hold;
+    return earlier(hold, maskable_recent_start(&cursor->recent));
 }

@@ -20,7 +20,7 @@ struct search {
     const struct patterns *patterns;
     struct spans *found;
     bool live;   /* someone waits for each line, so a short match must let go at a line end */
-    bool pieces; /* a match that breaks off counts as found, once it has come far enough */
+    bool eager; /* and for each write, so less than a gram of a window is not held */
 };
 
 /* The progress through the patterns of one form. */
@@ -33,11 +33,20 @@ struct track {
     uint64_t floor; /* what is before this was let go, and can no longer be masked */
 };
 
+/* The latest symbols, line ends aside, which may be a window. */
+struct recent {
+    uint64_t bytes;
+    uint64_t starts[WINDOW_BYTES]; /* a ring */
+    uint64_t steps;
+    uint32_t depth; /* how many of them may begin a window */
+    uint64_t floor;
+};
+
 struct cursor {
     const struct search *search;
     struct track tracks[FORM_COUNT];
     uint32_t line_ends; /* in a row, just now */
-    uint64_t text_end;  /* of the last symbol that was no line end */
+    struct recent recent;
 };
 
 void cursor_init(struct cursor *cursor, const struct search *search);
@@ -50,9 +59,6 @@ void cursor_reset(struct cursor *cursor);
 void cursor_copy(struct cursor *cursor, const struct cursor *from);
 
 void cursor_step(struct cursor *cursor, const struct symbol *symbol);
-
-/* The text stops at `end`: a match in progress that has come far enough is taken as found. */
-void cursor_cut(const struct cursor *cursor, uint64_t end);
 
 /* Whether no match in progress has a whole gram yet. */
 bool cursor_is_shallow(const struct cursor *cursor);

@@ -5,15 +5,7 @@
 #include "helper/mask/matcher.h"
 #include "helper/mask/prefilter.h"
 #include "helper/mask/sieve.h"
-
-/* So much of a secret is masked even without the rest: a line of it, or what a cut has left. */
-#define PIECE_BYTES 8
-
-enum form {
-    FORM_PLAIN,  /* a run of line ends counts as one LF */
-    FORM_BASE64, /* line ends do not count */
-    FORM_COUNT,
-};
+#include "helper/mask/spellings.h"
 
 struct patterns {
     struct matcher matchers[FORM_COUNT];
@@ -24,13 +16,8 @@ struct patterns {
 struct patterns *patterns_new(void);
 void patterns_free(struct patterns *patterns);
 
-/* A secret here has no line end at either edge, and GRAM_BYTES or more other bytes. */
-
-/* Adds each spelling of a secret, and of its longer lines. */
-void patterns_add_secret(struct patterns *patterns, const char *bytes, size_t length);
-
-/* Adds every gram of each spelling, so that any piece of it is found as overlapping matches. */
-void patterns_add_grams(struct patterns *patterns, const char *bytes, size_t length);
+/* Adds all that spellings_list() gives. */
+void patterns_add_secret(struct patterns *patterns, const char *bytes, size_t length, bool is_guess);
 
 /* Must come between adding and scanning. */
 void patterns_compile(struct patterns *patterns);

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#include "helper/base/escape.h"
+#include "helper/mask/backslash.h"
 
 #define LONGEST_ESCAPE (sizeof "\\ud83d\\ude00" - 1)
 
@@ -15,7 +15,7 @@ static const struct escaping {
     char lead;
     enum escape_status (*read)(const char *text, size_t length, struct escape *escape);
 } escapings[] = {
-    {'\\', escape_read_json},
+    {'\\', backslash_read},
     {'%', escape_read_percent},
 };
 
@@ -264,20 +264,11 @@ void scanner_feed(struct scanner *scanner, const char *bytes, size_t length)
     size_t least = 2 * run_up(scanner->search.patterns) + (size_t)4 * CELL_BYTES;
     for (size_t at = 0, count = 0; at < length; at += count) {
         count = length - at < most ? length - at : most;
-        if (count < least || scanner->search.pieces)
+        if (count < least)
             read_on(scanner, bytes + at, 0, count);
         else
             feed_sifted(scanner, bytes + at, count);
         scanner->position += count;
-    }
-}
-
-static void cut_views(const struct view *view, uint64_t end)
-{
-    cursor_cut(&view->cursor, end);
-    for (size_t i = 0; i < ESCAPING_COUNT; i++) {
-        if (view->active[i])
-            cut_views(view->children[i], end);
     }
 }
 
@@ -291,14 +282,9 @@ static void flush_views(struct view *view)
     }
 }
 
-/* An unfinished escape was either cut in two or never one, so both are tried. */
-void scanner_finish(struct scanner *scanner, bool cut)
+void scanner_finish(struct scanner *scanner)
 {
-    if (cut)
-        cut_views(scanner->root, scanner->position);
     flush_views(scanner->root);
-    if (cut)
-        cut_views(scanner->root, scanner->position);
 }
 
 static uint64_t earliest(const struct view *view, uint64_t (*start)(const struct cursor *cursor))

@@ -1,4 +1,4 @@
-/* Finds patterns in a stream, as written and under any nesting of JSON and percent escapes up to
+/* Finds patterns in a stream, as written and under any nesting of backslash and percent escapes up to
  * a limit. What it finds does not depend on how the stream is split. */
 #pragma once
 
@@ -14,10 +14,11 @@ void scanner_free(struct scanner *scanner);
 
 void scanner_feed(struct scanner *scanner, const char *bytes, size_t length);
 
-/* The stream has ended. If it may have been `cut`, a last piece of a pattern counts as found. */
-void scanner_finish(struct scanner *scanner, bool cut);
+/* The stream has ended, so an unfinished escape was none. */
+void scanner_finish(struct scanner *scanner);
 
-/* Nothing that is found from now on will begin before this position. */
+/* Nothing that is found from now on will begin before this position, but for the first bytes of
+ * a window in an eager search. */
 uint64_t scanner_hold(const struct scanner *scanner);
 
 /* A new scanner that is fed from this position on misses nothing. Never after the hold. */

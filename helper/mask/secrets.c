@@ -5,17 +5,27 @@
 
 #include "helper/mask/scanner.h"
 #include "helper/mask/shapes.h"
+#include "helper/mask/sketch.h"
 
 _Static_assert(SECRET_MIN_BYTES >= GRAM_BYTES, "the prefilter needs a gram of every secret");
 
-/* More than the bytes that encoders spend on one byte of a secret, even when they are nested. */
-#define WIDEST_SPELLING 64
+/* Guesses come from an environment of any size. */
+#define MAX_GUESSED_BYTES ((size_t)1 << 20)
 
+struct secret {
+    struct buf text;
+    bool is_guess;
+};
+
+/* Most runs never meet their secrets, so the sketch and the patterns catch up only when needed. */
 struct secrets {
-    struct buf *items;
+    struct secret *items;
     size_t count;
+    size_t guessed_bytes;
+    struct sketch *sketch;
+    size_t sketched;
     struct patterns *patterns;
-    bool compiled;
+    size_t compiled;
 };
 
 struct secrets *secrets_new(void)
@@ -28,25 +38,24 @@ void secrets_free(struct secrets *secrets)
     if (!secrets)
         return;
     for (size_t i = 0; i < secrets->count; i++)
-        buf_free(&secrets->items[i]);
+        buf_free(&secrets->items[i].text);
+    free(secrets->sketch);
     free(secrets->items);
     patterns_free(secrets->patterns);
     free(secrets);
 }
 
-static void keep(struct secrets *secrets, const char *bytes, size_t length)
+static void keep(struct secrets *secrets, const char *bytes, size_t length, bool is_guess)
 {
     secrets->items = memory_grow(secrets->items, secrets->count, sizeof *secrets->items);
-    struct buf *item = &secrets->items[secrets->count++];
-    *item = (struct buf){0};
-    buf_add(item, bytes, length);
-    if (!secrets->patterns)
-        secrets->patterns = patterns_new();
-    patterns_add_secret(secrets->patterns, bytes, length);
-    secrets->compiled = false;
+    struct secret *item = &secrets->items[secrets->count++];
+    *item = (struct secret){.is_guess = is_guess};
+    buf_add(&item->text, bytes, length);
+    secrets->guessed_bytes += is_guess ? length : 0;
 }
 
-int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struct error *error)
+static int add(struct secrets *secrets, const char *bytes, size_t length, bool is_guess,
+               struct error *error)
 {
     for (; length > 0 && is_line_end(*bytes); length--)
         bytes++;
@@ -64,8 +73,13 @@ int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struc
         return error_set(error, EINVAL,
                          "a secret of under %d bytes is too short to tell from ordinary output",
                          SECRET_MIN_BYTES);
-    keep(secrets, bytes, length);
+    keep(secrets, bytes, length, is_guess);
     return 0;
+}
+
+int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struct error *error)
+{
+    return add(secrets, bytes, length, false, error);
 }
 
 void secrets_add_variable(struct secrets *secrets, const char *name)
@@ -75,10 +89,21 @@ void secrets_add_variable(struct secrets *secrets, const char *name)
         secrets_add(secrets, value, strlen(value), NULL);
 }
 
+static bool is_known(const struct secrets *secrets, const char *bytes, size_t length)
+{
+    for (size_t i = 0; i < secrets->count; i++) {
+        const struct buf *text = &secrets->items[i].text;
+        if (text->length == length && memcmp(text->data, bytes, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 void secrets_add_guess(struct secrets *secrets, const char *value, size_t length)
 {
-    if (length >= PIECE_BYTES)
-        (void)secrets_add(secrets, value, length, NULL);
+    if (length >= WINDOW_BYTES && secrets->guessed_bytes + length <= MAX_GUESSED_BYTES &&
+        !is_known(secrets, value, length))
+        (void)add(secrets, value, length, true, NULL);
 }
 
 bool secrets_any(const struct secrets *secrets)
@@ -93,9 +118,15 @@ size_t secrets_count(const struct secrets *secrets)
 
 const struct patterns *secrets_patterns(struct secrets *secrets)
 {
-    if (!secrets->compiled)
-        patterns_compile(secrets->patterns);
-    secrets->compiled = true;
+    if (secrets->compiled == secrets->count)
+        return secrets->patterns;
+    if (!secrets->patterns)
+        secrets->patterns = patterns_new();
+    while (secrets->compiled < secrets->count) {
+        const struct secret *item = &secrets->items[secrets->compiled++];
+        patterns_add_secret(secrets->patterns, item->text.data, item->text.length, item->is_guess);
+    }
+    patterns_compile(secrets->patterns);
     return secrets->patterns;
 }
 
@@ -104,49 +135,32 @@ bool secret_key_name(const char *key)
     return shapes_is_secret_key(key, strlen(key));
 }
 
-/* Where the text may have lost the end of a secret. */
-enum cut {
-    CUT_NOWHERE,
-    CUT_AT_END,
-    CUT_ANYWHERE,
-};
+static bool may_match(struct secrets *secrets, const char *bytes, size_t length)
+{
+    if (!secrets_any(secrets) || length < SECRET_MIN_BYTES)
+        return false;
+    if (secrets->compiled == secrets->count)
+        return true;
+    if (!secrets->sketch)
+        secrets->sketch = memory_new(sizeof *secrets->sketch);
+    while (secrets->sketched < secrets->count) {
+        const struct buf *text = &secrets->items[secrets->sketched++].text;
+        sketch_add(secrets->sketch, text->data, text->length);
+    }
+    return sketch_may_match(secrets->sketch, bytes, length);
+}
 
-static struct spans scan(const struct patterns *patterns, const char *bytes, size_t length,
-                         enum cut cut)
+static struct spans find_secrets(struct secrets *secrets, const char *bytes, size_t length)
 {
     struct spans found = {0};
-    struct search search = {patterns, &found, .pieces = cut == CUT_ANYWHERE};
+    if (!may_match(secrets, bytes, length))
+        return found;
+    struct search search = {.patterns = secrets_patterns(secrets), .found = &found};
     struct scanner *scanner = scanner_new(search, 0);
     scanner_feed(scanner, bytes, length);
-    scanner_finish(scanner, cut != CUT_NOWHERE);
+    scanner_finish(scanner);
     scanner_free(scanner);
     return found;
-}
-
-static struct spans find_secrets(struct secrets *secrets, const char *bytes, size_t length,
-                                 enum cut cut)
-{
-    if (!secrets_any(secrets))
-        return (struct spans){0};
-    return scan(secrets_patterns(secrets), bytes, length, cut);
-}
-
-/* Where a piece of `secret` that opens the text ends, or 0. The piece may begin a little way in,
- * after the remains of an escape. */
-static uint64_t leading_piece(const struct buf *secret, const char *bytes, size_t length)
-{
-    struct patterns *grams = patterns_new();
-    patterns_add_grams(grams, secret->data, secret->length);
-    patterns_compile(grams);
-    size_t reach = (secret->length + 1) * WIDEST_SPELLING;
-    AUTO_SPANS pieces = scan(grams, bytes, length < reach ? length : reach, CUT_NOWHERE);
-    patterns_free(grams);
-    uint64_t end = 0;
-    for (size_t i = 0; i < pieces.count && pieces.items[i].start < WIDEST_SPELLING / 2; i++) {
-        if (pieces.items[i].end - pieces.items[i].start >= PIECE_BYTES)
-            end = pieces.items[i].end;
-    }
-    return end;
 }
 
 static void add_masked(const struct spans *spans, const char *bytes, size_t length, struct buf *out)
@@ -163,32 +177,16 @@ static void add_masked(const struct spans *spans, const char *bytes, size_t leng
 
 void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
 {
-    AUTO_SPANS found = find_secrets(secrets, bytes, length, CUT_NOWHERE);
+    AUTO_SPANS found = find_secrets(secrets, bytes, length);
     add_masked(&found, bytes, length, out);
 }
 
 /* Both searches see the text as it was, since masking a key would hide the shape of its value. */
-static struct spans find_in_message(struct secrets *secrets, const char *bytes, size_t length,
-                                    enum cut cut)
+void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
 {
-    struct spans found = find_secrets(secrets, bytes, length, cut);
+    AUTO_SPANS found = find_secrets(secrets, bytes, length);
     AUTO_SPANS shapes = {0};
     shapes_find(bytes, length, &shapes);
     spans_merge(&found, &shapes);
-    return found;
-}
-
-void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
-{
-    AUTO_SPANS found = find_in_message(secrets, bytes, length, CUT_AT_END);
-    add_masked(&found, bytes, length, out);
-}
-
-void mask_tail(struct secrets *secrets, const char *bytes, size_t length, bool lost_start,
-               struct buf *out)
-{
-    AUTO_SPANS found = find_in_message(secrets, bytes, length, CUT_ANYWHERE);
-    for (size_t i = 0; lost_start && i < secrets_count(secrets); i++)
-        spans_add(&found, 0, leading_piece(&secrets->items[i], bytes, length));
     add_masked(&found, bytes, length, out);
 }

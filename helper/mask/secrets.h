@@ -15,7 +15,7 @@ struct secrets;
 struct secrets *secrets_new(void);
 void secrets_free(struct secrets *secrets);
 
-/* Adds a secret with its encodings; for one of several lines, its longer lines too. An empty one
+/* Adds a secret with its encodings and the windows of its random part; for one of several lines, its longer lines too. An empty one
  * is skipped. Outside the limits it is refused, with a message that does not hold it. Line ends
  * at its edges are no part of it, and none count towards the minimum. */
 int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struct error *error);
@@ -40,11 +40,6 @@ bool secret_key_name(const char *key);
 /* Adds `bytes` to `out` with every known secret masked. `secrets` may be NULL here and below. */
 void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);
 
-/* For messages: also masks a secret cut off by the end of the text, and masks by shape
+/* For messages: also masks by shape
  * (Authorization values, URL passwords, the values of token, secret and password keys). */
 void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);
-
-/* The same for the output of processes, where one may die inside a secret and another carry on.
- * With `lost_start`, the text may also begin inside one. */
-void mask_tail(struct secrets *secrets, const char *bytes, size_t length, bool lost_start,
-               struct buf *out);

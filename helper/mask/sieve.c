@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "helper/base/escape.h"
 #include "helper/base/memory.h"
+#include "helper/mask/backslash.h"
 
 #define SHORT_ESCAPE (sizeof "\\u0000" - 1)
 #define LONG_ESCAPE (2 * SHORT_ESCAPE)
@@ -11,11 +11,20 @@
 
 void sieve_free(struct sieve *sieve)
 {
+    windows_free(&sieve->windows);
     samples_free(&sieve->samples);
     free(sieve->is_harmless);
     free(sieve->squeezed.text);
     free(sieve->squeezed.ends);
     free(sieve->squeezed.leads);
+}
+
+static bool has_window(const struct sieve *sieve, const struct buf *pattern)
+{
+    for (size_t at = 0; at + WINDOW_BYTES <= pattern->length; at++)
+        if (windows_has(&sieve->windows, window_at(pattern->data + at)))
+            return true;
+    return false;
 }
 
 void sieve_add(struct sieve *sieve, const char *bytes, size_t length, bool is_new)
@@ -28,7 +37,7 @@ void sieve_add(struct sieve *sieve, const char *bytes, size_t length, bool is_ne
         if (is_new && !is_line_end(bytes[i]))
             buf_add_byte(&squeezed, bytes[i]);
     }
-    if (is_new)
+    if (is_new && !has_window(sieve, &squeezed))
         samples_add(&sieve->samples, squeezed.data, squeezed.length);
 }
 
@@ -38,7 +47,7 @@ static bool judge(const struct sieve *sieve, const char *lead, size_t width)
 {
     struct escape escape;
     enum escape_status status =
-        (*lead == '%' ? escape_read_percent : escape_read_json)(lead, LONG_ESCAPE, &escape);
+        (*lead == '%' ? escape_read_percent : backslash_read)(lead, LONG_ESCAPE, &escape);
     if (status == ESCAPE_OK)
         return escape.width <= SHORT_ESCAPE && !sieve->is_used[(uint8_t)escape.bytes[0]] &&
                !is_line_end(escape.bytes[0]) && !is_escape_lead(escape.bytes[0]);
@@ -53,7 +62,7 @@ static bool is_harmless(struct sieve *sieve, const char *lead)
     size_t triple = (size_t)(*lead == '%') << 16 | (uint8_t)lead[2] << 8 | (uint8_t)lead[1];
     if (sieve->is_harmless[triple])
         return true;
-    if (lead[0] == '\\' && lead[1] == 'u')
+    if (lead[0] == '\\' && (lead[1] == 'u' || lead[1] == 'x' || (lead[1] >= '0' && lead[1] <= '3')))
         return judge(sieve, lead, LONG_ESCAPE);
     sieve->is_harmless[triple] = judge(sieve, lead, sizeof "%00" - 1);
     return sieve->is_harmless[triple];
@@ -94,6 +103,9 @@ void sieve_sift(struct sieve *sieve, const char *bytes, size_t cells, bool *is_s
     for (size_t cell = 0; cell < cells; cell++)
         is_suspect[cell] =
             has_harmful_escape(sieve, bytes + cell * CELL_BYTES, squeezed->leads[cell]);
+    windows_search(&sieve->windows, squeezed->text, squeezed->ends[cells - 1], mark,
+                   &(struct marker){squeezed->ends, is_suspect, 0});
+    if (sieve->samples.count > 0)
     samples_search(&sieve->samples, squeezed->text, squeezed->ends[cells - 1], mark,
                    &(struct marker){squeezed->ends, is_suspect, 0});
 }

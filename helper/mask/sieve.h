@@ -7,12 +7,14 @@
 
 #include "helper/mask/samples.h"
 #include "helper/mask/squeeze.h"
+#include "helper/mask/windows.h"
 
 #define SIEVE_MAX_CELLS 1024
 
 /* Start from {0}. */
 struct sieve {
-    struct samples samples;
+    struct windows windows;
+    struct samples samples; /* of the patterns that hold no window */
     bool is_used[256]; /* whether any pattern has the byte */
     bool *is_harmless; /* by a lead and the two bytes after it, for those that were met */
     struct squeezed squeezed;

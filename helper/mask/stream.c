@@ -1,24 +1,38 @@
 #include "helper/mask/stream.h"
 
+#include "helper/mask/formats.h"
 #include "helper/mask/scanner.h"
 
-/* Positions count bytes from the start of the stream. */
+/* Token formats are masked first: masking a piece that a token shares with a known secret, such
+ * as the header of a JWT, would hide its format. Positions count the bytes that come out of that.
+ */
 struct mask_stream {
     struct secrets *secrets;
     size_t known;            /* how many secrets the scanner was made for */
     struct scanner *scanner; /* NULL while there are none */
-    struct spans found;      /* not yet written */
-    struct buf kept;         /* the end of what earlier feeds brought */
-    uint64_t fed;            /* the end of `kept` */
-    uint64_t written;        /* all before this has been passed or masked */
-    uint64_t masked;         /* the end of what the last mask stands for */
+    struct format_filter *formats;
+    struct buf opening;  /* kept from `formats`, which would pass these first bytes of a token */
+    struct buf filtered; /* by `formats`, just now */
+    bool has_output;
+    bool holds_pieces;
+    struct spans found; /* not yet written */
+    struct buf kept;    /* the end of what earlier feeds brought */
+    uint64_t fed;       /* the end of `kept` */
+    uint64_t written;   /* all before this has been passed or masked */
+    uint64_t masked;    /* the end of what the last mask stands for */
 };
 
 struct mask_stream *mask_stream_new(struct secrets *secrets)
 {
     struct mask_stream *stream = memory_new(sizeof *stream);
     stream->secrets = secrets;
+    stream->formats = format_filter_new();
     return stream;
+}
+
+void mask_stream_hold_pieces(struct mask_stream *stream)
+{
+    stream->holds_pieces = true;
 }
 
 void mask_stream_free(struct mask_stream *stream)
@@ -26,6 +40,9 @@ void mask_stream_free(struct mask_stream *stream)
     if (!stream)
         return;
     scanner_free(stream->scanner);
+    format_filter_free(stream->formats);
+    buf_free(&stream->opening);
+    buf_free(&stream->filtered);
     spans_free(&stream->found);
     buf_free(&stream->kept);
     free(stream);
@@ -43,7 +60,8 @@ static void learn_secrets(struct mask_stream *stream)
         return;
     stream->known = secrets_count(stream->secrets);
     scanner_free(stream->scanner);
-    struct search search = {secrets_patterns(stream->secrets), &stream->found, .live = true};
+    struct search search = {secrets_patterns(stream->secrets), &stream->found, .live = true,
+                            .eager = !stream->holds_pieces};
     stream->scanner = scanner_new(search, kept_start(stream));
     scanner_feed(stream->scanner, stream->kept.data, stream->kept.length);
 }
@@ -94,25 +112,65 @@ static void keep(struct mask_stream *stream, const char *fresh, size_t length)
     stream->fed += length;
 }
 
+static void mask_filtered(struct mask_stream *stream, struct buf *out)
+{
+    struct buf *text = &stream->filtered;
+    if (text->length == 0)
+        return;
+    scanner_feed(stream->scanner, text->data, text->length);
+    write_until(stream, text->data, scanner_hold(stream->scanner), out);
+    keep(stream, text->data, text->length);
+    buf_resize(text, 0);
+}
+
+/* How many of the last bytes, fewer than a gram, begin a known secret. */
+static size_t opening_length(struct secrets *secrets, const char *bytes, size_t length)
+{
+    const struct matcher *matcher = &secrets_patterns(secrets)->matchers[FORM_PLAIN];
+    uint32_t state = MATCHER_ROOT;
+    for (size_t at = length < WINDOW_BYTES ? 0 : length - WINDOW_BYTES; at < length; at++)
+        state = is_line_end(bytes[at]) ? MATCHER_ROOT
+                                       : matcher_step(matcher, state, (uint8_t)bytes[at]);
+    return matcher->nodes[state].depth < GRAM_BYTES ? matcher->nodes[state].depth : 0;
+}
+
 void mask_stream_feed(struct mask_stream *stream, const char *bytes, size_t length, struct buf *out)
 {
     if (length == 0)
         return;
+    stream->has_output = true;
     learn_secrets(stream);
     if (!stream->scanner) {
-        buf_add(out, bytes, length);
+        format_filter_feed(stream->formats, bytes, length, out);
         return;
     }
-    scanner_feed(stream->scanner, bytes, length);
-    write_until(stream, bytes, scanner_hold(stream->scanner), out);
-    keep(stream, bytes, length);
+    AUTO_BUF joined = stream->opening;
+    stream->opening = (struct buf){0};
+    if (joined.length > 0) {
+        buf_add(&joined, bytes, length);
+        bytes = joined.data;
+        length = joined.length;
+    }
+    size_t count = length - opening_length(stream->secrets, bytes, length);
+    if (count < length)
+        buf_add(&stream->opening, bytes + count, length - count);
+    format_filter_feed(stream->formats, bytes, count, &stream->filtered);
+    mask_filtered(stream, out);
 }
 
 void mask_stream_finish(struct mask_stream *stream, struct buf *out)
 {
-    learn_secrets(stream);
-    if (!stream->scanner)
+    if (stream->has_output)
+        learn_secrets(stream);
+    if (!stream->scanner) {
+        format_filter_finish(stream->formats, out);
         return;
-    scanner_finish(stream->scanner, true);
+    }
+    format_filter_feed(stream->formats, stream->opening.data, stream->opening.length,
+                       &stream->filtered);
+    buf_free(&stream->opening);
+    format_filter_finish(stream->formats, &stream->filtered);
+    mask_filtered(stream, out);
+    scanner_finish(stream->scanner);
     write_until(stream, "", stream->fed, out);
 }

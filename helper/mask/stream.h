@@ -1,6 +1,7 @@
-/* Masks known secrets in a stream. How the stream was split changes nothing, and text with no
- * secret passes byte for byte. Only bytes that could begin a secret are held back, and a line end
- * is never held before 8 bytes have matched. */
+/* Masks secrets and token formats in a stream. Text with no secret passes byte for byte. Only bytes
+ * that could begin a secret, or 4 or more from inside one, are held back, and a line end is never
+ * held before 8 bytes have matched. How the stream was split decides only whether the first 3 bytes
+ * of a piece from inside a secret are masked with the rest. */
 #pragma once
 
 #include "helper/mask/secrets.h"
@@ -11,9 +12,13 @@ struct mask_stream;
 struct mask_stream *mask_stream_new(struct secrets *secrets);
 void mask_stream_free(struct mask_stream *stream);
 
+/* Before the first feed, where no prompt is waited for: makes the split change nothing about a
+ * known secret. */
+void mask_stream_hold_pieces(struct mask_stream *stream);
+
 /* Adds to `out` all that can be decided so far. */
 void mask_stream_feed(struct mask_stream *stream, const char *bytes, size_t length,
                       struct buf *out);
 
-/* The stream has ended: what was held passes, or is masked if it is 8 bytes or more of a secret. */
+/* The stream has ended: what was held passes. */
 void mask_stream_finish(struct mask_stream *stream, struct buf *out);

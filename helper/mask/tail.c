@@ -79,15 +79,12 @@ static size_t character_start(const struct buf *text, size_t at)
 static void mask_ring(const struct tail *tail, struct secrets *secrets, struct buf *out)
 {
     const char *ring = buf_text(&tail->ring);
-    if (tail->total == tail->ring.length) {
-        mask_tail(secrets, ring, tail->ring.length, false, out);
-        return;
-    }
     AUTO_BUF text = {0};
     buf_add(&text, ring + tail->oldest, tail->ring.length - tail->oldest);
     buf_add(&text, ring, tail->oldest);
+    if (tail->total > tail->ring.length)
     buf_consume(&text, character_start(&text, 0));
-    mask_tail(secrets, buf_text(&text), text.length, true, out);
+    mask_message(secrets, buf_text(&text), text.length, out);
 }
 
 bool tail_render(const struct tail *tail, struct secrets *secrets, struct buf *out)

@@ -21,6 +21,6 @@ void tail_feed(struct tail *tail, const char *bytes, size_t length);
 uint64_t tail_total(const struct tail *tail);
 
 /* Adds at most `limit` bytes to `out`: masked as a message is, then cut; valid UTF-8 and inert on
- * a terminal. No piece of 8 bytes or more of a secret survives at either edge. Returns whether
+ * a terminal. Returns whether
  * earlier output was left out. */
 bool tail_render(const struct tail *tail, struct secrets *secrets, struct buf *out);

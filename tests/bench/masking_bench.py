@@ -30,10 +30,10 @@ def log_line(rng):
 
 
 def near_miss(rng, secrets):
-    """A secret with one byte wrong, which half of the time is its last."""
+    """Part of a secret that is one byte too short to mask."""
     secret = rng.choice(secrets)
-    wrong = rng.choice((len(secret) - 1, rng.randrange(len(secret))))
-    return f"{secret[:wrong]}#{secret[wrong + 1 :]}" + rng.choice(" \n")
+    start = rng.randrange(len(secret) - 7)
+    return f"{secret[start : start + 7]}#{rng.getrandbits(96):x}" + rng.choice(" \n")
 
 
 def write_text(path, make_piece, last):

@@ -6,6 +6,7 @@
 static void mask_in_pieces(const struct script *script, size_t size, struct buf *out)
 {
     struct mask_stream *stream = mask_stream_new(script->secrets);
+    mask_stream_hold_pieces(stream);
     for (struct bytes text = bytes_of(&script->text); text.length > 0;) {
         struct bytes piece = size ? take(&text, size) : take_some(&text);
         /* An allocation of its own, so that reading past either end is seen. */

@@ -117,14 +117,62 @@ Test(mask, a_secret_of_several_lines)
     expect_stream("log: \"id\": \"second-line\"\n", "log: [redacted]\n");
 }
 
-Test(mask, the_end_of_the_stream_cuts_a_secret)
+Test(mask, a_secret_that_is_cut_short)
 {
     add(SECRET);
     expect_stream("Zk8/q@7", "Zk8/q@7");
     expect_stream("> Zk8/q@7\"", "> [redacted]");
-    expect_stream("> Zk8%2Fq%407%22x%5", "> [redacted]");
+    expect_stream("> Zk8%2Fq%407%22x%5", "> [redacted]%5");
     expect_stream("> Wms4L3FANyJ4\n", "> [redacted]\n");
-    expect_stream("Zk8/q@7\"x\\w!\n", "Zk8/q@7\"x\\w!\n");
+    expect_stream("Zk8/q@7\"x\\w!\n", "[redacted]!\n");
+}
+
+Test(mask, quoting_gives_one_mask)
+{
+    add("k3'Zq$7!x&Lä9<w");
+    static const char *const quoted[] = {
+        "k3'\\''Zq$7!x&Lä9<w",         "k3'\"'\"'Zq$7!x&Lä9<w",      "k3'Zq\\$7!x&Lä9<w",
+        "k3\\'Zq\\$7\\!x\\&Lä9\\<w",   "k3\\'Zq$7!x&L\\303\\2449<w", "k3\\'Zq$7!x&L\\xc3\\xa49<w",
+        "k3'Zq$7!x&L\\xE49<w",         "k3''Zq$7!x&Lä9<w",           "k3'Zq$7!x&amp;L&#228;9&lt;w",
+        "k3&#x27;Zq$7!x&amp;Lä9&lt;w",
+    };
+    for (size_t i = 0; i < COUNT_OF(quoted); i++)
+        expect_stream(quoted[i], MASK_TEXT);
+}
+
+Test(mask, ordinary_text_in_a_secret_passes_elsewhere)
+{
+    add("postgres://admin:x7Kq92LmZp04@database.example.com:5432/production?sslmode=require");
+    add("{\"type\": \"service_account\", \"key\": \"-----BEGIN PRIVATE KEY-----\\nMIIEvQ9xZ2\", "
+        "\"token_uri\": \"https://oauth2.googleapis.com/token\", \"port\": 8080}");
+    const char *text = "postgres://admin:x database.example.com:5432/production?sslmode=require "
+                       "\"type\": \"service_account\" -----BEGIN PRIVATE KEY----- \"port\": 8080 "
+                       "https://oauth2.googleapis.com/token postgres://";
+    expect_stream(text, text);
+    buf_resize(&out, 0);
+    mask_secrets(secrets, BYTES("<x7Kq92LmZp04> <Kq92LmZp> <MIIEvQ9xZ2>"), &out);
+    cr_expect_str_eq(out.data, "<[redacted]> <[redacted]> <[redacted]>");
+}
+
+Test(mask, a_token_that_shares_its_start_with_a_known_one)
+{
+    const char *known = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbGljZSJ9.k3Zq7xL9w2Mv8RtY5nB1";
+    add(known);
+    expect_stream(known, MASK_TEXT);
+    expect_stream("eyJhbGciOiJIUzI1NiJ9.eyJpc3MiOiJib2IifQ.P0o9I8u7Y6t5R4e3W2q1\n", MASK_TEXT "\n");
+}
+
+Test(mask, part_of_a_named_passphrase)
+{
+    add("correct-horse-battery-staple");
+    expect_stream("<correct-horse-battery-st> a battery", "<c[redacted]> a battery");
+}
+
+Test(mask, a_prompt_that_ends_like_the_inside_of_a_secret_appears)
+{
+    add("Q7Kq9ameLmZp04Tt");
+    cr_expect_str_eq(say("Name"), "Name");
+    cr_expect_str_eq(say("LmZp04 "), "Name[redacted] ");
 }
 
 Test(mask, only_what_could_begin_a_secret_is_held)
@@ -174,8 +222,8 @@ Test(mask, a_thousand_secrets)
     for (int i = 0; i < 1000; i++) {
         AUTO_FREE char *secret = text_format("key-%d-%x.", i, i * 2654435761u);
         add(secret);
-        buf_format(&text, "%s key-%d-?\n", secret, i);
-        buf_format(&expected, "[redacted] key-%d-?\n", i);
+        buf_format(&text, "%s key-?\n", secret);
+        buf_format(&expected, "[redacted] key-?\n");
     }
     say(text.data);
     cr_expect(same_bytes(&out, &expected));
@@ -224,6 +272,12 @@ Test(mask, endless_matches_take_no_memory)
     cr_expect_eq(out.length, strlen("[redacted] aHVudGVy") + blanks.length);
 }
 
+static void restart_holding_pieces(void)
+{
+    restart_stream();
+    mask_stream_hold_pieces(stream);
+}
+
 static void feed(void *context, const char *bytes, size_t length)
 {
     mask_stream_feed(stream, bytes, length, context);
@@ -236,6 +290,7 @@ static void split_changes_nothing(void)
     const char *alphabet = alphabets[random_below(COUNT_OF(alphabets))];
     AUTO_BUF text = {0};
     set_up();
+    restart_holding_pieces();
     for (size_t left = 1 + random_below(4); left > 0; left--) {
         AUTO_BUF secret = {0};
         random_text(&secret, alphabet, 4 + random_below(16));
@@ -248,7 +303,7 @@ static void split_changes_nothing(void)
     AUTO_BUF expected = {0};
     feed(&expected, text.data, text.length);
     mask_stream_finish(stream, &expected);
-    restart_stream();
+    restart_holding_pieces();
     random_split(&text, feed, &out);
     mask_stream_finish(stream, &out);
     property_assert(same_bytes(&out, &expected));
@@ -271,6 +326,7 @@ static void sieve_changes_nothing(void)
     size_t shortest = 4 + random_below(20);
     AUTO_BUF text = {0};
     set_up();
+    restart_holding_pieces();
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         random_text(&known[i], alphabet, shortest + random_below(12));
         secrets_add(secrets, known[i].data, known[i].length, NULL);
@@ -290,7 +346,7 @@ static void sieve_changes_nothing(void)
     for (size_t i = 0; i < text.length; i++)
         feed(&expected, text.data + i, 1);
     mask_stream_finish(stream, &expected);
-    restart_stream();
+    restart_holding_pieces();
     size_t split = random_below(text.length + 1);
     feed(&out, buf_text(&text), split);
     feed(&out, buf_text(&text) + split, text.length - split);
@@ -303,6 +359,36 @@ static void sieve_changes_nothing(void)
 Test(mask, leaping_over_cleared_text_misses_nothing)
 {
     property_check(3000, sieve_changes_nothing);
+}
+
+static void no_window_gets_through(void)
+{
+    static const char *const alphabets[] = {ASCII_ALPHANUMERIC, ASCII_ALPHANUMERIC "+/",
+                                            "0123456789abcdef", ASCII_ALPHANUMERIC "'$!&<-_"};
+    AUTO_BUF secret = {0};
+    AUTO_BUF text = {0};
+    set_up();
+    random_text(&secret, alphabets[random_below(COUNT_OF(alphabets))], 20 + random_below(40));
+    /* A first or last field can look like a word by chance, and is then taken for one. */
+    memcpy(secret.data, "7a3", 3);
+    buf_add_text(&secret, "4e1b");
+    secrets_add_guess(secrets, secret.data, secret.length);
+    size_t start = random_below(secret.length - 8);
+    random_text(&text, ". \n", random_below(2000));
+    buf_add(&text, secret.data + start, 8 + random_below(secret.length - start - 7));
+    random_text(&text, ". \n", random_below(2000));
+    if (random_below(2))
+        mask_secrets(secrets, text.data, text.length, &out);
+    else
+        random_split(&text, feed, &out);
+    mask_stream_finish(stream, &out);
+    for (size_t at = 0; at + 8 <= secret.length; at++)
+        property_assert(!memmem(buf_text(&out), out.length, secret.data + at, 8));
+}
+
+Test(mask, any_piece_of_a_random_secret_is_masked)
+{
+    property_check(5000, no_window_gets_through);
 }
 
 static void encoded_secret_is_masked(void)
