@@ -3,14 +3,10 @@
 #include "helper/base/memory.h"
 #include "helper/mask/prefilter.h"
 
-#if defined(__x86_64__)
-#include <immintrin.h>
-#endif
-
-#define MULTIPLIER 0x9E3779B1u
+#define FILTER_BITS 18
 
 /* Every window covers a gram that begins at a multiple of 4, so only those are looked up. */
-#define ROUND_BYTES 64
+#define ROUND_GRAMS 64
 
 static uint64_t *slot_of(const struct number_set *set, uint64_t number)
 {
@@ -77,88 +73,38 @@ bool windows_has_gram(const struct windows *windows, uint32_t gram)
     return set_has(&windows->grams, gram_key(gram));
 }
 
-static uint32_t bits_of(uint32_t hash)
+static uint32_t hash_of(uint32_t gram)
 {
-    return 1u << (hash >> 4 & 31) | 1u << (hash >> 9 & 31);
+    return gram * 0x9E3779B1u >> (32 - FILTER_BITS);
 }
 
 static void build_filter(struct windows *windows)
 {
-    unsigned bits = 10;
-    while (bits < 18 && (size_t)1 << bits < windows->grams.count * 2)
-        bits++;
-    windows->shift = 32 - bits;
-    windows->filter = memory_new(sizeof *windows->filter << bits);
-    for (size_t i = 0; i < windows->grams.size; i++) {
-        uint32_t hash = (uint32_t)windows->grams.slots[i] * MULTIPLIER;
+    windows->filter = memory_new((size_t)1 << FILTER_BITS);
+    for (size_t i = 0; i < windows->grams.size; i++)
         if (windows->grams.slots[i])
-            windows->filter[hash >> windows->shift] |= bits_of(hash);
-    }
+            windows->filter[hash_of((uint32_t)windows->grams.slots[i])] = 1;
 }
 
-/* Moves `at` on to the first round in which grams pass the filter, and gives a bit for each. */
-typedef unsigned round_finder(const struct windows *windows, const char *text, size_t *at,
-                              size_t length);
-
-static unsigned find_portably(const struct windows *windows, const char *text, size_t *at,
-                              size_t length)
+static uint32_t gram_at(const char *bytes)
 {
-    for (size_t round = *at; round < length; round += ROUND_BYTES) {
-        unsigned passed = 0;
+    uint32_t gram;
+    memcpy(&gram, bytes, sizeof gram);
+    return le32toh(gram);
+}
+
+/* A bit for each of `count` grams that passes the filter. It has no branch to mispredict. */
+static uint64_t filter_round(const uint8_t *filter, const char *text, size_t count)
+{
+    uint64_t passed = 0;
 #pragma GCC unroll 16
-        for (size_t i = 0; i < ROUND_BYTES / GRAM_BYTES; i++) {
-            uint32_t gram;
-            memcpy(&gram, text + round + i * GRAM_BYTES, sizeof gram);
-            uint32_t hash = le32toh(gram) * MULTIPLIER;
-            passed |= (unsigned)!(bits_of(hash) & ~windows->filter[hash >> windows->shift]) << i;
-        }
-        if (passed) {
-            *at = round;
-            return passed;
-        }
-    }
-    return 0;
+    while (count-- > 0)
+        passed = passed * 2 + filter[hash_of(gram_at(text + count * GRAM_BYTES))];
+    return passed;
 }
 
-#if defined(__x86_64__)
-__attribute__((target("avx2"))) static unsigned
-find_avx2(const struct windows *windows, const char *text, size_t *at, size_t length)
-{
-    const __m256i low = _mm256_set1_epi32(31);
-    const __m256i shift = _mm256_set1_epi32((int)windows->shift);
-    for (size_t round = *at; round < length; round += ROUND_BYTES) {
-        unsigned passed = 0;
-#pragma GCC unroll 2
-        for (int half = 0; half < 2; half++) {
-            __m256i grams = _mm256_loadu_si256((const __m256i *)(text + round) + half);
-            __m256i hash = _mm256_mullo_epi32(grams, _mm256_set1_epi32((int)MULTIPLIER));
-            __m256i words = _mm256_i32gather_epi32((const int *)windows->filter,
-                                                   _mm256_srlv_epi32(hash, shift), 4);
-            __m256i both = _mm256_and_si256(
-                _mm256_srlv_epi32(words, _mm256_and_si256(_mm256_srli_epi32(hash, 4), low)),
-                _mm256_srlv_epi32(words, _mm256_and_si256(_mm256_srli_epi32(hash, 9), low)));
-            passed |= (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_slli_epi32(both, 31)))
-                      << 8 * half;
-        }
-        if (passed) {
-            *at = round;
-            return passed;
-        }
-    }
-    return 0;
-}
-#endif
-
-static round_finder *fastest_finder(void)
-{
-#if defined(__x86_64__)
-    if (strcmp(squeeze_ways()->name, "avx2") == 0)
-        return find_avx2;
-#endif
-    return find_portably;
-}
-
-/* Whether a window begins at the offset, or so little before it that no other gram stands for it. */
+/* Whether a window begins at the offset, or so little before it that no other gram stands for it.
+ */
 static bool is_in_window(const struct windows *windows, const char *text, size_t at, size_t length)
 {
     for (size_t back = 0; back < GRAM_BYTES && back <= at; back++)
@@ -174,12 +120,14 @@ void windows_search(struct windows *windows, const char *text, size_t length,
         return;
     if (!windows->filter)
         build_filter(windows);
-    round_finder *find = fastest_finder();
-    unsigned passed;
-    for (size_t round = 0; (passed = find(windows, text, &round, length)); round += ROUND_BYTES) {
+    size_t total = length / GRAM_BYTES;
+    for (size_t first = 0; first < total; first += ROUND_GRAMS) {
+        uint64_t passed = filter_round(windows->filter, text + first * GRAM_BYTES,
+                                       total - first < ROUND_GRAMS ? total - first : ROUND_GRAMS);
         for (; passed; passed &= passed - 1) {
-            size_t at = round + (size_t)__builtin_ctz(passed) * GRAM_BYTES;
-            if (is_in_window(windows, text, at, length))
+            size_t at = (first + (size_t)__builtin_ctzll(passed)) * GRAM_BYTES;
+            if (windows_has_gram(windows, gram_at(text + at)) &&
+                is_in_window(windows, text, at, length))
                 found(context, at);
         }
     }

@@ -20,8 +20,7 @@ struct number_set {
 struct windows {
     struct number_set whole;
     struct number_set grams;
-    uint32_t *filter; /* a Bloom filter of the grams; NULL until a search needs it */
-    unsigned shift;   /* from a hash to an index in the filter */
+    uint8_t *filter; /* by a gram's hash: whether any window has it; NULL until a search */
 };
 
 void windows_free(struct windows *windows);
@@ -29,8 +28,7 @@ void windows_add(struct windows *windows, const char *bytes);
 bool windows_has(const struct windows *windows, uint64_t window);
 bool windows_has_gram(const struct windows *windows, uint32_t gram);
 
-/* Calls `found` with an offset inside each window of the text, in rising order. 64 bytes past the
- * text must be readable. */
+/* Calls `found` with an offset inside each window of the text, in rising order. */
 void windows_search(struct windows *windows, const char *text, size_t length,
                     void (*found)(void *context, size_t offset), void *context);
 
