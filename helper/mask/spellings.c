@@ -28,12 +28,24 @@ static const struct quoting {
     {"&<>\"'", {"&amp;", "&lt;", "&gt;", "&quot;", "&#39;"}},
 };
 
-/* What becomes of the characters from U+0080 to U+00FF. */
+/* What becomes of the characters outside ASCII. */
 enum accents {
     ACCENTS_KEPT,
     ACCENTS_LATIN1, /* which is what the \xe4 of YAML and Python is read as */
     ACCENTS_NUMBERED,
 };
+
+/* Adds the first character as an XML reference, and returns how many bytes it had. */
+static size_t add_numbered(struct buf *text, const char *bytes, size_t length)
+{
+    size_t width = (uint8_t)bytes[0] >= 0xF0 ? 4 : (uint8_t)bytes[0] >= 0xE0 ? 3 : 2;
+    unsigned code = (uint8_t)bytes[0] & 0x7Fu >> width;
+    size_t at = 1;
+    for (; at < width && at < length; at++)
+        code = code << 6 | ((uint8_t)bytes[at] & 0x3Fu);
+    buf_format(text, "&#%u;", code);
+    return at;
+}
 
 static void spell_plain(const struct spelling_sink *sink, const char *bytes, size_t length,
                         const struct quoting *quoting, enum accents accents)
@@ -43,13 +55,11 @@ static void spell_plain(const struct spelling_sink *sink, const char *bytes, siz
         const char *quoted = quoting && bytes[i] ? strchr(quoting->bytes, bytes[i]) : NULL;
         if (quoted) {
             buf_add_text(&text, quoting->written[quoted - quoting->bytes]);
-        } else if (accents != ACCENTS_KEPT && (bytes[i] & 0xFE) == 0xC2 && i + 1 < length) {
-            int code = (bytes[i] & 3) << 6 | (bytes[i + 1] & 0x3F);
+        } else if (accents == ACCENTS_LATIN1 && (bytes[i] & 0xFE) == 0xC2 && i + 1 < length) {
+            buf_add_byte(&text, (char)((bytes[i] & 3) << 6 | (bytes[i + 1] & 0x3F)));
             i++;
-            if (accents == ACCENTS_LATIN1)
-                buf_add_byte(&text, (char)code);
-            else
-                buf_format(&text, "&#%d;", code);
+        } else if (accents == ACCENTS_NUMBERED && (uint8_t)bytes[i] >= 0xC0) {
+            i += add_numbered(&text, bytes + i, length - i) - 1;
         } else if (!is_line_end(bytes[i])) {
             buf_add_byte(&text, bytes[i]);
         } else if (!is_line_end(bytes[i - 1])) {
@@ -107,7 +117,9 @@ static bool has_any(const char *bytes, size_t length, const char *set)
 
 static void spell(const struct spelling_sink *sink, const char *bytes, size_t length)
 {
-    bool has_accents = has_any(bytes, length, "\xC2\xC3");
+    bool has_accents = false;
+    for (size_t i = 0; i < length; i++)
+        has_accents |= (uint8_t)bytes[i] >= 0xC0;
     spell_plain(sink, bytes, length, NULL, ACCENTS_KEPT);
     if (has_accents)
         spell_plain(sink, bytes, length, NULL, ACCENTS_LATIN1);

@@ -138,6 +138,8 @@ Test(mask, quoting_gives_one_mask)
     };
     for (size_t i = 0; i < COUNT_OF(quoted); i++)
         expect_stream(quoted[i], MASK_TEXT);
+    add("5BtDs€P;4KQ");
+    expect_stream("5BtDs&#8364;P;4KQ", MASK_TEXT);
 }
 
 Test(mask, ordinary_text_in_a_secret_passes_elsewhere)
