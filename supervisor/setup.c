@@ -121,7 +121,7 @@ static int write_header(struct run *run, struct error *error)
     AUTO_RECORD header = {0};
     if (journal_begin_header(&header, &run->journal, argv, error) < 0)
         return -EIO;
-    record_add_text(&header, "receipt", receipt);
+    record_add(&header, "receipt", receipt);
     record_add(&header, "helper", options_have_handshake(options) ? "1" : NULL);
     record_add(&header, "require_proof", options->require_proof ? "1" : NULL);
     record_add(&header, "batch", options->trial ? options->trial->batch : NULL);

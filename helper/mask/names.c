@@ -226,6 +226,17 @@ bool value_looks_random(const char *value)
     return false;
 }
 
+/* The defaults of test services hide nothing, and are words in ordinary output. */
+static bool is_stock_password(const char *value)
+{
+    static const char *const words[] = {"password", "postgres",   "postgresql", "changeme",
+                                        "rabbitmq", "minioadmin", "keycloak",   "localstack"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasecmp(value, words[i]) == 0)
+            return true;
+    return false;
+}
+
 /* In postgres://postgres:postgres@host the password is a word that must stay readable. */
 static void guess_from_url(struct texts *found, const char *value)
 {
@@ -248,7 +259,7 @@ void guess_from_value(struct texts *found, const char *value)
     for (size_t i = 0; i < COUNT_OF(schemes); i++)
         if (strncasecmp(value, schemes[i], strlen(schemes[i])) == 0)
             value += strlen(schemes[i]);
-    if (strlen(value) < SHORTEST_GUESS || value_is_plain(value))
+    if (strlen(value) < SHORTEST_GUESS || value_is_plain(value) || is_stock_password(value))
         return;
     texts_add(found, value);
     guess_from_url(found, value);
