@@ -99,10 +99,21 @@ static bool is_known(const struct secrets *secrets, const char *bytes, size_t le
     return false;
 }
 
+/* Everyone knows these, and they are words of ordinary output. */
+static bool is_stock_password(const char *bytes, size_t length)
+{
+    static const char *const words[] = {"password", "postgres", "postgresql", "rabbitmq",
+                                        "changeme", "database", "localhost",  "minioadmin"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strlen(words[i]) == length && memcmp(words[i], bytes, length) == 0)
+            return true;
+    return false;
+}
+
 void secrets_add_guess(struct secrets *secrets, const char *value, size_t length)
 {
     if (length >= WINDOW_BYTES && secrets->guessed_bytes + length <= MAX_GUESSED_BYTES &&
-        !is_known(secrets, value, length))
+        !is_stock_password(value, length) && !is_known(secrets, value, length))
         (void)add(secrets, value, length, true, NULL);
 }
 

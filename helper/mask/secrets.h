@@ -15,12 +15,14 @@ struct secrets;
 struct secrets *secrets_new(void);
 void secrets_free(struct secrets *secrets);
 
-/* Adds a secret with its encodings and the windows of its random part; for one of several lines, its longer lines too. An empty one
- * is skipped. Outside the limits it is refused, with a message that does not hold it. Line ends
- * at its edges are no part of it, and none count towards the minimum. */
+/* Adds a secret with its encodings and the windows of its random part; for one of several lines,
+ * its longer lines too. An empty one is skipped. Outside the limits it is refused, with a message
+ * that does not hold it. Line ends at its edges are no part of it, and none count towards the
+ * minimum. */
 int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struct error *error);
 
-/* Adds a secret that nobody named. One that is too short, or past a bound, is skipped. */
+/* Adds a secret that nobody named. One that is too short, a stock password or past a bound is
+ * skipped. */
 void secrets_add_guess(struct secrets *secrets, const char *value, size_t length);
 
 /* Adds the value of one of this process's variables, if that can be a secret. */
