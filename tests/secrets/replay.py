@@ -6,6 +6,7 @@ import random
 import stat
 import sys
 import termios
+import time
 
 
 def unread(descriptor):
@@ -21,4 +22,4 @@ for descriptor in (1, 2):
     while at < len(data):
         at += os.write(descriptor, data[at : at + rng.randint(1, rng.choice((4, 40, 400)))])
         while unread(descriptor):
-            os.sched_yield()
+            time.sleep(0.0001)
