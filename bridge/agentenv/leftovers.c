@@ -4,7 +4,7 @@
 #include "bridge/agentenv/profile.h"
 #include "bridge/docker/discover.h"
 #include "bridge/docker/images.h"
-#include "bridge/relay/label.h"
+#include "bridge/docker/relay/label.h"
 #include "helper/base/quote.h"
 
 #define PATIENCE (10 * SECOND)

@@ -9,7 +9,7 @@
 #include "bridge/docker/peers.h"
 #include "helper/base/fd.h"
 #include "helper/base/memory.h"
-#include "helper/descent.h"
+#include "helper/process/descendants.h"
 
 /* The kernel has no event for a connection, and one that makes a volume can be over in 10 ms. */
 #define SAMPLE_INTERVAL (5 * MILLISECOND)

@@ -2,7 +2,7 @@
  * who made a thing, so this is evidence, and never enough to remove anything. */
 #pragma once
 
-#include "helper/process.h"
+#include "helper/process/process.h"
 
 struct docker_client;
 

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "helper/base/environment.h"
 #include "helper/base/file.h"
-#include "helper/environment.h"
-#include "helper/step.h"
+#include "helper/tree/bounded_command.h"
 
 #define LIST_TIMEOUT (30 * SECOND)
 #define LIST_LIMIT (16 << 20)

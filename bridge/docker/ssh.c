@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "bridge/docker/ssh_address.h"
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/quote.h"
-#include "helper/environment.h"
-#include "helper/tether.h"
+#include "helper/tree/coprocess.h"
 
 #define COMPLAINT_LIMIT 65536
 

@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <string.h>
 
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/quote.h"
-#include "helper/environment.h"
 
 int64_t sandbox_first_mark(const char *run)
 {

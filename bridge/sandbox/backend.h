@@ -9,7 +9,7 @@
 #include "helper/base/error.h"
 #include "helper/base/texts.h"
 #include "helper/mask/secrets.h"
-#include "helper/tether.h"
+#include "helper/tree/coprocess.h"
 
 /* What the user asked for. What is NULL, 0 or empty was not given. */
 struct sandbox_settings {
@@ -50,8 +50,8 @@ struct sandbox {
     const char *run;
     struct secrets *secrets; /* to mask in what others say, before it is cut; may be NULL */
 
-    /* NAME=VALUE (see helper/environment.h): all that cancel, destroy and look need, in any later
-     * process. It goes into the journal, so it holds no secret. */
+    /* NAME=VALUE (see helper/base/environment.h): all that cancel, destroy and look need, in any
+     * later process. It goes into the journal, so it holds no secret. */
     struct texts handle;
 
     /* The rest is only there in the process that creates it, and in that one's forks. */

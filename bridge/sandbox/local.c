@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "helper/environment.h"
-#include "helper/erase.h"
-#include "helper/spawn.h"
+#include "helper/base/environment.h"
+#include "helper/base/remove_tree.h"
+#include "helper/tree/spawn.h"
 
 int local_files_create(struct sandbox *sandbox, struct error *error)
 {

@@ -10,8 +10,8 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/random.h"
+#include "helper/base/safe_path.h"
 #include "helper/base/texts.h"
-#include "helper/base/walk.h"
 
 int file_read_fd(int fd, size_t limit, struct buf *out)
 {

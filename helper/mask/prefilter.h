@@ -3,7 +3,7 @@
  * start of an escape. */
 #pragma once
 
-#include "helper/mask/squeeze.h"
+#include "helper/mask/strip_newlines.h"
 
 #define GRAM_BYTES 4
 

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "helper/mask/heuristics.h"
 #include "helper/mask/scanner.h"
-#include "helper/mask/shapes.h"
 #include "helper/mask/sketch.h"
 
 _Static_assert(SECRET_MIN_BYTES >= GRAM_BYTES, "the prefilter needs a gram of every secret");

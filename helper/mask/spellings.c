@@ -3,7 +3,7 @@
 #include "helper/base/buf.h"
 #include "helper/base/utf8.h"
 #include "helper/mask/randomness.h"
-#include "helper/mask/squeeze.h"
+#include "helper/mask/strip_newlines.h"
 #include "helper/mask/windows.h"
 
 /* With fewer, a window is mostly ordinary text, and would be met elsewhere. */

@@ -5,8 +5,8 @@
 
 #include "helper/base/buf.h"
 #include "helper/base/utf8.h"
+#include "helper/mask/heuristics.h"
 #include "helper/mask/names.h"
-#include "helper/mask/shapes.h"
 
 #define NAME_BYTES ASCII_ALPHANUMERIC "_-."
 #define SEPARATORS " \t\r\n;&|()<>"

@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "helper/delegation.h"
-#include "helper/signals.h"
-#include "supervisor/batch/crew.h"
+#include "helper/cgroup/delegation.h"
+#include "helper/process/signals.h"
+#include "helper/stream/say.h"
 #include "supervisor/batch/leftovers.h"
 #include "supervisor/batch/machine.h"
-#include "supervisor/say.h"
-#include "supervisor/setup.h"
+#include "supervisor/batch/pool.h"
+#include "supervisor/run/setup.h"
 
 #define EXIT_NOT_PASSED 1
 

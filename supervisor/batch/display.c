@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "helper/base/quote.h"
-#include "supervisor/say.h"
+#include "helper/stream/say.h"
 
 #define DRAW_INTERVAL (200 * MILLISECOND)
 #define MOST_BEHIND 65536

@@ -2,7 +2,7 @@
  * It never blocks. */
 #pragma once
 
-#include "helper/outlet.h"
+#include "helper/stream/outlet.h"
 #include "supervisor/batch/line.h"
 
 struct display {

@@ -10,10 +10,10 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/random.h"
-#include "helper/base/walk.h"
+#include "helper/base/safe_path.h"
 #include "supervisor/batch/machine.h"
-#include "supervisor/trial.h"
-#include "teardown/masking.h"
+#include "supervisor/batch/trial.h"
+#include "teardown/release/masking.h"
 
 static char *make_up_name(void)
 {

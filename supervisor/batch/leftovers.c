@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "supervisor/say.h"
-#include "teardown/journal.h"
-#include "teardown/summary.h"
-#include "teardown/sweep.h"
+#include "helper/stream/say.h"
+#include "teardown/journal/journal.h"
+#include "teardown/release/sweep.h"
+#include "teardown/resource/summary.h"
 
 /* 1 or 0; or a negative errno if the entry cannot say. */
 static int is_of_batch(const char *state, const char *run, const char *batch, struct error *error)

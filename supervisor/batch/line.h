@@ -4,7 +4,7 @@
 #include "supervisor/batch/schedule.h"
 
 struct finished {
-    const struct json *report; /* see supervisor/trial.c */
+    const struct json *report; /* see supervisor/batch/trial.c */
     const struct order *order;
     size_t slot;
     int64_t started; /* seconds since 1970 */

@@ -7,10 +7,10 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/units.h"
+#include "helper/stream/say.h"
 #include "supervisor/batch/spec.h"
-#include "supervisor/say.h"
-#include "supervisor/setup.h"
-#include "teardown/masking.h"
+#include "supervisor/run/setup.h"
+#include "teardown/release/masking.h"
 
 #define MOST_ERRORS_SHOWN 20
 #define REMEMBERED 64

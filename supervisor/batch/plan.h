@@ -4,7 +4,7 @@
 #include "supervisor/batch/index.h"
 #include "supervisor/batch/input.h"
 #include "supervisor/batch/results.h"
-#include "supervisor/options.h"
+#include "supervisor/options/options.h"
 
 #define PLAN_MAX_RESULTS 100000000
 #define PLAN_MAX_JOBS 1000

@@ -9,16 +9,16 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "helper/signals.h"
+#include "helper/process/signals.h"
+#include "helper/stream/say.h"
 #include "supervisor/batch/leftovers.h"
 #include "supervisor/batch/schedule.h"
 #include "supervisor/batch/spec.h"
-#include "supervisor/run.h"
-#include "supervisor/say.h"
-#include "supervisor/trial.h"
-#include "teardown/masking.h"
-#include "teardown/summary.h"
-#include "teardown/sweep.h"
+#include "supervisor/batch/trial.h"
+#include "supervisor/run/run.h"
+#include "teardown/release/masking.h"
+#include "teardown/release/sweep.h"
+#include "teardown/resource/summary.h"
 
 struct slot {
     const struct slot_setup *setup;

@@ -20,6 +20,7 @@ struct slot_setup {
     const cpu_set_t *cpus; /* or NULL */
 };
 
-/* Returns the batch's end of a channel (see supervisor/channel.h). Each struct order that goes down
- * it gets one report or error, unless the channel closes first. Closing it ends the slot. */
+/* Returns the batch's end of a channel (see supervisor/protocol/channel.h). Each struct order that
+ * goes down it gets one report or error, unless the channel closes first. Closing it ends the slot.
+ */
 int slot_start(const struct slot_setup *setup, struct error *error);

@@ -5,7 +5,7 @@
 
 #include "helper/base/quote.h"
 #include "supervisor/cli/parse.h"
-#include "supervisor/metering.h"
+#include "supervisor/run/metering.h"
 
 /* Linux executes nothing with a longer argument. */
 #define LONGEST_WORD 131071

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "supervisor/batch/input.h"
-#include "supervisor/options.h"
+#include "supervisor/options/options.h"
 
 #define SPEC_MAX_ID 1024
 

@@ -6,11 +6,11 @@
 #include "bridge/agentenv/leftovers.h"
 #include "bridge/agentenv/profile.h"
 #include "bridge/agentenv/runner.h"
-#include "helper/environment.h"
-#include "helper/step.h"
+#include "helper/base/environment.h"
+#include "helper/tree/bounded_command.h"
 #include "supervisor/cli/checks.h"
 #include "teardown/kinds/agentenv.h"
-#include "teardown/kinds/docker_ledger.h"
+#include "teardown/kinds/docker/ledger.h"
 
 #define PATIENCE (120 * SECOND)
 #define OUTPUT_LIMIT 4096

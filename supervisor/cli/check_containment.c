@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "helper/cgroup.h"
-#include "helper/meter.h"
-#include "helper/namespace.h"
-#include "helper/privileges.h"
-#include "helper/spawn.h"
-#include "helper/tree.h"
-#include "supervisor/contain.h"
+#include "helper/cgroup/cgroup.h"
+#include "helper/cgroup/meter.h"
+#include "helper/process/namespace.h"
+#include "helper/process/privileges.h"
+#include "helper/tree/spawn.h"
+#include "helper/tree/tree.h"
+#include "supervisor/run/contain.h"
 
 static const char *holding_of(int capability)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "helper/base/json_writer.h"
-#include "supervisor/options.h"
+#include "supervisor/options/options.h"
 
 enum check_status {
     CHECK_OK,

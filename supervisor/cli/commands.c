@@ -2,7 +2,7 @@
 
 #include "supervisor/batch/batch.h"
 #include "supervisor/report/report.h"
-#include "supervisor/run.h"
+#include "supervisor/run/run.h"
 
 const struct command_entry command_table[] = {
     {"run", COMMAND_RUN, "-- COMMAND...", 0, SIZE_MAX,

@@ -1,7 +1,7 @@
 /* The commands of the `custody` program. Each returns an exit status. */
 #pragma once
 
-#include "supervisor/options.h"
+#include "supervisor/options/options.h"
 
 struct command_entry {
     const char *name;

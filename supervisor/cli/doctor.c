@@ -8,16 +8,16 @@
 #include "bridge/sandbox/backends.h"
 #include "bridge/sandbox/modal/modal.h"
 #include "helper/base/fd.h"
+#include "helper/stream/say.h"
 #include "supervisor/cli/checks.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
-#include "supervisor/lifecycle.h"
+#include "supervisor/run/lifecycle.h"
 #include "supervisor/sandbox/hermes.h"
 #include "supervisor/sandbox/settings.h"
-#include "supervisor/say.h"
-#include "teardown/masking.h"
-#include "teardown/summary.h"
-#include "teardown/sweep.h"
+#include "teardown/release/masking.h"
+#include "teardown/release/sweep.h"
+#include "teardown/resource/summary.h"
 
 static void check_docker(struct checks *checks)
 {

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "supervisor/say.h"
-#include "teardown/masking.h"
+#include "helper/stream/say.h"
+#include "teardown/release/masking.h"
 
 static int resolve(const struct texts *all, const char *name, struct texts *runs,
                    struct error *error)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "helper/base/json_writer.h"
-#include "teardown/journal.h"
+#include "teardown/journal/journal.h"
 
 /* Start from {0}. */
 struct entries {

@@ -5,15 +5,15 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/program.h"
-#include "helper/delegation.h"
+#include "helper/cgroup/delegation.h"
+#include "helper/stream/say.h"
 #include "supervisor/cli/help.h"
 #include "supervisor/cli/parse.h"
-#include "supervisor/lifecycle.h"
-#include "supervisor/metering.h"
-#include "supervisor/say.h"
+#include "supervisor/run/lifecycle.h"
+#include "supervisor/run/metering.h"
+#include "supervisor/run/setup.h"
 #include "supervisor/serve/worker.h"
-#include "supervisor/setup.h"
-#include "teardown/sweep_apart.h"
+#include "teardown/release/sweep_apart.h"
 
 /* The other of front and keeper, or else a sweep, finishes what this process was doing. */
 static void die_of_exhaustion(void)

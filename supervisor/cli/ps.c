@@ -5,11 +5,11 @@
 #include <time.h>
 
 #include "helper/base/quote.h"
+#include "helper/stream/say.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
-#include "supervisor/lifecycle.h"
-#include "supervisor/say.h"
-#include "teardown/masking.h"
+#include "supervisor/run/lifecycle.h"
+#include "teardown/release/masking.h"
 
 #define ROW "%-16s  %-10s  %-7s  %-20s  %s"
 

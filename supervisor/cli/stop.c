@@ -3,16 +3,16 @@
 #include <errno.h>
 #include <string.h>
 
-#include "helper/process.h"
+#include "helper/process/process.h"
+#include "helper/stream/say.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
-#include "supervisor/lifecycle.h"
-#include "supervisor/link.h"
-#include "supervisor/say.h"
-#include "teardown/kinds/inner.h"
-#include "teardown/masking.h"
-#include "teardown/place.h"
-#include "teardown/sweep.h"
+#include "supervisor/run/keeper_socket.h"
+#include "supervisor/run/lifecycle.h"
+#include "teardown/journal/origin.h"
+#include "teardown/release/inner.h"
+#include "teardown/release/masking.h"
+#include "teardown/release/sweep.h"
 
 #define LOOK_INTERVAL (10 * MILLISECOND)
 #define SWEEP_PATIENCE (60 * SECOND)

@@ -4,14 +4,14 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "helper/process.h"
+#include "helper/process/process.h"
+#include "helper/stream/say.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
-#include "supervisor/lifecycle.h"
-#include "supervisor/say.h"
-#include "teardown/masking.h"
-#include "teardown/summary.h"
-#include "teardown/sweep.h"
+#include "supervisor/run/lifecycle.h"
+#include "teardown/release/masking.h"
+#include "teardown/release/sweep.h"
+#include "teardown/resource/summary.h"
 
 #define OTHER_SWEEP_PATIENCE (120 * SECOND)
 

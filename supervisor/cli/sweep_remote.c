@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "bridge/sandbox/backends.h"
+#include "helper/stream/say.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
-#include "supervisor/lifecycle.h"
-#include "supervisor/say.h"
-#include "teardown/masking.h"
-#include "teardown/thing.h"
+#include "supervisor/run/lifecycle.h"
+#include "teardown/release/masking.h"
+#include "teardown/resource/resource.h"
 
 static int record_nowhere(struct sandbox *sandbox, struct error *error)
 {

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "helper/base/file.h"
-#include "supervisor/lifecycle.h"
+#include "helper/stream/say.h"
 #include "supervisor/report/formats.h"
 #include "supervisor/report/notes.h"
-#include "supervisor/say.h"
-#include "teardown/masking.h"
+#include "supervisor/run/lifecycle.h"
+#include "teardown/release/masking.h"
 
 static int make(const struct options *options, struct report *report, struct error *error)
 {

@@ -1,6 +1,6 @@
 /* custody report */
 #pragma once
 
-#include "supervisor/options.h"
+#include "supervisor/options/options.h"
 
 int report_run(const struct options *options);

@@ -8,15 +8,15 @@
 
 #include "bridge/docker/discover.h"
 #include "bridge/sandbox/docker/docker.h"
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
-#include "helper/environment.h"
-#include "helper/signals.h"
+#include "helper/process/signals.h"
 #include "supervisor/sandbox/hold.h"
 #include "supervisor/sandbox/renewal.h"
 #include "supervisor/sandbox/session.h"
-#include "teardown/kept.h"
-#include "teardown/kinds/docker_relayed.h"
+#include "teardown/kinds/docker/relayed.h"
+#include "teardown/kinds/kept.h"
 #include "teardown/kinds/sandbox.h"
 
 static int record_own(struct sandbox *sandbox, struct error *error)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bridge/sandbox/backend.h"
-#include "supervisor/run.h"
+#include "supervisor/run/run.h"
 
 /* Below the run's folder: what the backend may use. */
 #define WORK_FOLDER "work"

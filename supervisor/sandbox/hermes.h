@@ -1,7 +1,7 @@
 /* `custody sandbox hermes`: the backend and its settings from Hermes' TERMINAL_* variables. */
 #pragma once
 
-#include "supervisor/options.h"
+#include "supervisor/options/options.h"
 
 #define HERMES "hermes"
 

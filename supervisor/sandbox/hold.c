@@ -5,11 +5,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
-#include "helper/environment.h"
-#include "helper/signals.h"
-#include "supervisor/sandbox/carry.h"
+#include "helper/process/signals.h"
 #include "supervisor/sandbox/session.h"
+#include "supervisor/sandbox/shell_state.h"
 #include "supervisor/sandbox/wire.h"
 
 /* For the commands still running at the end to be killed, and their callers told. */

@@ -10,7 +10,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
 #include "supervisor/sandbox/driver.h"
-#include "supervisor/sandbox/visit.h"
+#include "supervisor/sandbox/exec_client.h"
 #include "teardown/kinds/directory.h"
 
 int sandboxing_connect(struct run *run, struct texts *secrets, struct error *error)

@@ -3,9 +3,9 @@
  * those of any run. For other commands, nothing here does anything. */
 #pragma once
 
-#include "helper/spawn.h"
-#include "supervisor/run.h"
-#include "teardown/verdict.h"
+#include "helper/tree/spawn.h"
+#include "supervisor/run/run.h"
+#include "teardown/resource/verdict.h"
 
 /* In the front, before its streams are set up. For `exec`: reaches the held sandbox, and adds its
  * secrets to `secrets`. */

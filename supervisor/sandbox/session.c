@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "helper/signals.h"
+#include "helper/process/signals.h"
 #include "teardown/kinds/sandbox.h"
 
 /* In a session of its own, it can use a terminal without being in its foreground. */

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "bridge/sandbox/backends.h"
+#include "supervisor/run/setup.h"
 #include "supervisor/sandbox/hermes.h"
-#include "supervisor/setup.h"
 
 #define LONGEST_TTL (SECOND * 3600 * 8760)
 

@@ -1,7 +1,7 @@
 /* Checking the options of `custody sandbox` and `custody exec`. */
 #pragma once
 
-#include "supervisor/options.h"
+#include "supervisor/options/options.h"
 
 /* Takes the backend or the run off the front of the operands, and refuses an option that the
  * backend cannot honour. */

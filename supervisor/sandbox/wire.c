@@ -4,7 +4,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
-#include "teardown/record.h"
+#include "teardown/journal/record.h"
 
 #define LONGEST_LINE ((size_t)64 << 20)
 #define REQUEST_PATIENCE (30 * SECOND)

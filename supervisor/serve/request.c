@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <string.h>
 
-#include "helper/environment.h"
+#include "helper/base/environment.h"
 #include "helper/mask/names.h"
 #include "supervisor/cli/parse.h"
-#include "teardown/masking.h"
+#include "teardown/release/masking.h"
 
 #define LONGEST_ID 128
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "helper/base/json.h"
-#include "supervisor/options.h"
+#include "supervisor/options/options.h"
 
 #define REQUEST_MAX_BYTES ((size_t)4 << 20)
 

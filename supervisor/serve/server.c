@@ -6,14 +6,14 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "helper/signals.h"
+#include "helper/process/signals.h"
+#include "helper/stream/say.h"
 #include "supervisor/cli/commands.h"
-#include "supervisor/lifecycle.h"
-#include "supervisor/link.h"
-#include "supervisor/owner.h"
-#include "supervisor/say.h"
+#include "supervisor/run/keeper_socket.h"
+#include "supervisor/run/lifecycle.h"
+#include "supervisor/run/owner.h"
 #include "supervisor/serve/sessions.h"
-#include "teardown/masking.h"
+#include "teardown/release/masking.h"
 
 #define BACKLOG_LIMIT ((size_t)1 << 20)
 #define CLIENT_PATIENCE (5 * SECOND)

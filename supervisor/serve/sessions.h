@@ -3,9 +3,9 @@
 
 #include <sys/resource.h>
 
-#include "helper/outlet.h"
-#include "supervisor/channel.h"
-#include "supervisor/link.h"
+#include "helper/stream/outlet.h"
+#include "supervisor/protocol/channel.h"
+#include "supervisor/run/keeper_socket.h"
 #include "supervisor/serve/request.h"
 
 #define SESSIONS_MAX 16384

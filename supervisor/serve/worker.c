@@ -11,11 +11,11 @@
 #include "helper/base/file.h"
 #include "helper/base/program.h"
 #include "helper/base/units.h"
+#include "helper/stream/say.h"
 #include "supervisor/cli/parse.h"
-#include "supervisor/run.h"
-#include "supervisor/say.h"
-#include "teardown/summary.h"
-#include "teardown/sweep.h"
+#include "supervisor/run/run.h"
+#include "teardown/release/sweep.h"
+#include "teardown/resource/summary.h"
 
 /* A killed process lets go of the entry's lock a moment after it lets go of the channel. */
 #define LOCK_PATIENCE (2 * SECOND)

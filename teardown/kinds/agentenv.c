@@ -4,10 +4,10 @@
 #include "bridge/agentenv/profile.h"
 #include "bridge/docker/images.h"
 #include "helper/base/quote.h"
-#include "helper/erase.h"
+#include "helper/base/remove_tree.h"
 #include "teardown/kinds/directory.h"
-#include "teardown/kinds/docker.h"
-#include "teardown/kinds/docker_release.h"
+#include "teardown/kinds/docker/docker.h"
+#include "teardown/kinds/docker/release.h"
 
 #define IMAGE "image"
 #define DIRECTORY "directory"

@@ -2,8 +2,8 @@
  * their containers, networks, volumes, task images and staging folders. The folder goes last. */
 #pragma once
 
-#include "teardown/journal.h"
-#include "teardown/kind.h"
+#include "teardown/journal/journal.h"
+#include "teardown/resource/kind.h"
 
 extern const struct resource_kind agentenv_kind;
 

@@ -6,15 +6,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
-#include "helper/base/walk.h"
-#include "helper/environment.h"
-#include "helper/erase.h"
+#include "helper/base/remove_tree.h"
+#include "helper/base/safe_path.h"
 #include "helper/mask/names.h"
-#include "helper/step.h"
+#include "helper/tree/bounded_command.h"
+#include "teardown/journal/origin.h"
 #include "teardown/kinds/cleanup_environment.h"
 #include "teardown/kinds/directory.h"
-#include "teardown/place.h"
 
 #define OUTPUT_KEPT 16384
 

@@ -1,8 +1,8 @@
 /* The user's own clean-up step. It counts as done once it has exited 0. */
 #pragma once
 
-#include "teardown/journal.h"
-#include "teardown/kind.h"
+#include "teardown/journal/journal.h"
+#include "teardown/resource/kind.h"
 
 extern const struct resource_kind cleanup_kind;
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "bridge/docker/sha256.h"
+#include "helper/base/environment.h"
 #include "helper/base/memory.h"
 #include "helper/base/random.h"
-#include "helper/environment.h"
 #include "helper/mask/names.h"
 
 #define PLAIN_PREFIX "env."

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "helper/base/texts.h"
-#include "teardown/record.h"
+#include "teardown/journal/record.h"
 
 struct step_environment {
     bool is_recorded;       /* if not, `settings` are this process's own */

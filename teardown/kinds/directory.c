@@ -8,10 +8,10 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/quote.h"
+#include "helper/base/remove_tree.h"
+#include "helper/base/safe_path.h"
 #include "helper/base/socket.h"
-#include "helper/base/walk.h"
-#include "helper/erase.h"
-#include "teardown/place.h"
+#include "teardown/journal/origin.h"
 
 /* What ssh, Python's multiprocessing and Chromium add to a folder's path to name a socket. */
 #define SOCKET_ROOM 48

@@ -1,8 +1,8 @@
 /* A private folder that custody makes for the run, such as its TMPDIR. */
 #pragma once
 
-#include "teardown/journal.h"
-#include "teardown/kind.h"
+#include "teardown/journal/journal.h"
+#include "teardown/resource/kind.h"
 
 extern const struct resource_kind directory_kind;
 

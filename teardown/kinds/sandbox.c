@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "bridge/sandbox/backends.h"
-#include "teardown/removal.h"
+#include "teardown/resource/removal.h"
 
 #define HANDLE_PREFIX "handle."
 

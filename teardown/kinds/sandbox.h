@@ -1,10 +1,10 @@
 /* A sandbox of any backend. One of the run's own is destroyed; one that is kept on purpose is only
- * listed, and has an entry of its own (see teardown/kept.h). */
+ * listed, and has an entry of its own (see teardown/kinds/kept.h). */
 #pragma once
 
 #include "bridge/sandbox/backend.h"
-#include "teardown/journal.h"
-#include "teardown/kind.h"
+#include "teardown/journal/journal.h"
+#include "teardown/resource/kind.h"
 
 extern const struct resource_kind sandbox_kind;
 

@@ -14,8 +14,8 @@ FUZZ ?= $(FUZZ_TARGETS)
 SECONDS ?= 60
 
 # Only what the targets reach is compiled again. The rest comes from the plain build.
-FUZZED := helper/base/% helper/mask/% helper/handshake.c helper/environment.c bridge/relay/% \
-	bridge/sandbox/docker/streams.c teardown/journal.c teardown/record.c supervisor/options.c \
+FUZZED := helper/base/% helper/mask/% helper/stream/handshake.c helper/base/environment.c bridge/relay/% \
+	bridge/sandbox/docker/streams.c teardown/journal/journal.c teardown/journal/record.c supervisor/options/options.c \
 	supervisor/cli/parse.c supervisor/serve/request.c supervisor/report/% \
 	$(addprefix supervisor/batch/,input.c spec.c results.c)
 FUZZ_CC = clang -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined \

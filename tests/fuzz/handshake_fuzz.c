@@ -1,6 +1,6 @@
 /* A helper's output gives one verdict however it is split, and a description that can be read. */
 #include "bridge/agentenv/profile.h"
-#include "helper/handshake.h"
+#include "helper/stream/handshake.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_secrets_are_masked(const struct json *value)

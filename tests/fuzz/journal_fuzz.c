@@ -1,7 +1,7 @@
 /* Whatever an entry holds, a record can be added to it and read back. Nothing is released. */
 #include <unistd.h>
 
-#include "teardown/journal.h"
+#include "teardown/journal/journal.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool are_equal(const struct record *a, const struct record *b)

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "bridge/docker/relay/connection.h"
+#include "bridge/docker/relay/label.h"
+#include "bridge/docker/relay/route.h"
 #include "bridge/http/message.h"
-#include "bridge/relay/connection.h"
-#include "bridge/relay/label.h"
-#include "bridge/relay/route.h"
 #include "helper/base/file.h"
 #include "helper/base/texts.h"
 #include "tests/fuzz/fuzz.h"

@@ -2,7 +2,7 @@
 #include <signal.h>
 
 #include "supervisor/serve/request.h"
-#include "teardown/state.h"
+#include "teardown/journal/state.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_keys_are_whole(const struct json *object)

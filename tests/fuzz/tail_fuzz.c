@@ -1,5 +1,5 @@
 /* Messages and tails, which are masked by shape too. A tail is bounded and inert. */
-#include "helper/mask/shapes.h"
+#include "helper/mask/heuristics.h"
 #include "helper/mask/tail.h"
 #include "tests/fuzz/script.h"
 

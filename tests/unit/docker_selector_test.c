@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "teardown/kinds/docker_selector.h"
+#include "teardown/kinds/docker/selector.h"
 
 #define NAME(text) (&(struct selector){SELECTOR_NAME, text, text})
 #define LABEL(text) (&(struct selector){SELECTOR_LABEL, text, text})

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "supervisor/lifecycle.h"
+#include "supervisor/run/lifecycle.h"
 
 /* A letter a phase, in the order of the enum; in the grid, '.' is no change. */
 static const char letters[] = "PRAHGgDSWILXCKZ";

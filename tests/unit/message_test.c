@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bridge/docker/relay/label.h"
+#include "bridge/docker/relay/route.h"
 #include "bridge/http/message.h"
-#include "bridge/relay/label.h"
-#include "bridge/relay/route.h"
 
 static int parse(const char *text, struct head *head)
 {

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "teardown/journal.h"
-#include "teardown/removal.h"
+#include "teardown/journal/journal.h"
+#include "teardown/resource/removal.h"
 
 /* A letter a look: the thing is there (T), is not (-), or the look fails (!). */
 static const char *script;

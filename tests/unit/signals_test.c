@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "helper/signals.h"
+#include "helper/process/signals.h"
 #include "tests/unit/deadline.h"
 
 TestSuite(signals, .timeout = DEADLINE_SECONDS);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "helper/mask/squeeze.h"
+#include "helper/mask/strip_newlines.h"
 
 #define ROUNDS 5000
 #define MOST_CELLS 12

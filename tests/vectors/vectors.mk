@@ -1,13 +1,13 @@
 # Holds the masker's vector code equal to its portable code, here and on an emulated Arm.
 
-VECTOR_SOURCES := tests/vectors/main.c helper/mask/squeeze.c
+VECTOR_SOURCES := tests/vectors/main.c helper/mask/strip_newlines.c
 BUILD_VECTORS = $(LANGUAGE) $(WARNINGS) -Werror -O2 -o $@ $(VECTOR_SOURCES)
 
-$(TESTS)/vectors: $(VECTOR_SOURCES) helper/mask/squeeze.h
+$(TESTS)/vectors: $(VECTOR_SOURCES) helper/mask/strip_newlines.h
 	@mkdir -p $(@D)
 	$(CC) $(BUILD_VECTORS)
 
-$(TESTS)/vectors-arm: $(VECTOR_SOURCES) helper/mask/squeeze.h
+$(TESTS)/vectors-arm: $(VECTOR_SOURCES) helper/mask/strip_newlines.h
 	@mkdir -p $(@D)
 	aarch64-linux-gnu-gcc -static $(BUILD_VECTORS)
 

@@ -20,7 +20,7 @@
 #include "bridge/sandbox/apptainer/words.h"
 #include "bridge/sandbox/local.h"
 #include "helper/base/file.h"
-#include "helper/process.h"
+#include "helper/process/process.h"
 
 #define STOP_PATIENCE (10 * SECOND)
 #define IMAGE_URL_MARK "://"

@@ -13,9 +13,9 @@
 #include "bridge/sandbox/shell.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
-#include "helper/cgroup.h"
-#include "helper/signals.h"
-#include "helper/spawn.h"
+#include "helper/cgroup/cgroup.h"
+#include "helper/process/signals.h"
+#include "helper/tree/spawn.h"
 
 #define CANCELLED ".cancelled"
 

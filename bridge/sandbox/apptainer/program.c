@@ -6,10 +6,10 @@
 #include <sys/socket.h>
 
 #include "bridge/sandbox/exports.h"
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
-#include "helper/environment.h"
-#include "helper/tether.h"
+#include "helper/tree/coprocess.h"
 
 #define PATIENCE (30 * SECOND)
 /* Starting may mean pulling an image and converting it. */

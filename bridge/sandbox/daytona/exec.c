@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "bridge/sandbox/daytona/link.h"
+#include "bridge/sandbox/daytona/client.h"
 #include "bridge/sandbox/daytona/wire.h"
 #include "bridge/sandbox/shell.h"
 #include "helper/base/fd.h"

@@ -1,7 +1,7 @@
 /* Finding a sandbox at Daytona, and showing that there is none. */
 #pragma once
 
-#include "bridge/sandbox/daytona/link.h"
+#include "bridge/sandbox/daytona/client.h"
 
 /* What the service last said of a sandbox. Start from {0}. */
 struct daytona_sighting {

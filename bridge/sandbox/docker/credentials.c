@@ -11,12 +11,12 @@
 
 #include "bridge/docker/discover.h"
 #include "helper/base/base64.h"
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/json_writer.h"
 #include "helper/base/utf8.h"
-#include "helper/environment.h"
-#include "helper/spawn.h"
+#include "helper/tree/spawn.h"
 
 /* The key under which `docker login` files the default registry. */
 #define DEFAULT_REGISTRY "https://index.docker.io/v1/"

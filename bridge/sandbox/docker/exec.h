@@ -1,7 +1,7 @@
 /* Running commands in a sandbox's container. */
 #pragma once
 
-#include "bridge/sandbox/docker/link.h"
+#include "bridge/sandbox/docker/client.h"
 
 /* The backend's exec. */
 int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,

@@ -4,7 +4,7 @@
  * sandbox's only command, if it has no input, is sent to that shell instead. */
 #pragma once
 
-#include "bridge/sandbox/docker/link.h"
+#include "bridge/sandbox/docker/client.h"
 
 /* Shell text that runs the command, and leaves `status`, with stderr on descriptor 3. Signals for
  * the command's group leave the shell be, and it does not remark on the command's death. */

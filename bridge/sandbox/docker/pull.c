@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "bridge/sandbox/docker/apart.h"
+#include "bridge/sandbox/docker/client.h"
 #include "bridge/sandbox/docker/credentials.h"
-#include "bridge/sandbox/docker/link.h"
 #include "helper/base/lines.h"
 #include "helper/base/quote.h"
 

@@ -5,8 +5,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "bridge/sandbox/docker/amend.h"
 #include "bridge/sandbox/docker/first.h"
+#include "bridge/sandbox/docker/json_patch.h"
 #include "helper/base/file.h"
 #include "helper/base/json_writer.h"
 

@@ -1,7 +1,7 @@
 /* What a sandbox's container is to be like. */
 #pragma once
 
-#include "bridge/sandbox/docker/link.h"
+#include "bridge/sandbox/docker/client.h"
 
 #define WORKSPACE "/workspace"
 #define SCRATCH "/run/custody"

@@ -4,7 +4,7 @@
  * "creating" from before a create is sent until it is answered. */
 #pragma once
 
-#include "bridge/sandbox/docker/link.h"
+#include "bridge/sandbox/docker/client.h"
 
 /* The sandbox's container, by its id or else by its name and label; NULL if there is none. */
 int remains_find(struct link *link, const struct sandbox *sandbox, const struct json **container,

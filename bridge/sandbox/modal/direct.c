@@ -9,8 +9,8 @@
 #include "bridge/sandbox/cloud/cloud.h"
 #include "bridge/sandbox/modal/modal.h"
 #include "bridge/sandbox/plugin/plugin.h"
+#include "helper/base/environment.h"
 #include "helper/base/file.h"
-#include "helper/environment.h"
 
 #define PYTHON_VARIABLE "CUSTODY_MODAL_PYTHON"
 #define SOURCE_VARIABLE "CUSTODY_MODAL_PLUGIN"

@@ -8,9 +8,9 @@
 #include "bridge/python.h"
 #include "bridge/sandbox/cloud/cloud.h"
 #include "helper/base/base64.h"
+#include "helper/base/environment.h"
 #include "helper/base/file.h"
-#include "helper/environment.h"
-#include "helper/step.h"
+#include "helper/tree/bounded_command.h"
 
 #define LOGIN_LIMIT ((size_t)4 << 20)
 #define BLANKS " \t\r\n"

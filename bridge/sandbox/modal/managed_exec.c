@@ -13,7 +13,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/json_writer.h"
 #include "helper/base/random.h"
-#include "helper/signals.h"
+#include "helper/process/signals.h"
 
 #define RESULT_LIMIT ((size_t)64 << 20)
 #define RESULT_PATIENCE (60 * SECOND)

@@ -8,13 +8,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/units.h"
-#include "helper/environment.h"
 #include "helper/mask/tail.h"
-#include "helper/signals.h"
-#include "helper/spawn.h"
-#include "helper/tether.h"
+#include "helper/process/signals.h"
+#include "helper/tree/coprocess.h"
+#include "helper/tree/spawn.h"
 
 #define CHANNEL_FD 3
 #define LINE_LIMIT 65536

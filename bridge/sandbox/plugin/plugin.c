@@ -8,7 +8,7 @@
 #include "bridge/sandbox/plugin/find.h"
 #include "bridge/sandbox/plugin/request.h"
 #include "helper/mask/secrets.h"
-#include "helper/signals.h"
+#include "helper/process/signals.h"
 
 #define QUESTION_PATIENCE (60 * SECOND)
 #define CREATE_PATIENCE (1800 * SECOND)

@@ -6,7 +6,7 @@
 #include "bridge/sandbox/shell.h"
 #include "helper/base/file.h"
 #include "helper/base/utf8.h"
-#include "helper/signals.h"
+#include "helper/process/signals.h"
 
 static void put_word(struct json_writer *writer, const char *key, const char *word)
 {

@@ -1,6 +1,6 @@
 # custody-linger MARK BOUND ENDINGS COMMAND...
 # shellcheck shell=sh disable=SC2064,SC2086,SC2317,SC3013,SC3045
-# Runs the command, then waits up to BOUND for what it left working, by the rules of helper/linger.c.
+# Runs the command, then waits up to BOUND for what it left working, by the rules of helper/process/linger.c.
 # Times are in hundredths of a second. After one of the signals ENDINGS, nothing is waited for.
 # The first line is how shell.c tells this shell from the command.
 

@@ -5,9 +5,9 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
-#include "helper/environment.h"
 
 #define SETTING_PREFIX "set."
 

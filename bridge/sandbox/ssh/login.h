@@ -4,7 +4,7 @@
 
 #include "bridge/sandbox/backend.h"
 #include "helper/base/random.h"
-#include "helper/tether.h"
+#include "helper/tree/coprocess.h"
 
 /* Shell text that runs the next script on stdin, and reads no further. Every login shell takes it
  * between single quotes. */

@@ -7,7 +7,7 @@
 #include "bridge/sandbox/shell.h"
 #include "bridge/sandbox/ssh/login.h"
 #include "helper/base/quote.h"
-#include "helper/signals.h"
+#include "helper/process/signals.h"
 
 #define KIBIBYTE 1024
 

@@ -17,9 +17,9 @@
 
 #include "bridge/sandbox/ssh/exchange.h"
 #include "bridge/sandbox/ssh/scripts.h"
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
-#include "helper/environment.h"
 
 #define EXIT_LINK_LOST 125
 #define ANNOUNCEMENT_LIMIT 256

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/stream/say.h"
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/completion/scripts.h"
-#include "supervisor/lifecycle.h"
-#include "supervisor/say.h"
+#include "supervisor/run/lifecycle.h"
 
 static const struct {
     const char *name;

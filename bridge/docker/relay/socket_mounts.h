@@ -1,0 +1,8 @@
+/* A container that mounts the engine's socket gets the relay's instead. */
+#pragma once
+
+#include "bridge/docker/relay/relay.h"
+#include "helper/base/buf.h"
+
+/* `body` is that of a request to create a container, and is valid JSON. */
+void relay_rewrite_socket_mounts(const struct relay *relay, struct buf *body);

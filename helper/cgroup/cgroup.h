@@ -1,0 +1,52 @@
+/* A run's own directory in a cgroup hierarchy, with whatever the command made below it. */
+#pragma once
+
+#include "helper/process/process.h"
+
+/* Where custody puts itself so that its own cgroup can pass controllers down. */
+#define CGROUP_ASIDE "custody-self"
+
+struct cgroup_place {
+    char *mount;   /* where the hierarchy is mounted */
+    char *path;    /* the cgroup that this process is in */
+    bool is_aside; /* or rather in CGROUP_ASIDE below it */
+};
+
+#define AUTO_CGROUP_PLACE __attribute__((cleanup(cgroup_place_free))) struct cgroup_place
+
+/* Reads where this process is now, once for itself and its forks, which then locate by that. */
+void cgroup_note_membership(void);
+
+/* For a fork that may be in another cgroup. */
+void cgroup_forget_membership(void);
+
+/* Finds where this process is in version 2, on a unified or a hybrid machine. */
+int cgroup_locate(struct cgroup_place *place, struct error *error);
+
+/* The same in the version 1 hierarchy that has the controller, if one has. */
+bool cgroup_locate_v1(struct cgroup_place *place, const char *controller);
+
+void cgroup_place_free(struct cgroup_place *place);
+
+/* A number that is the same only where `mount` shows the same part of the hierarchy; else 0,
+ * or a negative errno if that cannot be told. */
+int64_t cgroup_view(const char *mount);
+
+/* Makes the directory and returns a descriptor for it. */
+int cgroup_create(const char *path, struct error *error);
+
+/* Adds the live processes in it and below it. */
+int cgroup_list(const char *path, struct processes *members);
+
+/* Kills all in it and below it: at once with cgroup.kill, else one by one while it is frozen. */
+void cgroup_kill(const char *path);
+
+/* Moves a process out of it, to the cgroup above or else to where custody itself stepped aside. */
+void cgroup_evict(const char *path, pid_t pid);
+
+/* Whether it is empty or gone by `deadline`. */
+bool cgroup_wait_empty(const char *path, usec_t deadline);
+
+/* Removes it from the bottom up. The kernel allows that only when it is empty, so 0, which is
+ * also returned if it was not there, proves that no process is in it. */
+int cgroup_remove(const char *path);

@@ -1,0 +1,55 @@
+/* The cgroups that measure and limit a tree. With cgroup v2 that is one; with v1, one for each
+ * controller. */
+#pragma once
+
+#include "helper/cgroup/cgroup.h"
+#include "helper/cgroup/limits.h"
+#include "helper/tree/spawn.h"
+
+struct gauge {
+    char *path; /* NULL if that resource is neither measured nor limited */
+    int version;
+};
+
+/* Start from METER_CLOSED. */
+struct meter {
+    struct limits limits;
+    struct gauge gauges[RESOURCE_COUNT];
+    struct spawn_door doors[RESOURCE_COUNT]; /* to the cgroups that the tree is not born in */
+    size_t door_count;
+    int alarm; /* stirs when memory may have run out; or -1 */
+    short alarm_events;
+    bool alarm_has_rung;
+};
+
+#define METER_CLOSED ((struct meter){.alarm = -1})
+
+struct meter_plan {
+    const char *name;       /* of each cgroup */
+    const char *birthplace; /* the cgroup that the tree is born in, which has that name; or NULL */
+    bool measures;          /* CPU time and memory, where that can be done */
+    /* Called before a cgroup is made. Removing it is the caller's job. */
+    int (*record)(void *context, const char *path, const char *mount, struct error *error);
+    void *context;
+};
+
+/* Whether this machine lets this process enforce the limits. An error says how to get that. */
+int meter_check(const struct limits *limits, struct error *error);
+
+/* Makes the cgroups for `meter->limits`. Only a limit that cannot be enforced is an error. */
+int meter_open(struct meter *meter, const struct meter_plan *plan, struct error *error);
+
+/* For reading the figures of a meter that another process opened. */
+void meter_find(struct meter *meter, const struct meter_plan *plan);
+
+/* Keeps the limits, and removes nothing. */
+void meter_close(struct meter *meter);
+
+/* Both are -1 if they were not measured. */
+usec_t meter_cpu_time(const struct meter *meter);
+int64_t meter_peak_memory(const struct meter *meter);
+
+/* Whether the tree's own limit has made the kernel kill, or refuse a fork. The first also silences
+ * the alarm. */
+bool meter_ran_out_of_memory(struct meter *meter);
+bool meter_ran_out_of_pids(const struct meter *meter);

@@ -1,5 +1,0 @@
-#include "helper/containment.h"
-
-#include <stddef.h>
-
-const char *const containment_names[] = {"auto", "cgroup", "subreaper", "pidns", NULL};

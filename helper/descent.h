@@ -1,8 +1,0 @@
-/* Walking down from processes to all their descendants. */
-#pragma once
-
-#include "helper/glance.h"
-
-/* Adds the descendants of all that are in the list. Parents come before their children. With no
- * `glance`, each has its name and start time. */
-int descent_add(struct processes *processes, struct glance *glance);

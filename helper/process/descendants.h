@@ -1,0 +1,8 @@
+/* Walking down from processes to all their descendants. */
+#pragma once
+
+#include "helper/process/pidfd_snapshot.h"
+
+/* Adds the descendants of all that are in the list. Parents come before their children. With no
+ * `glance`, each has its name and start time. */
+int descent_add(struct processes *processes, struct glance *glance);

@@ -1,0 +1,28 @@
+/* A cheaper way to list a large tree. Two files in /proc for each process cost about three times as
+ * much as asking a pidfd for the parent of every process on the machine, which Linux allows since
+ * 6.13. So a walk that has grown long enough does that once, and reads /proc only for parents. */
+#pragma once
+
+#include "helper/process/process.h"
+
+/* Start from {0}, and use for one walk. */
+struct glance {
+    size_t asked;
+    size_t due; /* after how many questions it is taken */
+    struct processes all;
+    struct processes parents; /* only their pids */
+};
+
+#define AUTO_GLANCE __attribute__((cleanup(glance_free))) struct glance
+
+void glance_free(struct glance *glance);
+
+/* Like process_read(), for a pid that was just listed as a child of `parent`. One that has no child
+ * of its own may come back with a serial in place of its name and start time. */
+int glance_read(struct glance *glance, pid_t pid, pid_t parent, struct process *process);
+
+/* Gives it its name and start time, if it lacks them. Returns whether it has them now. */
+bool glance_complete(struct process *process);
+
+/* The id of the cgroup that the process is in; 0 if the kernel will not say. */
+uint64_t glance_cgroup_of(int pidfd);

@@ -1,0 +1,130 @@
+#include "helper/tree/bounded_command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/process/signals.h"
+#include "helper/tree/spawn.h"
+#include "helper/tree/tree.h"
+
+struct leader {
+    pid_t pid;
+    bool ended;
+    int status;
+};
+
+static void note_exit(void *context, pid_t pid, int status)
+{
+    struct leader *leader = context;
+    if (pid == leader->pid && !leader->ended) {
+        leader->ended = true;
+        leader->status = status;
+    }
+}
+
+static void await_children(int signals, struct leader *leader, usec_t deadline)
+{
+    struct signalfd_siginfo signal;
+    fd_wait(signals, POLLIN, deadline);
+    signals_read(signals, &signal);
+    tree_reap(note_exit, leader);
+}
+
+static int start(const struct step *step, int output, struct leader *leader, struct error *error)
+{
+    AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct spawn spawn = {.argv = step->argv,
+                          .environment = step->environment,
+                          .directory = step->directory,
+                          .terminal = -1,
+                          .cgroup = -1,
+                          .pid = &leader->pid};
+    spawn_place(&spawn, null, STDIN_FILENO);
+    spawn_place(&spawn, output, STDOUT_FILENO);
+    spawn_place(&spawn, output, STDERR_FILENO);
+    return spawn_start(&spawn, error) == SPAWN_STARTED ? 0 : -ECHILD;
+}
+
+/* Runs in a subreaper of its own, so that the step's orphans are told from all other processes,
+ * and so that the deadline holds even if the caller is killed. */
+static int supervise(const struct step *step, int output, struct error *error)
+{
+    setpgid(0, 0);
+    int kept[] = {output, step->keepsake > 0 ? step->keepsake : output,
+                  step->place > 0 ? step->place : output};
+    fd_close_others(kept, COUNT_OF(kept), true);
+    struct leader leader = {0};
+    AUTO_CLOSE int signals = signals_capture(error);
+    if (signals < 0 || tree_become_subreaper(error) < 0 || start(step, output, &leader, error) < 0)
+        return -ECHILD;
+
+    usec_t deadline = clock_after(step->patience);
+    while (!leader.ended && clock_now() < deadline)
+        await_children(signals, &leader, deadline);
+    bool in_time = leader.ended;
+
+    if (!tree_clear(signals))
+        return error_set(error, EBUSY, "it left a process that cannot be killed");
+    if (!in_time)
+        return error_set(error, ETIMEDOUT, "it did not finish in %gs",
+                         (double)step->patience / SECOND);
+    if (leader.status != 0)
+        return error_set(error, EIO, "it exited with status %d", shell_status(leader.status));
+    return 0;
+}
+
+static void collect_output(int fd, struct tail *output, usec_t deadline)
+{
+    char bytes[4096];
+    while (clock_now() < deadline && fd_wait(fd, POLLIN, deadline)) {
+        ssize_t count = fd_read(fd, bytes, sizeof bytes);
+        if (count <= 0)
+            return;
+        tail_feed(output, bytes, (size_t)count);
+    }
+}
+
+struct verdict {
+    int result;
+    struct error error;
+};
+
+static int run_apart(const struct step *step, struct verdict *verdict)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_from_errno(&verdict->error, "cannot make a pipe");
+    AUTO_CLOSE int output = ends[0];
+    verdict->result = error_set(&verdict->error, ECHILD, "its supervisor was killed");
+    pid_t supervisor = fork();
+    if (supervisor == 0) {
+        verdict->result = supervise(step, ends[1], &verdict->error);
+        _exit(EXIT_SUCCESS);
+    }
+    fd_close(&ends[1]);
+    if (supervisor < 0)
+        return error_from_errno(&verdict->error, "cannot start a process");
+
+    collect_output(output, step->output, clock_after(step->patience + TREE_KILL_PATIENCE + SECOND));
+    kill(supervisor, SIGKILL);
+    waitpid(supervisor, NULL, 0);
+    return verdict->result;
+}
+
+int step_run(const struct step *step, struct error *error)
+{
+    struct verdict *verdict =
+        mmap(NULL, sizeof *verdict, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (verdict == MAP_FAILED)
+        return error_from_errno(error, "cannot map memory");
+    int result = run_apart(step, verdict);
+    if (result < 0)
+        *error = verdict->error;
+    munmap(verdict, sizeof *verdict);
+    return result;
+}

@@ -1,0 +1,140 @@
+#include "supervisor/batch/trial.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "helper/base/safe_path.h"
+#include "helper/base/utf8.h"
+#include "supervisor/run/run.h"
+#include "teardown/resource/receipt.h"
+
+#define LONGEST_ID_IN_A_NAME 40
+
+static const char *const stream_names[] = {"stdout", "stderr"};
+
+/* The id is only a hint to the reader: the run's id makes the name unique. */
+static char *log_path(const struct run *run, size_t stream)
+{
+    const struct trial *trial = run->options->trial;
+    AUTO_BUF hint = {0};
+    mask_secrets(run->secrets, trial->id, strlen(trial->id), &hint);
+    for (size_t i = 0; i < hint.length; i++)
+        if (!strchr(i ? ASCII_ALPHANUMERIC "-" : ASCII_ALPHANUMERIC, hint.data[i]))
+            hint.data[i] = '_';
+    return text_format("%s/" LOGS_FOLDER "/%.*s.%s.%s", trial->folder, LONGEST_ID_IN_A_NAME,
+                       buf_text(&hint), run->journal.run, stream_names[stream]);
+}
+
+static void feed_log(struct run *run, size_t stream, const char *bytes, size_t length)
+{
+    struct log *log = &run->logs[stream];
+    /* The start of a secret may have died with the keeper. */
+    if (run->took_over)
+        return;
+    if (!log->path && length > 0)
+        *log = (struct log){log_path(run, stream), run->options->trial->log_limit, run->secrets,
+                            .fd = -1};
+    log_feed(log, bytes, length);
+}
+
+static void feed_out(void *run, const char *bytes, size_t length)
+{
+    feed_log(run, 0, bytes, length);
+}
+
+static void feed_err(void *run, const char *bytes, size_t length)
+{
+    feed_log(run, 1, bytes, length);
+}
+
+int trial_open_logs(struct run *run, bool for_guest, struct error *error)
+{
+    struct pump *out = &run->pumps[for_guest ? STREAM_GUEST_OUT : STREAM_OUT];
+    struct pump *err = &run->pumps[for_guest ? STREAM_GUEST_ERR : STREAM_ERR];
+    out->listener = feed_out;
+    err->listener = feed_err;
+    out->context = err->context = run;
+    if (!for_guest)
+        err->tail = run->tail = tail_new((size_t)run->options->tail);
+    int result = pump_open(out, error);
+    return result < 0 ? result : pump_open(err, error);
+}
+
+/* `outcome` is NULL if nothing counts as a leak. */
+static void put_leaks(struct json_writer *writer, const struct outcome *outcome)
+{
+    AUTO_TEXTS kinds = {0};
+    json_begin_object(writer, "leaks");
+    for (size_t i = 0; outcome && i < outcome->things.count; i++) {
+        const char *kind = outcome->things.items[i]->kind;
+        size_t count = texts_contain(&kinds, kind) ? 0 : outcome_leaks(outcome, kind);
+        if (count > 0) {
+            texts_add(&kinds, kind);
+            json_put_integer(writer, kind, (int64_t)count);
+        }
+    }
+    json_end_object(writer);
+}
+
+struct json_writer *trial_begin_report(struct channel *channel, const struct buf *receipt)
+{
+    AUTO_FREE char *object = text_copy_bytes(receipt->data, receipt->length - 1);
+    struct json_writer *writer = channel_begin(channel, PACKET_FINAL, "released");
+    json_put_raw(writer, "receipt", object);
+    return writer;
+}
+
+void trial_end_report(struct channel *channel, struct trial_sign *sign, bool slot_goes_on)
+{
+    json_put_bool(&channel->writer, "goes_on", slot_goes_on);
+    sign->run[0] = '\0';
+    channel_end(channel);
+    channel_drain(channel);
+}
+
+static void put_logs(struct json_writer *writer, const struct run *run)
+{
+    const char *folder = run->options->trial->folder;
+    json_begin_object(writer, "logs");
+    for (size_t i = 0; i < COUNT_OF(run->logs); i++) {
+        const struct log *log = &run->logs[i];
+        json_put_text(writer, stream_names[i], log->kept ? log->path + strlen(folder) + 1 : NULL);
+    }
+    json_put_bool(writer, "truncated", run->logs[0].is_cut || run->logs[1].is_cut);
+    json_end_object(writer);
+}
+
+/* What is the machine's fault, and would be the next trial's too, must not become a result. */
+static void put_obstacle(struct json_writer *writer, const struct run *run)
+{
+    int failure = run->logs[0].failure ? run->logs[0].failure : run->logs[1].failure;
+    const char *cause = run->progress->start_failure == EXIT_USAGE ? run->start_error.text : "";
+    AUTO_FREE char *of_log =
+        failure ? text_format("cannot write its log: %s", walk_describe(failure)) : NULL;
+    if (of_log || strstr(cause, strerror(ENOSPC)) || strstr(cause, strerror(EDQUOT)))
+        receipt_put_masked(writer, "obstacle", of_log ? of_log : cause, mask_secrets, run->secrets);
+}
+
+void trial_report(struct run *run, const char *story, const struct outcome *outcome)
+{
+    const struct trial *trial = run->options->trial;
+    enum ending ending = run->progress->life.ending;
+    AUTO_BUF receipt = {0};
+    receipt_compose(&run->journal, story, outcome, &receipt);
+    struct json_writer *writer = trial_begin_report(&run->channel, &receipt);
+    /* What custody cut short together with the command is not that command's leak. */
+    put_leaks(writer, ending == ENDING_EXIT ? outcome : NULL);
+    receipt_put_masked(writer, "trial", trial->id, mask_secrets, run->secrets);
+    json_put_text(writer, "digest", trial->digest);
+    json_put_integer(writer, "status", run->progress->exit_status);
+    json_put_text(writer, "message", run->said.length ? run->said.data : NULL);
+    json_put_bool(writer, "interrupted",
+                  run->took_over || ending == ENDING_SIGNAL || ending == ENDING_OWNER);
+    /* Beside a helper, the receipt's command is the helper's. */
+    if (run->options->exec)
+        receipt_put_masked(writer, "command", run->options->exec, mask_secrets, run->secrets);
+    put_logs(writer, run);
+    put_obstacle(writer, run);
+    run->progress->slot_goes_on = trial->is_alone && outcome->verified && !run->client_gone;
+    trial_end_report(&run->channel, trial->sign, run->progress->slot_goes_on);
+}

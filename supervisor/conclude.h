@@ -1,9 +1,0 @@
-/* The last phase of a run: the release, the receipt, what is said about it, and the exit status. */
-#pragma once
-
-#include "supervisor/run.h"
-#include "teardown/verdict.h"
-
-/* The tree has been cleared as far as it can be. Sets `concluded` and `exit_status`, and fills in
- * `outcome`. Returns the text of receipt_story(), to be freed; NULL if nobody needs it. */
-char *conclude_run(struct run *run, struct outcome *outcome);

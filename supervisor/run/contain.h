@@ -1,0 +1,14 @@
+/* Choosing how the run's processes are held, and starting a command under that hold. */
+#pragma once
+
+#include "helper/tree/spawn.h"
+#include "supervisor/run/run.h"
+
+#define HOW_TO_GET_A_CGROUP "run as root or under `systemd-run --user --scope -p Delegate=yes`"
+
+/* The first call settles the mode. Everything is in the journal before it is made. */
+enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct child *child,
+                                struct error *error);
+
+/* Tells the tree what has been started, from `progress` and the journal. */
+void contain_describe_tree(struct run *run);

@@ -1,0 +1,218 @@
+#include "supervisor/run/keeper.h"
+
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/process/signals.h"
+#include "supervisor/protocol/events.h"
+#include "supervisor/run/conclude.h"
+#include "supervisor/run/contain.h"
+#include "supervisor/run/jobs.h"
+#include "supervisor/run/launch.h"
+#include "supervisor/run/phases.h"
+#include "supervisor/run/streams.h"
+
+/* How long a reader may take nothing before the output of a run that was cut short is dropped. */
+#define READER_PATIENCE (1 * SECOND)
+
+/* At most this many of each in one turn, so that a flood cannot starve the deadlines. */
+#define BATCH 64
+
+static void obey(struct run *run, struct message message)
+{
+    struct progress *progress = run->progress;
+    if (message.type == MESSAGE_END) {
+        if (progress->life.ending == ENDING_NONE || progress->concluded) {
+            progress->signal = message.value;
+            progress->signal_from_terminal = message.flag;
+        }
+        phases_dispatch(run, EVENT_SIGNAL);
+    } else if (message.type == MESSAGE_HURRY) {
+        phases_dispatch(run, EVENT_HURRY);
+    } else if (message.type == MESSAGE_STOP) {
+        phases_dispatch(run, EVENT_STOP);
+    } else if (message.type == MESSAGE_PASS) {
+        if (child_is_running(&progress->command))
+            kill(progress->command.pid, message.value);
+    } else if (message.type == MESSAGE_TAIL) {
+        if (!progress->concluded)
+            events_tail(run);
+    } else {
+        jobs_obey(run, message);
+    }
+}
+
+/* Returns whether the other side is still there. */
+static bool obey_all(struct run *run, int fd)
+{
+    struct message message;
+    int received = 0;
+    for (int i = 0; i < BATCH && (received = link_receive(fd, &message)) > 0; i++)
+        obey(run, message);
+    return received >= 0;
+}
+
+static void on_link(void *context, int events)
+{
+    (void)events;
+    struct run *run = context;
+    if (!obey_all(run, run->link)) {
+        fd_close(&run->link);
+        phases_dispatch(run, EVENT_SIGNAL);
+    }
+}
+
+static void on_channel(void *context, int events)
+{
+    (void)events;
+    struct run *run = context;
+    channel_flush(&run->channel);
+    if (!run->client_gone && !obey_all(run, run->channel.fd)) {
+        run->client_gone = true;
+        phases_dispatch(run, EVENT_OWNER_GONE);
+    }
+}
+
+static void on_signals(void *context, int events)
+{
+    (void)events;
+    struct run *run = context;
+    struct signalfd_siginfo signal;
+    bool child_changed = false;
+    for (int i = 0; i < BATCH && signals_read(run->signals, &signal); i++) {
+        child_changed = child_changed || signal.ssi_signo == SIGCHLD;
+        struct message message = link_interpret(&run->requests, &signal);
+        /* Other signals are meant for the front. A command's own to its parent must not come back.
+         */
+        if (message.type <= MESSAGE_STOP)
+            obey(run, message);
+    }
+    if (child_changed) {
+        phases_collect_children(run);
+        jobs_follow_children(run);
+    }
+}
+
+static void on_owner(void *context, int events)
+{
+    (void)events;
+    struct run *run = context;
+    if (owner_has_ended(&run->owner))
+        phases_dispatch(run, EVENT_OWNER_GONE);
+}
+
+static void on_alarm(void *run, int events)
+{
+    (void)events;
+    phases_check_limits(run);
+}
+
+static void turn(struct run *run, usec_t deadline)
+{
+    struct loop loop = {0};
+    streams_watch(run, &loop);
+    loop_watch(&loop, run->signals, POLLIN, on_signals, run);
+    loop_watch(&loop, run->link, POLLIN, on_link, run);
+    loop_watch(&loop, run->owner.fd, POLLIN, on_owner, run);
+    loop_watch(&loop, run->meter.alarm, run->meter.alarm_events, on_alarm, run);
+    short of_channel =
+        (run->client_gone ? 0 : POLLIN) | (run->channel.pending.length ? POLLOUT : 0);
+    loop_watch(&loop, of_channel ? run->channel.fd : -1, of_channel, on_channel, run);
+    loop_turn(&loop, usec_min(deadline, phases_next_deadline(run)));
+    streams_settle(run);
+    /* Nobody will ever learn of a helper whose handshake could not be delivered. */
+    if (run->progress->life.phase == PHASE_HOLDING && run->out.lost_output)
+        phases_dispatch(run, EVENT_STOP);
+    phases_check_time(run);
+}
+
+/* A command that ended by itself would have waited for its reader, so custody does too, until it
+ * is asked to end. */
+static bool waits_for_reader(const struct run *run)
+{
+    return run->progress->life.ending == ENDING_EXIT && run->cancel == EVENT_STARTED;
+}
+
+/* A command whose last write went into custody's pipe never heard that the disk was full. */
+static void fail_if_output_was_lost(struct run *run)
+{
+    if (run->progress->exit_status == 0 && streams_have_lost_output(run))
+        run->progress->exit_status = 128 + SIGPIPE;
+}
+
+static void flush_output(struct run *run)
+{
+    struct progress *progress = run->progress;
+    size_t pending = 0;
+    usec_t deadline = NEVER;
+    while (streams_pending(run) > 0) {
+        bool patient = waits_for_reader(run);
+        if (patient || streams_pending(run) != pending || deadline == NEVER)
+            deadline = patient ? NEVER : clock_after(READER_PATIENCE);
+        else if (clock_now() >= deadline)
+            break;
+        pending = streams_pending(run);
+        turn(run, deadline);
+    }
+    if (streams_pending(run) > 0 && progress->exit_status == 0 && run_passes_output_on(run))
+        progress->exit_status = run->cancel == EVENT_TIMEOUT || run->cancel == EVENT_LIMIT
+                                    ? EXIT_TIMEOUT
+                                    : 128 + (progress->signal ? progress->signal : SIGTERM);
+    fail_if_output_was_lost(run);
+    progress->holds_output = false;
+}
+
+static void see_through(struct run *run)
+{
+    while (run->progress->life.phase != PHASE_RELEASING)
+        turn(run, NEVER);
+    AUTO_OUTCOME outcome = {0};
+    AUTO_FREE char *story = conclude_run(run, &outcome);
+    /* The status that a client hears must allow for lost output. But a client may read only once it
+     * has heard, so a wait without a deadline comes afterwards. A file never makes custody wait. */
+    if (!waits_for_reader(run))
+        flush_output(run);
+    else if (streams_pending(run) > 0)
+        turn(run, 0);
+    fail_if_output_was_lost(run);
+    events_released(run, story, &outcome);
+    if (waits_for_reader(run) || run->progress->holds_output)
+        flush_output(run);
+    jobs_wake_front(run);
+}
+
+void keeper_run(struct run *run)
+{
+    setpgid(0, 0);
+    process_name_as_custody();
+    phases_listen(run);
+    bool prepared = launch_prepare(run);
+    /* Whoever wanted the run may have gone in the meantime. */
+    if (prepared)
+        turn(run, 0);
+    if (run->progress->life.phase == PHASE_PREPARING)
+        phases_dispatch(run, prepared && launch_command(run) ? EVENT_STARTED : EVENT_START_FAILED);
+    see_through(run);
+}
+
+void keeper_take_over(struct run *run)
+{
+    struct progress *progress = run->progress;
+    run->took_over = true;
+    run->tree.mark = progress->is_marked ? run->mark : 0;
+    fd_close(&run->link);
+    contain_describe_tree(run);
+    streams_take_over(run);
+    phases_listen(run);
+
+    /* The release is done again from the start, once what its steps left running is gone. */
+    if (progress->life.phase == PHASE_RELEASING) {
+        progress->life.phase = PHASE_KILLING;
+        progress->deadline = clock_after(TREE_KILL_PATIENCE);
+    }
+    if (progress->life.phase == PHASE_PREPARING && progress->command.pid > 0)
+        phases_dispatch(run, EVENT_STARTED);
+    phases_dispatch(run, EVENT_KEEPER_LOST);
+    phases_collect_children(run);
+    see_through(run);
+}

@@ -1,0 +1,10 @@
+/* The process that is the command's parent and performs the release. */
+#pragma once
+
+#include "supervisor/run/run.h"
+
+/* Each returns when the release is over and `progress` has the exit status. */
+void keeper_run(struct run *run);
+
+/* In the front, whose keeper has died and whose orphans it has inherited. */
+void keeper_take_over(struct run *run);

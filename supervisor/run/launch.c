@@ -1,0 +1,226 @@
+#include "supervisor/run/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/environment.h"
+#include "helper/base/fd.h"
+#include "supervisor/attach/agentenv.h"
+#include "supervisor/attach/docker.h"
+#include "supervisor/attach/docker_watch.h"
+#include "supervisor/protocol/events.h"
+#include "supervisor/run/contain.h"
+#include "supervisor/run/streams.h"
+#include "supervisor/sandbox/sandboxing.h"
+#include "teardown/kinds/agentenv.h"
+#include "teardown/kinds/cleanup.h"
+#include "teardown/kinds/directory.h"
+#include "teardown/kinds/processes/processes.h"
+
+static int hand_over(const struct run *run, const char *path, struct error *error)
+{
+    const struct privileges *privileges = &run->privileges;
+    if (privileges->changes_user && lchown(path, privileges->user, privileges->group) < 0)
+        return error_from_errno(error, "cannot give %s to the --user", path);
+    return 0;
+}
+
+/* Programs put sockets in TMPDIR, and a socket's path is short. So the command reaches a folder
+ * with a long path through a link, which leaves its files on the disk that the user chose. */
+static int prepare_tmpdir(struct run *run, struct error *error)
+{
+    run->tmpdir = directory_path(run->journal.run, "tmp");
+    if (directory_create(&run->journal, run->tmpdir, error) < 0 ||
+        hand_over(run, run->tmpdir, error) < 0)
+        return -EIO;
+    char *link = directory_shorten(&run->journal, run->tmpdir);
+    if (link)
+        text_replace(&run->tmpdir, link);
+    return link ? hand_over(run, link, error) : 0;
+}
+
+static int prepare_agentenv(struct run *run, struct error *error)
+{
+    AUTO_FREE char *folder = directory_path(run->journal.run, "agentenv");
+    int result = agentenv_create_folder(&run->journal, folder, error);
+    if (result == 0)
+        result = agentenv_prepare_command(run->options, folder, &run->preset_command, error);
+    return result < 0 ? result : hand_over(run, folder, error);
+}
+
+/* A step outlasts the relay, so its environment does not lead there. */
+static int record_cleanups(struct run *run, struct error *error)
+{
+    const struct options *options = run->options;
+    AUTO_TEXTS environment = {0};
+    environment_inherit(&environment);
+    if (run->tmpdir)
+        environment_set(&environment, "TMPDIR", run->tmpdir);
+    for (size_t i = 0; i < options->settings.count; i++)
+        environment_apply(&environment, options->settings.items[i]);
+    int result = 0;
+    for (size_t i = 0; i < options->cleanups.count && result == 0; i++)
+        result = cleanup_record(&run->journal, i, options->cleanups.items[i], &environment,
+                                options->cleanup_timeout, error);
+    return result;
+}
+
+static int record_holdings(struct run *run, struct error *error)
+{
+    const struct options *options = run->options;
+    int result = tree_become_subreaper(error);
+    run->progress->is_marked = tree_bear_mark(run->mark);
+    if (result == 0 && !options_apply_inside(options))
+        result = processes_record_choices(&run->journal, options->stop_signal,
+                                          &options->kept_processes, error);
+    if (result == 0 && options_use_docker(options))
+        result = docker_selectors_record(&options->selectors, options->docker,
+                                         &options->docker_keeps, &run->journal, error);
+    if (result == 0)
+        relaying_begin(run);
+    if (result == 0 && options->tmpdir)
+        result = prepare_tmpdir(run, error);
+    if (result == 0 && options->command == COMMAND_AGENTENV)
+        result = prepare_agentenv(run, error);
+    if (result == 0)
+        result = sandboxing_prepare(run, error);
+    if (result == 0 && options->cleanups.count > 0)
+        result = record_cleanups(run, error);
+    if (result == 0)
+        result = docker_watching_begin(run, error);
+    return result;
+}
+
+bool launch_prepare(struct run *run)
+{
+    if (!run->progress->start_failure && record_holdings(run, &run->start_error) < 0)
+        run->progress->start_failure = EXIT_USAGE;
+    return run->progress->start_failure == 0;
+}
+
+static void build_environment(const struct run *run, struct texts *environment)
+{
+    const struct options *options = run->options;
+    if (!options->clear_environment)
+        environment_inherit(environment);
+    if (!options->clear_environment && run->privileges.changes_user) {
+        environment_set(environment, "HOME", run->privileges.home ? run->privileges.home : "/");
+        environment_set(environment, "USER", run->privileges.name);
+        environment_set(environment, "LOGNAME", run->privileges.name);
+    }
+    if (run->tmpdir)
+        environment_set(environment, "TMPDIR", run->tmpdir);
+    for (size_t i = 0; i < options->settings.count && !options_apply_inside(options); i++)
+        environment_apply(environment, options->settings.items[i]);
+    relaying_export(run, environment);
+    environment_set(environment, "CUSTODY_RUN", run->journal.run);
+    /* It identifies the process that LISTEN_PID names, and readers do without it. */
+    environment_set(environment, "LISTEN_PIDFDID", NULL);
+}
+
+/* A command that stands where it would have stood without custody. */
+static void make_transparent(struct run *run, struct spawn *spawn, enum stream out, enum stream err)
+{
+    struct terminal *terminal = &run->progress->terminal;
+    spawn->keep_ignored = true;
+    spawn_place(spawn, run->pumps[run->merges_streams ? err : out].command_end, STDOUT_FILENO);
+    spawn_place(spawn, run->pumps[err].command_end, STDERR_FILENO);
+    /* A sandbox's commands are in other sessions, and read the user's terminal directly. */
+    bool is_direct = !spawn->body || (run->options->backend && run->options->backend->is_local);
+    if (is_direct && pty_take_control(&run->pty, terminal) &&
+        terminal_is_at(STDIN_FILENO, terminal))
+        spawn_place(spawn, run->pty.command_end, STDIN_FILENO);
+    if (run->job_is_alone && terminal_prepare_loan(terminal))
+        spawn->terminal = terminal_of_commands(terminal);
+}
+
+/* Returns the helper's end of its stdin. Only the keeper holds ours, so its death closes it. */
+static int make_helper(struct run *run, struct spawn *spawn)
+{
+    const struct options *options = run->options;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_from_errno(&run->start_error, "cannot make a pipe");
+    run->helper_input = ends[1];
+    spawn->kept_only = true;
+    spawn->kept = options->kept_fds.items;
+    spawn->kept_count = options->kept_fds.count;
+    spawn_place(spawn, ends[0], STDIN_FILENO);
+    spawn_place(spawn, run->pumps[STREAM_OUT].command_end, STDOUT_FILENO);
+    spawn_place(spawn, run->pumps[STREAM_ERR].command_end, STDERR_FILENO);
+    spawn_place(spawn, run->pumps[STREAM_HANDSHAKE].command_end, options->handshake_fd);
+    return ends[0];
+}
+
+static struct spawn plan(const struct run *run, char *const *argv, const struct texts *environment)
+{
+    return (struct spawn){.argv = argv,
+                          .environment = environment,
+                          .directory = run->options->backend ? NULL : run->options->directory,
+                          .terminal = -1,
+                          .cgroup = -1};
+}
+
+static int exit_status_of(enum spawn_result result)
+{
+    return result == SPAWN_STARTED          ? 0
+           : result == SPAWN_NOT_FOUND      ? EXIT_NOT_FOUND
+           : result == SPAWN_NOT_EXECUTABLE ? EXIT_NOT_EXECUTABLE
+                                            : EXIT_USAGE;
+}
+
+bool launch_command(struct run *run)
+{
+    struct progress *progress = run->progress;
+    AUTO_TEXTS environment = {0};
+    build_environment(run, &environment);
+    const struct texts *preset = &run->preset_command;
+    char *const *argv = preset->count > 0 ? preset->items : run->options->arguments.items;
+    struct spawn spawn = plan(run, argv, &environment);
+    spawn.stands_in_for = run->front;
+    sandboxing_plan(run, &spawn);
+    AUTO_CLOSE int input = -1;
+    if (progress->life.has_handshake)
+        input = make_helper(run, &spawn);
+    else
+        make_transparent(run, &spawn, STREAM_OUT, STREAM_ERR);
+
+    progress->start_failure =
+        progress->life.has_handshake && input < 0
+            ? EXIT_USAGE
+            : exit_status_of(contain_start(run, &spawn, &progress->command, &run->start_error));
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        fd_close(&run->pumps[i].command_end);
+    sandboxing_let_go(run);
+    if (!progress->life.has_guest)
+        streams_let_go(run, false);
+    if (progress->start_failure == 0)
+        events_started(run);
+    return progress->start_failure == 0;
+}
+
+bool launch_guest(struct run *run)
+{
+    struct child *guest = &run->progress->guest;
+    AUTO_TEXTS environment = {0};
+    build_environment(run, &environment);
+    handshake_export(&run->handshake, &environment);
+    char *argv[] = {"/bin/sh", "-c", "--", run->options->exec, NULL};
+    struct spawn spawn = plan(run, argv, &environment);
+
+    struct error error;
+    enum spawn_result result = SPAWN_SETUP_FAILED;
+    if (streams_open_guest(run, &error) == 0) {
+        make_transparent(run, &spawn, STREAM_GUEST_OUT, STREAM_GUEST_ERR);
+        result = contain_start(run, &spawn, guest, &error);
+    }
+    streams_let_go(run, false);
+    if (result != SPAWN_STARTED) {
+        streams_say(run, "--exec: %s", error.text);
+        guest->exited = true;
+        guest->status = W_EXITCODE(exit_status_of(result), 0);
+    }
+    return result == SPAWN_STARTED;
+}

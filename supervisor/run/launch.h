@@ -1,0 +1,13 @@
+/* Recording what the run will own, and starting its commands. */
+#pragma once
+
+#include "supervisor/run/run.h"
+
+/* Writes down, and then makes, all that must be there before the command starts. On failure,
+ * `start_failure` and `start_error` are set, as they are by launch_command(). */
+bool launch_prepare(struct run *run);
+
+bool launch_command(struct run *run);
+
+/* Starts a helper's --exec command. On failure, it is noted as having exited. */
+bool launch_guest(struct run *run);

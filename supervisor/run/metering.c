@@ -1,0 +1,132 @@
+#include "supervisor/run/metering.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "helper/cgroup/delegation.h"
+#include "supervisor/run/streams.h"
+#include "teardown/kinds/processes/processes.h"
+
+/* The least time between two looks at the CPU time. */
+#define CPU_TIME_STEP (10 * MILLISECOND)
+
+static struct limits limits_as_given(const struct options *options)
+{
+    const struct sandbox_settings *given = &options->sandbox;
+    return (struct limits){given->memory, given->pids, given->cpus, given->cpuset,
+                           options->cpu_time == NEVER ? 0 : options->cpu_time};
+}
+
+/* None of those that are a sandbox's. */
+static struct limits limits_here(const struct options *options)
+{
+    return options_apply_inside(options) ? (struct limits){0} : limits_as_given(options);
+}
+
+int metering_check(const struct options *options, struct error *error)
+{
+    struct limits given = limits_as_given(options);
+    struct limits here = limits_here(options);
+    return limits_check(&given, error) < 0 ? -EINVAL : meter_check(&here, error);
+}
+
+static bool reports_usage(const struct options *options)
+{
+    return (options->receipt || options->client_id) && !options_apply_inside(options);
+}
+
+void metering_make_room(const struct options *options)
+{
+    struct limits limits = limits_here(options);
+    bool is_needed = limits_need_controller(&limits);
+    if (is_needed || reports_usage(options) || (options->command & (COMMAND_BATCH | COMMAND_SERVE)))
+        delegation_step_aside(is_needed);
+}
+
+static int record(void *journal, const char *path, const char *mount, struct error *error)
+{
+    return processes_record_meter(journal, path, mount, error);
+}
+
+static struct meter_plan plan_for(struct run *run, const char *name)
+{
+    bool has_cgroup = run->progress->containment == CONTAIN_CGROUP;
+    return (struct meter_plan){name, has_cgroup ? run->cgroup : NULL, reports_usage(run->options),
+                               record, &run->journal};
+}
+
+int metering_prepare(struct run *run, struct spawn *spawn, struct error *error)
+{
+    struct meter *meter = &run->meter;
+    /* Until the command has started, the containment may still fall back to another. */
+    if (run->progress->command.pid == 0) {
+        AUTO_FREE char *name = text_format("custody-%s", run->journal.run);
+        struct meter_plan plan = plan_for(run, name);
+        meter_close(meter);
+        meter->limits = limits_here(run->options);
+        if (meter_open(meter, &plan, error) < 0)
+            return -ENOTSUP;
+        run->cpu_look_at = meter->limits.cpu_time ? 0 : NEVER;
+        run->progress->began = clock_now();
+    }
+    spawn->doors = meter->doors;
+    spawn->door_count = meter->door_count;
+    return 0;
+}
+
+/* The next look is at the first moment when all CPUs together could have used the rest. */
+static bool has_used_its_cpu_time(struct run *run)
+{
+    if (clock_now() < run->cpu_look_at)
+        return false;
+    usec_t left = run->meter.limits.cpu_time - meter_cpu_time(&run->meter);
+    usec_t step = left / sysconf(_SC_NPROCESSORS_CONF);
+    run->cpu_look_at = left <= 0 ? NEVER : clock_after(step > CPU_TIME_STEP ? step : CPU_TIME_STEP);
+    return left <= 0;
+}
+
+/* A program may well carry on after a refused fork, so that limit is blamed only for a failure. */
+bool metering_meets_limit(struct run *run, bool has_failed)
+{
+    enum resource met = meter_ran_out_of_memory(&run->meter)               ? RESOURCE_MEMORY
+                        : has_used_its_cpu_time(run)                       ? RESOURCE_CPU_TIME
+                        : has_failed && meter_ran_out_of_pids(&run->meter) ? RESOURCE_PIDS
+                                                                           : RESOURCE_COUNT;
+    if (met == RESOURCE_COUNT || run->progress->life.ending != ENDING_NONE)
+        return false;
+    run->progress->limit = met;
+    return true;
+}
+
+static struct figure choose(int64_t counted, int version, int64_t waited_for, const char *method)
+{
+    if (counted >= 0)
+        return (struct figure){counted, version == 1 ? "cgroup_v1" : "cgroup_v2"};
+    return (struct figure){waited_for, waited_for >= 0 ? method : NULL};
+}
+
+struct usage metering_usage(struct run *run)
+{
+    const struct progress *progress = run->progress;
+    const struct child *last = run_foreground(run);
+    struct meter *meter = &run->meter;
+    struct usage usage = {0};
+    if (progress->command.pid == 0)
+        return usage;
+    usec_t end = last->ended ? last->ended : clock_now();
+    usage.wall = (struct figure){end - progress->began, "clock"};
+    /* What runs here is only custody's stand-in for the command. */
+    if (options_apply_inside(run->options))
+        return usage;
+    if (run->took_over) {
+        AUTO_FREE char *name = text_format("custody-%s", run->journal.run);
+        struct meter_plan plan = plan_for(run, name);
+        meter_find(meter, &plan);
+    }
+    bool has_reaped = !run->took_over && progress->command.exited;
+    usage.cpu = choose(meter_cpu_time(meter), meter->gauges[RESOURCE_CPU_TIME].version,
+                       has_reaped ? run->reaped.cpu : -1, "rusage");
+    usage.peak_memory = choose(meter_peak_memory(meter), meter->gauges[RESOURCE_MEMORY].version,
+                               has_reaped ? run->reaped.largest : -1, "largest_process");
+    return usage;
+}

@@ -1,0 +1,22 @@
+/* A run's limits, and its usage. */
+#pragma once
+
+#include "supervisor/run/run.h"
+#include "teardown/resource/receipt.h"
+
+/* Refuses a limit that means nothing, or that cannot be enforced here. */
+int metering_check(const struct options *options, struct error *error);
+
+/* For a process that is about to fork what supervises runs; see helper/cgroup/delegation.h. */
+void metering_make_room(const struct options *options);
+
+/* Makes the run's cgroups for the containment that is in place, if they are not there yet, and has
+ * `spawn` enter them. */
+int metering_prepare(struct run *run, struct spawn *spawn, struct error *error);
+
+/* Whether a limit has been met that ends the run, which is then noted for the receipt. `has_failed`
+ * says that the command has just ended, and not well. */
+bool metering_meets_limit(struct run *run, bool has_failed);
+
+/* To be read once the tree is empty, and before the release removes the cgroups. */
+struct usage metering_usage(struct run *run);

@@ -1,0 +1,182 @@
+/* One run, as the front sets it up and the keeper inherits it. */
+#pragma once
+
+#include "helper/cgroup/meter.h"
+#include "helper/process/linger.h"
+#include "helper/process/privileges.h"
+#include "helper/stream/log.h"
+#include "helper/stream/pty.h"
+#include "helper/stream/pump.h"
+#include "helper/stream/terminal.h"
+#include "helper/tree/tree.h"
+#include "supervisor/options/options.h"
+#include "supervisor/protocol/channel.h"
+#include "supervisor/run/keeper_socket.h"
+#include "supervisor/run/lifecycle.h"
+#include "supervisor/run/owner.h"
+#include "teardown/journal/journal.h"
+
+/* The command, or a helper's --exec command. */
+struct child {
+    pid_t pid;     /* 0 until it is started */
+    pid_t holder;  /* the first process of its PID namespace, until that is reaped */
+    int64_t start; /* on process_clock() */
+    ino_t input;   /* the inode of the stdin that it was given */
+    bool exited;
+    usec_t ended;
+    int status; /* as from wait() */
+    bool had_terminal;
+};
+
+/* What a sandbox's driver has to say beyond its exit status. */
+struct driver_report {
+    bool failed; /* the sandbox or the command could not be set up, as `problem` says */
+    bool went_idle;
+    bool asked;    /* a held sandbox has been sent the command */
+    bool finished; /* the command has ended with `status` */
+    int status;
+    bool ran_out_of_memory;
+    enum sandbox_presence presence; /* of what it had started */
+    struct error problem;
+};
+
+/* Lives in memory that the front and the keeper share. The keeper writes it; if the keeper is
+ * killed, the front carries on from it. */
+struct progress {
+    struct lifecycle life;
+    usec_t began;
+    usec_t deadline;              /* of the phase */
+    enum containment containment; /* CONTAIN_AUTO until one is in place */
+    pid_t keeper;
+    int64_t keeper_start; /* on process_clock() */
+    struct child command;
+    struct child guest;
+    struct process relay; /* with pid 0 if there is none, or once it is reaped */
+    int start_failure;    /* an exit status, or 0 */
+    int signal;           /* the one that ended the run, or 0 */
+    bool signal_from_terminal;
+    usec_t rest_due; /* when the others get the signal that the foreground command has had; or 0 */
+    enum leader_signalled leader_signalled;
+    bool is_marked;       /* the run's processes bear the run's `mark` */
+    struct error cut_off; /* names the processes that were ended before they had finished */
+    enum resource limit;  /* the one that ended the run, if one did */
+    struct terminal terminal;
+    bool front_suspended;
+    bool exit_told;
+    bool holds_output; /* the keeper has some that its death would lose */
+    bool concluded;    /* the release is over, and `exit_status` is known */
+    int exit_status;
+    bool slot_goes_on; /* the batch was told that this process can run its next trial */
+    struct driver_report driver;
+    struct handshake_state handshake;
+};
+
+enum stream {
+    STREAM_OUT,
+    STREAM_ERR,
+    STREAM_HANDSHAKE,
+    STREAM_GUEST_OUT,
+    STREAM_GUEST_ERR,
+    STREAM_COUNT,
+};
+
+struct relaying {
+    char *path; /* of the socket; NULL without --docker */
+    int listener;
+    int control[2]; /* custody's end, and the relay's */
+    char *engine;   /* the address that is redirected to the relay, or NULL */
+    char *buildx;   /* the run's own BUILDX_CONFIG, or NULL */
+    int offered[2]; /* the engine's socket and the relay's, for an outer run's redirect to find */
+    int traps[2];   /* where commands send their traps, and where those are received */
+};
+
+struct docker_watching {
+    bool is_open;
+    int control[2]; /* custody's end, and the watcher's */
+};
+
+struct sandboxing {
+    char *folder;
+    int socket;                   /* where a hold listens; for `exec`, the connection to it */
+    int voice;                    /* custody's own stderr, for a pull's progress */
+    char held[RUN_ID_LENGTH + 1]; /* for `exec`, the run that holds the sandbox */
+    struct outsider outsider;
+};
+
+struct run {
+    const struct options *options;
+    usec_t timeout; /* the option, or for `exec` the default of its hold */
+    struct progress *progress;
+    struct secrets *secrets;
+    struct texts secret_values;  /* the user's, for a hold to pass on to `exec` */
+    struct texts guessed_values; /* those that nobody named, likewise */
+    struct journal journal;
+    struct owner owner;
+    struct tree tree;
+    struct linger_watch linger;
+    usec_t strays_due; /* see tree_signal_crowd() */
+    struct handshake handshake;
+    rlim_t mark; /* see tree_choose_mark() */
+    struct privileges privileges;
+    int lifeline[2]; /* a pipe that the front and the keeper hold open for PID namespaces */
+    struct relaying relay;
+    struct docker_watching watching;
+    struct sandboxing sandboxing;
+    char *cgroup;
+    struct meter meter;
+    usec_t cpu_look_at; /* when --cpu-time is next checked */
+    struct reaped reaped;
+    char *tmpdir;                /* as the command is told of it */
+    struct texts preset_command; /* what is started, where the operands are not a command */
+
+    struct pump pumps[STREAM_COUNT];
+    struct outlet out;
+    struct outlet err;
+    struct tail *tail;
+    struct pty pty;
+    struct log logs[2];  /* a trial's stdout and stderr */
+    bool masks_streams;  /* the user asked for it, or --exec is handed a secret */
+    bool merges_streams; /* stdout goes through stderr's pipe */
+    bool has_lost_output;
+    int helper_input; /* our end of a helper's stdin */
+
+    pid_t front;
+    int signals;
+    int link;
+    struct requests requests;
+    struct channel channel;
+    bool client_gone;
+    struct buf said; /* custody's own words, which a served run keeps off the command's stderr */
+    bool took_over;  /* this is the front, doing a dead keeper's job */
+    bool job_is_alone;
+    bool pausing;  /* the command was told to stop because the job was */
+    int held_stop; /* in the front: the signal that said so, while it is left on the queue */
+    bool lend_on_resume;
+    usec_t shell_deadline; /* for it to notice that the front continued the job */
+    enum event cancel;     /* the first request to end the run; EVENT_STARTED until one comes */
+    struct error start_error;
+};
+
+/* Supervises a run from start to receipt, and ends the process with its status. */
+int run_supervise(const struct options *options);
+
+/* Runs a trial with this process as its keeper, and no front. Returns whether the process is as it
+ * was before, and may run another. */
+bool run_alone(const struct options *options);
+
+static inline bool child_is_running(const struct child *child)
+{
+    return child->pid > 0 && !child->exited;
+}
+
+/* The one that signals and the terminal are meant for. */
+static inline struct child *run_foreground(const struct run *run)
+{
+    return run->progress->guest.pid > 0 ? &run->progress->guest : &run->progress->command;
+}
+
+/* Whether custody's stdout carries a command's output, rather than a helper's handshake. */
+static inline bool run_passes_output_on(const struct run *run)
+{
+    return !run->progress->life.has_handshake || run->progress->life.has_guest;
+}

@@ -1,0 +1,157 @@
+#include "supervisor/run/stopping.h"
+
+#include "helper/base/fd.h"
+#include "teardown/release/inner.h"
+
+/* Most large trees are gone by then, which saves the search for processes that left the cgroup. */
+#define STRAYS_DELAY (250 * MILLISECOND)
+
+/* A sandbox's driver is custody's own, and passes --stop-signal on when it gets TERM. */
+static int stop_signal(const struct run *run)
+{
+    const struct options *options = run->options;
+    return options_apply_inside(options) || options->hold ? SIGTERM : options->stop_signal;
+}
+
+int stopping_signal(const struct run *run)
+{
+    int signal = run->progress->signal;
+    return signal && signal != SIGTERM ? signal : stop_signal(run);
+}
+
+/* Without custody, a signal from the keyboard would reach a whole group, and any other only the
+ * process that it was sent to. A timeout or a limit is custody's own doing, and spares nobody. */
+static bool goes_to_command_first(const struct run *run)
+{
+    return run->cancel == EVENT_SIGNAL || run->cancel == EVENT_STOP ||
+           run->cancel == EVENT_OWNER_GONE;
+}
+
+static void signal_group(const struct child *child, int signal)
+{
+    if (child_is_running(child)) {
+        kill(-child->pid, signal);
+        kill(-child->pid, SIGCONT);
+    }
+}
+
+static int guest_signal(const struct run *run)
+{
+    return run->progress->signal ? run->progress->signal : SIGTERM;
+}
+
+static void signal_rest_of_guests_group(struct run *run)
+{
+    run->progress->rest_due = 0;
+    tree_signal_group(&run->tree, run->progress->guest.pid, guest_signal(run), false);
+}
+
+void stopping_ask_guest(struct run *run, usec_t grace)
+{
+    struct progress *progress = run->progress;
+    if (!child_is_running(&progress->guest))
+        return;
+    if (goes_to_command_first(run) && !progress->signal_from_terminal) {
+        progress->rest_due = clock_after(grace / 2);
+        tree_signal_group(&run->tree, progress->guest.pid, guest_signal(run), true);
+    } else {
+        signal_rest_of_guests_group(run);
+    }
+    kill(-progress->guest.pid, SIGCONT);
+}
+
+void stopping_ask_helper(struct run *run)
+{
+    struct progress *progress = run->progress;
+    if (progress->rest_due)
+        signal_rest_of_guests_group(run);
+    if (child_is_running(&progress->guest))
+        kill(progress->guest.pid, SIGKILL);
+    fd_close(&run->helper_input);
+    if (child_is_running(&progress->command))
+        kill(-progress->command.pid, SIGCONT);
+}
+
+void stopping_signal_helper(struct run *run)
+{
+    const struct child *helper = &run->progress->command;
+    if (child_is_running(helper)) {
+        kill(helper->pid, stop_signal(run));
+        kill(-helper->pid, SIGCONT);
+    }
+}
+
+static int draining_signal(const struct run *run)
+{
+    return run->progress->life.has_handshake ? stop_signal(run) : stopping_signal(run);
+}
+
+static void signal_tree(struct run *run)
+{
+    struct progress *progress = run->progress;
+    progress->rest_due = 0;
+    /* Once the leader has gone, the quicker ways that signal its whole group are safe again. */
+    bool is_moot = progress->command.exited && progress->leader_signalled == SIGNALLED_LEADER;
+    run->tree.leader_signalled = is_moot ? SIGNALLED_NOBODY : progress->leader_signalled;
+    if (!inner_has_any(&run->journal) && tree_signal_crowd(&run->tree, draining_signal(run)))
+        run->strays_due = clock_after(usec_min(STRAYS_DELAY, run->options->grace / 4));
+    else
+        tree_signal(&run->tree, draining_signal(run));
+}
+
+/* The driver passes a signal on. The rest of the tree is what the sandbox runs on, such as an ssh
+ * connection, and must last while the command has its grace. */
+static bool is_driving_a_sandbox(const struct run *run)
+{
+    const struct sandbox_backend *backend = run->options->backend;
+    return backend && !backend->is_local && child_is_running(&run->progress->command);
+}
+
+void stopping_ask_tree(struct run *run, usec_t grace)
+{
+    struct progress *progress = run->progress;
+    if (is_driving_a_sandbox(run)) {
+        signal_group(&progress->command, stopping_signal(run));
+    } else if (child_is_running(&progress->command) && goes_to_command_first(run)) {
+        progress->rest_due = clock_after(grace / 2);
+        tree_signal_leader(&run->tree, draining_signal(run), progress->signal_from_terminal);
+        progress->leader_signalled = run->tree.leader_signalled;
+    } else {
+        signal_tree(run);
+    }
+}
+
+usec_t stopping_next_step(const struct run *run)
+{
+    const struct progress *progress = run->progress;
+    enum phase phase = progress->life.phase;
+    if (phase != PHASE_DRAINING && phase != PHASE_DISMISSING)
+        return NEVER;
+    if (!progress->rest_due)
+        return run->strays_due;
+    return phase == PHASE_DRAINING && progress->command.exited ? 0 : progress->rest_due;
+}
+
+void stopping_continue(struct run *run)
+{
+    if (clock_now() < stopping_next_step(run))
+        return;
+    if (run->progress->life.phase == PHASE_DISMISSING) {
+        signal_rest_of_guests_group(run);
+    } else if (run->progress->rest_due) {
+        signal_tree(run);
+    } else {
+        run->strays_due = NEVER;
+        tree_signal_strays(&run->tree, draining_signal(run));
+    }
+}
+
+bool stopping_kill_commands(struct run *run)
+{
+    const struct child *children[] = {&run->progress->command, &run->progress->guest};
+    bool has_killed = false;
+    for (size_t i = 0; i < COUNT_OF(children); i++)
+        if (child_is_running(children[i]) && kill(children[i]->pid, SIGKILL) == 0)
+            has_killed = true;
+    return has_killed;
+}

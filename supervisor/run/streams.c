@@ -1,0 +1,242 @@
+#include "supervisor/run/streams.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+#include "helper/stream/say.h"
+#include "supervisor/batch/trial.h"
+#include "supervisor/protocol/events.h"
+
+void streams_init(struct run *run)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        run->pumps[i] = PUMP_UNUSED;
+    run->out = OUTLET_CLOSED;
+    run->err = OUTLET_CLOSED;
+    run->logs[0] = run->logs[1] = LOG_UNUSED;
+    run->pty = PTY_UNUSED;
+    run->helper_input = -1;
+}
+
+void streams_free(struct run *run)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        pump_free(&run->pumps[i]);
+    pty_close(&run->pty);
+    outlet_close(&run->out);
+    outlet_close(&run->err);
+    for (size_t i = 0; i < COUNT_OF(run->logs); i++)
+        log_free(&run->logs[i]);
+    if (run->tail)
+        tail_free(run->tail);
+}
+
+static int open_outlet(struct outlet *outlet, int fd, struct error *error)
+{
+    int result = outlet->fd >= 0 || outlet->failure ? 0 : outlet_open(outlet, fd);
+    if (result < 0)
+        return error_set(error, -result, "cannot use descriptor %d: %s", fd, strerror(-result));
+    return 0;
+}
+
+/* A descriptor that custody was started without stays closed for the command too. */
+static int pass_through(struct run *run, struct pump *pump, int fd, struct error *error)
+{
+    if (!fd_is_inherited(fd))
+        return 0;
+    pump->outlet = fd == STDOUT_FILENO ? &run->out : &run->err;
+    pump->mask = run->masks_streams ? mask_stream_new(run->secrets) : NULL;
+    int result = open_outlet(pump->outlet, fd, error);
+    if (result < 0 || (isatty(fd) && run->pty.screen < 0 && pty_open(&run->pty, fd, pump)))
+        return result;
+    return pump_open(pump, error);
+}
+
+/* /dev/null has no order to keep. */
+static bool outputs_are_one(void)
+{
+    struct stat out;
+    struct stat err;
+    return fd_is_inherited(STDOUT_FILENO) && fd_is_inherited(STDERR_FILENO) &&
+           fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+           out.st_dev == err.st_dev && out.st_ino == err.st_ino &&
+           (!S_ISCHR(out.st_mode) || isatty(STDOUT_FILENO));
+}
+
+/* Streams that go to one place share a pipe, which keeps their order. A tail then has both. */
+static int pass_streams(struct run *run, struct pump *out, struct pump *err, struct error *error)
+{
+    run->merges_streams = outputs_are_one();
+    int result = pass_through(run, err, STDERR_FILENO, error);
+    if (result < 0 || run->merges_streams || !run->masks_streams)
+        return result;
+    return pass_through(run, out, STDOUT_FILENO, error);
+}
+
+static int open_for_helper(struct run *run, struct error *error)
+{
+    struct pump *pumps = run->pumps;
+    run->tail = tail_new((size_t)run->options->tail);
+    pumps[STREAM_ERR].tail = run->tail;
+    if (pump_open(&pumps[STREAM_OUT], error) < 0 || pump_open(&pumps[STREAM_ERR], error) < 0 ||
+        (run->options->handshake_fd != STDOUT_FILENO &&
+         pump_open(&pumps[STREAM_HANDSHAKE], error) < 0))
+        return -EIO;
+    return run->options->exec || run_is_served(run) ? 0
+                                                    : open_outlet(&run->out, STDOUT_FILENO, error);
+}
+
+int streams_open(struct run *run, struct error *error)
+{
+    if (options_have_handshake(run->options))
+        return open_for_helper(run, error);
+    if (run->options->trial)
+        return trial_open_logs(run, false, error);
+    /* A terminal is inherited unless it must be masked, which a tail alone is not worth. */
+    struct pump *err = &run->pumps[STREAM_ERR];
+    if ((run->options->receipt || run_is_served(run)) && fd_is_inherited(STDERR_FILENO) &&
+        (run->masks_streams || !isatty(STDERR_FILENO)))
+        err->tail = run->tail = tail_new((size_t)run->options->tail);
+    return run->masks_streams || err->tail ? pass_streams(run, &run->pumps[STREAM_OUT], err, error)
+                                           : 0;
+}
+
+int streams_open_guest(struct run *run, struct error *error)
+{
+    if (run->options->trial)
+        return trial_open_logs(run, true, error);
+    run->masks_streams = run->masks_streams || run->handshake.has_secret;
+    if (!run->masks_streams)
+        return 0;
+    return pass_streams(run, &run->pumps[STREAM_GUEST_OUT], &run->pumps[STREAM_GUEST_ERR], error);
+}
+
+void streams_let_go(struct run *run, bool keep_input)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        fd_close(&run->pumps[i].command_end);
+    /* A slot has nobody's streams, and needs its own for the next trial. */
+    if (run->options->trial)
+        return;
+    fd_close_inherited();
+    if (!keep_input)
+        fd_nullify(STDIN_FILENO);
+    fd_nullify(STDOUT_FILENO);
+    if (run_is_served(run))
+        fd_nullify(STDERR_FILENO);
+}
+
+void streams_stand_by(struct run *run, bool keep_input)
+{
+    streams_let_go(run, keep_input);
+    pty_close(&run->pty);
+    outlet_close(&run->out);
+    run->pumps[STREAM_OUT].outlet = NULL;
+}
+
+void streams_take_over(struct run *run)
+{
+    /* The start of a secret may have died with the keeper, so masked streams are only drained. */
+    if (run->masks_streams)
+        run->pumps[STREAM_ERR].outlet = NULL;
+    if (run->tail)
+        tail_skip(run->tail, 1);
+}
+
+static void on_outlet(void *context, int events)
+{
+    struct outlet *outlet = context;
+    outlet_flush(outlet);
+    if (outlet->fd >= 0 && (events & (POLLERR | POLLHUP)))
+        outlet_break(outlet, EPIPE);
+}
+
+static void watch_outlet(struct outlet *outlet, struct loop *loop)
+{
+    loop_watch(loop, outlet->fd, outlet->pending.length ? POLLOUT : 0, on_outlet, outlet);
+}
+
+void streams_watch(struct run *run, struct loop *loop)
+{
+    watch_outlet(&run->out, loop);
+    watch_outlet(&run->err, loop);
+    pty_watch(&run->pty, loop);
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        pump_watch(&run->pumps[i], loop);
+}
+
+void streams_settle(struct run *run)
+{
+    for (int i = 0; i < STREAM_COUNT; i++) {
+        struct pump *pump = &run->pumps[i];
+        struct outlet *outlet = pump->outlet;
+        if (outlet && outlet->failure) {
+            run->has_lost_output = streams_have_lost_output(run);
+            pump->outlet = NULL;
+            pump_finish(pump);
+            if (pump->is_terminal)
+                pty_close(&run->pty);
+            link_send(run->link, (struct message){.type = MESSAGE_DROP, .value = i});
+            if (outlet_has_failed(outlet))
+                streams_say(run, "cannot write the command's output: %s",
+                            strerror(outlet->failure));
+        } else if (outlet == &run->out && pump->source < 0 && outlet->pending.length == 0) {
+            outlet_close(outlet);
+        }
+    }
+    run->progress->holds_output = streams_pending(run) > 0;
+}
+
+void streams_catch_up(struct run *run)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        pump_catch_up(&run->pumps[i]);
+}
+
+void streams_finish(struct run *run)
+{
+    streams_catch_up(run);
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        pump_finish(&run->pumps[i]);
+    run->progress->holds_output = streams_pending(run) > 0;
+}
+
+bool streams_have_lost_output(const struct run *run)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        const struct pump *pump = &run->pumps[i];
+        if (pump->has_passed_on && pump->outlet && outlet_has_failed(pump->outlet))
+            return true;
+    }
+    return run->has_lost_output || outlet_has_failed(&run->out);
+}
+
+size_t streams_pending(const struct run *run)
+{
+    return run->out.pending.length + run->err.pending.length;
+}
+
+void streams_show(struct run *run, const struct buf *text)
+{
+    struct buf *words = run_is_served(run) ? &run->said : &run->err.pending;
+    if (text->length == 0 ||
+        (!run_is_served(run) && open_outlet(&run->err, STDERR_FILENO, NULL) < 0))
+        return;
+    buf_add(words, text->data, text->length);
+    if (text->data[text->length - 1] != '\n')
+        buf_add_byte(words, '\n');
+    outlet_flush(&run->err);
+}
+
+void streams_say(struct run *run, const char *format, ...)
+{
+    AUTO_BUF line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    say_compose(&line, run->secrets, format, arguments);
+    va_end(arguments);
+    streams_show(run, &line);
+}

@@ -1,0 +1,112 @@
+#include "supervisor/sandbox/exec_client.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "helper/base/environment.h"
+#include "helper/base/fd.h"
+#include "helper/base/socket.h"
+#include "helper/process/signals.h"
+#include "supervisor/sandbox/wire.h"
+
+/* The sandbox may still be being made, or have as many commands as it takes. */
+#define TURN_PATIENCE (600 * SECOND)
+#define ENDING_PATIENCE (30 * SECOND)
+
+int visit_connect(struct run *run, struct texts *secrets, struct error *error)
+{
+    const struct options *options = run->options;
+    AUTO_FREE char *directory = state_directory(error);
+    AUTO_TEXTS all = {0};
+    AUTO_JOURNAL held = JOURNAL_CLOSED;
+    const char *id = directory && state_list(directory, &all, error) == 0
+                         ? run_id_resolve(&all, options->target, error)
+                         : NULL;
+    if (!id || journal_open(&held, directory, id, error) < 0)
+        return -ENOENT;
+    journal_read(&held);
+    const struct record *hold = journal_last(&held, "exec_socket");
+    const char *path = record_get(hold, "exec_socket");
+    if (!path)
+        return error_set(error, EINVAL, "run %s holds no sandbox (start one with --hold)", id);
+    if (!texts_contain(&options->given, "timeout"))
+        run->timeout = record_number(hold, "exec_timeout", NEVER);
+
+    int link = journal_is_alive(&held) ? socket_connect(path) : -ECONNREFUSED;
+    int result = link;
+    if (link >= 0)
+        result = wire_receive_secrets(link, clock_after(usec_min(options->timeout, TURN_PATIENCE)),
+                                      secrets, &run->guessed_values, &run->masks_streams);
+    run->sandboxing.socket = link < 0 ? -1 : link;
+    memcpy(run->sandboxing.held, held.run, sizeof held.run);
+    if (result == -ETIMEDOUT)
+        return error_set(error, ETIMEDOUT, "the sandbox of run %s was not ready in time", id);
+    if (result < 0)
+        return error_set(error, -result, "run %s no longer holds its sandbox (see custody ps)", id);
+    return 0;
+}
+
+static void take_result(struct driver_report *report, int link, usec_t deadline)
+{
+    struct wire_result result;
+    bool answered = wire_receive_result(link, deadline, &result) == 0;
+    report->problem = result.problem;
+    report->presence = result.presence;
+    report->failed = answered && result.status < 0;
+    report->status = result.status < 0 ? EXIT_USAGE : result.status;
+    report->finished = true;
+}
+
+int visit_main(void *context)
+{
+    const struct run *run = context;
+    const struct options *options = run->options;
+    struct driver_report *report = &run->progress->driver;
+    int link = run->sandboxing.socket;
+    fd_close_others(&link, 1, true);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    int signals = fd_reserve_standard() < 0 ? -1 : signals_capture(NULL);
+
+    struct wire_request request = {options->arguments, {0}, options->directory, options->shell};
+    for (size_t i = 0; i < options->settings.count; i++)
+        environment_apply(&request.settings, options->settings.items[i]);
+    report->asked = true;
+    if (signals < 0 || wire_send_request(link, &request) < 0)
+        shutdown(link, SHUT_WR);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        fd_nullify(fd);
+
+    struct pollfd watched[] = {{link, POLLIN, 0}, {signals, POLLIN, 0}};
+    while (!watched[0].revents) {
+        struct signalfd_siginfo signal;
+        poll(watched, COUNT_OF(watched), -1);
+        if (signals_read(signals, &signal) && signals_concern_command((int)signal.ssi_signo))
+            send(link, &(unsigned char){(unsigned char)signal.ssi_signo}, 1, MSG_NOSIGNAL);
+    }
+    take_result(report, link, clock_after(ENDING_PATIENCE));
+    return report->status;
+}
+
+void visit_finish(struct run *run, struct outcome *outcome)
+{
+    struct driver_report *report = &run->progress->driver;
+    shutdown(run->sandboxing.socket, SHUT_WR);
+    if (!report->asked)
+        return;
+    if (!report->finished)
+        take_result(report, run->sandboxing.socket, clock_after(ENDING_PATIENCE));
+    texts_add(&outcome->scope, "sandbox_command");
+    outcome->attested = report->presence == SANDBOX_SAID_GONE;
+    if (report->presence <= SANDBOX_SAID_GONE)
+        return;
+    struct thing *thing = things_add(
+        &outcome->things, report->presence == SANDBOX_THERE ? THING_REMAINING : THING_UNKNOWN,
+        "exec", NULL, NULL);
+    thing->detail = text_copy(report->problem.text);
+    thing->remedy = text_format("custody stop %s", run->sandboxing.held);
+    thing->hopeless = true;
+}

@@ -1,0 +1,14 @@
+/* The caller's side of `custody exec`. The held sandbox owns the command, so nothing of it is in
+ * this run's entry: when the connection closes, for whatever reason, the sandbox ends it. */
+#pragma once
+
+#include "supervisor/run/run.h"
+#include "teardown/resource/verdict.h"
+
+int visit_connect(struct run *run, struct texts *secrets, struct error *error);
+
+/* The driver. `context` is the struct run. Returns the status to exit with. */
+int visit_main(void *context);
+
+/* Has the command ended if the driver did not see it end, and adds what is known of that. */
+void visit_finish(struct run *run, struct outcome *outcome);

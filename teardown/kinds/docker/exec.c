@@ -1,0 +1,304 @@
+/* An exec leads a session of its own, and what it starts stays in that session when its parent has
+ * gone. One that leaves both its parent and its session cannot be told from someone else's. */
+#include "teardown/kinds/docker/exec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bridge/docker/relay/exec.h"
+#include "helper/base/file.h"
+#include "teardown/kinds/docker/top.h"
+
+#define KIND "exec"
+#define KILL_TIMEOUT (5 * SECOND)
+#define PAUSE (20 * MILLISECOND)
+
+struct notes {
+    struct exec_note *items;
+    size_t count;
+    struct exec_note now;
+};
+
+/* One container, and which of its processes are the run's. */
+struct host {
+    const char *id;
+    struct top top;
+    const struct exec_note **owners;  /* for each row; NULL if it is not proved to be the run's */
+    const struct exec_note *starting; /* an exec that has no process yet */
+    long long since;                  /* no exec of the run's is older */
+    bool lost_a_pid;
+};
+
+static void notes_free(struct notes *notes)
+{
+    free(notes->items);
+}
+
+static void host_free(struct host *host)
+{
+    top_free(&host->top);
+    free(host->owners);
+}
+
+#define AUTO_NOTES __attribute__((cleanup(notes_free))) struct notes
+#define AUTO_HOST __attribute__((cleanup(host_free))) struct host
+
+static struct exec_note *find_note(const struct notes *notes, const char *id)
+{
+    for (size_t i = notes->count; i-- > 0;)
+        if (text_equal(notes->items[i].id, id))
+            return &notes->items[i];
+    return NULL;
+}
+
+/* For an exec whose pid the relay did not live to learn. Its `after` stays 0 if the engine has
+ * forgotten it. */
+static int complete_note(struct docker_engine *engine, struct exec_note *note, struct error *error)
+{
+    AUTO_CALLS calls = {0};
+    const struct docker_call *call = exec_ask(&calls, note->id);
+    docker_perform(engine, &calls);
+    const char *container = json_text(json_get(call->json, "ContainerID"));
+    if (call->status == 404)
+        return 0;
+    if (call->status != 200 || !container)
+        return docker_call_failed(engine, call, error);
+    bool running = json_is(json_get(call->json, "Running"), JSON_TRUE);
+    if (!*note->container) {
+        exec_note_now(note);
+        note->before = note->forks = 0;
+        snprintf(note->container, sizeof note->container, "%s", container);
+    }
+    note->pid = exec_pid(engine, call);
+    note->after = running ? process_clock() : note->before;
+    if (note->pid == 0 && !running)
+        note->pid = EXEC_WITHOUT_PID;
+    return 0;
+}
+
+static int read_notes(struct docker_release *release, struct notes *notes, struct error *error)
+{
+    const struct texts *values = &release->ledger.news[RELAY_EXEC];
+    for (size_t i = 0; i < values->count; i++) {
+        struct exec_note note = {0};
+        exec_note_read(&note, values->items[i]);
+        struct exec_note *earlier = find_note(notes, note.id);
+        if (earlier) {
+            exec_note_read(earlier, values->items[i]);
+            continue;
+        }
+        notes->items = memory_grow(notes->items, notes->count, sizeof note);
+        notes->items[notes->count++] = note;
+    }
+    int result = 0;
+    for (size_t i = 0; i < notes->count && result == 0; i++)
+        if (notes->items[i].pid == 0)
+            result = complete_note(&release->engine, &notes->items[i], error);
+    if (notes->count > 0)
+        exec_note_now(&notes->now);
+    return result;
+}
+
+/* Whether the pid that the exec had can since have gone to the leader of another session. */
+static bool pids_may_have_wrapped(const struct exec_note *note, const struct exec_note *now)
+{
+    char limit[32];
+    return note->forks == 0 || now->forks < note->forks ||
+           file_peek(AT_FDCWD, "/proc/sys/kernel/pid_max", limit, sizeof limit) <= 0 ||
+           now->forks - note->forks > strtoll(limit, NULL, 10) / 2;
+}
+
+static void claim_session(struct host *host, const struct exec_note *note,
+                          const struct exec_note *now)
+{
+    const struct top *top = &host->top;
+    long long latest = note->after + (top->is_here ? 1 : 2) * sysconf(_SC_CLK_TCK);
+    bool has_members = false, is_proved = false;
+    for (size_t i = 0; i < top->count; i++) {
+        const struct process *process = &top->rows[i].process;
+        if (process->pid != note->pid && top->rows[i].session != note->pid)
+            continue;
+        if (process->start < note->before || process->pid == top->init ||
+            (process->pid == note->pid && process->start > latest))
+            return;
+        has_members = true;
+        is_proved = is_proved || process->start <= latest;
+    }
+    /* On another machine nothing is killed, so less will do. */
+    if (!has_members || (!is_proved && top->is_here && pids_may_have_wrapped(note, now)))
+        return;
+    for (size_t i = 0; i < top->count; i++)
+        if (top->rows[i].process.pid == note->pid || top->rows[i].session == note->pid)
+            host->owners[i] = note;
+}
+
+static const struct exec_note *owner_of(const struct host *host, pid_t pid)
+{
+    const struct top_row *row = top_find(&host->top, pid);
+    return row ? host->owners[row - host->top.rows] : NULL;
+}
+
+static void claim_descendants(struct host *host)
+{
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (size_t i = 0; i < host->top.count; i++) {
+            const struct top_row *row = &host->top.rows[i];
+            if (host->owners[i])
+                continue;
+            const struct exec_note *owner = owner_of(host, row->process.parent);
+            host->owners[i] = owner ? owner : owner_of(host, row->session);
+            grew = grew || host->owners[i];
+        }
+    }
+}
+
+static int read_host(struct docker_engine *engine, const struct notes *notes, struct host *host,
+                     struct error *error)
+{
+    int result = top_read(engine, host->id, &host->top, error);
+    if (result < 0 || host->top.count == 0)
+        return result;
+    host->owners = memory_new(host->top.count * sizeof(struct exec_note *));
+    host->since = INT64_MAX;
+    for (size_t i = 0; i < notes->count; i++) {
+        const struct exec_note *note = &notes->items[i];
+        bool is_this_boot = text_equal(note->boot, notes->now.boot);
+        if (!text_equal(note->container, host->id) || (!is_this_boot && host->top.is_here))
+            continue;
+        long long before = is_this_boot ? note->before : INT64_MIN;
+        host->since = before < host->since ? before : host->since;
+        if (!is_this_boot || (note->pid == 0 && note->after == 0))
+            host->lost_a_pid = true;
+        else if (note->pid == 0)
+            host->starting = note;
+        else if (note->pid > 0)
+            claim_session(host, note, &notes->now);
+    }
+    claim_descendants(host);
+    return 0;
+}
+
+/* A server such as PostgreSQL gives each of its workers a session. */
+static bool is_fork_of(const struct top_row *row, const struct top_row *parent)
+{
+    if (row->stack && parent->stack)
+        return row->stack == parent->stack;
+    return row->process.is_fork && row->session == row->process.pid &&
+           text_equal(row->process.name, parent->process.name);
+}
+
+/* Whether it is an orphan that one of the run's execs may have left. */
+static bool is_in_doubt(const struct host *host, const struct top_row *row)
+{
+    const struct top *top = &host->top;
+    const struct top_row *init = top_find(top, top->init);
+    const struct top_row *parent = top_find(top, row->process.parent);
+    const struct top_row *leader = top_find(top, row->session);
+    if (!init || row->process.start < host->since || row->session == init->session ||
+        (parent && parent != init) || is_fork_of(row, init))
+        return false;
+    for (size_t i = 0; i < top->count; i++)
+        if (top->rows[i].session == row->session && top->rows[i].process.start < host->since)
+            return false;
+    bool is_of_running_exec = leader && !top_find(top, leader->process.parent);
+    return host->lost_a_pid || !is_of_running_exec;
+}
+
+/* A kill that is typed on the wrong host would hit a stranger. */
+static char *kill_command(const struct host *host, const char *pids)
+{
+    if (!host->top.is_here)
+        return NULL;
+    return text_format("%skill -KILL%s", geteuid() == 0 ? "" : "sudo ", pids);
+}
+
+static void report_exec(const struct host *host, size_t first, struct things *found)
+{
+    const struct exec_note *note = host->owners[first];
+    AUTO_BUF pids = {0};
+    for (size_t i = first; i < host->top.count; i++)
+        if (host->owners[i] == note)
+            buf_format(&pids, " %d", host->top.rows[i].process.pid);
+    struct thing *thing =
+        things_add(found, THING_REMAINING, KIND, note->id, host->top.rows[first].process.name);
+    thing->detail = text_format("it still runs in the container %.12s, which is not the run's, as "
+                                "process%s of the engine's host; kill it there",
+                                host->id, buf_text(&pids));
+    thing->remedy = kill_command(host, buf_text(&pids));
+}
+
+static void report_doubt(const struct docker_release *release, const struct host *host,
+                         const struct process *process, struct things *found)
+{
+    AUTO_FREE char *id = text_format("%.12s/%d", host->id, process->pid);
+    AUTO_FREE char *forget = release_command(release->context, "forget");
+    things_add(found, THING_UNKNOWN, KIND, id, process->name)->detail = text_format(
+        "process %d of the engine's host appeared in the container %.12s after the run's `docker "
+        "exec` there, and nothing shows who started it; kill it if it is the run's, or else `%s`",
+        process->pid, host->id, forget);
+}
+
+static void report_host(const struct docker_release *release, const struct host *host,
+                        struct things *found)
+{
+    for (size_t i = 0; i < host->top.count; i++) {
+        if (host->owners[i] && !things_find(found, KIND, host->owners[i]->id))
+            report_exec(host, i, found);
+        else if (!host->owners[i] && is_in_doubt(host, &host->top.rows[i]))
+            report_doubt(release, host, &host->top.rows[i].process, found);
+    }
+    if (host->starting)
+        things_add(found, THING_REMAINING, KIND, host->starting->id, NULL)->detail =
+            text_format("the engine is still starting it in the container %.12s", host->id);
+}
+
+int docker_exec_survey(struct docker_release *release, struct things *found, struct error *error)
+{
+    AUTO_NOTES notes = {0};
+    AUTO_TEXTS seen = {0};
+    int result = read_notes(release, &notes, error);
+    for (size_t i = 0; i < notes.count && result == 0; i++) {
+        AUTO_HOST host = {.id = notes.items[i].container};
+        const struct thing *container = things_find(found, "container", host.id);
+        if (!*host.id || texts_contain(&seen, host.id) ||
+            (container && container->state == THING_REMAINING))
+            continue;
+        texts_add(&seen, host.id);
+        result = read_host(&release->engine, &notes, &host, error);
+        if (result == 0)
+            report_host(release, &host, found);
+    }
+    return result;
+}
+
+/* Returns whether it is worth looking again. */
+static bool kill_once(struct docker_release *release, const char *id)
+{
+    AUTO_NOTES notes = {0};
+    const struct exec_note *note =
+        read_notes(release, &notes, NULL) == 0 ? find_note(&notes, id) : NULL;
+    AUTO_HOST host = {.id = note ? note->container : NULL};
+    if (!note || read_host(&release->engine, &notes, &host, NULL) < 0 || !host.top.is_here)
+        return false;
+    bool again = host.starting;
+    for (size_t i = 0; i < host.top.count; i++)
+        if (host.owners[i] && process_signal(&host.top.rows[i].process, SIGKILL) != -EPERM)
+            again = true;
+    return again;
+}
+
+void docker_exec_end(struct docker_release *release, struct thing *const *things, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        usec_t deadline = clock_after(KILL_TIMEOUT);
+        docker_allow(&release->engine, KILL_TIMEOUT);
+        while (text_equal(things[i]->kind, KIND) && clock_now() < deadline &&
+               kill_once(release, things[i]->id))
+            clock_pause(PAUSE);
+    }
+}

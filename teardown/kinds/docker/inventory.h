@@ -1,0 +1,26 @@
+/* All the containers, networks and volumes that an engine has. */
+#pragma once
+
+#include "teardown/kinds/docker/ledger.h"
+#include "teardown/resource/resource.h"
+
+#define INVENTORY_TIMEOUT (8 * SECOND)
+#define PROJECT_LABEL "com.docker.compose.project"
+
+/* Start from {0}. */
+struct docker_inventory {
+    /* THING_KEPT if a run's label, a --docker-keep or the engine itself accounts for it; else
+     * THING_UNKNOWN. */
+    struct things things;
+    struct things uses;     /* a volume or a network, with the id of a container as `name` */
+    struct things projects; /* what has a Compose project, with that as `name` */
+    char *landmark;         /* tells this engine from another; or NULL */
+};
+
+#define AUTO_INVENTORY __attribute__((cleanup(docker_inventory_free))) struct docker_inventory
+
+void docker_inventory_free(struct docker_inventory *inventory);
+
+/* Asks the ledger's engine; or, unless that is NULL, Podman's `shim`. */
+int docker_inventory_take(struct docker_inventory *inventory, const struct docker_ledger *ledger,
+                          const char *run, const char *shim, struct error *error);

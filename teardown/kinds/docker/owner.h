@@ -1,0 +1,20 @@
+/* Whose one container, network or volume is, by what the journal says. */
+#pragma once
+
+#include "teardown/kinds/docker/release.h"
+
+enum owner {
+    OWNER_STRANGER, /* nothing ties it to the run */
+    OWNER_EARLIER,  /* it matches, and was there before the run */
+    OWNER_UNPROVED, /* a volume that matches, and whose data may be someone else's */
+    OWNER_DOUBTED,  /* it matches, and only --force can settle whose it is */
+    OWNER_RUN,
+};
+
+/* `known` is what earlier looks found to be the run's. For OWNER_DOUBTED, sets `*doubt` to the
+ * reason, to be freed. */
+enum owner docker_owner(const struct docker_release *release, const struct things *known,
+                        enum docker_type type, const struct json *object, char **doubt);
+
+/* Adds the names of the volumes that the relay saw being made. */
+void docker_relayed_volumes(const struct docker_ledger *ledger, struct texts *names);

@@ -1,0 +1,262 @@
+#include "teardown/kinds/docker/watch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "helper/base/quote.h"
+
+#define KIND_NAME "docker_watch"
+
+/* Keeps the journal of a long run on a busy engine within bounds. */
+#define MAX_SEEN 200000
+
+struct watch_release {
+    struct docker_watch watch;
+    const struct holding *holding;
+    const struct release_context *context;
+};
+
+/* The journal has digests, since other people's names are not custody's to store. */
+static char *digest_of(const char *kind, const char *id)
+{
+    return text_format("%016" PRIx64, text_hash(text_hash(TEXT_HASH_START, kind), id));
+}
+
+static void remember(struct docker_watch *watch, const char *digests, enum thing_state state)
+{
+    AUTO_TEXTS list = {0};
+    texts_split(&list, digests ? digests : "", " ");
+    for (size_t i = 0; i < list.count; i++) {
+        struct thing *thing = things_find(&watch->seen, "", list.items[i]);
+        if (thing)
+            thing->state = state;
+        else
+            things_add(&watch->seen, state, "", list.items[i], NULL);
+    }
+}
+
+static void take_record(struct docker_watch *watch, const struct record *record)
+{
+    remember(watch, record_get(record, "baseline"), THING_KEPT);
+    remember(watch, record_get(record, "others"), THING_KEPT);
+    remember(watch, record_get(record, "gone"), THING_REMOVED);
+    remember(watch, record_get(record, "suspects"), THING_UNKNOWN);
+    watch->has_baseline = watch->has_baseline || record_get(record, "baseline");
+    watch->is_closed = watch->is_closed || record_get(record, "suspects");
+    if (record_get(record, "engine_digest"))
+        text_replace(&watch->landmark, text_copy(record_get(record, "engine_digest")));
+}
+
+static void write_field(struct docker_watch *watch, const char *name, const char *value)
+{
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, KIND_NAME, watch->shim ? watch->shim : "", NULL);
+    record_add(&record, name, value);
+    journal_append(watch->journal, &record, JOURNAL_VOLATILE, NULL);
+    take_record(watch, &record);
+}
+
+int docker_watch_record(struct journal *journal, const char *shim, struct error *error)
+{
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, KIND_NAME, shim ? shim : "", NULL);
+    record_add(&record, shim ? "watched_shim" : "watched_engine", shim ? shim : "1");
+    return journal_append(journal, &record, JOURNAL_VOLATILE, error);
+}
+
+int docker_watch_record_obstacle(struct journal *journal, const char *place, const char *obstacle,
+                                 struct error *error)
+{
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, KIND_NAME, place, NULL);
+    record_add(&record, "obstacle", obstacle);
+    return journal_append(journal, &record, JOURNAL_DURABLE, error);
+}
+
+void docker_watch_init(struct docker_watch *watch, struct journal *journal, const char *shim)
+{
+    *watch = (struct docker_watch){.journal = journal, .shim = shim};
+    docker_ledger_read_journal(&watch->ledger, journal);
+}
+
+void docker_watch_free(struct docker_watch *watch)
+{
+    docker_ledger_free(&watch->ledger);
+    things_free(&watch->seen);
+    free(watch->landmark);
+}
+
+static void add_digest(struct buf *digests, const struct thing *thing)
+{
+    AUTO_FREE char *digest = digest_of(thing->kind, thing->id);
+    buf_format(digests, "%s ", digest);
+}
+
+void docker_watch_take_baseline(struct docker_watch *watch)
+{
+    AUTO_INVENTORY inventory = {0};
+    AUTO_BUF digests = {0};
+    struct error error;
+    if (docker_watch_look(watch, &inventory, &error) < 0)
+        return;
+    AUTO_FREE char *landmark = inventory.landmark ? digest_of("", inventory.landmark) : NULL;
+    for (size_t i = 0; i < inventory.things.count; i++)
+        add_digest(&digests, inventory.things.items[i]);
+    write_field(watch, "engine_digest", landmark);
+    write_field(watch, "baseline", buf_text(&digests));
+}
+
+static bool has_state(const struct docker_watch *watch, const char *digest, enum thing_state state)
+{
+    const struct thing *seen = things_find(&watch->seen, "", digest);
+    return seen && seen->state == state;
+}
+
+void docker_watch_note(struct docker_watch *watch, enum docker_type type, const char *id,
+                       bool is_others)
+{
+    AUTO_FREE char *digest = digest_of(docker_type_name(type), id);
+    if (is_others != has_state(watch, digest, THING_KEPT) &&
+        (is_others ? watch->journal->count < MAX_SEEN : type == DOCKER_VOLUME))
+        write_field(watch, is_others ? "others" : "gone", digest);
+}
+
+bool docker_watch_is_stranger(const struct docker_watch *watch, const char *id)
+{
+    AUTO_FREE char *digest = id ? digest_of(docker_type_name(DOCKER_CONTAINER), id) : NULL;
+    return digest && has_state(watch, digest, THING_KEPT);
+}
+
+int docker_watch_look(const struct docker_watch *watch, struct docker_inventory *inventory,
+                      struct error *error)
+{
+    /* The relay has written down more since the watch began. */
+    AUTO_LEDGER ledger = {0};
+    journal_read(watch->journal);
+    docker_ledger_read_journal(&ledger, watch->journal);
+    int result = docker_inventory_take(inventory, &ledger, watch->journal->run, watch->shim, error);
+    AUTO_FREE char *landmark = digest_of("", inventory->landmark ? inventory->landmark : "");
+    if (result == 0 && watch->landmark && !text_equal(landmark, watch->landmark))
+        return error_set(error, ESTALE, "%s leads to a different engine than it did for the run",
+                         watch->shim ? watch->shim : watch->ledger.endpoint.host);
+    return result;
+}
+
+bool docker_watch_suspects(const struct docker_watch *watch, const struct thing *thing)
+{
+    AUTO_FREE char *digest = digest_of(thing->kind, thing->id);
+    if (thing->state == THING_KEPT)
+        return false;
+    return watch->is_closed ? has_state(watch, digest, THING_UNKNOWN)
+                            : !has_state(watch, digest, THING_KEPT);
+}
+
+void docker_watch_close(struct docker_watch *watch, const struct docker_inventory *inventory)
+{
+    AUTO_BUF digests = {0};
+    for (size_t i = 0; i < inventory->things.count; i++)
+        if (docker_watch_suspects(watch, inventory->things.items[i]))
+            add_digest(&digests, inventory->things.items[i]);
+    write_field(watch, "suspects", buf_text(&digests));
+}
+
+void docker_watch_fail(struct docker_watch *watch, const char *why)
+{
+    write_field(watch, "failure", why);
+}
+
+static void *watch_open(const struct holding *holding, const struct release_context *context)
+{
+    struct watch_release *release = memory_new(sizeof *release);
+    release->holding = holding;
+    release->context = context;
+    docker_watch_init(&release->watch, context->journal, *holding->key ? holding->key : NULL);
+    for (size_t i = 0; i < holding->count; i++)
+        take_record(&release->watch, holding->records[i]);
+    return release;
+}
+
+static void watch_close(void *self)
+{
+    struct watch_release *release = self;
+    docker_watch_free(&release->watch);
+    free(release);
+}
+
+static void report_suspect(const struct watch_release *release, const struct thing *suspect,
+                           struct things *found)
+{
+    const struct docker_watch *watch = &release->watch;
+    struct thing *thing = things_add_copy(found, suspect);
+    AUTO_FREE char *forget = release_command(release->context, "forget");
+    thing->detail = text_format(
+        "%s, and may be the run's; if it is someone else's, use `%s` now and --docker-shared in "
+        "future",
+        !watch->has_baseline ? "the engine did not answer when the run began, so it may be new"
+        : watch->shim        ? "it appeared in Podman, which ignores DOCKER_HOST"
+                             : "it appeared without going through the relay",
+        forget);
+    struct buf command = {0};
+    if (watch->shim)
+        quote_shell(&command, watch->shim);
+    else
+        docker_endpoint_command(&watch->ledger.endpoint, &command);
+    bool is_container = docker_type_named(thing->kind) == DOCKER_CONTAINER;
+    buf_format(&command, " %s rm %s-- ", thing->kind, is_container ? "-f -v " : "");
+    quote_shell(&command, thing->id);
+    buf_add_text(&command, " # only if it is the run's; else use --docker-shared");
+    thing->remedy = buf_take(&command);
+}
+
+static bool has_suspects(const struct docker_watch *watch)
+{
+    for (size_t i = 0; i < watch->seen.count; i++)
+        if (watch->seen.items[i]->state == THING_UNKNOWN)
+            return true;
+    return false;
+}
+
+static enum look fail(const struct watch_release *release, const char *why, bool is_permanent,
+                      struct things *found)
+{
+    struct thing *thing = things_add(found, THING_UNKNOWN, "engine", NULL, release->watch.shim);
+    thing->detail = text_format("cannot check for what bypassed the relay: %s", why);
+    thing->hopeless = is_permanent;
+    thing->remedy = is_permanent ? text_copy("env -u DOCKER_HOST docker ps -a") : NULL;
+    return LOOK_FAILED;
+}
+
+/* If the watcher did not see the run out, all that is new and that it did not clear is suspect. */
+static enum look watch_look(void *self, const struct things *known, struct things *found)
+{
+    (void)known;
+    struct watch_release *release = self;
+    struct docker_watch *watch = &release->watch;
+    const struct release_context *context = release->context;
+    if (context->never_started || (watch->is_closed && !has_suspects(watch)))
+        return LOOK_DONE;
+    const char *obstacle = holding_get(release->holding, "obstacle");
+    const char *failure = holding_get(release->holding, "failure");
+    if (obstacle)
+        return fail(release, obstacle, true, found);
+    if (failure && context->occasion == RELEASE_LIVE)
+        return fail(release, failure, false, found);
+    AUTO_INVENTORY inventory = {0};
+    struct error error;
+    if (docker_watch_look(watch, &inventory, &error) < 0)
+        return fail(release, error.text, false, found);
+    if (!watch->is_closed && context->contained && !context->dry_run)
+        docker_watch_close(watch, &inventory);
+    for (size_t i = 0; i < inventory.things.count; i++)
+        if (docker_watch_suspects(watch, inventory.things.items[i]))
+            report_suspect(release, inventory.things.items[i], found);
+    return LOOK_DONE;
+}
+
+const struct resource_kind docker_watch_kind = {
+    .name = KIND_NAME,
+    .outside = true,
+    .open = watch_open,
+    .look = watch_look,
+    .close = watch_close,
+};

@@ -1,0 +1,10 @@
+/* The process that watches an engine for the life of a run, to clear what other people make. */
+#pragma once
+
+#include "helper/process/process.h"
+#include "teardown/journal/journal.h"
+
+/* Watches what the journal says is to be watched. The run is what descends from `roots`, but for
+ * the parent of this process. Writes a byte to `control` once the command may start, and returns
+ * when that is closed; or when a byte comes, which says that the run has no processes left. */
+void docker_watcher_serve(struct journal *journal, const struct processes *roots, int control);

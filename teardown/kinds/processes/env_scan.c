@@ -1,0 +1,82 @@
+#include "teardown/kinds/processes/env_scan.h"
+
+#include "helper/base/texts.h"
+#include "helper/base/units.h"
+#include "teardown/resource/resource.h"
+
+#define SETTING "CUSTODY_RUN="
+
+/* A roll serves for this many times as long as it took to call. */
+#define LIFE 20
+
+/* The runs that had a process at one moment. One that had none then cannot have forked any since.
+ */
+struct roll {
+    int64_t called; /* on the clock of start times, like `oldest` */
+    int64_t oldest; /* no older process was asked */
+    usec_t expires;
+    struct processes all;
+    struct things runs;
+};
+
+int64_t bearers_oldest(const struct journal *journal)
+{
+    return record_number(journal_last(journal, "keeper"), "keeper_start", 0);
+}
+
+bool bearers_include(const struct process *process, const char *run)
+{
+    AUTO_TEXTS runs = {0};
+    process_read_setting(process, SETTING, &runs);
+    bool is_tagged = process_read_tag(process->pid) == process_tag_of_run(run);
+    return (is_tagged || texts_contain(&runs, run)) && !process_wait(process, 0);
+}
+
+static void call_roll(struct roll *roll, int64_t oldest)
+{
+    processes_free(&roll->all);
+    things_free(&roll->runs);
+    usec_t began = clock_now();
+    *roll = (struct roll){.called = process_clock(), .oldest = oldest};
+    if (processes_scan(&roll->all) < 0)
+        return;
+    for (size_t i = 0; i < roll->all.count; i++) {
+        const struct process *process = &roll->all.items[i];
+        AUTO_TEXTS runs = {0};
+        if (!process->alive || process->start < oldest)
+            continue;
+        process_read_setting(process, SETTING, &runs);
+        texts_add(&runs, number_text((int64_t)process_read_tag(process->pid)).text);
+        for (size_t j = 0; j < runs.count; j++)
+            things_add(&roll->runs, THING_REMAINING, "run", runs.items[j], NULL);
+    }
+    roll->expires = clock_after(LIFE * (clock_now() - began));
+}
+
+/* The front and the keeper start processes that bear the id, without bearing it themselves. */
+static bool could_start_more(const struct roll *roll, const struct journal *journal,
+                             const char *role)
+{
+    pid_t pid = (pid_t)record_number(journal_last(journal, role), role, 0);
+    const struct process *process = processes_find(&roll->all, pid);
+    return pid <= 0 || (process && process->alive && process->start <= bearers_oldest(journal));
+}
+
+bool bearers_are_ruled_out(const struct journal *journal)
+{
+    static struct roll roll;
+    static const char *first_run;
+    int64_t oldest = bearers_oldest(journal);
+    /* Most sweeps have one entry, for which a roll would only double the work. */
+    if (!first_run)
+        first_run = text_copy(journal->run);
+    if (text_equal(first_run, journal->run))
+        return false;
+    if (clock_now() >= roll.expires || oldest < roll.oldest)
+        call_roll(&roll, roll.expires && roll.oldest < oldest ? roll.oldest : oldest);
+    return roll.expires && oldest < roll.called && !could_start_more(&roll, journal, "front") &&
+           !could_start_more(&roll, journal, "keeper") &&
+           !things_find(&roll.runs, "run", journal->run) &&
+           !things_find(&roll.runs, "run",
+                        number_text((int64_t)process_tag_of_run(journal->run)).text);
+}
