@@ -7,7 +7,7 @@
 #include "bridge/docker/relay/label.h"
 #include "helper/base/quote.h"
 
-#define PATIENCE (10 * SECOND)
+#define TIMEOUT (10 * SECOND)
 
 struct search {
     agentenv_visit *visit;
@@ -106,7 +106,7 @@ int agentenv_each_leftover(agentenv_visit *visit, void *context, struct error *e
     struct search search = {visit, context, {.endpoint = &endpoint}};
     int result = docker_discover(&endpoint, error);
     if (result == 0 && !docker_endpoint_absent(&endpoint)) {
-        docker_allow(&search.engine, PATIENCE);
+        docker_allow(&search.engine, TIMEOUT);
         result = docker_connect(&search.engine, error);
         if (result == 0)
             result = search_engine(&search, error);

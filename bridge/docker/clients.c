@@ -31,7 +31,7 @@ enum whose {
     CLIENT_CUSTODY,
 };
 
-struct docker_client {
+struct docker_peer {
     uint32_t inode;
     enum whose whose;
     bool is_open;
@@ -48,7 +48,7 @@ void docker_clients_free(struct docker_clients *clients)
     free(clients->items);
 }
 
-static struct docker_client *find(const struct docker_clients *clients, unsigned long inode)
+static struct docker_peer *find(const struct docker_clients *clients, unsigned long inode)
 {
     for (size_t i = 0; i < clients->count; i++)
         if (clients->items[i].inode == inode)
@@ -59,11 +59,11 @@ static struct docker_client *find(const struct docker_clients *clients, unsigned
 static void note_open(uint32_t inode, void *context)
 {
     struct docker_clients *clients = context;
-    struct docker_client *client = find(clients, inode);
+    struct docker_peer *client = find(clients, inode);
     if (!client) {
         clients->items = memory_resize(clients->items, clients->count + 1, sizeof *client);
         client = &clients->items[clients->count++];
-        *client = (struct docker_client){.inode = inode};
+        *client = (struct docker_peer){.inode = inode};
     }
     client->is_open = true;
 }
@@ -77,7 +77,7 @@ static bool refresh(struct docker_clients *clients)
     bool any_new = false;
     size_t kept = 0;
     for (size_t i = 0; i < clients->count; i++) {
-        struct docker_client client = clients->items[i];
+        struct docker_peer client = clients->items[i];
         if (!client.is_open)
             continue;
         if (client.whose == CLIENT_NOT_FOUND && clients->sampled)
@@ -104,7 +104,7 @@ static void check_descriptor(int number, void *context)
     if (readlinkat(search->directory, name, target, sizeof target - 1) < 0)
         return;
     const char *inode = text_after(target, "socket:[");
-    struct docker_client *client = inode ? find(search->clients, strtoul(inode, NULL, 10)) : NULL;
+    struct docker_peer *client = inode ? find(search->clients, strtoul(inode, NULL, 10)) : NULL;
     if (!client || client->whose != CLIENT_NEW)
         return;
     client->whose = search->whose;
@@ -137,7 +137,7 @@ static void identify_new(struct docker_clients *clients)
         if (process_find(clients->roots->items[i].pid, clients->roots->items[i].start, &root) == 0)
             processes_add(&all, &root);
     size_t root_count = all.count;
-    bool saw_all = descent_add(&all, NULL) >= 0;
+    bool saw_all = descendants_add(&all, NULL) >= 0;
     for (size_t i = root_count; i < all.count; i++) {
         const struct process *process = &all.items[i];
         bool relays =

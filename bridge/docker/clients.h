@@ -4,14 +4,14 @@
 
 #include "helper/process/process.h"
 
-struct docker_client;
+struct docker_peer;
 
 /* Start with the first three. */
 struct docker_clients {
     const char *socket;
     const struct processes *roots; /* the run is what descends from these */
     pid_t relay;                   /* but for this one and what descends from it */
-    struct docker_client *items;
+    struct docker_peer *items;
     size_t count;
     usec_t sampled;    /* when the last sample was taken; 0 before the first */
     usec_t due;        /* when the next should be */

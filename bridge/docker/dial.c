@@ -10,27 +10,27 @@
 #include "bridge/http/stream.h"
 #include "helper/base/fd.h"
 
-#define DIAL_PATIENCE (30 * SECOND)
+#define DIAL_TIMEOUT (30 * SECOND)
 #define GREETING_LIMIT 8192
 
-static int limit_sending(int fd, usec_t patience)
+static int limit_sending(int fd, usec_t timeout)
 {
-    struct timeval limit = {.tv_sec = patience / SECOND, .tv_usec = patience % SECOND};
+    struct timeval limit = {.tv_sec = timeout / SECOND, .tv_usec = timeout % SECOND};
     return setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
 /* Only a blocking connect waits for room in a full backlog, and the send limit bounds that. */
 int docker_dial_socket(const char *path, usec_t deadline, struct error *cause)
 {
-    usec_t patience = deadline - clock_now();
-    if (patience <= 0)
+    usec_t timeout = deadline - clock_now();
+    if (timeout <= 0)
         return error_set(cause, ETIMEDOUT, "no reply in time");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof address.sun_path)
         return error_set(cause, ENAMETOOLONG, "the path is too long for a socket");
     memcpy(address.sun_path, path, strlen(path));
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && limit_sending(fd, patience) == 0 &&
+    if (fd >= 0 && limit_sending(fd, timeout) == 0 &&
         connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
         limit_sending(fd, 0) == 0)
         return fd_take(&fd);
@@ -42,14 +42,14 @@ static int dial_network(const struct docker_endpoint *endpoint, struct error *ca
 {
     AUTO_FREE char *url = docker_endpoint_url(endpoint, "/");
     return http_stream_open(url, endpoint->use_tls ? &endpoint->tls : NULL,
-                            clock_after(DIAL_PATIENCE), cause);
+                            clock_after(DIAL_TIMEOUT), cause);
 }
 
 /* Only an answer shows that the login worked. The one to a HEAD ends with its headers. */
 static int greet(int fd, struct error *cause)
 {
     static const char ping[] = "HEAD /_ping HTTP/1.1\r\nHost: localhost\r\n\r\n";
-    usec_t deadline = clock_after(DIAL_PATIENCE);
+    usec_t deadline = clock_after(DIAL_TIMEOUT);
     send(fd, ping, sizeof ping - 1, MSG_NOSIGNAL);
     char reply[GREETING_LIMIT] = "";
     for (size_t length = 0; !strstr(reply, "\r\n\r\n");) {
@@ -86,7 +86,7 @@ static int dial(const struct docker_endpoint *endpoint, struct error *cause)
 {
     const char *path = docker_endpoint_socket(endpoint);
     if (path)
-        return docker_dial_socket(path, clock_after(DIAL_PATIENCE), cause);
+        return docker_dial_socket(path, clock_after(DIAL_TIMEOUT), cause);
     if (docker_endpoint_is_ssh(endpoint))
         return dial_ssh(endpoint, cause);
     return dial_network(endpoint, cause);

@@ -33,10 +33,10 @@ struct docker_call *docker_calls_add(struct docker_calls *calls, const char *met
     return calls->items[calls->count++] = call;
 }
 
-void docker_allow(struct docker_engine *engine, usec_t patience)
+void docker_allow(struct docker_engine *engine, usec_t timeout)
 {
-    engine->patience = patience;
-    engine->deadline = clock_after(patience);
+    engine->timeout = timeout;
+    engine->deadline = clock_after(timeout);
 }
 
 bool docker_stalled(const struct docker_engine *engine)
@@ -99,7 +99,7 @@ static int agree_on_version(struct docker_engine *engine, const struct http_exch
                          engine->endpoint->host, NOT_AN_ENGINE);
     snprintf(engine->api_version, sizeof engine->api_version, "%s", version);
     engine->is_podman = libpod != NULL;
-    docker_allow(engine, engine->patience);
+    docker_allow(engine, engine->timeout);
     return 0;
 }
 
@@ -150,7 +150,7 @@ static void on_finished(struct http_batch *batch, size_t index)
     struct performance *performance = batch->context;
     struct docker_engine *engine = performance->engine;
     if (take_reply(engine, performance->calls->items[index], &batch->exchanges[index]))
-        docker_allow(engine, engine->patience);
+        docker_allow(engine, engine->timeout);
     batch->deadline = engine->deadline;
     http_exchange_free(&batch->exchanges[index]);
 }
@@ -229,13 +229,13 @@ int docker_identity(const struct docker_engine *engine, const struct docker_call
     return 0;
 }
 
-struct docker_call *docker_ask_landmark(struct docker_calls *calls)
+struct docker_call *docker_ask_fingerprint(struct docker_calls *calls)
 {
     return docker_calls_add(calls, "GET", text_copy("/networks/none"));
 }
 
 /* Podman derives a network's id from its name. */
-const char *docker_landmark(const struct docker_engine *engine, const struct docker_call *call)
+const char *docker_fingerprint(const struct docker_engine *engine, const struct docker_call *call)
 {
     const char *id = json_text(json_get(call->json, "Id"));
     bool is_predefined = text_equal(json_text(json_get(call->json, "Driver")), "null");

@@ -12,7 +12,7 @@ struct docker_engine {
     char api_version[8]; /* empty if the engine names none */
     bool is_podman;
     bool asks_in_turn; /* one request at a time will do, so a local socket needs no libcurl */
-    usec_t patience;
+    usec_t timeout;
     usec_t deadline;
 };
 
@@ -41,11 +41,11 @@ void docker_calls_free(struct docker_calls *calls);
 /* Adds a request for `path`, which has no version in it and is taken over. */
 struct docker_call *docker_calls_add(struct docker_calls *calls, const char *method, char *path);
 
-/* From now on, requests fail once `patience` goes by without progress: a whole, well-formed reply
+/* From now on, requests fail once `timeout` goes by without progress: a whole, well-formed reply
  * of 2xx or 404. */
-void docker_allow(struct docker_engine *engine, usec_t patience);
+void docker_allow(struct docker_engine *engine, usec_t timeout);
 
-/* Whether the patience has run out. */
+/* Whether the timeout has run out. */
 bool docker_stalled(const struct docker_engine *engine);
 
 /* Greets the engine and agrees on a version of the API. */
@@ -68,10 +68,10 @@ struct docker_call *docker_ask_identity(struct docker_calls *calls);
 int docker_identity(const struct docker_engine *engine, const struct docker_call *call,
                     char **identity, struct error *error);
 
-/* An engine takes ten times as long to say who it is as to show a landmark: the random id of its
+/* An engine takes ten times as long to say who it is as to show a fingerprint: the random id of its
  * network `none`, which lasts as long as its data. Seeing that again shows that it is the same
  * engine. Not seeing it shows nothing. */
-struct docker_call *docker_ask_landmark(struct docker_calls *calls);
+struct docker_call *docker_ask_fingerprint(struct docker_calls *calls);
 
-/* Reads the answer. NULL if the engine has no landmark. */
-const char *docker_landmark(const struct docker_engine *engine, const struct docker_call *call);
+/* Reads the answer. NULL if the engine has no fingerprint. */
+const char *docker_fingerprint(const struct docker_engine *engine, const struct docker_call *call);

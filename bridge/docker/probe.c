@@ -3,7 +3,7 @@
 #include "bridge/docker/discover.h"
 #include "bridge/docker/engine.h"
 
-#define PROBE_PATIENCE (5 * SECOND)
+#define PROBE_TIMEOUT (5 * SECOND)
 
 static int ask_version(struct docker_engine *engine, struct docker_probe *probe)
 {
@@ -28,7 +28,7 @@ int docker_probe(struct docker_probe *probe)
         return result;
     probe->absent = docker_endpoint_absent(&endpoint);
     struct docker_engine engine = {.endpoint = &endpoint};
-    docker_allow(&engine, PROBE_PATIENCE);
+    docker_allow(&engine, PROBE_TIMEOUT);
     result = docker_connect(&engine, &probe->problem);
     return result < 0 ? result : ask_version(&engine, probe);
 }

@@ -51,11 +51,11 @@ int shim_list(const char *program, const char *label, struct texts *lines, struc
     texts_add_option(&argv, "-c", list_script);
     texts_add_option(&argv, program, label);
     struct error cause;
-    struct step step = {.argv = argv.items,
-                        .environment = &environment,
-                        .patience = LIST_TIMEOUT,
-                        .output = tail_new(LIST_LIMIT)};
-    int result = step_run(&step, &cause);
+    struct bounded_command step = {.argv = argv.items,
+                                   .environment = &environment,
+                                   .timeout = LIST_TIMEOUT,
+                                   .output = tail_new(LIST_LIMIT)};
+    int result = bounded_command_run(&step, &cause);
     if (tail_render(step.output, NULL, &output) && result == 0)
         result = error_set(&cause, EFBIG, "the list is too long");
     tail_free(step.output);

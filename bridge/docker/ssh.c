@@ -15,11 +15,11 @@
 #define COMPLAINT_LIMIT 65536
 
 /* ssh may close its stream a moment before it says why. */
-#define LAST_WORDS_PATIENCE (500 * MILLISECOND)
+#define LAST_WORDS_TIMEOUT (500 * MILLISECOND)
 
 struct ssh_login {
-    struct tether tether;
-    int complaints; /* -1 once they have been read */
+    struct coprocess coprocess;
+    int stderr_fd; /* -1 once they have been read */
     char *last_words;
 };
 
@@ -60,7 +60,7 @@ static void compose_command(const struct ssh_address *address, struct texts *arg
     texts_adopt(argv, remote_command(address->socket));
 }
 
-static int start_ssh(const char *host, struct tethered program, struct tether *tether,
+static int start_ssh(const char *host, struct tethered program, struct coprocess *coprocess,
                      struct error *cause)
 {
     AUTO_SSH_ADDRESS address = {0};
@@ -74,13 +74,13 @@ static int start_ssh(const char *host, struct tethered program, struct tether *t
     environment_set(&environment, "SSH_ASKPASS_REQUIRE", "never");
     program.argv = argv.items;
     program.environment = &environment;
-    return tether_start(tether, &program, cause);
+    return coprocess_start(coprocess, &program, cause);
 }
 
 static void end_login(struct ssh_login *login)
 {
-    tether_cut(&login->tether);
-    fd_close(&login->complaints);
+    coprocess_stop(&login->coprocess);
+    fd_close(&login->stderr_fd);
     free(login->last_words);
 }
 
@@ -89,7 +89,7 @@ static void drop_ended(struct ssh_logins *logins)
 {
     size_t kept = 0;
     for (size_t i = 0; i < logins->count; i++) {
-        if (tether_has_ended(&logins->items[i].tether))
+        if (coprocess_has_ended(&logins->items[i].coprocess))
             end_login(&logins->items[i]);
         else
             logins->items[kept++] = logins->items[i];
@@ -100,20 +100,20 @@ static void drop_ended(struct ssh_logins *logins)
 int ssh_log_in(struct ssh_logins *logins, int stream, struct error *cause)
 {
     drop_ended(logins);
-    int complaints[2];
+    int stderr_fd[2];
     /* Nobody reads it until something fails, so it must not make ssh wait. */
-    if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK) < 0)
+    if (pipe2(stderr_fd, O_CLOEXEC | O_NONBLOCK) < 0)
         return error_from_errno(cause, "cannot make a pipe");
-    AUTO_CLOSE int heard = complaints[0];
-    AUTO_CLOSE int said = complaints[1];
+    AUTO_CLOSE int heard = stderr_fd[0];
+    AUTO_CLOSE int said = stderr_fd[1];
 
-    struct tether tether;
-    struct tethered program = {.stream = stream, .complaints = said};
-    int result = start_ssh(logins->endpoint->host, program, &tether, cause);
+    struct coprocess coprocess;
+    struct tethered program = {.stream = stream, .stderr_fd = said};
+    int result = start_ssh(logins->endpoint->host, program, &coprocess, cause);
     if (result < 0)
         return result;
     logins->items = memory_resize(logins->items, logins->count + 1, sizeof *logins->items);
-    logins->items[logins->count++] = (struct ssh_login){tether, fd_take(&heard), NULL};
+    logins->items[logins->count++] = (struct ssh_login){coprocess, fd_take(&heard), NULL};
     return 0;
 }
 
@@ -121,7 +121,7 @@ static char *read_last_line(int fd)
 {
     AUTO_BUF said = {0};
     char bytes[4096];
-    usec_t deadline = clock_after(LAST_WORDS_PATIENCE);
+    usec_t deadline = clock_after(LAST_WORDS_TIMEOUT);
     while (said.length < COMPLAINT_LIMIT && fd_wait(fd, POLLIN, deadline)) {
         ssize_t count = fd_read(fd, bytes, sizeof bytes);
         if (count <= 0)
@@ -138,9 +138,9 @@ void ssh_explain(struct ssh_logins *logins, struct error *cause)
     if (logins->count == 0)
         return;
     struct ssh_login *login = &logins->items[logins->count - 1];
-    if (login->complaints >= 0)
-        login->last_words = read_last_line(login->complaints);
-    fd_close(&login->complaints);
+    if (login->stderr_fd >= 0)
+        login->last_words = read_last_line(login->stderr_fd);
+    fd_close(&login->stderr_fd);
     if (login->last_words)
         error_set(cause, EIO, "%s", login->last_words);
 }

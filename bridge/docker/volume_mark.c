@@ -52,7 +52,7 @@ static usec_t born_at(const struct docker_engine *engine, const struct json *vol
     return status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec / 1000;
 }
 
-char *volume_mark(const struct docker_engine *engine, const struct json *volume)
+char *volume_generation(const struct docker_engine *engine, const struct json *volume)
 {
     usec_t seen = is_local(engine) ? read_clock(CLOCK_REALTIME)
                                    : docker_parse_time(created_at(volume)) + SECOND;
@@ -98,10 +98,10 @@ static bool was_removed_since(const struct docker_engine *engine, const struct j
 }
 
 enum volume_match volume_compare(const struct docker_engine *engine, const struct json *volume,
-                                 const char *mark)
+                                 const char *generation)
 {
-    AUTO_FREE char *created = text_copy_bytes(mark, strcspn(mark, ","));
-    char *rest = strchr(mark, ',');
+    AUTO_FREE char *created = text_copy_bytes(generation, strcspn(generation, ","));
+    char *rest = strchr(generation, ',');
     usec_t born = rest ? strtoll(rest + 1, &rest, 10) : 0;
     usec_t seen = rest && *rest ? strtoll(rest + 1, NULL, 10) : 0;
     usec_t born_now = born ? born_at(engine, volume) : 0;

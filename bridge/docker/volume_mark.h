@@ -10,11 +10,11 @@ enum volume_match {
 };
 
 /* The mark of a volume from a list or an inspection, to be freed. It has no spaces. */
-char *volume_mark(const struct docker_engine *engine, const struct json *volume);
+char *volume_generation(const struct docker_engine *engine, const struct json *volume);
 
 /* Whether `volume` is the one that had this mark. May ask the engine. */
 enum volume_match volume_compare(const struct docker_engine *engine, const struct json *volume,
-                                 const char *mark);
+                                 const char *generation);
 
 /* The time of day, from the clock that stamps files. */
 usec_t volume_clock(void);

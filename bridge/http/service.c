@@ -137,7 +137,7 @@ static void send_once(struct service *service, struct attempt *attempt, usec_t d
         .exchanges = exchange,
         .count = 1,
         .deadline =
-            call->each_patience ? usec_min(deadline, clock_after(call->each_patience)) : deadline,
+            call->each_timeout ? usec_min(deadline, clock_after(call->each_timeout)) : deadline,
         .interrupt = &service->interrupt,
         .pool = &service->pool});
     exchange->request = (struct http_request){0};
@@ -171,7 +171,7 @@ int service_perform(struct service *service, struct service_call *call, struct e
         trust_check_named(service->url, call->base, error) < 0)
         return error_set(error, EPERM, "%s named an address that %s", service->title,
                          error ? error->text : "");
-    usec_t deadline = clock_after(call->patience ? call->patience : SERVICE_PATIENCE);
+    usec_t deadline = clock_after(call->timeout ? call->timeout : SERVICE_TIMEOUT);
     call->is_in_doubt = false;
     for (int failures = 0;; failures++) {
         struct attempt attempt = {.call = call};

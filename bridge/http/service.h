@@ -7,7 +7,7 @@
 #include "helper/base/texts.h"
 #include "helper/mask/secrets.h"
 
-#define SERVICE_PATIENCE (20 * SECOND)
+#define SERVICE_TIMEOUT (20 * SECOND)
 #define SERVICE_REPLY_LIMIT ((size_t)16 << 20)
 #define SERVICE_MAX_PAGES 1000
 
@@ -46,9 +46,9 @@ struct service_call {
 
     /* Doing it twice could do harm. It is sent again only if it is known to have done nothing. */
     bool is_unrepeatable;
-    usec_t patience;      /* for all attempts; 0 is SERVICE_PATIENCE */
-    usec_t each_patience; /* for one, after which another may be made; 0 is all that is left */
-    size_t reply_limit;   /* 0 is SERVICE_REPLY_LIMIT */
+    usec_t timeout;      /* for all attempts; 0 is SERVICE_TIMEOUT */
+    usec_t each_timeout; /* for one, after which another may be made; 0 is all that is left */
+    size_t reply_limit;  /* 0 is SERVICE_REPLY_LIMIT */
 
     /* As in http.h. Once it has been called, no further attempt is made. */
     bool (*receive)(void *context, const char *bytes, size_t length);

@@ -8,12 +8,12 @@
 #include "helper/base/fd.h"
 #include "helper/base/quote.h"
 
-int64_t sandbox_first_mark(const char *run)
+int64_t sandbox_first_tag(const char *run)
 {
     uint32_t hash = 2166136261U;
     for (; *run; run++)
         hash = (hash ^ (unsigned char)*run) * 16777619U;
-    return (1LL << 51) + (int64_t)(hash >> 1) * SANDBOX_MARKS_A_RUN;
+    return (1LL << 51) + (int64_t)(hash >> 1) * SANDBOX_TAGS_PER_RUN;
 }
 
 int sandbox_status(int status, bool has_lost_output)
@@ -46,14 +46,14 @@ enum sandbox_role sandbox_role_named(const char *name)
     return role;
 }
 
-struct sandbox *sandboxes_add(struct sandboxes *sandboxes, const struct sandbox *nobody,
+struct sandbox *sandboxes_add(struct sandboxes *sandboxes, const struct sandbox *probe,
                               const char *name, enum sandbox_role role)
 {
     const char *id = name ? text_after(name, "custody-") : NULL;
     if (!id || strlen(id) != 16 || strspn(id, "abcdefghijklmnopqrstuvwxyz0123456789") != 16)
         return NULL;
     struct sandbox *sandbox = memory_new(sizeof *sandbox);
-    *sandbox = *nobody;
+    *sandbox = *probe;
     sandbox->name = text_copy(name);
     sandbox->run = text_after(sandbox->name, "custody-");
     sandbox->role = role;
@@ -84,6 +84,6 @@ void sandbox_tell(const struct sandbox *sandbox, const char *format, ...)
     buf_add_text(&line, "custody: ");
     quote_terminal(&line, buf_text(&text), text.length);
     buf_add_byte(&line, '\n');
-    if (sandbox->progress >= 0 && fd_wait(sandbox->progress, POLLOUT, 0))
-        fd_write_all(sandbox->progress, line.data, line.length);
+    if (sandbox->progress_fd >= 0 && fd_wait(sandbox->progress_fd, POLLOUT, 0))
+        fd_write_all(sandbox->progress_fd, line.data, line.length);
 }

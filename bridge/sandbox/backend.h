@@ -61,18 +61,19 @@ struct sandbox {
     /* A private local folder, which custody removes unless the role is SANDBOX_FILES. A run that is
      * not held has one only if the backend `uses_folder`. */
     const char *folder;
-    const char *state_folder;        /* custody's, which outlasts the run */
-    const struct outsider *outsider; /* for the role SANDBOX_SHARED, if the backend `shares_here` */
+    const char *state_folder; /* custody's, which outlasts the run */
+    const struct detached_shell
+        *detached_shell; /* for the role SANDBOX_SHARED, if the backend `shares_here` */
     const char *scratch; /* set by create: a private folder inside, which goes with it */
     const struct docker_endpoint *engine; /* the real one, if DOCKER_HOST is an outer relay */
     void *state;                          /* the backend's own */
-    int progress;                         /* where to tell of a slow step, such as a pull; or -1 */
+    int progress_fd;                      /* where to tell of a slow step, such as a pull; or -1 */
     int interrupt; /* readable once the run is ending: give up what is safe to give up */
 
     /* Writes the handle down. It must have succeeded before anything is made. */
     int (*record)(struct sandbox *sandbox, struct error *error);
     /* Only for describe, or NULL: fills `secrets` in, before a failure is put into words. */
-    void (*gather_secrets)(const struct sandbox *nobody);
+    void (*gather_secrets)(const struct sandbox *probe);
     void *context;
 };
 
@@ -81,13 +82,13 @@ struct sandboxes {
     size_t count;
 };
 
-#define SANDBOX_MARKS_A_RUN (1 << 20)
+#define SANDBOX_TAGS_PER_RUN (1 << 20)
 
 struct sandbox_command {
     char *const *argv;
     const struct texts *environment; /* NAME=VALUE, added to the sandbox's; never in any argv */
     const char *directory;           /* NULL for the backend's default */
-    int64_t mark;                    /* tells it from every other command: see shell.h */
+    int64_t command_tag;             /* tells it from every other command: see shell.h */
     usec_t linger;                   /* how long what it leaves working is waited for; or 0 */
     uint64_t endings;                /* a bit for each signal after which nothing is waited for */
 };
@@ -123,7 +124,7 @@ struct sandbox_backend {
                   struct error *error);
 
     /* For a backend that has to be asked what it can do: returns the table to use in its place. */
-    const struct sandbox_backend *(*describe)(struct sandbox *nobody, struct error *error);
+    const struct sandbox_backend *(*describe)(struct sandbox *probe, struct error *error);
 
     /* For `custody doctor`. Describes what it found; a failure says how to get what is missing. */
     int (*check)(const char *name, const struct sandbox_settings *settings, struct buf *found,
@@ -138,9 +139,9 @@ struct sandbox_backend {
     int (*exec)(struct sandbox *sandbox, const struct sandbox_command *command,
                 struct error *error);
 
-    /* Sends the signal to the command with that mark and to its descendants. For SIGKILL, goes on
+    /* Sends the signal to the command with that tag and to its descendants. For SIGKILL, goes on
      * until they are gone, and says whether they are. NULL if they are local processes. */
-    enum sandbox_presence (*cancel)(struct sandbox *sandbox, int64_t mark, int signal,
+    enum sandbox_presence (*cancel)(struct sandbox *sandbox, int64_t command_tag, int signal,
                                     struct error *error);
 
     /* Whether the kernel is known to have killed a process in it for lack of memory. May be NULL.
@@ -163,13 +164,13 @@ struct sandbox_backend {
     usec_t (*renew)(struct sandbox *sandbox);
 
     /* For `sweep --remote`: adds each sandbox that has custody's tag in the environment's account,
-     * with a name, a role, and a handle that destroy and look can use. `nobody` is only a
+     * with a name, a role, and a handle that destroy and look can use. `probe` is only a
      * `backend_name`, `settings` and `secrets`. NULL if there is no way to list them. */
-    int (*list)(struct sandbox *nobody, struct sandboxes *found, struct error *error);
+    int (*list)(struct sandbox *probe, struct sandboxes *found, struct error *error);
 };
 
-/* The first mark of a run. Its commands have this one and the SANDBOX_MARKS_A_RUN after it. */
-int64_t sandbox_first_mark(const char *run);
+/* The first tag of a run. Its commands have this one and the SANDBOX_TAGS_PER_RUN after it. */
+int64_t sandbox_first_tag(const char *run);
 
 /* The status to give for a command: never 0 if some of its output could not be written. */
 int sandbox_status(int status, bool has_lost_output);
@@ -184,9 +185,9 @@ void sandbox_set(struct sandbox *sandbox, const char *name, const char *value);
 const char *sandbox_role_name(enum sandbox_role role);
 enum sandbox_role sandbox_role_named(const char *name);
 
-/* Adds one with an empty handle, that is otherwise like `nobody`. Returns NULL, and adds none, if
+/* Adds one with an empty handle, that is otherwise like `probe`. Returns NULL, and adds none, if
  * the name is not one that custody gives. */
-struct sandbox *sandboxes_add(struct sandboxes *sandboxes, const struct sandbox *nobody,
+struct sandbox *sandboxes_add(struct sandboxes *sandboxes, const struct sandbox *probe,
                               const char *name, enum sandbox_role role);
 void sandboxes_free(struct sandboxes *sandboxes);
 

@@ -23,12 +23,12 @@ int local_files_create(struct sandbox *sandbox, struct error *error)
 int local_files_destroy(struct sandbox *sandbox, struct error *error)
 {
     const char *path = sandbox_get(sandbox, "path");
-    struct erasure erasure = {0};
-    if (!path || !strstr(path, sandbox->name) || erase_tree(path, &erasure))
+    struct removal_failure trouble = {0};
+    if (!path || !strstr(path, sandbox->name) || remove_tree(path, &trouble))
         return 0;
-    AUTO_FREE char *obstacle = erasure.obstacle;
-    return error_set(error, erasure.failure, "cannot remove %s: %s", obstacle,
-                     strerror(erasure.failure));
+    AUTO_FREE char *obstacle = trouble.obstacle;
+    return error_set(error, trouble.failure, "cannot remove %s: %s", obstacle,
+                     strerror(trouble.failure));
 }
 
 enum sandbox_presence local_files_look(struct sandbox *sandbox, struct error *why)
@@ -79,8 +79,8 @@ static int exec(struct sandbox *sandbox, const struct sandbox_command *command, 
 
     struct spawn spawn = {.argv = command->argv, .environment = &environment, .keep_ignored = true};
     enum spawn_result result = spawn_execute(&spawn, error);
-    struct sandbox voice = {.progress = STDERR_FILENO};
-    sandbox_tell(&voice, "%s", error->text);
+    struct sandbox progress_fd = {.progress_fd = STDERR_FILENO};
+    sandbox_tell(&progress_fd, "%s", error->text);
     return result == SPAWN_NOT_FOUND ? 127 : 126;
 }
 

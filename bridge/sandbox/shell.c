@@ -5,7 +5,7 @@
 
 #include "helper/base/utf8.h"
 
-#define TAKE_MARK "ulimit -S -m \"$1\" || exit 125; "
+#define TAKE_TAG "ulimit -S -m \"$1\" || exit 125; "
 
 #define ENTER_DIRECTORY                                                                            \
     "[ -z \"$2\" ] || cd \"$2\" 2>/dev/null || "                                                   \
@@ -38,18 +38,18 @@ static void add_lingering(const struct sandbox_command *command, struct texts *a
         if (command->endings >> signal & 1)
             buf_format(&endings, " %d", signal);
     add_shell(argv, linger_script);
-    texts_adopt(argv, text_format("%lld", (long long)command->mark));
+    texts_adopt(argv, text_format("%lld", (long long)command->command_tag));
     texts_adopt(argv, text_format("%lld", (long long)(command->linger / (10 * MILLISECOND))));
     texts_add(argv, buf_text(&endings));
 }
 
-const char shell_wrapper[] = TAKE_MARK ENTER_DIRECTORY "exec \"$@\"";
+const char shell_wrapper[] = TAKE_TAG ENTER_DIRECTORY "exec \"$@\"";
 
 void shell_wrapper_arguments(const struct sandbox_command *command, struct texts *argv)
 {
     const char *directory = command->directory ? command->directory : "";
     bool is_relative = directory[0] && directory[0] != '/';
-    texts_adopt(argv, text_format("%lld", (long long)command->mark));
+    texts_adopt(argv, text_format("%lld", (long long)command->command_tag));
     texts_adopt(argv, text_format("%s%s", is_relative ? "./" : "", directory));
     if (command->linger > 0)
         add_lingering(command, argv);
@@ -145,7 +145,7 @@ static const char *const kill_script[] = {
     "then take $1 $start $group $alive; "
     "else remember $1 $1.$start.$group.$alive.$parent; fi; }; ",
 
-    /* Those that dropped the mark are known by their parents. */
+    /* Those that dropped the tag are known by their parents. */
     "adopt() { more=1; while [ -n \"$more\" ]; do more= list=$others others=; "
     "for one in $list; do case $ours in *\" ${one##*.} \"*) "
     "IFS=.; set -- $one; IFS=' '; take \"$@\"; more=1;; "

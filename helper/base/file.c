@@ -64,7 +64,7 @@ int file_replace(const char *path, const void *bytes, size_t length)
 {
     const char *name = NULL;
     AUTO_FREE char *draft = NULL;
-    AUTO_CLOSE int folder = walk_to_parent(path, &name);
+    AUTO_CLOSE int folder = safe_path_parent(path, &name);
     int fd = folder < 0 ? folder : make_draft(folder, &draft);
     if (fd < 0)
         return fd;
@@ -81,7 +81,7 @@ int file_replace(const char *path, const void *bytes, size_t length)
 int file_make_way(const char *path)
 {
     const char *name = NULL;
-    AUTO_CLOSE int folder = walk_to_parent(path, &name);
+    AUTO_CLOSE int folder = safe_path_parent(path, &name);
     if (folder < 0)
         return folder;
     if (unlinkat(folder, name, 0) < 0 && errno != ENOENT)
@@ -98,7 +98,7 @@ int file_make_way(const char *path)
 
 int file_make_directories(const char *path)
 {
-    AUTO_CLOSE int folder = walk_making_folders(path);
+    AUTO_CLOSE int folder = safe_path_make_folders(path);
     return folder < 0 ? folder : 0;
 }
 

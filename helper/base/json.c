@@ -56,10 +56,10 @@ static void skip_space(struct reader *reader)
     accept_run(reader, " \t\r\n");
 }
 
-static bool accept_mark(struct reader *reader, const char *mark)
+static bool accept_mark(struct reader *reader, const char *generation)
 {
     skip_space(reader);
-    return accept_any(reader, mark);
+    return accept_any(reader, generation);
 }
 
 /* The token that begins here, or NULL. jsmn is given room for one more token at a time, so it

@@ -4,11 +4,11 @@
 #include <stdbool.h>
 
 /* Start from {0}. */
-struct erasure {
+struct removal_failure {
     char *obstacle; /* a path that could not be removed, a mount if there is one; to be freed */
     int failure;    /* the errno */
     bool is_mount;
 };
 
 /* Removes all that it can, at any depth. Returns whether nothing was in the way. */
-bool erase_tree(const char *path, struct erasure *erasure);
+bool remove_tree(const char *path, struct removal_failure *trouble);

@@ -22,7 +22,7 @@ struct walk {
     bool exposed; /* it has been through something that another user can change */
 };
 
-bool walk_trusts(uid_t owner)
+bool safe_path_trusts(uid_t owner)
 {
     return owner == 0 || owner == geteuid();
 }
@@ -59,7 +59,7 @@ static int step(struct walk *walk, int folder, const char *name, bool create)
     struct stat status;
     if (next < 0 || fstat(next, &status) < 0)
         return next < 0 ? next : -errno;
-    walk->exposed |= !walk_trusts(status.st_uid);
+    walk->exposed |= !safe_path_trusts(status.st_uid);
     if (S_ISDIR(status.st_mode)) {
         walk->exposed |= (status.st_mode & (S_IWGRP | S_IWOTH)) && !(status.st_mode & S_ISVTX);
         return fd_take(&next);
@@ -70,8 +70,8 @@ static int step(struct walk *walk, int folder, const char *name, bool create)
     struct stat reached;
     if (end < 0 || fstat(end, &reached) < 0)
         return end < 0 ? end : -errno;
-    return walk_trusts(status.st_uid) || reached.st_uid == status.st_uid ? fd_take(&end)
-                                                                         : -EFOREIGNLINK;
+    return safe_path_trusts(status.st_uid) || reached.st_uid == status.st_uid ? fd_take(&end)
+                                                                              : -EFOREIGNLINK;
 }
 
 static int walk_from(struct walk *walk, int start, const char *path, bool create)
@@ -107,39 +107,39 @@ static int walk_path(const char *path, bool create)
     return fd >= 0 ? fd : walk_from(&(struct walk){0}, AT_FDCWD, path, create);
 }
 
-int walk_to_folder(const char *path)
+int safe_path_folder(const char *path)
 {
     return walk_path(path, false);
 }
 
-int walk_making_folders(const char *path)
+int safe_path_make_folders(const char *path)
 {
     return walk_path(path, true);
 }
 
-int walk_to_parent(const char *path, const char **name)
+int safe_path_parent(const char *path, const char **name)
 {
     const char *slash = strrchr(path, '/');
     *name = slash ? slash + 1 : path;
     AUTO_FREE char *parent = slash ? text_copy_bytes(path, (size_t)(*name - path)) : NULL;
-    return walk_to_folder(parent ? parent : ".");
+    return safe_path_folder(parent ? parent : ".");
 }
 
-int walk_open(const char *path, int flags)
+int safe_path_open(const char *path, int flags)
 {
     const char *name = NULL;
-    AUTO_CLOSE int parent = walk_to_parent(path, &name);
+    AUTO_CLOSE int parent = safe_path_parent(path, &name);
     return parent < 0 ? parent : open_at(parent, name, flags | O_NOFOLLOW | O_CLOEXEC);
 }
 
-bool walk_is_safe(const char *path)
+bool safe_path_is_private(const char *path)
 {
     struct walk walk = {0};
     AUTO_CLOSE int folder = walk_from(&walk, AT_FDCWD, path, false);
     return folder >= 0 && !walk.exposed;
 }
 
-const char *walk_describe(int code)
+const char *safe_path_strerror(int code)
 {
     return code == EFOREIGNLINK ? "the path has another user's link to a folder that is not theirs"
                                 : strerror(code);

@@ -9,22 +9,22 @@
 
 /* Returns an O_PATH descriptor for the folder. A link that is neither root's nor ours is followed
  * only to a folder of the link's owner, so that nobody can send us where they could not go. */
-int walk_to_folder(const char *path);
+int safe_path_folder(const char *path);
 
 /* The same, and makes the folders that are missing, with mode 0700. */
-int walk_making_folders(const char *path);
+int safe_path_make_folders(const char *path);
 
 /* The same for the folder that holds `path`. `name` is set to the last part of `path`. */
-int walk_to_parent(const char *path, const char **name);
+int safe_path_parent(const char *path, const char **name);
 
 /* open() at the end of such a walk. The last part may not be a link. A new file has mode 0600. */
-int walk_open(const char *path, int flags);
+int safe_path_open(const char *path, int flags);
 
 /* Whether that is root or this user. */
-bool walk_trusts(uid_t owner);
+bool safe_path_trusts(uid_t owner);
 
 /* Whether only root and this user can rename or replace what we make in the folder. */
-bool walk_is_safe(const char *path);
+bool safe_path_is_private(const char *path);
 
 /* strerror(), which knows EFOREIGNLINK. */
-const char *walk_describe(int code);
+const char *safe_path_strerror(int code);

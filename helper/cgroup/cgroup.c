@@ -32,7 +32,7 @@ static int version_of(const char *path)
 struct search {
     const char *controller; /* NULL for version 2 */
     char *own;              /* this process's cgroup there */
-    struct cgroup_place *place;
+    struct cgroup_location *place;
 };
 
 /* `root` is the cgroup that the mount shows at its top. */
@@ -44,7 +44,7 @@ static bool try_mount(const struct search *search, const char *mount, const char
     AUTO_FREE char *path = TEXT_JOIN(mount, strcmp(below, "/") == 0 ? "" : below);
     if (version_of(path) != (search->controller ? 1 : 2))
         return false;
-    *search->place = (struct cgroup_place){text_copy(mount), text_copy(path), false};
+    *search->place = (struct cgroup_location){text_copy(mount), text_copy(path), false};
     return true;
 }
 
@@ -115,7 +115,7 @@ static char *own_cgroup(const char *controller)
 }
 
 /* Reading the mount table costs more than trying the usual places. */
-int cgroup_locate(struct cgroup_place *place, struct error *error)
+int cgroup_locate(struct cgroup_location *place, struct error *error)
 {
     AUTO_FREE char *own = own_cgroup(NULL);
     char *last = own ? strrchr(own, '/') : NULL;
@@ -130,7 +130,7 @@ int cgroup_locate(struct cgroup_place *place, struct error *error)
     return 0;
 }
 
-bool cgroup_locate_v1(struct cgroup_place *place, const char *controller)
+bool cgroup_locate_v1(struct cgroup_location *place, const char *controller)
 {
     AUTO_FREE char *own = own_cgroup(controller);
     AUTO_FREE char *usual = text_format("/sys/fs/cgroup/%s", controller);
@@ -140,11 +140,11 @@ bool cgroup_locate_v1(struct cgroup_place *place, const char *controller)
     return own && (try_mount(&search, resolved ? resolved : usual, "/") || search_mounts(&search));
 }
 
-void cgroup_place_free(struct cgroup_place *place)
+void cgroup_location_free(struct cgroup_location *place)
 {
     free(place->mount);
     free(place->path);
-    *place = (struct cgroup_place){0};
+    *place = (struct cgroup_location){0};
 }
 
 int64_t cgroup_view(const char *mount)

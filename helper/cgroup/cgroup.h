@@ -6,13 +6,13 @@
 /* Where custody puts itself so that its own cgroup can pass controllers down. */
 #define CGROUP_ASIDE "custody-self"
 
-struct cgroup_place {
+struct cgroup_location {
     char *mount;   /* where the hierarchy is mounted */
     char *path;    /* the cgroup that this process is in */
     bool is_aside; /* or rather in CGROUP_ASIDE below it */
 };
 
-#define AUTO_CGROUP_PLACE __attribute__((cleanup(cgroup_place_free))) struct cgroup_place
+#define AUTO_CGROUP_LOCATION __attribute__((cleanup(cgroup_location_free))) struct cgroup_location
 
 /* Reads where this process is now, once for itself and its forks, which then locate by that. */
 void cgroup_note_membership(void);
@@ -21,12 +21,12 @@ void cgroup_note_membership(void);
 void cgroup_forget_membership(void);
 
 /* Finds where this process is in version 2, on a unified or a hybrid machine. */
-int cgroup_locate(struct cgroup_place *place, struct error *error);
+int cgroup_locate(struct cgroup_location *place, struct error *error);
 
 /* The same in the version 1 hierarchy that has the controller, if one has. */
-bool cgroup_locate_v1(struct cgroup_place *place, const char *controller);
+bool cgroup_locate_v1(struct cgroup_location *place, const char *controller);
 
-void cgroup_place_free(struct cgroup_place *place);
+void cgroup_location_free(struct cgroup_location *place);
 
 /* A number that is the same only where `mount` shows the same part of the hierarchy; else 0,
  * or a negative errno if that cannot be told. */

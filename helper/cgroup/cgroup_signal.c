@@ -15,19 +15,19 @@
 #define LINKS_WITH_NO_CHILD 2
 
 /* Returns a pidfd for it if it is a member, and else -1. */
-static int open_member(const struct crowd *crowd, pid_t pid)
+static int open_member(const struct cgroup_signal *batch, pid_t pid)
 {
     AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-    return pidfd >= 0 && glance_cgroup_of(pidfd) == crowd->cgroup ? fd_take(&pidfd) : -1;
+    return pidfd >= 0 && pidfd_snapshot_cgroup_of(pidfd) == batch->cgroup ? fd_take(&pidfd) : -1;
 }
 
-static bool can_signal(const struct crowd *crowd, pid_t pid)
+static bool can_signal(const struct cgroup_signal *batch, pid_t pid)
 {
-    AUTO_CLOSE int pidfd = open_member(crowd, pid);
+    AUTO_CLOSE int pidfd = open_member(batch, pid);
     return pidfd >= 0 && syscall(SYS_pidfd_send_signal, pidfd, 0, NULL, 0) == 0;
 }
 
-bool crowd_gather(struct crowd *crowd, const char *cgroup, pid_t group)
+bool cgroup_signal_prepare(struct cgroup_signal *batch, const char *cgroup, pid_t group)
 {
     AUTO_CLOSE int directory = open(cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_BUF list = {0};
@@ -35,7 +35,7 @@ bool crowd_gather(struct crowd *crowd, const char *cgroup, pid_t group)
     if (fstat(directory, &status) < 0 || status.st_nlink != LINKS_WITH_NO_CHILD ||
         file_read(directory, "cgroup.procs", LIST_LIMIT, &list) < 0)
         return false;
-    crowd->cgroup = status.st_ino;
+    batch->cgroup = status.st_ino;
     pid_t apart = 0;
     char *end = NULL;
     for (const char *at = buf_text(&list); *at; at = end + (*end != '\0')) {
@@ -44,14 +44,14 @@ bool crowd_gather(struct crowd *crowd, const char *cgroup, pid_t group)
         if (member.group < 0)
             continue;
         apart = member.group == group ? apart : member.pid;
-        processes_add(&crowd->members, &member);
+        processes_add(&batch->members, &member);
     }
-    return crowd->members.count >= FEWEST && (!apart || can_signal(crowd, apart));
+    return batch->members.count >= FEWEST && (!apart || can_signal(batch, apart));
 }
 
-void crowd_signal(const struct crowd *crowd, pid_t pid, int signal)
+void cgroup_signal_send(const struct cgroup_signal *batch, pid_t pid, int signal)
 {
-    AUTO_CLOSE int pidfd = open_member(crowd, pid);
+    AUTO_CLOSE int pidfd = open_member(batch, pid);
     if (pidfd >= 0 && syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) == 0)
         syscall(SYS_pidfd_send_signal, pidfd, SIGCONT, NULL, 0);
 }

@@ -57,7 +57,7 @@ static bool is_expected(const char *path)
 
 void delegation_step_aside(bool is_needed)
 {
-    AUTO_CGROUP_PLACE place = {0};
+    AUTO_CGROUP_LOCATION place = {0};
     if (cgroup_locate(&place, NULL) < 0 || place.is_aside ||
         !(is_needed || is_expected(place.path)))
         return;

@@ -14,25 +14,25 @@
 #define MOST_PIDS 4194304
 #define LEAST_MEMORY (1 << 20)
 
-const struct resource_names resource_names[] = {
-    [RESOURCE_MEMORY] = {"memory", "memory", "memory", "memory"},
-    [RESOURCE_PIDS] = {"pids", "pids", "pids", "pids"},
-    [RESOURCE_CPUS] = {"cpus", "cpus", "cpu", "cpu"},
-    [RESOURCE_CPUSET] = {"cpuset", "cpuset", "cpuset", "cpuset"},
-    [RESOURCE_CPU_TIME] = {"cpu-time", "cpu_time", "cpuacct", NULL},
+const struct resource_names limit_names[] = {
+    [LIMIT_MEMORY] = {"memory", "memory", "memory", "memory"},
+    [LIMIT_PIDS] = {"pids", "pids", "pids", "pids"},
+    [LIMIT_CPUS] = {"cpus", "cpus", "cpu", "cpu"},
+    [LIMIT_CPUSET] = {"cpuset", "cpuset", "cpuset", "cpuset"},
+    [LIMIT_CPU_TIME] = {"cpu-time", "cpu_time", "cpuacct", NULL},
 };
 
-bool limits_have(const struct limits *limits, enum resource resource)
+bool limits_have(const struct limits *limits, enum limit_kind resource)
 {
-    const bool given[RESOURCE_COUNT] = {limits->memory > 0, limits->pids > 0, limits->cpus != NULL,
-                                        limits->cpuset != NULL, limits->cpu_time > 0};
+    const bool given[LIMIT_COUNT] = {limits->memory > 0, limits->pids > 0, limits->cpus != NULL,
+                                     limits->cpuset != NULL, limits->cpu_time > 0};
     return given[resource];
 }
 
 bool limits_need_controller(const struct limits *limits)
 {
-    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
-        if (limits_have(limits, resource) && resource_names[resource].controller_v2)
+    for (enum limit_kind resource = 0; resource < LIMIT_COUNT; resource++)
+        if (limits_have(limits, resource) && limit_names[resource].controller_v2)
             return true;
     return false;
 }
@@ -150,18 +150,18 @@ static int limit_cpuset(const char *list, int cgroup, int version, struct error 
     return put_text(cgroup, "cpuset.cpus", list, error);
 }
 
-int limits_impose(const struct limits *limits, enum resource resource, int cgroup, int version,
+int limits_impose(const struct limits *limits, enum limit_kind resource, int cgroup, int version,
                   struct error *error)
 {
     switch (resource) {
-    case RESOURCE_MEMORY:
+    case LIMIT_MEMORY:
         return limit_memory(limits->memory, cgroup, version, error);
-    case RESOURCE_PIDS:
+    case LIMIT_PIDS:
         return put_number(cgroup, "pids.max", limits->pids < MOST_PIDS ? limits->pids : MOST_PIDS,
                           error);
-    case RESOURCE_CPUS:
+    case LIMIT_CPUS:
         return limit_cpus(strtod(limits->cpus, NULL), cgroup, version, error);
-    case RESOURCE_CPUSET:
+    case LIMIT_CPUSET:
         return limit_cpuset(limits->cpuset, cgroup, version, error);
     default:
         return 0;

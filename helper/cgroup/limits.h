@@ -15,13 +15,13 @@ struct limits {
     usec_t cpu_time;
 };
 
-enum resource {
-    RESOURCE_MEMORY,
-    RESOURCE_PIDS,
-    RESOURCE_CPUS,
-    RESOURCE_CPUSET,
-    RESOURCE_CPU_TIME,
-    RESOURCE_COUNT,
+enum limit_kind {
+    LIMIT_MEMORY,
+    LIMIT_PIDS,
+    LIMIT_CPUS,
+    LIMIT_CPUSET,
+    LIMIT_CPU_TIME,
+    LIMIT_COUNT,
 };
 
 struct resource_names {
@@ -31,9 +31,9 @@ struct resource_names {
     const char *controller_v2; /* NULL if every cgroup counts it */
 };
 
-extern const struct resource_names resource_names[RESOURCE_COUNT];
+extern const struct resource_names limit_names[LIMIT_COUNT];
 
-bool limits_have(const struct limits *limits, enum resource resource);
+bool limits_have(const struct limits *limits, enum limit_kind resource);
 
 /* Whether any of them takes a controller of cgroup v2. */
 bool limits_need_controller(const struct limits *limits);
@@ -42,5 +42,5 @@ bool limits_need_controller(const struct limits *limits);
 int limits_check(const struct limits *limits, struct error *error);
 
 /* Writes one limit into a cgroup of that version, which is open as `cgroup`. */
-int limits_impose(const struct limits *limits, enum resource resource, int cgroup, int version,
+int limits_impose(const struct limits *limits, enum limit_kind resource, int cgroup, int version,
                   struct error *error);

@@ -16,17 +16,17 @@
 #define MEMORY_SLACK (1 << 20)
 
 /* Returns the version of cgroups that has the resource. */
-static int locate(enum resource resource, const char *birthplace, struct cgroup_place *place,
+static int locate(enum limit_kind resource, const char *birthplace, struct cgroup_location *place,
                   struct error *error)
 {
-    const struct resource_names *names = &resource_names[resource];
+    const struct resource_names *names = &limit_names[resource];
     if ((names->controller_v2 || !birthplace) && cgroup_locate_v1(place, names->controller_v1))
         return 1;
     int result = cgroup_locate(place, error);
     return result < 0 ? result : 2;
 }
 
-static int check_writable(const struct cgroup_place *place, struct error *error)
+static int check_writable(const struct cgroup_location *place, struct error *error)
 {
     if (faccessat(AT_FDCWD, place->path, W_OK, AT_EACCESS) < 0)
         return error_from_errno(error, "cannot make a cgroup in %s", place->path);
@@ -34,36 +34,36 @@ static int check_writable(const struct cgroup_place *place, struct error *error)
 }
 
 /* Both versions count CPU time, and only one of them may be open to this user. */
-static int find_place(enum resource resource, const char *birthplace, struct cgroup_place *place,
-                      int *version, struct error *error)
+static int find_place(enum limit_kind resource, const char *birthplace,
+                      struct cgroup_location *place, int *version, struct error *error)
 {
     *version = locate(resource, birthplace, place, error);
     int result = *version < 0 ? *version : check_writable(place, error);
-    if (result < 0 && *version == 1 && !resource_names[resource].controller_v2) {
-        cgroup_place_free(place);
+    if (result < 0 && *version == 1 && !limit_names[resource].controller_v2) {
+        cgroup_location_free(place);
         *version = 2;
         result = cgroup_locate(place, error) < 0 ? -ENOENT : check_writable(place, error);
     }
     return result;
 }
 
-static int refuse(enum resource resource, int version, struct error *error)
+static int refuse(enum limit_kind resource, int version, struct error *error)
 {
     const char *remedy = version == 1 ? "this machine has cgroup v1, where that takes root, or a "
                                         "cgroup of your own such as `cgcreate -a` makes"
                                       : "start custody in a scope of its own: systemd-run --user "
                                         "--scope -p Delegate=yes custody ...";
-    return error_set(error, ENOTSUP, "cannot enforce --%s: %s (%s)",
-                     resource_names[resource].option, error->text, remedy);
+    return error_set(error, ENOTSUP, "cannot enforce --%s: %s (%s)", limit_names[resource].option,
+                     error->text, remedy);
 }
 
 int meter_check(const struct limits *limits, struct error *error)
 {
-    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
+    for (enum limit_kind resource = 0; resource < LIMIT_COUNT; resource++) {
         if (!limits_have(limits, resource))
             continue;
-        const char *controller = resource_names[resource].controller_v2;
-        AUTO_CGROUP_PLACE place = {0};
+        const char *controller = limit_names[resource].controller_v2;
+        AUTO_CGROUP_LOCATION place = {0};
         int version = 0;
         if (find_place(resource, NULL, &place, &version, error) < 0 ||
             (version == 2 && controller && delegation_check(place.path, controller, error) < 0))
@@ -75,10 +75,10 @@ int meter_check(const struct limits *limits, struct error *error)
 /* Several resources can share a cgroup. A limit comes before a measurement, so the first decides
  * whether the door is needed. */
 static int make_cgroup(struct meter *meter, const struct meter_plan *plan,
-                       const struct gauge *gauge, const struct cgroup_place *place, bool is_needed,
-                       struct error *error)
+                       const struct gauge *gauge, const struct cgroup_location *place,
+                       bool is_needed, struct error *error)
 {
-    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+    for (size_t i = 0; i < LIMIT_COUNT; i++)
         if (text_equal(meter->gauges[i].path, gauge->path))
             return 0;
     if (text_equal(gauge->path, plan->birthplace))
@@ -88,25 +88,25 @@ static int make_cgroup(struct meter *meter, const struct meter_plan *plan,
     if (mkdir(gauge->path, 0755) < 0 && errno != EEXIST)
         return error_from_errno(error, "cannot make the cgroup %s", gauge->path);
     /* A lone thread can move itself without the kernel's lock on every fork of the machine. */
-    AUTO_FREE char *door =
+    AUTO_FREE char *entry =
         text_format("%s/%s", gauge->path, gauge->version == 1 ? "tasks" : "cgroup.procs");
-    int fd = open(door, O_WRONLY | O_CLOEXEC);
+    int fd = open(entry, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
-        return error_from_errno(error, "cannot open %s", door);
-    meter->doors[meter->door_count++] = (struct spawn_door){fd, is_needed};
+        return error_from_errno(error, "cannot open %s", entry);
+    meter->cgroup_entries[meter->cgroup_entry_count++] = (struct cgroup_entry){fd, is_needed};
     return 0;
 }
 
-static int open_gauge(struct meter *meter, const struct meter_plan *plan, enum resource resource,
+static int open_gauge(struct meter *meter, const struct meter_plan *plan, enum limit_kind resource,
                       struct error *error)
 {
-    const char *controller = resource_names[resource].controller_v2;
+    const char *controller = limit_names[resource].controller_v2;
     bool is_needed = limits_have(&meter->limits, resource);
     if (!controller && plan->birthplace) {
         meter->gauges[resource] = (struct gauge){text_copy(plan->birthplace), 2};
         return 0;
     }
-    AUTO_CGROUP_PLACE place = {0};
+    AUTO_CGROUP_LOCATION place = {0};
     int version = 0;
     if (find_place(resource, plan->birthplace, &place, &version, error) < 0 ||
         (version == 2 && controller &&
@@ -136,26 +136,26 @@ static int set_alarm(struct meter *meter, int cgroup, int version, struct error 
     return errno ? error_from_errno(error, "cannot watch memory.oom_control") : 0;
 }
 
-static int impose(struct meter *meter, enum resource resource, struct error *error)
+static int impose(struct meter *meter, enum limit_kind resource, struct error *error)
 {
     const struct gauge *gauge = &meter->gauges[resource];
     AUTO_CLOSE int cgroup = open(gauge->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     int result = cgroup < 0
                      ? error_from_errno(error, "cannot open the cgroup %s", gauge->path)
                      : limits_impose(&meter->limits, resource, cgroup, gauge->version, error);
-    if (result == 0 && resource == RESOURCE_MEMORY)
+    if (result == 0 && resource == LIMIT_MEMORY)
         result = set_alarm(meter, cgroup, gauge->version, error);
     if (result < 0)
-        return error_set(error, -result, "cannot enforce --%s: %s", resource_names[resource].option,
+        return error_set(error, -result, "cannot enforce --%s: %s", limit_names[resource].option,
                          error->text);
     return 0;
 }
 
-static const enum resource measured[] = {RESOURCE_MEMORY, RESOURCE_CPU_TIME};
+static const enum limit_kind measured[] = {LIMIT_MEMORY, LIMIT_CPU_TIME};
 
 int meter_open(struct meter *meter, const struct meter_plan *plan, struct error *error)
 {
-    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
+    for (enum limit_kind resource = 0; resource < LIMIT_COUNT; resource++)
         if (limits_have(&meter->limits, resource) &&
             (open_gauge(meter, plan, resource, error) < 0 || impose(meter, resource, error) < 0))
             return -ENOTSUP;
@@ -169,7 +169,7 @@ int meter_open(struct meter *meter, const struct meter_plan *plan, struct error 
 void meter_find(struct meter *meter, const struct meter_plan *plan)
 {
     for (size_t i = 0; i < COUNT_OF(measured); i++) {
-        AUTO_CGROUP_PLACE place = {0};
+        AUTO_CGROUP_LOCATION place = {0};
         int version = 0;
         if (find_place(measured[i], plan->birthplace, &place, &version, NULL) == 0)
             meter->gauges[measured[i]] =
@@ -179,10 +179,10 @@ void meter_find(struct meter *meter, const struct meter_plan *plan)
 
 void meter_close(struct meter *meter)
 {
-    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+    for (size_t i = 0; i < LIMIT_COUNT; i++)
         text_replace(&meter->gauges[i].path, NULL);
-    while (meter->door_count > 0)
-        fd_close(&meter->doors[--meter->door_count].fd);
+    while (meter->cgroup_entry_count > 0)
+        fd_close(&meter->cgroup_entries[--meter->cgroup_entry_count].fd);
     fd_close(&meter->alarm);
 }
 
@@ -202,7 +202,7 @@ static int64_t read_figure(const struct gauge *gauge, const char *file, const ch
 /* A cgroup that has counted nothing was never entered. */
 usec_t meter_cpu_time(const struct meter *meter)
 {
-    const struct gauge *gauge = &meter->gauges[RESOURCE_CPU_TIME];
+    const struct gauge *gauge = &meter->gauges[LIMIT_CPU_TIME];
     usec_t time = gauge->version == 1 ? read_figure(gauge, "cpuacct.usage", "") / 1000
                                       : read_figure(gauge, "cpu.stat", "usage_usec ");
     return time > 0 ? time : -1;
@@ -210,7 +210,7 @@ usec_t meter_cpu_time(const struct meter *meter)
 
 int64_t meter_peak_memory(const struct meter *meter)
 {
-    const struct gauge *gauge = &meter->gauges[RESOURCE_MEMORY];
+    const struct gauge *gauge = &meter->gauges[LIMIT_MEMORY];
     int64_t peak =
         read_figure(gauge, gauge->version == 1 ? "memory.max_usage_in_bytes" : "memory.peak", "");
     return peak > 0 ? peak : -1;
@@ -219,7 +219,7 @@ int64_t meter_peak_memory(const struct meter *meter)
 /* The alarm also rings for the limit of a cgroup above (version 1) or below (version 2). */
 bool meter_ran_out_of_memory(struct meter *meter)
 {
-    const struct gauge *gauge = &meter->gauges[RESOURCE_MEMORY];
+    const struct gauge *gauge = &meter->gauges[LIMIT_MEMORY];
     char bytes[512];
     if (meter->alarm < 0)
         return false;
@@ -234,7 +234,7 @@ bool meter_ran_out_of_memory(struct meter *meter)
  * tell them apart. */
 bool meter_ran_out_of_pids(const struct meter *meter)
 {
-    const struct gauge *gauge = &meter->gauges[RESOURCE_PIDS];
+    const struct gauge *gauge = &meter->gauges[LIMIT_PIDS];
     if (read_figure(gauge, "pids.events", "max ") <= 0)
         return false;
     int64_t peak = read_figure(gauge, "pids.peak", "");

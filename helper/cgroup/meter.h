@@ -14,9 +14,10 @@ struct gauge {
 /* Start from METER_CLOSED. */
 struct meter {
     struct limits limits;
-    struct gauge gauges[RESOURCE_COUNT];
-    struct spawn_door doors[RESOURCE_COUNT]; /* to the cgroups that the tree is not born in */
-    size_t door_count;
+    struct gauge gauges[LIMIT_COUNT];
+    struct cgroup_entry
+        cgroup_entries[LIMIT_COUNT]; /* to the cgroups that the tree is not born in */
+    size_t cgroup_entry_count;
     int alarm; /* stirs when memory may have run out; or -1 */
     short alarm_events;
     bool alarm_has_rung;

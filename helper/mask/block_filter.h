@@ -9,21 +9,22 @@
 #include "helper/mask/strip_newlines.h"
 #include "helper/mask/windows.h"
 
-#define SIEVE_MAX_CELLS 1024
+#define BLOCK_FILTER_MAX_CELLS 1024
 
 /* Start from {0}. */
-struct sieve {
+struct block_filter {
     struct windows windows;
     struct samples samples; /* of the patterns that hold no window */
     bool is_used[256];      /* whether any pattern has the byte */
     bool *is_harmless;      /* by a lead and the two bytes after it, for those that were met */
-    struct squeezed squeezed;
+    struct squeezed stripped;
 };
 
-void sieve_free(struct sieve *sieve);
+void block_filter_free(struct block_filter *filter);
 
 /* `is_new` is false for a pattern that begins with an earlier one, which then stands for it. */
-void sieve_add(struct sieve *sieve, const char *bytes, size_t length, bool is_new);
+void block_filter_add(struct block_filter *filter, const char *bytes, size_t length, bool is_new);
 
 /* Fills `is_suspect` in for each cell. One cell past the last must be readable. */
-void sieve_sift(struct sieve *sieve, const char *bytes, size_t cells, bool *is_suspect);
+void block_filter_scan(struct block_filter *filter, const char *bytes, size_t cells,
+                       bool *is_suspect);

@@ -116,13 +116,14 @@ static uint64_t maskable_recent_start(const struct recent *recent)
 
 static void step_window(struct cursor *cursor, const struct symbol *symbol)
 {
-    const struct windows *windows = &cursor->search->patterns->sieve->windows;
+    const struct windows *windows = &cursor->search->patterns->filter->windows;
     struct recent *recent = &cursor->recent;
     if (windows->whole.count == 0)
         return;
     recent->bytes = recent->bytes >> 8 | (uint64_t)(uint8_t)symbol->byte << 56;
     recent->starts[recent->steps++ % WINDOW_BYTES] = symbol->start;
-    if (++recent->depth >= GRAM_BYTES && !windows_has_gram(windows, (uint32_t)(recent->bytes >> 32)))
+    if (++recent->depth >= GRAM_BYTES &&
+        !windows_has_gram(windows, (uint32_t)(recent->bytes >> 32)))
         recent->depth = GRAM_BYTES - 1;
     if (recent->depth < WINDOW_BYTES)
         return;
@@ -145,7 +146,8 @@ void cursor_step(struct cursor *cursor, const struct symbol *symbol)
 
 bool cursor_is_shallow(const struct cursor *cursor)
 {
-    return cursor->recent.depth < GRAM_BYTES && node_of(&cursor->tracks[FORM_PLAIN])->depth < GRAM_BYTES &&
+    return cursor->recent.depth < GRAM_BYTES &&
+           node_of(&cursor->tracks[FORM_PLAIN])->depth < GRAM_BYTES &&
            node_of(&cursor->tracks[FORM_BASE64])->depth < GRAM_BYTES;
 }
 

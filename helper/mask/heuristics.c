@@ -65,7 +65,7 @@ static bool ends_with(struct text text, const char *word)
     return text.length >= strlen(word) && has_at(text, text.length - strlen(word), word);
 }
 
-bool shapes_is_secret_key(const char *key, size_t length)
+bool heuristics_is_secret_key(const char *key, size_t length)
 {
     struct text text = {key, length};
     return contains(text, "token") || contains(text, "secret") || contains(text, "password");
@@ -80,7 +80,7 @@ static bool names_secret(struct text key)
         if (ends_with(key, endings[i]))
             return true;
     }
-    return shapes_is_secret_key(key.bytes, key.length);
+    return heuristics_is_secret_key(key.bytes, key.length);
 }
 
 /* Passes over a quote, with the backslashes that it has inside a JSON string. */
@@ -292,8 +292,8 @@ static void find_url_passwords(struct text text, struct listener listener)
     }
 }
 
-void shapes_each(const char *bytes, size_t length, void (*found)(void *, const struct shape *),
-                 void *context)
+void heuristics_each(const char *bytes, size_t length, void (*found)(void *, const struct shape *),
+                     void *context)
 {
     find_values((struct text){bytes, length}, (struct listener){found, context});
     find_url_passwords((struct text){bytes, length}, (struct listener){found, context});
@@ -312,7 +312,7 @@ static void collect(void *context, const struct shape *shape)
 }
 
 /* Each search has a list of its own, since adding is cheap only at the end. */
-void shapes_find(const char *bytes, size_t length, struct spans *found)
+void heuristics_find(const char *bytes, size_t length, struct spans *found)
 {
     struct text text = {bytes, length};
     AUTO_SPANS passwords = {0};

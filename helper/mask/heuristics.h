@@ -6,7 +6,7 @@
 #include "helper/mask/spans.h"
 
 /* Whether the key has token, secret or password in it, in any case. */
-bool shapes_is_secret_key(const char *key, size_t length);
+bool heuristics_is_secret_key(const char *key, size_t length);
 
 struct shape {
     const char *key; /* "password" for a URL's */
@@ -17,8 +17,8 @@ struct shape {
 };
 
 /* Reports Authorization values and the values of secret keys, and then URL passwords. */
-void shapes_each(const char *bytes, size_t length, void (*found)(void *, const struct shape *),
-                 void *context);
+void heuristics_each(const char *bytes, size_t length, void (*found)(void *, const struct shape *),
+                     void *context);
 
 /* Adds all of those, and tokens of well-known formats. */
-void shapes_find(const char *bytes, size_t length, struct spans *found);
+void heuristics_find(const char *bytes, size_t length, struct spans *found);

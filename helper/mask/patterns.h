@@ -10,7 +10,7 @@
 struct patterns {
     struct matcher matchers[FORM_COUNT];
     struct prefilter prefilter;
-    struct sieve *sieve; /* which scanning changes */
+    struct block_filter *filter; /* which scanning changes */
 };
 
 struct patterns *patterns_new(void);

@@ -2,7 +2,7 @@
  * A view is one reading: the root is the text as written, and each other view undoes one kind of
  * escape in what its parent reads. A view lives only from an escape until no match in progress
  * reaches back to it. So most text has just the root, which the prefilter then moves along,
- * and which leaps over what the sieve has cleared. */
+ * and which leaps over what the block filter has cleared. */
 #include "helper/mask/scanner.h"
 
 #include <string.h>
@@ -22,7 +22,7 @@ static const struct escaping {
 #define ESCAPING_COUNT COUNT_OF(escapings)
 
 /* How far a view has come with its escapes. */
-struct progress {
+struct shared_state {
     uint64_t last_lead; /* where the latest escape, valid or not, begins */
     size_t pending;     /* how much of an unfinished escape has come */
     char text[LONGEST_ESCAPE];
@@ -35,7 +35,7 @@ struct view {
     int nesting;
     struct view *children[ESCAPING_COUNT]; /* kept for the next time once they are not active */
     bool active[ESCAPING_COUNT];
-    struct progress progress;
+    struct shared_state progress;
 };
 
 struct scanner {
@@ -128,7 +128,7 @@ static void abandon_escape(struct view *view)
 
 static void take_escape(struct view *view, const struct escape *escape)
 {
-    struct progress *progress = &view->progress;
+    struct shared_state *progress = &view->progress;
     struct symbol symbol = {progress->symbols[0].start,
                             progress->symbols[progress->pending - 1].end, 0};
     progress->pending = 0;
@@ -141,7 +141,7 @@ static void take_escape(struct view *view, const struct escape *escape)
 /* Handles one symbol that the parent has read. */
 static void decode(struct view *view, const struct symbol *symbol)
 {
-    struct progress *progress = &view->progress;
+    struct shared_state *progress = &view->progress;
     if (symbol->byte == view->escaping->lead) {
         progress->last_lead = symbol->start;
     } else if (progress->pending == 0) {
@@ -243,9 +243,9 @@ static size_t leap(struct scanner *scanner, const char *bytes, size_t at, size_t
 
 static void feed_sifted(struct scanner *scanner, const char *bytes, size_t length)
 {
-    bool is_suspect[SIEVE_MAX_CELLS];
+    bool is_suspect[BLOCK_FILTER_MAX_CELLS];
     size_t cells = length / CELL_BYTES - 1;
-    sieve_sift(scanner->search.patterns->sieve, bytes, cells, is_suspect);
+    block_filter_scan(scanner->search.patterns->filter, bytes, cells, is_suspect);
     size_t at = settle(scanner, bytes, 0, length);
     const bool *last = is_suspect + cells;
     for (const bool *cell = is_suspect; (cell = memchr(cell, true, (size_t)(last - cell)));) {
@@ -260,7 +260,7 @@ static void feed_sifted(struct scanner *scanner, const char *bytes, size_t lengt
 
 void scanner_feed(struct scanner *scanner, const char *bytes, size_t length)
 {
-    const size_t most = (size_t)SIEVE_MAX_CELLS * CELL_BYTES;
+    const size_t most = (size_t)BLOCK_FILTER_MAX_CELLS * CELL_BYTES;
     size_t least = 2 * run_up(scanner->search.patterns) + (size_t)4 * CELL_BYTES;
     for (size_t at = 0, count = 0; at < length; at += count) {
         count = length - at < most ? length - at : most;

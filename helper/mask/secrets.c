@@ -143,7 +143,7 @@ const struct patterns *secrets_patterns(struct secrets *secrets)
 
 bool secret_key_name(const char *key)
 {
-    return shapes_is_secret_key(key, strlen(key));
+    return heuristics_is_secret_key(key, strlen(key));
 }
 
 static bool may_match(struct secrets *secrets, const char *bytes, size_t length)
@@ -196,8 +196,8 @@ void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, str
 void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
 {
     AUTO_SPANS found = find_secrets(secrets, bytes, length);
-    AUTO_SPANS shapes = {0};
-    shapes_find(bytes, length, &shapes);
-    spans_merge(&found, &shapes);
+    AUTO_SPANS heuristics = {0};
+    heuristics_find(bytes, length, &heuristics);
+    spans_merge(&found, &heuristics);
     add_masked(&found, bytes, length, out);
 }

@@ -12,7 +12,7 @@
 
 #define INLINE __attribute__((always_inline)) static inline
 
-static void squeeze_portably(const char *bytes, size_t cells, const struct squeezed *out)
+static void strip_newlines_portably(const char *bytes, size_t cells, const struct squeezed *out)
 {
     char *text = out->text;
     uint32_t length = 0;
@@ -36,8 +36,8 @@ typedef void copier(char *to, const char *cell);
 
 /* Each line end is closed up by copying what follows it once more. That is done for two whether
  * they are there or not, since a branch that depends on the length of a line is mispredicted. */
-INLINE void squeeze_with(const char *bytes, size_t cells, const struct squeezed *out, finder *find,
-                         copier *copy)
+INLINE void strip_newlines_with(const char *bytes, size_t cells, const struct squeezed *out,
+                                finder *find, copier *copy)
 {
     const struct squeezed into = *out;
     char *to = into.text;
@@ -89,9 +89,9 @@ AVX2 INLINE void copy_avx2(char *to, const char *cell)
     _mm256_storeu_si256((__m256i *)to + 1, _mm256_loadu_si256((const __m256i *)cell + 1));
 }
 
-AVX2 static void squeeze_avx2(const char *bytes, size_t cells, const struct squeezed *out)
+AVX2 static void strip_newlines_avx2(const char *bytes, size_t cells, const struct squeezed *out)
 {
-    squeeze_with(bytes, cells, out, find_avx2, copy_avx2);
+    strip_newlines_with(bytes, cells, out, find_avx2, copy_avx2);
 }
 
 INLINE uint64_t find_sse2(const char *cell, char one, char other)
@@ -107,9 +107,9 @@ INLINE uint64_t find_sse2(const char *cell, char one, char other)
     return found;
 }
 
-static void squeeze_sse2(const char *bytes, size_t cells, const struct squeezed *out)
+static void strip_newlines_sse2(const char *bytes, size_t cells, const struct squeezed *out)
 {
-    squeeze_with(bytes, cells, out, find_sse2, copy_plainly);
+    strip_newlines_with(bytes, cells, out, find_sse2, copy_plainly);
 }
 
 /* __builtin_cpu_supports() would ask at every start, which is slow in a virtual machine. */
@@ -127,11 +127,13 @@ __attribute__((target("xsave"))) static bool has_avx2(void)
            __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & bit_AVX2);
 }
 
-const struct squeeze_way *squeeze_ways(void)
+const struct strip_newlines_way *strip_newlines_ways(void)
 {
-    static const struct squeeze_way ways[] = {
-        {"avx2", squeeze_avx2}, {"sse2", squeeze_sse2}, {"portable", squeeze_portably}, {0}};
-    static const struct squeeze_way *usable;
+    static const struct strip_newlines_way ways[] = {{"avx2", strip_newlines_avx2},
+                                                     {"sse2", strip_newlines_sse2},
+                                                     {"portable", strip_newlines_portably},
+                                                     {0}};
+    static const struct strip_newlines_way *usable;
     if (!usable)
         usable = has_avx2() ? ways : ways + 1;
     return usable;
@@ -157,23 +159,23 @@ INLINE uint64_t find_neon(const char *cell, char one, char other)
     return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(all, all)), 0);
 }
 
-static void squeeze_neon(const char *bytes, size_t cells, const struct squeezed *out)
+static void strip_newlines_neon(const char *bytes, size_t cells, const struct squeezed *out)
 {
-    squeeze_with(bytes, cells, out, find_neon, copy_plainly);
+    strip_newlines_with(bytes, cells, out, find_neon, copy_plainly);
 }
 
-const struct squeeze_way *squeeze_ways(void)
+const struct strip_newlines_way *strip_newlines_ways(void)
 {
-    static const struct squeeze_way ways[] = {
-        {"neon", squeeze_neon}, {"portable", squeeze_portably}, {0}};
+    static const struct strip_newlines_way ways[] = {
+        {"neon", strip_newlines_neon}, {"portable", strip_newlines_portably}, {0}};
     return ways;
 }
 
 #else
 
-const struct squeeze_way *squeeze_ways(void)
+const struct strip_newlines_way *strip_newlines_ways(void)
 {
-    static const struct squeeze_way ways[] = {{"portable", squeeze_portably}, {0}};
+    static const struct strip_newlines_way ways[] = {{"portable", strip_newlines_portably}, {0}};
     return ways;
 }
 

@@ -16,15 +16,15 @@ struct squeezed {
 };
 
 /* One cell past the last must be readable. */
-typedef void squeezer(const char *bytes, size_t cells, const struct squeezed *out);
+typedef void stripper(const char *bytes, size_t cells, const struct squeezed *out);
 
-struct squeeze_way {
+struct strip_newlines_way {
     const char *name;
-    squeezer *squeeze;
+    stripper *strip_newlines;
 };
 
 /* Those that this processor can run, the fastest first and the portable one last; then no name. */
-const struct squeeze_way *squeeze_ways(void);
+const struct strip_newlines_way *strip_newlines_ways(void);
 
 static inline bool is_line_end(char byte)
 {

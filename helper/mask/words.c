@@ -127,7 +127,7 @@ static void read_words(struct search search, const struct texts *words, bool com
         if (!script || !several)
             read_named(&search, word);
         if (strpbrk(word, ":="))
-            shapes_each(word, strlen(word), report_shape, &search);
+            heuristics_each(word, strlen(word), report_shape, &search);
         if (several && search.depth < MAX_DEPTH) {
             AUTO_TEXTS inner = {0};
             split_shell_text(word, &inner);

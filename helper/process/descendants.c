@@ -3,25 +3,26 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct descent {
+struct descendant_search {
     struct processes *processes;
-    struct glance *glance;
+    struct pidfd_snapshot *snapshot;
     pid_t parent;
     int failure;
 };
 
 static void add_child(int pid, void *context)
 {
-    struct descent *descent = context;
-    if (processes_contain(descent->processes, pid))
+    struct descendant_search *search = context;
+    if (processes_contain(search->processes, pid))
         return;
     struct process child = {0};
-    int result = descent->glance ? glance_read(descent->glance, pid, descent->parent, &child)
-                                 : process_read(pid, &child);
-    if (result == 0 && child.parent == descent->parent)
-        processes_add(descent->processes, &child);
+    int result = search->snapshot
+                     ? pidfd_snapshot_read(search->snapshot, pid, search->parent, &child)
+                     : process_read(pid, &child);
+    if (result == 0 && child.parent == search->parent)
+        processes_add(search->processes, &child);
     else if (result < 0 && !process_is_out_of_sight(result))
-        descent->failure = result;
+        search->failure = result;
 }
 
 static int by_parent(const void *left, const void *right)
@@ -29,37 +30,37 @@ static int by_parent(const void *left, const void *right)
     return ((const struct process *)left)->parent - ((const struct process *)right)->parent;
 }
 
-static void add_scanned_children(struct descent *descent, const struct processes *sorted)
+static void add_scanned_children(struct descendant_search *search, const struct processes *sorted)
 {
     size_t first = 0;
     for (size_t end = sorted->count; first < end;) {
         size_t middle = first + (end - first) / 2;
-        if (sorted->items[middle].parent < descent->parent)
+        if (sorted->items[middle].parent < search->parent)
             first = middle + 1;
         else
             end = middle;
     }
-    for (; first < sorted->count && sorted->items[first].parent == descent->parent; first++)
-        add_child(sorted->items[first].pid, descent);
+    for (; first < sorted->count && sorted->items[first].parent == search->parent; first++)
+        add_child(sorted->items[first].pid, search);
 }
 
-int descent_add(struct processes *processes, struct glance *glance)
+int descendants_add(struct processes *processes, struct pidfd_snapshot *snapshot)
 {
     AUTO_PROCESSES all = {0}; /* sorted, so no longer to be searched by pid */
-    struct descent descent = {.processes = processes, .glance = glance};
+    struct descendant_search search = {.processes = processes, .snapshot = snapshot};
     bool listed = processes->count == 0 || access("/proc/thread-self/children", R_OK) == 0;
     if (!listed)
-        descent.failure = processes_scan(&all);
+        search.failure = processes_scan(&all);
     if (all.count > 0)
         qsort(all.items, all.count, sizeof *all.items, by_parent);
 
     for (size_t i = 0; i < processes->count; i++) {
         struct process parent = processes->items[i];
-        descent.parent = parent.pid;
+        search.parent = parent.pid;
         if (!listed)
-            add_scanned_children(&descent, &all);
+            add_scanned_children(&search, &all);
         else if (parent.alive && !parent.serial)
-            process_each_child(&parent, add_child, &descent);
+            process_each_child(&parent, add_child, &search);
     }
-    return descent.failure;
+    return search.failure;
 }

@@ -4,5 +4,5 @@
 #include "helper/process/pidfd_snapshot.h"
 
 /* Adds the descendants of all that are in the list. Parents come before their children. With no
- * `glance`, each has its name and start time. */
-int descent_add(struct processes *processes, struct glance *glance);
+ * `snapshot`, each has its name and start time. */
+int descendants_add(struct processes *processes, struct pidfd_snapshot *snapshot);

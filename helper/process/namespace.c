@@ -53,7 +53,7 @@ static bool reap_all(void)
 static _Noreturn void hold(const struct namespace_plan *plan)
 {
     setpgid(0, 0);
-    int kept[] = {plan->lifeline, plan->keepsake};
+    int kept[] = {plan->lifeline, plan->kept_fd};
     fd_close_others(kept, COUNT_OF(kept), true);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);

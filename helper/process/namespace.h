@@ -9,7 +9,7 @@
 
 struct namespace_plan {
     int lifeline; /* a pipe's reading end; the holder exits when every writer has gone */
-    int keepsake; /* one more descriptor for the holder to keep open, or -1 */
+    int kept_fd;  /* one more descriptor for the holder to keep open, or -1 */
 
     /* Get pids as the caller's parent sees them, so they belong in shared memory. */
     pid_t *holder;

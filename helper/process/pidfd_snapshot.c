@@ -26,13 +26,13 @@ struct kinship {
 
 #define GET_KINSHIP _IOWR(0xFF, 11, struct kinship)
 
-void glance_free(struct glance *glance)
+void pidfd_snapshot_free(struct pidfd_snapshot *snapshot)
 {
-    processes_free(&glance->all);
-    processes_free(&glance->parents);
+    processes_free(&snapshot->all);
+    processes_free(&snapshot->parents);
 }
 
-uint64_t glance_cgroup_of(int pidfd)
+uint64_t pidfd_snapshot_cgroup_of(int pidfd)
 {
     struct kinship kinship = {0};
     return ioctl(pidfd, GET_KINSHIP, &kinship) == 0 ? kinship.cgroup : 0;
@@ -64,7 +64,7 @@ static bool is_possible(void)
 }
 
 struct taking {
-    struct glance *glance;
+    struct pidfd_snapshot *snapshot;
     bool failed;
 };
 
@@ -77,40 +77,41 @@ static void take_one(int pid, void *context)
         taking->failed = result != -ESRCH;
         return;
     }
-    processes_add(&taking->glance->all, &process);
-    if (!processes_contain(&taking->glance->parents, process.parent))
-        processes_add(&taking->glance->parents, &(struct process){.pid = process.parent});
+    processes_add(&taking->snapshot->all, &process);
+    if (!processes_contain(&taking->snapshot->parents, process.parent))
+        processes_add(&taking->snapshot->parents, &(struct process){.pid = process.parent});
 }
 
 /* All or nothing: a process that was missed would make its parent look childless. */
-static void take(struct glance *glance)
+static void take(struct pidfd_snapshot *snapshot)
 {
     AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct taking taking = {glance, false};
+    struct taking taking = {snapshot, false};
     if (proc < 0 || !is_possible() || fd_each_number(proc, take_one, &taking) < 0 || taking.failed)
-        glance_free(glance);
+        pidfd_snapshot_free(snapshot);
 }
 
-static bool is_due(struct glance *glance)
+static bool is_due(struct pidfd_snapshot *snapshot)
 {
     struct sysinfo machine;
-    if (++glance->asked == FEWEST && sysinfo(&machine) == 0)
-        glance->due = machine.procs / SHARE > FEWEST ? machine.procs / SHARE : FEWEST;
-    return glance->asked == glance->due;
+    if (++snapshot->asked == FEWEST && sysinfo(&machine) == 0)
+        snapshot->due = machine.procs / SHARE > FEWEST ? machine.procs / SHARE : FEWEST;
+    return snapshot->asked == snapshot->due;
 }
 
-int glance_read(struct glance *glance, pid_t pid, pid_t parent, struct process *process)
+int pidfd_snapshot_read(struct pidfd_snapshot *snapshot, pid_t pid, pid_t parent,
+                        struct process *process)
 {
-    if (is_due(glance))
-        take(glance);
-    const struct process *seen = processes_find(&glance->all, pid);
-    if (!seen || seen->parent != parent || processes_contain(&glance->parents, pid))
+    if (is_due(snapshot))
+        take(snapshot);
+    const struct process *seen = processes_find(&snapshot->all, pid);
+    if (!seen || seen->parent != parent || processes_contain(&snapshot->parents, pid))
         return process_read(pid, process);
     *process = *seen;
     return 0;
 }
 
-bool glance_complete(struct process *process)
+bool pidfd_snapshot_complete(struct process *process)
 {
     struct process whole;
     if (!process->serial || process_read(process->pid, &whole) < 0)

@@ -6,23 +6,24 @@
 #include "helper/process/process.h"
 
 /* Start from {0}, and use for one walk. */
-struct glance {
+struct pidfd_snapshot {
     size_t asked;
     size_t due; /* after how many questions it is taken */
     struct processes all;
     struct processes parents; /* only their pids */
 };
 
-#define AUTO_GLANCE __attribute__((cleanup(glance_free))) struct glance
+#define AUTO_PIDFD_SNAPSHOT __attribute__((cleanup(pidfd_snapshot_free))) struct pidfd_snapshot
 
-void glance_free(struct glance *glance);
+void pidfd_snapshot_free(struct pidfd_snapshot *snapshot);
 
 /* Like process_read(), for a pid that was just listed as a child of `parent`. One that has no child
  * of its own may come back with a serial in place of its name and start time. */
-int glance_read(struct glance *glance, pid_t pid, pid_t parent, struct process *process);
+int pidfd_snapshot_read(struct pidfd_snapshot *snapshot, pid_t pid, pid_t parent,
+                        struct process *process);
 
 /* Gives it its name and start time, if it lacks them. Returns whether it has them now. */
-bool glance_complete(struct process *process);
+bool pidfd_snapshot_complete(struct process *process);
 
 /* The id of the cgroup that the process is in; 0 if the kernel will not say. */
-uint64_t glance_cgroup_of(int pidfd);
+uint64_t pidfd_snapshot_cgroup_of(int pidfd);

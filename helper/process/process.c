@@ -256,7 +256,7 @@ void process_read_argv(pid_t pid, struct texts *argv)
         texts_add(argv, words + at);
 }
 
-/* It has 60 random bits, and is below any hard limit that tree_choose_mark() gives. */
+/* It has 60 random bits, and is below any hard limit that tree_choose_tag() gives. */
 uint64_t process_tag_of_run(const char *run)
 {
     return text_hash(TEXT_HASH_START, run) >> 4 | 1;

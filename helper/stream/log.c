@@ -9,7 +9,7 @@
 static void store(struct log *log, const char *bytes, size_t length)
 {
     if (length > 0 && log->fd < 0 && !log->failure) {
-        log->fd = walk_open(log->path, O_WRONLY | O_CREAT | O_EXCL);
+        log->fd = safe_path_open(log->path, O_WRONLY | O_CREAT | O_EXCL);
         log->failure = log->fd < 0 ? -log->fd : 0;
     }
     if (length > 0 && !log->failure)

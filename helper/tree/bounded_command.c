@@ -35,12 +35,13 @@ static void await_children(int signals, struct leader *leader, usec_t deadline)
     tree_reap(note_exit, leader);
 }
 
-static int start(const struct step *step, int output, struct leader *leader, struct error *error)
+static int start(const struct bounded_command *command, int output, struct leader *leader,
+                 struct error *error)
 {
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct spawn spawn = {.argv = step->argv,
-                          .environment = step->environment,
-                          .directory = step->directory,
+    struct spawn spawn = {.argv = command->argv,
+                          .environment = command->environment,
+                          .directory = command->directory,
                           .terminal = -1,
                           .cgroup = -1,
                           .pid = &leader->pid};
@@ -52,18 +53,19 @@ static int start(const struct step *step, int output, struct leader *leader, str
 
 /* Runs in a subreaper of its own, so that the step's orphans are told from all other processes,
  * and so that the deadline holds even if the caller is killed. */
-static int supervise(const struct step *step, int output, struct error *error)
+static int supervise(const struct bounded_command *command, int output, struct error *error)
 {
     setpgid(0, 0);
-    int kept[] = {output, step->keepsake > 0 ? step->keepsake : output,
-                  step->place > 0 ? step->place : output};
+    int kept[] = {output, command->kept_fd > 0 ? command->kept_fd : output,
+                  command->place > 0 ? command->place : output};
     fd_close_others(kept, COUNT_OF(kept), true);
     struct leader leader = {0};
     AUTO_CLOSE int signals = signals_capture(error);
-    if (signals < 0 || tree_become_subreaper(error) < 0 || start(step, output, &leader, error) < 0)
+    if (signals < 0 || tree_become_subreaper(error) < 0 ||
+        start(command, output, &leader, error) < 0)
         return -ECHILD;
 
-    usec_t deadline = clock_after(step->patience);
+    usec_t deadline = clock_after(command->timeout);
     while (!leader.ended && clock_now() < deadline)
         await_children(signals, &leader, deadline);
     bool in_time = leader.ended;
@@ -72,7 +74,7 @@ static int supervise(const struct step *step, int output, struct error *error)
         return error_set(error, EBUSY, "it left a process that cannot be killed");
     if (!in_time)
         return error_set(error, ETIMEDOUT, "it did not finish in %gs",
-                         (double)step->patience / SECOND);
+                         (double)command->timeout / SECOND);
     if (leader.status != 0)
         return error_set(error, EIO, "it exited with status %d", shell_status(leader.status));
     return 0;
@@ -94,7 +96,7 @@ struct verdict {
     struct error error;
 };
 
-static int run_apart(const struct step *step, struct verdict *verdict)
+static int run_apart(const struct bounded_command *command, struct verdict *verdict)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -103,26 +105,27 @@ static int run_apart(const struct step *step, struct verdict *verdict)
     verdict->result = error_set(&verdict->error, ECHILD, "its supervisor was killed");
     pid_t supervisor = fork();
     if (supervisor == 0) {
-        verdict->result = supervise(step, ends[1], &verdict->error);
+        verdict->result = supervise(command, ends[1], &verdict->error);
         _exit(EXIT_SUCCESS);
     }
     fd_close(&ends[1]);
     if (supervisor < 0)
         return error_from_errno(&verdict->error, "cannot start a process");
 
-    collect_output(output, step->output, clock_after(step->patience + TREE_KILL_PATIENCE + SECOND));
+    collect_output(output, command->output,
+                   clock_after(command->timeout + TREE_KILL_TIMEOUT + SECOND));
     kill(supervisor, SIGKILL);
     waitpid(supervisor, NULL, 0);
     return verdict->result;
 }
 
-int step_run(const struct step *step, struct error *error)
+int bounded_command_run(const struct bounded_command *command, struct error *error)
 {
     struct verdict *verdict =
         mmap(NULL, sizeof *verdict, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (verdict == MAP_FAILED)
         return error_from_errno(error, "cannot map memory");
-    int result = run_apart(step, verdict);
+    int result = run_apart(command, verdict);
     if (result < 0)
         *error = verdict->error;
     munmap(verdict, sizeof *verdict);

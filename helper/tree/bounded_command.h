@@ -6,15 +6,15 @@
 #include "helper/base/texts.h"
 #include "helper/mask/tail.h"
 
-struct step {
+struct bounded_command {
     char *const *argv;
     const struct texts *environment;
     const char *directory; /* NULL to stay here */
-    usec_t patience;
+    usec_t timeout;
     struct tail *output; /* gets its stdout and stderr */
-    int keepsake; /* a descriptor that stays open until it is over, even if the caller dies; or 0 */
-    int place;    /* if above 0, a descriptor that `directory` is reached through */
+    int kept_fd; /* a descriptor that stays open until it is over, even if the caller dies; or 0 */
+    int place;   /* if above 0, a descriptor that `directory` is reached through */
 };
 
 /* Returns 0 if it exited 0 in time and all that it started is gone; else the error says why. */
-int step_run(const struct step *step, struct error *error);
+int bounded_command_run(const struct bounded_command *command, struct error *error);

@@ -7,8 +7,8 @@
 #include "helper/base/error.h"
 #include "helper/base/texts.h"
 
-struct tether {
-    pid_t minder; /* the caller's child, and the subreaper above the program */
+struct coprocess {
+    pid_t reaper_pid; /* the caller's child, and the subreaper above the program */
     int line;
 };
 
@@ -16,39 +16,40 @@ struct tethered {
     char *const *argv;
     const struct texts *environment;
     int stream;      /* its stdin and stdout */
-    int complaints;  /* its stderr, which is also told if it cannot be executed */
+    int stderr_fd;   /* its stderr, which is also told if it cannot be executed */
     int stream_fd;   /* if set, `stream` goes there: stdin is empty, and stdout joins stderr */
-    bool is_outside; /* only for outsider_start() */
+    bool is_outside; /* only for detached_shell_start() */
 };
 
 /* The descriptors stay the caller's to close. */
-int tether_start(struct tether *tether, const struct tethered *program, struct error *error);
+int coprocess_start(struct coprocess *coprocess, const struct tethered *program,
+                    struct error *error);
 
 /* The caller's ends of a program's descriptors. */
-struct tether_ends {
+struct coprocess_ends {
     int stream;
-    int complaints; /* never blocks either side, since nobody may be reading it */
+    int stderr_fd; /* never blocks either side, since nobody may be reading it */
 };
 
 /* The same, with new descriptors in place of those in `program`. The caller closes `ends`. */
-int tether_open(struct tether *tether, struct tethered program, struct tether_ends *ends,
-                struct error *error);
+int coprocess_open(struct coprocess *coprocess, struct tethered program,
+                   struct coprocess_ends *ends, struct error *error);
 
 /* A shell that is no descendant of its user, for starting what must outlive a run. It runs what
  * comes on its stream. */
-struct outsider {
-    struct tether tether; /* its minder is 0 if there is none */
-    struct tether_ends ends;
+struct detached_shell {
+    struct coprocess coprocess; /* its reaper is 0 if there is none */
+    struct coprocess_ends ends;
 };
 
 /* Only a process that is not yet a subreaper can do this. Its forks may use the shell. */
-int outsider_start(struct outsider *outsider, struct error *error);
+int detached_shell_start(struct detached_shell *detached_shell, struct error *error);
 
 /* Ends the shell. What it started is killed too, unless it `stays`. Returns once that is done. */
-void outsider_dismiss(const struct outsider *outsider, bool stays);
+void detached_shell_dismiss(const struct detached_shell *detached_shell, bool stays);
 
-bool tether_has_ended(const struct tether *tether);
+bool coprocess_has_ended(const struct coprocess *coprocess);
 
 /* Kills what is left of it. The caller has no child of it afterwards. Returns the program's wait
  * status, or -1 if it never ran or something of it could not be killed. */
-int tether_cut(struct tether *tether);
+int coprocess_stop(struct coprocess *coprocess);

@@ -57,8 +57,8 @@ static int place_descriptors(const struct spawn *spawn, int *report)
 
 static int prepare(const struct spawn *spawn, int *report, struct error *error)
 {
-    for (size_t i = 0; i < spawn->door_count; i++)
-        if (write(spawn->doors[i].fd, "0", 1) < 0 && spawn->doors[i].is_needed)
+    for (size_t i = 0; i < spawn->cgroup_entry_count; i++)
+        if (write(spawn->cgroup_entries[i].fd, "0", 1) < 0 && spawn->cgroup_entries[i].is_needed)
             return error_from_errno(error, "cannot enter the cgroup that holds the run's limits");
     if (spawn->tag)
         process_take_tag(spawn->tag);

@@ -10,7 +10,7 @@
 #define SPAWN_MAX_PLACED 4
 
 /* A cgroup that the command enters by writing to its list of members. */
-struct spawn_door {
+struct cgroup_entry {
     int fd;
     bool is_needed; /* the command must not run outside it */
 };
@@ -40,8 +40,8 @@ struct spawn {
     bool keep_ignored; /* an ignored HUP, INT or QUIT stays ignored */
     int terminal;      /* a terminal whose foreground it takes, or -1 */
     int cgroup;        /* the directory of a cgroup to be born in, or -1 */
-    const struct spawn_door *doors;
-    size_t door_count;
+    const struct cgroup_entry *cgroup_entries;
+    size_t cgroup_entry_count;
 
     /* Runs first in the new process. It may fork, and return only in the process that is to be
      * the command, which must then be the caller's child too. */

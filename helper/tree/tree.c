@@ -23,10 +23,10 @@
 #define PID_LIMIT (1 << PID_BITS)
 #define REAPS_AT_ONCE 4096
 
-/* The mark is a hard limit that the kernel inherits and shows but has never enforced, so neither
- * setsid nor exec nor an empty environment loses it. Its trailing ones are room for the marks of
+/* The tag is a hard limit that the kernel inherits and shows but has never enforced, so neither
+ * setsid nor exec nor an empty environment loses it. Its trailing ones are room for the tags of
  * runs inside this one, which keep all the bits above them. */
-#define MARK_RESOURCE RLIMIT_LOCKS
+#define TAG_RESOURCE RLIMIT_LOCKS
 
 int tree_become_subreaper(struct error *error)
 {
@@ -53,15 +53,15 @@ static bool has_no_child(void)
     return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 && errno == ECHILD;
 }
 
-static int room_in(rlim_t mark)
+static int room_in(rlim_t tree_tag)
 {
-    return __builtin_ctzll(~mark);
+    return __builtin_ctzll(~tree_tag);
 }
 
-rlim_t tree_choose_mark(void)
+rlim_t tree_choose_tag(void)
 {
     struct rlimit limit;
-    if ((getpid() != 1 && has_no_child()) || getrlimit(MARK_RESOURCE, &limit) < 0)
+    if ((getpid() != 1 && has_no_child()) || getrlimit(TAG_RESOURCE, &limit) < 0)
         return 0;
     rlim_t ceiling = limit.rlim_max < INT64_MAX ? limit.rlim_max : INT64_MAX;
     rlim_t pid = (rlim_t)getpid();
@@ -74,20 +74,20 @@ rlim_t tree_choose_mark(void)
     return ceiling - ((pid % ((rlim_t)1 << pid_bits)) << below) - ((rlim_t)1 << (below - 1));
 }
 
-bool tree_bear_mark(rlim_t mark)
+bool tree_take_tag(rlim_t tree_tag)
 {
-    return mark && setrlimit(MARK_RESOURCE, &(struct rlimit){mark, mark}) == 0;
+    return tree_tag && setrlimit(TAG_RESOURCE, &(struct rlimit){tree_tag, tree_tag}) == 0;
 }
 
 /* 1, 0 or a negative errno. */
-static int bears_mark(const struct tree *tree, pid_t child)
+static int has_tree_tag(const struct tree *tree, pid_t child)
 {
     struct rlimit limit;
     int result = process_read_lock_limit(child, &limit);
     if (result < 0)
         return result;
     rlim_t hard = limit.rlim_max;
-    return hard && hard >> room_in(tree->mark) == tree->mark >> room_in(tree->mark);
+    return hard && hard >> room_in(tree->tree_tag) == tree->tree_tag >> room_in(tree->tree_tag);
 }
 
 /* 1 if the child is the tree's, 0 if nothing shows that, or a negative errno. su and sudo reset the
@@ -96,7 +96,7 @@ static int owns(const struct tree *tree, pid_t child)
 {
     if (child == tree->spared || !tree->since)
         return child != tree->spared;
-    int result = tree->mark ? bears_mark(tree, child) : 0;
+    int result = tree->tree_tag ? has_tree_tag(tree, child) : 0;
     struct process process;
     if (result != 0 || (result = process_read(child, &process)) < 0)
         return result;
@@ -149,7 +149,7 @@ static int each_child(void (*visit)(int pid, void *context), void *context)
 struct census {
     const struct tree *tree;
     struct processes *children;
-    struct glance *glance;
+    struct pidfd_snapshot *snapshot;
     pid_t self;
     bool has_any;
 };
@@ -160,8 +160,8 @@ static void add_child(int pid, void *context)
     struct process child = {.pid = pid, .parent = census->self, .alive = true, .name = "?"};
     if (owns(census->tree, pid) <= 0)
         return;
-    if (census->glance)
-        glance_read(census->glance, pid, census->self, &child);
+    if (census->snapshot)
+        pidfd_snapshot_read(census->snapshot, pid, census->self, &child);
     else
         process_read(pid, &child);
     processes_add(census->children, &child);
@@ -193,12 +193,13 @@ static bool is_holder(const struct tree *tree, pid_t pid)
     return false;
 }
 
-static int list(const struct tree *tree, struct processes *processes, struct glance *glance)
+static int list(const struct tree *tree, struct processes *processes,
+                struct pidfd_snapshot *snapshot)
 {
     AUTO_PROCESSES all = {0};
-    struct census census = {tree, &all, glance, getpid(), false};
+    struct census census = {tree, &all, snapshot, getpid(), false};
     int listed = each_child(add_child, &census);
-    int descended = descent_add(&all, glance);
+    int descended = descendants_add(&all, snapshot);
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i].alive && !is_holder(tree, all.items[i].pid))
             processes_add(processes, &all.items[i]);
@@ -230,8 +231,8 @@ void tree_list_doubtful(const struct tree *tree, struct processes *processes)
 /* Enough to signal them by. */
 static void list_quickly(const struct tree *tree, struct processes *processes)
 {
-    AUTO_GLANCE glance = {0};
-    list(tree, processes, &glance);
+    AUTO_PIDFD_SNAPSHOT snapshot = {0};
+    list(tree, processes, &snapshot);
     keep_take(&tree->keep, processes, NULL);
 }
 
@@ -250,7 +251,7 @@ static void note_ended(struct tree *tree, const struct process *process)
     tree->counted[pid / 8] |= 1U << (pid % 8);
     tree->ended_count++;
     struct process named = *process;
-    if (tree->ended.count == TREE_MAX_LISTED || !glance_complete(&named))
+    if (tree->ended.count == TREE_MAX_LISTED || !pidfd_snapshot_complete(&named))
         return;
     if (!tree->evidence)
         tree->evidence = memory_new(TREE_MAX_LISTED * sizeof *tree->evidence);
@@ -374,14 +375,14 @@ void tree_signal(struct tree *tree, int signal)
             send_and_wake(&all.items[i], signal, self);
 }
 
-bool tree_signal_crowd(struct tree *tree, int signal)
+bool tree_signal_cgroup(struct tree *tree, int signal)
 {
-    struct crowd crowd = {0};
-    bool is_crowd = tree->cgroup && tree->leader > 0 && !keep_has_rules(&tree->keep) &&
+    struct cgroup_signal batch = {0};
+    bool is_large = tree->cgroup && tree->leader > 0 && !keep_has_rules(&tree->keep) &&
                     tree->leader_signalled == SIGNALLED_NOBODY &&
-                    crowd_gather(&crowd, tree->cgroup, tree->leader);
-    AUTO_PROCESSES members = crowd.members;
-    if (!is_crowd)
+                    cgroup_signal_prepare(&batch, tree->cgroup, tree->leader);
+    AUTO_PROCESSES members = batch.members;
+    if (!is_large)
         return false;
     for (size_t i = 0; i < members.count; i++) {
         struct process member = members.items[i];
@@ -391,12 +392,12 @@ bool tree_signal_crowd(struct tree *tree, int signal)
     signal_leaders_group(tree, &members, signal);
     for (size_t i = 0; i < members.count; i++)
         if (is_owed_signal(tree, &members.items[i], signal))
-            crowd_signal(&crowd, members.items[i].pid, signal);
+            cgroup_signal_send(&batch, members.items[i].pid, signal);
     return true;
 }
 
 /* What is in the cgroup has had the signal, or was started by a handler. */
-void tree_signal_strays(struct tree *tree, int signal)
+void tree_signal_outside_cgroup(struct tree *tree, int signal)
 {
     AUTO_PROCESSES all = {0};
     AUTO_PROCESSES members = {0};
@@ -448,7 +449,7 @@ static void ignore_exit(void *context, pid_t pid, int status)
 bool tree_clear(int signals)
 {
     struct tree tree = {0};
-    usec_t deadline = clock_after(TREE_KILL_PATIENCE);
+    usec_t deadline = clock_after(TREE_KILL_TIMEOUT);
     tree_reap(ignore_exit, NULL);
     while (!tree_is_empty(&tree) && tree_kill(&tree) && clock_now() < deadline) {
         struct signalfd_siginfo signal;

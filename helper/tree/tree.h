@@ -12,7 +12,7 @@
 #define TREE_MAX_HOLDERS 2
 
 /* How long killed processes get to go before they are reported as remaining. */
-#define TREE_KILL_PATIENCE (10 * SECOND)
+#define TREE_KILL_TIMEOUT (10 * SECOND)
 
 /* How often the kill is repeated meanwhile, for the deaths that send this process no signal. */
 #define TREE_KILL_INTERVAL (20 * MILLISECOND)
@@ -29,7 +29,7 @@ struct tree {
     const char *cgroup; /* the cgroup that the tree was born in, or NULL */
     pid_t leader;       /* the command, which is signalled with its group and is no leftover */
     pid_t holders[TREE_MAX_HOLDERS]; /* the first processes of its PID namespaces */
-    rlim_t mark;                     /* if set, so does this */
+    rlim_t tree_tag;                 /* if set, so does this */
     pid_t spared;                    /* a child that is no part of it, or 0 */
     int64_t since;                   /* if set, children may be strangers; older ones are */
     const char *run;                 /* the value of CUSTODY_RUN, which shows a child to be none */
@@ -47,13 +47,13 @@ struct tree {
 int tree_become_subreaper(struct error *error);
 void tree_free(struct tree *tree);
 
-/* A mark for a tree whose orphans may one day be mixed with strangers' under this process, or 0 if
+/* A tag for a tree whose orphans may one day be mixed with strangers' under this process, or 0 if
  * there are no strangers. */
-rlim_t tree_choose_mark(void);
+rlim_t tree_choose_tag(void);
 
 /* Marks this process and all that it starts from now on. False if the kernel refuses, as gVisor
  * does. */
-bool tree_bear_mark(rlim_t mark);
+bool tree_take_tag(rlim_t tree_tag);
 
 /* Calls `ended` for each child that has exited, with its wait status, and then reaps it. Returns
  * after a bounded number, so that a fork loop cannot keep the caller from its deadlines. */
@@ -88,12 +88,12 @@ void tree_signal_group(struct tree *tree, pid_t group, int signal, bool only_fir
 void tree_signal(struct tree *tree, int signal);
 
 /* The same, more quickly, for those in the cgroup of a large tree that has no run inside it.
- * Returns false, having done nothing, for any other tree. Else tree_signal_strays() is owed, unless
- * the tree empties first. */
-bool tree_signal_crowd(struct tree *tree, int signal);
+ * Returns false, having done nothing, for any other tree. Else tree_signal_outside_cgroup() is
+ * owed, unless the tree empties first. */
+bool tree_signal_cgroup(struct tree *tree, int signal);
 
 /* Signals those that had left the cgroup. */
-void tree_signal_strays(struct tree *tree, int signal);
+void tree_signal_outside_cgroup(struct tree *tree, int signal);
 
 /* Sends KILL to all that is there now; to be repeated until the tree is empty. Returns false if
  * nothing is left but processes that this user may not signal. */

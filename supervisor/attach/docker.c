@@ -21,16 +21,16 @@
 #include "teardown/kinds/directory.h"
 #include "teardown/kinds/docker/relayed.h"
 
-#define PROBE_PATIENCE (8 * SECOND)
+#define PROBE_TIMEOUT (8 * SECOND)
 
 /* A relay with nothing under way is gone at once. One that is not, is killed after this. */
-#define EXIT_PATIENCE (250 * MILLISECOND)
+#define EXIT_TIMEOUT (250 * MILLISECOND)
 
 static int probe_as_user(const struct run *run, struct error *error)
 {
     AUTO_ENDPOINT endpoint = {0};
     struct docker_engine engine = {.endpoint = &endpoint};
-    docker_allow(&engine, PROBE_PATIENCE);
+    docker_allow(&engine, PROBE_TIMEOUT);
     if (docker_discover(&endpoint, error) < 0 || privileges_apply(&run->privileges, error) < 0)
         return -EPERM;
     return docker_connect(&engine, error);
@@ -130,13 +130,13 @@ void relaying_start(struct run *run, bool is_front)
         if (pid == 0)
             be_relay(run);
         if (pid > 0)
-            run->progress->relay =
+            run->shared->relay =
                 (struct process){.pid = pid, .start = process_start_of_child(pid, before)};
     }
     fd_close(&relay->listener);
     fd_close(&relay->control[1]);
     fd_close(&relay->traps[1]);
-    docker_watching_let_go(run);
+    docker_watching_close_inherited(run);
 }
 
 void relaying_begin(const struct run *run)
@@ -161,16 +161,16 @@ void relaying_export(const struct run *run, struct texts *environment)
 /* A create is written down before it is sent, so once the relay is dead the entry is complete. */
 static void end_relay(struct run *run)
 {
-    const struct process *process = &run->progress->relay;
+    const struct process *process = &run->shared->relay;
     int control = run->relay.control[0];
     shutdown(control, SHUT_WR);
-    if (fd_wait(control, POLLIN, clock_after(EXIT_PATIENCE)))
+    if (fd_wait(control, POLLIN, clock_after(EXIT_TIMEOUT)))
         return;
     if (process->pid > 0)
         process_signal(process, SIGCONT);
-    for (usec_t deadline = clock_after(RELAY_PATIENCE);
+    for (usec_t deadline = clock_after(RELAY_TIMEOUT);
          clock_now() < deadline && docker_relayed_is_busy(&run->journal);)
-        if (fd_wait(control, POLLIN, clock_after(EXIT_PATIENCE)))
+        if (fd_wait(control, POLLIN, clock_after(EXIT_TIMEOUT)))
             return;
     if (process->pid > 0)
         process_signal(process, SIGKILL);
@@ -193,7 +193,7 @@ void relaying_finish(struct run *run)
 
 void relaying_reap(struct run *run)
 {
-    const struct process *relay = &run->progress->relay;
-    if (relay->pid > 0 && process_wait(relay, clock_after(EXIT_PATIENCE)))
+    const struct process *relay = &run->shared->relay;
+    if (relay->pid > 0 && process_wait(relay, clock_after(EXIT_TIMEOUT)))
         waitpid(relay->pid, NULL, WNOHANG);
 }

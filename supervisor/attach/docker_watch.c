@@ -45,7 +45,7 @@ static void watch(const struct run *run)
     struct process root;
     if (process_read(run->front, &root) == 0)
         processes_add(&roots, &root);
-    if (process_read(run->progress->keeper, &root) == 0)
+    if (process_read(run->shared->keeper, &root) == 0)
         processes_add(&roots, &root);
     journal_read(&journal);
     docker_watcher_serve(&journal, &roots, control);
@@ -66,7 +66,7 @@ void docker_watching_start(const struct run *run)
         pause();
 }
 
-void docker_watching_let_go(struct run *run)
+void docker_watching_close_inherited(struct run *run)
 {
     if (run->watching.is_open)
         fd_close(&run->watching.control[1]);
@@ -118,7 +118,7 @@ void docker_watching_finish(struct run *run)
     if (!run->watching.is_open)
         return;
     fd_close(&run->watching.control[1]);
-    if (run->progress->command.pid > 0 && tree_is_empty(&run->tree))
+    if (run->shared->command.pid > 0 && tree_is_empty(&run->tree))
         ask_watcher(run);
     fd_close(&run->watching.control[0]);
     run->watching.is_open = false;

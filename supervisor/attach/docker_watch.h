@@ -11,7 +11,7 @@ int docker_watching_open(struct run *run, struct error *error);
 void docker_watching_start(const struct run *run);
 
 /* In the front and the keeper: closes the watcher's end of the control socket. */
-void docker_watching_let_go(struct run *run);
+void docker_watching_close_inherited(struct run *run);
 
 /* In the keeper, once the journal has the engine and says whether its socket is redirected. */
 int docker_watching_begin(struct run *run, struct error *error);

@@ -36,7 +36,7 @@ int redirect_open(struct run *run, struct error *error)
     if (docker_discover(&ledger.endpoint, &(struct error){0}) < 0)
         return 0;
     journal_read(&run->journal);
-    docker_relayed_see_through(&ledger, &run->journal);
+    docker_relayed_find_real_engine(&ledger, &run->journal);
     const char *socket = ledger.endpoint.host ? docker_endpoint_socket(&ledger.endpoint) : NULL;
     if (!socket)
         return 0;

@@ -15,104 +15,104 @@
 #define EXIT_NOT_PASSED 1
 
 /* How long a reader gets for the last lines of a batch that was interrupted. */
-#define READER_PATIENCE SECOND
+#define READER_TIMEOUT SECOND
 
-static int refuse(const struct crew *crew, const struct error *error)
+static int refuse(const struct pool *pool, const struct error *error)
 {
-    say(crew->plan->secrets, "%s", error->text);
+    say(pool->plan->secrets, "%s", error->text);
     return EXIT_USAGE;
 }
 
 /* A file of secrets may be a pipe, so it is read once for all trials. */
-static int prepare(struct crew *crew, struct error *error)
+static int prepare(struct pool *pool, struct error *error)
 {
-    const struct options *options = crew->plan->options;
-    struct run nobody = {.options = options, .secrets = crew->plan->secrets};
-    int result = setup_gather_secrets(&nobody, error);
-    crew->secrets = nobody.secret_values;
+    const struct options *options = pool->plan->options;
+    struct run probe = {.options = options, .secrets = pool->plan->secrets};
+    int result = setup_gather_secrets(&probe, error);
+    pool->secrets = probe.secret_values;
     if (result < 0 || process_check_proc(error) < 0)
         return -EINVAL;
-    return options->owner ? owner_find(&crew->owner, options->owner, error) : 0;
+    return options->owner ? owner_find(&pool->owner, options->owner, error) : 0;
 }
 
-static int open_results(struct crew *crew, struct error *error)
+static int open_results(struct pool *pool, struct error *error)
 {
-    const struct batch_options *options = &crew->plan->options->batch;
-    struct folder *folder = crew->folder;
-    crew->cpus = options->pin ? memory_new((size_t)options->jobs * sizeof *crew->cpus) : NULL;
-    if ((crew->cpus && machine_divide(crew->cpus, (size_t)options->jobs, error) < 0) ||
-        folder_open(folder, crew->plan, error) < 0)
+    const struct batch_options *options = &pool->plan->options->batch;
+    struct folder *folder = pool->folder;
+    pool->cpus = options->pin ? memory_new((size_t)options->jobs * sizeof *pool->cpus) : NULL;
+    if ((pool->cpus && machine_divide(pool->cpus, (size_t)options->jobs, error) < 0) ||
+        folder_open(folder, pool->plan, error) < 0)
         return -EINVAL;
     /* First, so that even a resume that is refused leaves nothing running. */
-    crew->is_tainted = folder->earlier_state &&
-                       !leftovers_sweep(folder->earlier_state, folder->id, crew->plan->secrets);
-    if (folder->results.length > 0 && plan_resume(crew->plan, &folder->results, error) < 0)
+    pool->is_tainted = folder->earlier_state &&
+                       !leftovers_sweep(folder->earlier_state, folder->id, pool->plan->secrets);
+    if (folder->results.length > 0 && plan_resume(pool->plan, &folder->results, error) < 0)
         return error_set(error, EINVAL, "cannot resume %s/" RESULTS_FILE ": %s", folder->shown,
                          error->text);
-    fd_close(&crew->plan->index.fd);
+    fd_close(&pool->plan->index.fd);
     return 0;
 }
 
-static int conclude(struct crew *crew)
+static int conclude(struct pool *pool)
 {
-    const struct plan *plan = crew->plan;
+    const struct plan *plan = pool->plan;
     int64_t missing = plan->total - plan_finished(plan);
     AUTO_FREE char *counts = display_counts(plan);
     if (missing > 0)
-        display_say(&crew->display, "%s, %lld not finished; results in %s (go on with --resume)",
-                    counts, (long long)missing, crew->folder->shown);
+        display_say(&pool->display, "%s, %lld not finished; results in %s (go on with --resume)",
+                    counts, (long long)missing, pool->folder->shown);
     else if (!plan->options->quiet)
-        display_say(&crew->display, "%s; results in %s", counts, crew->folder->shown);
-    display_close(&crew->display, crew->signals,
-                  crew->interrupt.type ? clock_after(READER_PATIENCE) : NEVER);
-    if (crew->has_failed)
+        display_say(&pool->display, "%s; results in %s", counts, pool->folder->shown);
+    display_close(&pool->display, pool->signals,
+                  pool->interrupt.type ? clock_after(READER_TIMEOUT) : NEVER);
+    if (pool->has_failed)
         return EXIT_USAGE;
-    if (crew->is_tainted)
+    if (pool->is_tainted)
         return EXIT_UNVERIFIED;
     delegation_step_back();
     /* A shell's loop stops only for a command that died of its Ctrl-C. */
-    if (crew->interrupt.flag && crew->interrupt.value == SIGINT)
+    if (pool->interrupt.flag && pool->interrupt.value == SIGINT)
         signals_suffer(getpid(), SIGINT);
-    if (crew->interrupt.type)
-        return 128 + crew->interrupt.value;
+    if (pool->interrupt.type)
+        return 128 + pool->interrupt.value;
     return plan->counts[OUTCOME_PASSED] == plan->total ? EXIT_SUCCESS : EXIT_NOT_PASSED;
 }
 
-static int carry_out(struct crew *crew)
+static int carry_out(struct pool *pool)
 {
     struct error error;
-    if (prepare(crew, &error) < 0)
-        return refuse(crew, &error);
-    if (!plan_make(crew->plan))
+    if (prepare(pool, &error) < 0)
+        return refuse(pool, &error);
+    if (!plan_make(pool->plan))
         return EXIT_USAGE;
-    if (open_results(crew, &error) < 0)
-        return refuse(crew, &error);
-    if (crew->is_tainted && !crew->plan->options->batch.keep_going)
+    if (open_results(pool, &error) < 0)
+        return refuse(pool, &error);
+    if (pool->is_tainted && !pool->plan->options->batch.keep_going)
         return EXIT_UNVERIFIED;
-    if (folder_describe(crew->folder, crew->plan, &error) < 0 ||
-        (crew->signals = signals_capture(&error)) < 0)
-        return refuse(crew, &error);
-    const struct numbers *passed = crew->requests.passed = &crew->plan->options->passed_signals;
+    if (folder_describe(pool->folder, pool->plan, &error) < 0 ||
+        (pool->signals = signals_capture(&error)) < 0)
+        return refuse(pool, &error);
+    const struct numbers *passed = pool->requests.passed = &pool->plan->options->passed_signals;
     for (size_t i = 0; i < passed->count; i++)
-        signals_capture_also(crew->signals, passed->items[i]);
-    display_open(&crew->display, crew->plan);
-    crew_work(crew);
-    return conclude(crew);
+        signals_capture_also(pool->signals, passed->items[i]);
+    display_open(&pool->display, pool->plan);
+    pool_work(pool);
+    return conclude(pool);
 }
 
 int batch_run(const struct options *options)
 {
     struct plan plan = {.options = options, .secrets = secrets_new(), .index.fd = -1};
     struct folder folder = {.results.fd = -1, .attempts.fd = -1};
-    AUTO_FREE struct crew *crew = memory_new(sizeof *crew);
-    crew->plan = &plan;
-    crew->folder = &folder;
-    crew->owner = NO_OWNER;
+    AUTO_FREE struct pool *pool = memory_new(sizeof *pool);
+    pool->plan = &plan;
+    pool->folder = &folder;
+    pool->owner = NO_OWNER;
     /* A file past its limit is a full disk, to be reported. */
     signal(SIGXFSZ, SIG_IGN);
-    int status = carry_out(crew);
-    texts_free(&crew->secrets);
-    free(crew->cpus);
+    int status = carry_out(pool);
+    texts_free(&pool->secrets);
+    free(pool->cpus);
     folder_close(&folder);
     plan_free(&plan);
     secrets_free(plan.secrets);

@@ -41,14 +41,14 @@ static int open_lines(const struct folder *folder, const char *name, struct resu
     AUTO_FREE char *path = text_format("%s/%s", folder->path, name);
     struct stat status;
     results->sync_at = NEVER;
-    results->fd = walk_open(path, O_RDWR | O_APPEND | O_CREAT | O_EXCL);
+    results->fd = safe_path_open(path, O_RDWR | O_APPEND | O_CREAT | O_EXCL);
     bool is_old = results->fd == -EEXIST;
     if (is_old)
-        results->fd = walk_open(path, O_RDWR | O_APPEND | O_NONBLOCK);
+        results->fd = safe_path_open(path, O_RDWR | O_APPEND | O_NONBLOCK);
     if (results->fd < 0 || fstat(results->fd, &status) < 0) {
         int code = results->fd < 0 ? -results->fd : errno;
         return error_set(error, code, "cannot write %s/%s: %s", folder->shown, name,
-                         walk_describe(code));
+                         safe_path_strerror(code));
     }
     results->length = status.st_size;
     return is_old ? refuse_strangers(folder, name, &status, error) : 0;
@@ -76,7 +76,7 @@ static int recall(struct folder *folder, const struct plan *plan, struct error *
     AUTO_FREE char *path = text_format("%s/" BATCH_FILE, folder->path);
     AUTO_BUF text = {0};
     AUTO_JSON *earlier = NULL;
-    AUTO_CLOSE int fd = walk_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    AUTO_CLOSE int fd = safe_path_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     int result = fd < 0 ? fd : file_read_fd(fd, DESCRIPTION_LIMIT, &text);
     if (result == -ENOENT && folder->results.length == 0)
         return 0;
@@ -109,7 +109,7 @@ int folder_open(struct folder *folder, const struct plan *plan, struct error *er
     int result = file_make_directories(logs);
     if (result < 0)
         return error_set(error, -result, "cannot make the folder %s: %s", folder->shown,
-                         walk_describe(-result));
+                         safe_path_strerror(-result));
     if (open_lines(folder, RESULTS_FILE, &folder->results, error) < 0 || lock(folder, error) < 0)
         return -EIO;
     if (folder->results.length > 0 && !options->resume)

@@ -39,7 +39,7 @@ static bool sweep_one(const char *state, const char *run, struct secrets *secret
     AUTO_OUTCOME outcome = {0};
     struct error error = {"it is still being released"};
     struct sweep sweep = {.occasion = RELEASE_SWEEP,
-                          .deadline = clock_after(RELEASE_PATIENCE),
+                          .deadline = clock_after(RELEASE_TIMEOUT),
                           .secrets = secrets,
                           .output = &output};
     usec_t tell_at = clock_after(SECOND);

@@ -6,7 +6,7 @@
 #include "helper/mask/secrets.h"
 
 /* For a trial that is releasing by itself. A helper may take its grace twice over. */
-#define RELEASE_PATIENCE (600 * SECOND)
+#define RELEASE_TIMEOUT (600 * SECOND)
 
 /* Sweeps the batch's runs, having waited for any that are still releasing, and says what is left.
  * Returns whether nothing is. */

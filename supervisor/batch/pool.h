@@ -16,7 +16,7 @@ struct member {
     struct buf report;
 };
 
-struct crew {
+struct pool {
     struct plan *plan;
     struct folder *folder;
     struct texts secrets;
@@ -36,4 +36,4 @@ struct crew {
 };
 
 /* Returns once every slot is gone. The members down to `display` must be set. */
-void crew_work(struct crew *crew);
+void pool_work(struct pool *pool);

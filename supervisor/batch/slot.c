@@ -100,7 +100,7 @@ static bool is_alive(const char *state, const char *run)
 /* A worker that was a front may have left a keeper, which nobody else would now wake. */
 static void await_keeper(const struct trial_sign *sign, const char *state, const char *run)
 {
-    usec_t deadline = clock_after(RELEASE_PATIENCE);
+    usec_t deadline = clock_after(RELEASE_TIMEOUT);
     while (sign->run[0] && is_alive(state, run) && clock_now() < deadline) {
         siginfo_t stopped = {0};
         if (waitid(P_ALL, 0, &stopped, WSTOPPED | WNOHANG) == 0 && stopped.si_pid > 0)
@@ -124,7 +124,7 @@ static void rescue(struct slot *slot, int signals)
     struct error error;
     struct sweep sweep = {.occasion = RELEASE_INNER,
                           .contained = tree_clear(signals),
-                          .deadline = clock_after(INNER_SWEEP_PATIENCE),
+                          .deadline = clock_after(INNER_SWEEP_TIMEOUT),
                           .secrets = slot->setup->plan->secrets,
                           .output = &said,
                           .receipt = &receipt};
@@ -143,7 +143,7 @@ static void rescue(struct slot *slot, int signals)
 }
 
 /* Trials get no terminal, no input, and no descriptor but --keep-fd. */
-static int settle_in(struct slot *slot, struct error *error)
+static int init_child(struct slot *slot, struct error *error)
 {
     const struct slot_setup *setup = slot->setup;
     const struct numbers *asked = &setup->plan->kept_fds;
@@ -171,7 +171,7 @@ static _Noreturn void guard(const struct slot_setup *setup, int channel)
     struct slot slot = {setup, .channel = {.fd = channel, .id = "slot"}};
     struct error error;
     process_name_as_custody();
-    int signals = settle_in(&slot, &error) < 0 ? -1 : signals_capture(&error);
+    int signals = init_child(&slot, &error) < 0 ? -1 : signals_capture(&error);
     pid_t worker = signals < 0 ? -1 : fork();
     if (worker == 0) {
         work(&slot, signals);

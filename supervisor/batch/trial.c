@@ -47,14 +47,14 @@ static void feed_err(void *run, const char *bytes, size_t length)
     feed_log(run, 1, bytes, length);
 }
 
-int trial_open_logs(struct run *run, bool for_guest, struct error *error)
+int trial_open_logs(struct run *run, bool for_exec, struct error *error)
 {
-    struct pump *out = &run->pumps[for_guest ? STREAM_GUEST_OUT : STREAM_OUT];
-    struct pump *err = &run->pumps[for_guest ? STREAM_GUEST_ERR : STREAM_ERR];
+    struct pump *out = &run->pumps[for_exec ? STREAM_EXEC_OUT : STREAM_OUT];
+    struct pump *err = &run->pumps[for_exec ? STREAM_EXEC_ERR : STREAM_ERR];
     out->listener = feed_out;
     err->listener = feed_err;
     out->context = err->context = run;
-    if (!for_guest)
+    if (!for_exec)
         err->tail = run->tail = tail_new((size_t)run->options->tail);
     int result = pump_open(out, error);
     return result < 0 ? result : pump_open(err, error);
@@ -65,8 +65,8 @@ static void put_leaks(struct json_writer *writer, const struct outcome *outcome)
 {
     AUTO_TEXTS kinds = {0};
     json_begin_object(writer, "leaks");
-    for (size_t i = 0; outcome && i < outcome->things.count; i++) {
-        const char *kind = outcome->things.items[i]->kind;
+    for (size_t i = 0; outcome && i < outcome->resources.count; i++) {
+        const char *kind = outcome->resources.items[i]->kind;
         size_t count = texts_contain(&kinds, kind) ? 0 : outcome_leaks(outcome, kind);
         if (count > 0) {
             texts_add(&kinds, kind);
@@ -108,25 +108,25 @@ static void put_logs(struct json_writer *writer, const struct run *run)
 static void put_obstacle(struct json_writer *writer, const struct run *run)
 {
     int failure = run->logs[0].failure ? run->logs[0].failure : run->logs[1].failure;
-    const char *cause = run->progress->start_failure == EXIT_USAGE ? run->start_error.text : "";
+    const char *cause = run->shared->start_failure == EXIT_USAGE ? run->start_error.text : "";
     AUTO_FREE char *of_log =
-        failure ? text_format("cannot write its log: %s", walk_describe(failure)) : NULL;
+        failure ? text_format("cannot write its log: %s", safe_path_strerror(failure)) : NULL;
     if (of_log || strstr(cause, strerror(ENOSPC)) || strstr(cause, strerror(EDQUOT)))
         receipt_put_masked(writer, "obstacle", of_log ? of_log : cause, mask_secrets, run->secrets);
 }
 
-void trial_report(struct run *run, const char *story, const struct outcome *outcome)
+void trial_report(struct run *run, const char *facts, const struct outcome *outcome)
 {
     const struct trial *trial = run->options->trial;
-    enum ending ending = run->progress->life.ending;
+    enum ending ending = run->shared->life.ending;
     AUTO_BUF receipt = {0};
-    receipt_compose(&run->journal, story, outcome, &receipt);
+    receipt_compose(&run->journal, facts, outcome, &receipt);
     struct json_writer *writer = trial_begin_report(&run->channel, &receipt);
     /* What custody cut short together with the command is not that command's leak. */
     put_leaks(writer, ending == ENDING_EXIT ? outcome : NULL);
     receipt_put_masked(writer, "trial", trial->id, mask_secrets, run->secrets);
     json_put_text(writer, "digest", trial->digest);
-    json_put_integer(writer, "status", run->progress->exit_status);
+    json_put_integer(writer, "status", run->shared->exit_status);
     json_put_text(writer, "message", run->said.length ? run->said.data : NULL);
     json_put_bool(writer, "interrupted",
                   run->took_over || ending == ENDING_SIGNAL || ending == ENDING_OWNER);
@@ -135,6 +135,6 @@ void trial_report(struct run *run, const char *story, const struct outcome *outc
         receipt_put_masked(writer, "command", run->options->exec, mask_secrets, run->secrets);
     put_logs(writer, run);
     put_obstacle(writer, run);
-    run->progress->slot_goes_on = trial->is_alone && outcome->verified && !run->client_gone;
-    trial_end_report(&run->channel, trial->sign, run->progress->slot_goes_on);
+    run->shared->slot_goes_on = trial->is_alone && outcome->verified && !run->client_gone;
+    trial_end_report(&run->channel, trial->sign, run->shared->slot_goes_on);
 }

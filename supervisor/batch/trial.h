@@ -25,11 +25,11 @@ struct trial {
 
 #define LOGS_FOLDER "logs"
 
-/* Sends the streams of the command, or of a helper's guest, to the logs. */
-int trial_open_logs(struct run *run, bool for_guest, struct error *error);
+/* Sends the streams of the command, or of a helper's --exec command, to the logs. */
+int trial_open_logs(struct run *run, bool for_exec, struct error *error);
 
-/* Tells the batch how the trial went. `story` is from receipt_story(). */
-void trial_report(struct run *run, const char *story, const struct outcome *outcome);
+/* Tells the batch how the trial went. `facts` is from receipt_facts(). */
+void trial_report(struct run *run, const char *facts, const struct outcome *outcome);
 
 /* Begins such a report. The rest of its keys go to the writer, and trial_end_report() sends it. */
 struct json_writer *trial_begin_report(struct channel *channel, const struct buf *receipt);

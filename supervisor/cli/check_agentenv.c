@@ -12,7 +12,7 @@
 #include "teardown/kinds/agentenv.h"
 #include "teardown/kinds/docker/ledger.h"
 
-#define PATIENCE (120 * SECOND)
+#define TIMEOUT (120 * SECOND)
 #define OUTPUT_LIMIT 4096
 
 #define PRINT_VERSION                                                                              \
@@ -23,9 +23,9 @@ static bool ask(char *const *argv, struct buf *said)
 {
     AUTO_TEXTS environment = {0};
     environment_inherit(&environment);
-    struct step step = {argv, &environment, "/", PATIENCE, tail_new(OUTPUT_LIMIT), 0, 0};
+    struct bounded_command step = {argv, &environment, "/", TIMEOUT, tail_new(OUTPUT_LIMIT), 0, 0};
     struct error error;
-    bool succeeded = step_run(&step, &error) == 0;
+    bool succeeded = bounded_command_run(&step, &error) == 0;
     AUTO_BUF output = {0};
     AUTO_TEXTS lines = {0};
     tail_render(step.output, NULL, &output);

@@ -43,7 +43,7 @@ static bool try_start(struct spawn spawn, pid_t *pid, struct error *error)
     return true;
 }
 
-static bool try_cgroup(struct cgroup_place *place, struct error *error)
+static bool try_cgroup(struct cgroup_location *place, struct error *error)
 {
     if (cgroup_locate(place, error) < 0)
         return false;
@@ -59,7 +59,7 @@ static bool try_cgroup(struct cgroup_place *place, struct error *error)
 static void check_cgroup(struct checks *checks)
 {
     struct error error;
-    struct cgroup_place place = {0};
+    struct cgroup_location place = {0};
     const char *override = holding_of(CAP_DAC_OVERRIDE);
     if (try_cgroup(&place, &error))
         checks_add(checks, "cgroup", CHECK_OK, NULL,
@@ -71,7 +71,7 @@ static void check_cgroup(struct checks *checks)
                    "%s, so auto uses subreaper; needs a cgroup of the user's own, or "
                    "CAP_DAC_OVERRIDE (%s)",
                    error.text, override);
-    cgroup_place_free(&place);
+    cgroup_location_free(&place);
 }
 
 static int enter_namespace(void *context, struct error *error)
@@ -127,14 +127,14 @@ static void check_privileges(struct checks *checks)
 
 static void check_limits(struct checks *checks)
 {
-    static const struct limits each[RESOURCE_COUNT] = {
+    static const struct limits each[LIMIT_COUNT] = {
         {.memory = 1}, {.pids = 1}, {.cpus = "1"}, {.cpuset = "0"}, {.cpu_time = 1}};
     struct error first = {""};
     AUTO_BUF usable = {0};
-    for (size_t i = 0; i < RESOURCE_COUNT; i++) {
+    for (size_t i = 0; i < LIMIT_COUNT; i++) {
         struct error error;
         if (meter_check(&each[i], &error) == 0)
-            buf_format(&usable, " --%s", resource_names[i].option);
+            buf_format(&usable, " --%s", limit_names[i].option);
         else if (!first.text[0])
             first = error;
     }

@@ -50,12 +50,12 @@ static bool check_run(struct checks *checks, const char *directory, const char *
     else
         checks_add(checks, "leftovers", CHECK_PROBLEM, remedy, "run %s has no verified release",
                    run);
-    for (size_t i = 0; i < outcome.things.count; i++) {
-        const struct thing *thing = outcome.things.items[i];
+    for (size_t i = 0; i < outcome.resources.count; i++) {
+        const struct resource *resource = outcome.resources.items[i];
         AUTO_BUF text = {0};
-        summary_of_thing(thing, &text);
-        if (thing_is_left(thing))
-            checks_add(checks, "leftovers", CHECK_PROBLEM, thing->remedy, "%s", text.data);
+        summary_of_resource(resource, &text);
+        if (resource_is_left(resource))
+            checks_add(checks, "leftovers", CHECK_PROBLEM, resource->remedy, "%s", text.data);
     }
     return true;
 }

@@ -15,7 +15,7 @@
 #include "teardown/release/sweep.h"
 
 #define LOOK_INTERVAL (10 * MILLISECOND)
-#define SWEEP_PATIENCE (60 * SECOND)
+#define SWEEP_TIMEOUT (60 * SECOND)
 
 static bool open_named(const struct options *options, struct journal *journal)
 {
@@ -34,7 +34,7 @@ static int ask_to_stop(struct journal *journal, bool *asked, struct error *error
 {
     journal_read(journal);
     const struct record *record = journal_last(journal, "keeper");
-    if (record && place_of(journal_header(journal)) != PLACE_HERE)
+    if (record && origin_of(journal_header(journal)) != ORIGIN_HERE)
         return error_set(error, EXDEV,
                          "run %s is on another host or in another PID namespace; stop it there",
                          journal->run);
@@ -65,7 +65,7 @@ static char *remove_kept(const struct journal *journal)
     struct error error = {"a run is still setting it up"};
     struct sweep sweep = {.occasion = RELEASE_SWEEP,
                           .takes_kept = true,
-                          .deadline = clock_after(SWEEP_PATIENCE),
+                          .deadline = clock_after(SWEEP_TIMEOUT),
                           .output = &output};
     signal(SIGPIPE, SIG_IGN);
     enum sweep_result result =
@@ -114,7 +114,7 @@ int command_forget(const struct options *options)
     AUTO_JOURNAL journal = JOURNAL_CLOSED;
     if (!open_named(options, &journal))
         return EXIT_USAGE;
-    int result = journal_claim(&journal, clock_after(SWEEP_PATIENCE));
+    int result = journal_claim(&journal, clock_after(SWEEP_TIMEOUT));
     if (result == 0) {
         journal_read(&journal);
         inner_report_end(&journal, "it was forgotten before its release was verified");

@@ -13,7 +13,7 @@
 #include "teardown/release/sweep.h"
 #include "teardown/resource/summary.h"
 
-#define OTHER_SWEEP_PATIENCE (120 * SECOND)
+#define OTHER_SWEEP_TIMEOUT (120 * SECOND)
 
 struct sweeper {
     const struct options *options;
@@ -98,7 +98,7 @@ int command_sweep(const struct options *options)
     for (size_t i = 0; i < entries.runs.count; i++)
         if (sweep_one(&sweeper, entries.runs.items[i], 0) == SWEEP_BUSY)
             texts_add(&sweeper.busy, entries.runs.items[i]);
-    usec_t deadline = clock_after(OTHER_SWEEP_PATIENCE);
+    usec_t deadline = clock_after(OTHER_SWEEP_TIMEOUT);
     for (size_t i = 0; i < sweeper.busy.count; i++) {
         if (sweep_one(&sweeper, sweeper.busy.items[i], deadline) == SWEEP_BUSY) {
             say(own_secrets(), "another sweep is still at work on run %s", sweeper.busy.items[i]);

@@ -17,52 +17,52 @@ static int record_nowhere(struct sandbox *sandbox, struct error *error)
     return 0;
 }
 
-static int list(struct sandbox *nobody, struct sandboxes *found, struct error *error)
+static int list(struct sandbox *probe, struct sandboxes *found, struct error *error)
 {
-    const struct sandbox_backend *backend = backend_find(nobody->backend_name, error);
+    const struct sandbox_backend *backend = backend_find(probe->backend_name, error);
     if (!backend)
         return EXIT_USAGE;
-    nobody->backend_name = backend->name ? backend->name : nobody->backend_name;
-    if (!backend->name && !(backend = backend->describe(nobody, error)))
+    probe->backend_name = backend->name ? backend->name : probe->backend_name;
+    if (!backend->name && !(backend = backend->describe(probe, error)))
         return EXIT_USAGE;
-    nobody->backend = backend;
+    probe->backend = backend;
     if (!backend->list) {
-        error_set(error, 0, "the %s backend cannot list its sandboxes", nobody->backend_name);
+        error_set(error, 0, "the %s backend cannot list its sandboxes", probe->backend_name);
         return EXIT_USAGE;
     }
-    return backend->list(nobody, found, error) < 0 ? EXIT_UNVERIFIED : EXIT_SUCCESS;
+    return backend->list(probe, found, error) < 0 ? EXIT_UNVERIFIED : EXIT_SUCCESS;
 }
 
-static enum thing_state remove_one(struct sandbox *sandbox, struct error *why)
+static enum resource_state remove_one(struct sandbox *sandbox, struct error *why)
 {
     struct error failure = {""};
     sandbox->backend->destroy(sandbox, &failure);
     enum sandbox_presence presence = sandbox->backend->look(sandbox, why);
     if (presence == SANDBOX_THERE && failure.text[0])
         *why = failure;
-    return presence <= SANDBOX_SAID_GONE ? THING_REMOVED
-           : presence == SANDBOX_THERE   ? THING_REMAINING
-                                         : THING_UNKNOWN;
+    return presence <= SANDBOX_SAID_GONE ? RESOURCE_REMOVED
+           : presence == SANDBOX_THERE   ? RESOURCE_REMAINING
+                                         : RESOURCE_UNKNOWN;
 }
 
 static void report(const struct options *options, const struct sandbox *sandbox,
-                   enum thing_state state, const struct error *why, struct json_writer *writer)
+                   enum resource_state state, const struct error *why, struct json_writer *writer)
 {
     AUTO_BUF detail = {0};
-    if (state != THING_REMOVED)
+    if (state != RESOURCE_REMOVED)
         mask_message(sandbox->secrets, why->text, strlen(why->text), &detail);
     json_begin_object(writer, NULL);
     json_put_text(writer, "backend", sandbox->backend_name);
     json_put_text(writer, "sandbox", sandbox->name);
     json_put_text(writer, "id", sandbox_get(sandbox, "id"));
     json_put_text(writer, "role", sandbox_role_name(sandbox->role));
-    json_put_text(writer, "state", thing_state_name(state));
+    json_put_text(writer, "state", resource_state_name(state));
     json_put_text(writer, "detail", detail.length ? detail.data : NULL);
     json_end_object(writer);
-    if (!options->json && !(options->quiet && state == THING_REMOVED))
+    if (!options->json && !(options->quiet && state == RESOURCE_REMOVED))
         print_line("%s%s: %s%s%s", sandbox->name,
                    sandbox->role == SANDBOX_FILES ? " (kept files)" : "",
-                   state == THING_KEPT ? "not in this journal" : thing_state_name(state),
+                   state == RESOURCE_KEPT ? "not in this journal" : resource_state_name(state),
                    detail.length ? "; " : "", buf_text(&detail));
 }
 
@@ -82,10 +82,10 @@ static int go_through(const struct options *options, const struct sandboxes *fou
         if (texts_contain(&entries.runs, sandbox->run))
             continue;
         struct error why = {""};
-        enum thing_state state =
-            options->force && !options->dry_run ? remove_one(sandbox, &why) : THING_KEPT;
-        spared += state == THING_KEPT;
-        if (state == THING_REMAINING || state == THING_UNKNOWN)
+        enum resource_state state =
+            options->force && !options->dry_run ? remove_one(sandbox, &why) : RESOURCE_KEPT;
+        spared += state == RESOURCE_KEPT;
+        if (state == RESOURCE_REMAINING || state == RESOURCE_UNKNOWN)
             status = EXIT_UNVERIFIED;
         report(options, sandbox, state, &why, &writer);
     }
@@ -105,18 +105,18 @@ int sweep_remote(const struct options *options)
     }
     struct error error;
     struct sandboxes found = {0};
-    struct sandbox nobody = {.backend_name = options->remote,
-                             .secrets = own_secrets(),
-                             .settings = &options->sandbox,
-                             .progress = -1,
-                             .interrupt = -1,
-                             .record = record_nowhere};
-    int status = list(&nobody, &found, &error);
+    struct sandbox probe = {.backend_name = options->remote,
+                            .secrets = own_secrets(),
+                            .settings = &options->sandbox,
+                            .progress_fd = -1,
+                            .interrupt = -1,
+                            .record = record_nowhere};
+    int status = list(&probe, &found, &error);
     if (status == EXIT_SUCCESS)
         status = go_through(options, &found);
     else
-        say(nobody.secrets, "%s", error.text);
+        say(probe.secrets, "%s", error.text);
     sandboxes_free(&found);
-    texts_free(&nobody.handle);
+    texts_free(&probe.handle);
     return status;
 }

@@ -7,7 +7,7 @@
 
 #include "helper/base/fd.h"
 
-#define SERVER_PATIENCE (30 * SECOND)
+#define SERVER_TIMEOUT (30 * SECOND)
 
 struct json_writer *channel_begin(struct channel *channel, enum packet_kind kind, const char *event)
 {
@@ -51,7 +51,7 @@ void channel_flush(struct channel *channel)
 
 void channel_drain(struct channel *channel)
 {
-    usec_t deadline = clock_after(SERVER_PATIENCE);
+    usec_t deadline = clock_after(SERVER_TIMEOUT);
     while (channel->pending.length > 0 && clock_now() < deadline) {
         fd_wait(channel->fd, POLLOUT, deadline);
         channel_flush(channel);

@@ -31,7 +31,7 @@ void events_started(struct run *run)
     if (!is_followed(run))
         return;
     json_put_integer(channel_begin(&run->channel, PACKET_EVENT, "started"), "pid",
-                     run->progress->command.pid);
+                     run->shared->command.pid);
     channel_end(&run->channel);
 }
 
@@ -58,23 +58,23 @@ void events_tail(struct run *run)
 
 void events_exit(struct run *run)
 {
-    struct progress *progress = run->progress;
-    if (!is_followed(run) || !progress->command.exited || progress->exit_told)
+    struct shared_state *shared = run->shared;
+    if (!is_followed(run) || !shared->command.exited || shared->exit_told)
         return;
-    progress->exit_told = true;
-    receipt_put_exit(channel_begin(&run->channel, PACKET_EVENT, "exit"), &progress->command.status);
+    shared->exit_told = true;
+    receipt_put_exit(channel_begin(&run->channel, PACKET_EVENT, "exit"), &shared->command.status);
     channel_end(&run->channel);
 }
 
-void events_released(struct run *run, const char *story, const struct outcome *outcome)
+void events_released(struct run *run, const char *facts, const struct outcome *outcome)
 {
     if (run->options->trial)
-        trial_report(run, story, outcome);
+        trial_report(run, facts, outcome);
     if (!is_followed(run))
         return;
     AUTO_BUF receipt = {0};
-    receipt_compose(&run->journal, story, outcome, &receipt);
-    channel_released(&run->channel, run->progress->exit_status, outcome->verified,
+    receipt_compose(&run->journal, facts, outcome, &receipt);
+    channel_released(&run->channel, run->shared->exit_status, outcome->verified,
                      buf_text(&run->said), &receipt);
 }
 

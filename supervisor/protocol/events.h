@@ -17,8 +17,8 @@ void events_tail(struct run *run);
 /* Tells of the command's exit if it has come and has not been told. */
 void events_exit(struct run *run);
 
-/* With all that custody has said. `story` is from receipt_story(). */
-void events_released(struct run *run, const char *story, const struct outcome *outcome);
+/* With all that custody has said. `facts` is from receipt_facts(). */
+void events_released(struct run *run, const char *facts, const struct outcome *outcome);
 
 /* Says why a run could not be set up: as an event, or else on stderr. */
 void events_refused(struct run *run, const struct error *error);

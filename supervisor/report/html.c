@@ -90,10 +90,10 @@ static void add_cause(const struct report *report, const void *item, size_t row,
     add_inline_markup(out, tally->cause);
     if (row >= MOST_STORIES)
         return;
-    AUTO_BUF story = {0};
-    report_add_story(report, sample, &story);
+    AUTO_BUF facts = {0};
+    report_add_facts(report, sample, &facts);
     buf_add_text(out, "</summary><pre class=dim>");
-    add_markup(out, buf_text(&story), story.length);
+    add_markup(out, buf_text(&facts), facts.length);
     buf_add_text(out, "</pre></details>");
 }
 

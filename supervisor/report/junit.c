@@ -23,12 +23,12 @@ static void add_totals(const struct report *report, struct buf *out)
 static void add_failure(const struct report *report, const struct sample *sample, struct buf *out)
 {
     const char *element = sample->outcome == OUTCOME_UNVERIFIED ? "error" : "failure";
-    AUTO_BUF story = {0};
-    report_add_story(report, sample, &story);
+    AUTO_BUF facts = {0};
+    report_add_facts(report, sample, &facts);
     buf_format(out, "<%s type=\"%s\" message=\"", element, outcome_names[sample->outcome]);
-    add_markup(out, buf_text(&story), strcspn(buf_text(&story), "\n"));
+    add_markup(out, buf_text(&facts), strcspn(buf_text(&facts), "\n"));
     buf_add_text(out, "\">");
-    add_markup(out, buf_text(&story), story.length);
+    add_markup(out, buf_text(&facts), facts.length);
     buf_format(out, "</%s>", element);
 }
 

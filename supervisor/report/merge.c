@@ -86,39 +86,39 @@ static struct tally *find_tally(struct merger *merger, const struct json *result
     return tally;
 }
 
-static int keep_story(struct merger *merger, const struct json *result, struct sample *sample,
+static int keep_facts(struct merger *merger, const struct json *result, struct sample *sample,
                       struct error *error)
 {
     const struct json *tail = json_get(json_get(result, "stderr"), "tail");
     const char *message = text_of(result, "message");
-    AUTO_BUF story = {0};
-    result_add_cause(result, &story);
-    for (char *at = story.data; (at = strchr(at, '\n'));)
+    AUTO_BUF facts = {0};
+    result_add_cause(result, &facts);
+    for (char *at = facts.data; (at = strchr(at, '\n'));)
         *at = ' ';
-    buf_format(&story, "\nrepeat %lld in %s\n", (long long)number_of(result, "repeat"),
+    buf_format(&facts, "\nrepeat %lld in %s\n", (long long)number_of(result, "repeat"),
                merger->report->sources[merger->source].path);
     for (const struct json *log = json_first(json_get(result, "logs")); log; log = log->next)
         if (log->key && json_text(log))
-            buf_format(&story, "%s: %s\n", log->key, log->text);
+            buf_format(&facts, "%s: %s\n", log->key, log->text);
     if (*message)
-        buf_format(&story, "%s%s", message, message[strlen(message) - 1] == '\n' ? "" : "\n");
+        buf_format(&facts, "%s%s", message, message[strlen(message) - 1] == '\n' ? "" : "\n");
     if (json_is(tail, JSON_STRING) && tail->length > 0) {
-        buf_add_byte(&story, '\n');
-        buf_add(&story, tail->text, tail->length);
+        buf_add_byte(&facts, '\n');
+        buf_add(&facts, tail->text, tail->length);
     }
-    sample->story_at = merger->stories_length;
-    sample->story_length = (uint32_t)story.length;
-    merger->stories_length += (int64_t)story.length;
-    int written = fd_write_all(merger->report->stories, story.data, story.length);
+    sample->facts_at = merger->stories_length;
+    sample->facts_length = (uint32_t)facts.length;
+    merger->stories_length += (int64_t)facts.length;
+    int written = fd_write_all(merger->report->stories, facts.data, facts.length);
     return written < 0 ? error_set(error, -written, "cannot keep its failures in TMPDIR: %s",
                                    strerror(-written))
                        : 0;
 }
 
-void report_add_story(const struct report *report, const struct sample *sample, struct buf *out)
+void report_add_facts(const struct report *report, const struct sample *sample, struct buf *out)
 {
-    ssize_t count = pread(report->stories, buf_reserve(out, sample->story_length),
-                          sample->story_length, sample->story_at);
+    ssize_t count = pread(report->stories, buf_reserve(out, sample->facts_length),
+                          sample->facts_length, sample->facts_at);
     buf_resize(out, out->length + (count > 0 ? (size_t)count : 0));
 }
 
@@ -152,7 +152,7 @@ static int take_result(void *context, const struct json *result, size_t line, st
     struct sample *sample = tally_add_result(find_tally(merger, result), result);
     note_methods(merger->report, result, sample);
     return merger->report->stories >= 0 && sample->outcome != OUTCOME_PASSED
-               ? keep_story(merger, result, sample, error)
+               ? keep_facts(merger, result, sample, error)
                : 0;
 }
 

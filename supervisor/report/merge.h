@@ -33,4 +33,4 @@ int report_merge(struct report *report, const struct texts *paths, struct error 
 void report_free(struct report *report);
 
 /* Adds the cause on one line, then where the logs are and the end of stderr. Any bytes. */
-void report_add_story(const struct report *report, const struct sample *sample, struct buf *out);
+void report_add_facts(const struct report *report, const struct sample *sample, struct buf *out);

@@ -42,12 +42,12 @@ static struct leak *find_leak(struct tally *tally, const char *kind)
 
 static void add_names(struct leak *leak, const struct json *resources)
 {
-    for (const struct json *thing = json_first(resources); thing && leak->names.count < MOST_NAMES;
-         thing = thing->next) {
-        const char *name = json_text(json_get(thing, "name"));
-        name = name ? name : json_text(json_get(thing, "id"));
-        if (name && text_equal(json_text(json_get(thing, "kind")), leak->kind) &&
-            text_equal(json_text(json_get(thing, "state")), "removed") &&
+    for (const struct json *resource = json_first(resources);
+         resource && leak->names.count < MOST_NAMES; resource = resource->next) {
+        const char *name = json_text(json_get(resource, "name"));
+        name = name ? name : json_text(json_get(resource, "id"));
+        if (name && text_equal(json_text(json_get(resource, "kind")), leak->kind) &&
+            text_equal(json_text(json_get(resource, "state")), "removed") &&
             !texts_contain(&leak->names, name))
             texts_add(&leak->names, name);
     }

@@ -39,8 +39,8 @@ extern const size_t shown_counts[SHOWN_COUNTS];
 
 struct sample {
     double figures[METRIC_COUNT];
-    int64_t story_at; /* in the report's `stories` */
-    uint32_t story_length;
+    int64_t facts_at; /* in the report's `stories` */
+    uint32_t facts_length;
     uint8_t outcome;
     bool is_tainted;
     bool is_flaky;

@@ -20,7 +20,7 @@
 
 static bool exited_clean(const struct run *run)
 {
-    const struct child *helper = &run->progress->command;
+    const struct child *helper = &run->shared->command;
     return options_have_handshake(run->options) && !run->options->hold && helper->exited &&
            WIFEXITED(helper->status) &&
            numbers_contain(&run->options->clean_exits, WEXITSTATUS(helper->status));
@@ -38,42 +38,42 @@ static char *describe_exit(const struct child *child)
 
 static void explain_silence(struct run *run)
 {
-    const struct progress *progress = run->progress;
-    AUTO_FREE char *end = describe_exit(&progress->command);
-    if (progress->life.ending == ENDING_START_FAILED)
+    const struct shared_state *shared = run->shared;
+    AUTO_FREE char *end = describe_exit(&shared->command);
+    if (shared->life.ending == ENDING_START_FAILED)
         handshake_fail(&run->handshake, HANDSHAKE_NONE, "the helper could not be started");
-    else if (progress->life.ending == ENDING_HANDSHAKE)
+    else if (shared->life.ending == ENDING_HANDSHAKE)
         handshake_fail(&run->handshake, HANDSHAKE_NONE,
                        "its output ended before any handshake, and it %s", end);
     else
         handshake_fail(&run->handshake, HANDSHAKE_NONE,
                        "the start was cancelled (%s) before any handshake",
-                       ending_name(progress->life.ending));
+                       ending_name(shared->life.ending));
 }
 
-static const char *limit_met(const struct progress *progress)
+static const char *limit_met(const struct shared_state *shared)
 {
-    if (progress->life.ending == ENDING_LIMIT)
-        return resource_names[progress->limit].key;
-    return progress->driver.ran_out_of_memory ? resource_names[RESOURCE_MEMORY].key : NULL;
+    if (shared->life.ending == ENDING_LIMIT)
+        return limit_names[shared->limit].key;
+    return shared->driver.ran_out_of_memory ? limit_names[LIMIT_MEMORY].key : NULL;
 }
 
-static char *tell_story(const struct run *run, const struct usage *usage)
+static char *describe_run(const struct run *run, const struct usage *usage)
 {
-    const struct progress *progress = run->progress;
+    const struct shared_state *shared = run->shared;
     AUTO_BUF handshake = {0};
-    if (progress->life.has_handshake)
+    if (shared->life.has_handshake)
         handshake_describe(&run->handshake, &(struct json_writer){.out = &handshake}, NULL);
-    struct story story = {
-        .containment = progress->containment ? containment_names[progress->containment] : NULL,
-        .ended_by = ending_name(progress->life.ending),
-        .limit = limit_met(progress),
-        .wait_status = progress->command.exited ? &progress->command.status : NULL,
+    struct run_facts facts = {
+        .containment = shared->containment ? containment_names[shared->containment] : NULL,
+        .ended_by = ending_name(shared->life.ending),
+        .limit = limit_met(shared),
+        .wait_status = shared->command.exited ? &shared->command.status : NULL,
         .handshake = handshake.data,
         .tail = run->tail,
         .usage = usage,
     };
-    return receipt_story(&story, run->secrets);
+    return receipt_facts(&facts, run->secrets);
 }
 
 /* What the tree had to signal counts as removed only once it is seen to be gone. */
@@ -83,23 +83,24 @@ static void add_ended_processes(const struct run *run, struct outcome *outcome)
     bool all_gone = tree->ended.count == 0 || tree_is_empty(tree);
     for (size_t i = 0; i < tree->ended.count; i++) {
         const struct process *process = &tree->ended.items[i];
-        if (process->pid != run->progress->guest.pid && (all_gone || process_wait(process, 0)))
-            processes_add_thing(&outcome->things, THING_REMOVED, process, &tree->evidence[i]);
+        if (process->pid != run->shared->exec_command.pid && (all_gone || process_wait(process, 0)))
+            processes_add_resource(&outcome->resources, RESOURCE_REMOVED, process,
+                                   &tree->evidence[i]);
     }
     outcome->unlisted_processes = tree->ended_count - tree->ended.count;
 }
 
 static void report_helper(struct run *run, bool verified)
 {
-    const struct progress *progress = run->progress;
-    const struct handshake_state *state = &progress->handshake;
-    AUTO_FREE char *end = describe_exit(&progress->command);
-    if (state->status == HANDSHAKE_OK && !progress->life.came_up)
+    const struct shared_state *shared = run->shared;
+    const struct handshake_state *state = &shared->handshake;
+    AUTO_FREE char *end = describe_exit(&shared->command);
+    if (state->status == HANDSHAKE_OK && !shared->life.came_up)
         streams_say(run, "the helper did not come up: its handshake came after the run had ended");
-    else if (!progress->life.came_up)
+    else if (!shared->life.came_up)
         streams_say(run, "the helper did not come up (%s): %s",
                     handshake_status_name(state->status), state->problem.text);
-    else if (progress->life.left_early)
+    else if (shared->life.left_early)
         streams_say(run, "the helper %s before it was asked to stop", end);
     else if (verified)
         return;
@@ -113,20 +114,20 @@ static void report_helper(struct run *run, bool verified)
 
 static void report(struct run *run, const struct outcome *outcome, const struct buf *steps_output)
 {
-    const struct progress *progress = run->progress;
-    if (progress->start_failure)
+    const struct shared_state *shared = run->shared;
+    if (shared->start_failure)
         streams_say(run, "%s", run->start_error.text);
-    else if (progress->life.has_handshake)
+    else if (shared->life.has_handshake)
         report_helper(run, outcome->verified);
-    if (progress->life.ending == ENDING_LIMIT && !run->options->quiet)
-        streams_say(run, "the run met its --%s limit", resource_names[progress->limit].option);
-    if (progress->life.ending == ENDING_TIMEOUT && !run->options->quiet)
+    if (shared->life.ending == ENDING_LIMIT && !run->options->quiet)
+        streams_say(run, "the run met its --%s limit", limit_names[shared->limit].option);
+    if (shared->life.ending == ENDING_TIMEOUT && !run->options->quiet)
         streams_say(run, "the run timed out after %gs", (double)run->timeout / SECOND);
-    if (progress->cut_off.text[0])
+    if (shared->cut_off.text[0])
         streams_say(run,
                     "ended %s while it was still working through the command's output, so "
                     "output may be lost (wait for it in the command, or give it a longer --linger)",
-                    progress->cut_off.text);
+                    shared->cut_off.text);
     streams_show(run, steps_output);
 
     AUTO_BUF leaks = {0};
@@ -149,17 +150,17 @@ static int status_of(const struct run *run, const struct child *child)
 
 char *conclude_run(struct run *run, struct outcome *outcome)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     struct usage usage = metering_usage(run);
     meter_close(&run->meter);
     run->cpu_look_at = NEVER;
     jobs_return_terminal(run);
     fd_close(&run->helper_input);
     streams_finish(run);
-    if (progress->life.has_handshake)
+    if (shared->life.has_handshake)
         explain_silence(run);
-    if (run->took_over && progress->command.pid == 0) {
-        progress->start_failure = EXIT_USAGE;
+    if (run->took_over && shared->command.pid == 0) {
+        shared->start_failure = EXIT_USAGE;
         error_set(&run->start_error, ECHILD, "the keeper died before the command was started");
     }
 
@@ -170,9 +171,9 @@ char *conclude_run(struct run *run, struct outcome *outcome)
         .journal = &run->journal,
         .run = run->journal.run,
         .occasion = RELEASE_LIVE,
-        .never_started = progress->command.pid == 0,
+        .never_started = shared->command.pid == 0,
         .exited_clean = exited_clean(run),
-        .nothing_came_up = exited_clean(run) && progress->handshake.status == HANDSHAKE_ERROR,
+        .nothing_came_up = exited_clean(run) && shared->handshake.status == HANDSHAKE_ERROR,
         .tree = &run->tree,
         .secrets = run->secrets,
         .output = &steps_output,
@@ -184,23 +185,23 @@ char *conclude_run(struct run *run, struct outcome *outcome)
     release_holdings(&context, outcome);
 
     struct error error;
-    bool needs_story = run->options->receipt || run_is_served(run) || !outcome->verified;
-    char *story = needs_story ? tell_story(run, &usage) : NULL;
-    bool written = release_conclude(&context, story, outcome, &error) == 0;
+    bool needs_facts = run->options->receipt || run_is_served(run) || !outcome->verified;
+    char *facts = needs_facts ? describe_run(run, &usage) : NULL;
+    bool written = release_conclude(&context, facts, outcome, &error) == 0;
     struct result result = {
-        .start_failure = progress->start_failure,
-        .command = status_of(run, &progress->command),
-        .guest = status_of(run, &progress->guest),
+        .start_failure = shared->start_failure,
+        .command = status_of(run, &shared->command),
+        .exec_command = status_of(run, &shared->exec_command),
         .verified = outcome->verified && written,
         .leak_is_failure = run->options->fail_on_leak && outcome_leaks(outcome, NULL) > 0,
-        .cut_off = progress->cut_off.text[0] != '\0',
+        .cut_off = shared->cut_off.text[0] != '\0',
     };
-    progress->exit_status = lifecycle_exit_status(&progress->life, &result);
-    progress->concluded = true;
+    shared->exit_status = lifecycle_exit_status(&shared->life, &result);
+    shared->concluded = true;
     journal_unlock(&run->journal);
 
     report(run, outcome, &steps_output);
     if (!written)
         streams_say(run, "%s", error.text);
-    return story;
+    return facts;
 }

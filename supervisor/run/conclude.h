@@ -5,5 +5,5 @@
 #include "teardown/resource/verdict.h"
 
 /* The tree has been cleared as far as it can be. Sets `concluded` and `exit_status`, and fills in
- * `outcome`. Returns the text of receipt_story(), to be freed; NULL if nobody needs it. */
+ * `outcome`. Returns the text of receipt_facts(), to be freed; NULL if nobody needs it. */
 char *conclude_run(struct run *run, struct outcome *outcome);

@@ -14,7 +14,7 @@
 
 static int use_mode(struct run *run, enum containment mode, const char *mount, struct error *error)
 {
-    run->progress->containment = mode;
+    run->shared->containment = mode;
     return processes_record_mode(&run->journal, mode, mount ? run->cgroup : NULL, mount, error);
 }
 
@@ -25,7 +25,7 @@ static int use_cgroup(struct run *run, struct error *error)
         int fd = open(run->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         return fd < 0 ? error_from_errno(error, "cannot open the cgroup %s", run->cgroup) : fd;
     }
-    AUTO_CGROUP_PLACE place = {0};
+    AUTO_CGROUP_LOCATION place = {0};
     int result = cgroup_locate(&place, error);
     if (result == 0) {
         run->cgroup = TEXT_JOIN(place.path, "/custody-", run->journal.run);
@@ -69,7 +69,7 @@ static int enter_namespace(void *context, struct error *error)
     AUTO_FREE char *entry = text_format("/proc/self/fd/%d", run->journal.fd);
     struct namespace_plan plan = {
         .lifeline = run->lifeline[0],
-        .keepsake = open(entry, O_RDONLY | O_CLOEXEC),
+        .kept_fd = open(entry, O_RDONLY | O_CLOEXEC),
         .holder = &start->child->holder,
         .command = &start->child->pid,
         .record = record_holder,
@@ -106,7 +106,7 @@ static enum spawn_result start_under(struct run *run, enum containment mode, str
         }
         mode = CONTAIN_SUBREAPER;
     }
-    if (run->progress->containment != mode && use_mode(run, mode, NULL, error) < 0)
+    if (run->shared->containment != mode && use_mode(run, mode, NULL, error) < 0)
         return SPAWN_SETUP_FAILED;
     spawn->enter = mode == CONTAIN_PIDNS ? enter_namespace : NULL;
     return start_metered(run, spawn, error);
@@ -124,7 +124,7 @@ static ino_t input_of(const struct spawn *spawn)
 enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct child *child,
                                 struct error *error)
 {
-    enum containment mode = run->progress->containment;
+    enum containment mode = run->shared->containment;
     struct start start = {run, spawn, child, process_clock()};
     spawn->context = &start;
     spawn->confine = privileges_any(&run->privileges) || redirect_is_on(run) ? confine : NULL;
@@ -144,20 +144,20 @@ enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct chi
 
 void contain_describe_tree(struct run *run)
 {
-    const struct progress *progress = run->progress;
-    if (!run->cgroup && progress->containment == CONTAIN_CGROUP) {
+    const struct shared_state *shared = run->shared;
+    if (!run->cgroup && shared->containment == CONTAIN_CGROUP) {
         journal_read(&run->journal);
         run->cgroup = text_copy(record_get(journal_last(&run->journal, "cgroup"), "cgroup"));
     }
-    run->tree.cgroup = progress->containment == CONTAIN_CGROUP ? run->cgroup : NULL;
-    run->tree.spared = run->took_over ? progress->relay.pid : 0;
-    run->tree.since = run->took_over && run->mark ? progress->keeper_start : 0;
+    run->tree.cgroup = shared->containment == CONTAIN_CGROUP ? run->cgroup : NULL;
+    run->tree.spared = run->took_over ? shared->relay.pid : 0;
+    run->tree.since = run->took_over && run->tree_tag ? shared->keeper_start : 0;
     run->tree.run = run->journal.run;
-    run->tree.leader = progress->command.pid;
+    run->tree.leader = shared->command.pid;
     run->tree.keep = (struct keep){&run->options->kept_processes,
-                                   {progress->command.pid, progress->guest.pid},
-                                   progress->keeper_start,
+                                   {shared->command.pid, shared->exec_command.pid},
+                                   shared->keeper_start,
                                    getpid()};
-    run->tree.holders[0] = progress->command.holder;
-    run->tree.holders[1] = progress->guest.holder;
+    run->tree.holders[0] = shared->command.holder;
+    run->tree.holders[1] = shared->exec_command.holder;
 }

@@ -10,5 +10,5 @@
 enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct child *child,
                                 struct error *error);
 
-/* Tells the tree what has been started, from `progress` and the journal. */
+/* Tells the tree what has been started, from `shared` and the journal. */
 void contain_describe_tree(struct run *run);

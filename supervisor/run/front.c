@@ -22,7 +22,7 @@
  */
 #define BACKGROUND_PAUSE (200 * MILLISECOND)
 
-#define STOP_PATIENCE (250 * MILLISECOND)
+#define STOP_TIMEOUT (250 * MILLISECOND)
 
 struct front {
     struct run *run;
@@ -40,7 +40,7 @@ static bool is_part_of(const struct child *child, pid_t pid)
  * left for the take-over. */
 static void collect_children(struct front *front)
 {
-    struct progress *progress = front->run->progress;
+    struct shared_state *shared = front->run->shared;
     int status = 0;
     if (waitpid(front->keeper, &status, WNOHANG | WUNTRACED) == front->keeper) {
         if (!WIFSTOPPED(status)) {
@@ -53,11 +53,11 @@ static void collect_children(struct front *front)
         siginfo_t child = {0};
         waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
         pid_t pid = child.si_pid;
-        if (pid == 0 || pid == front->keeper || is_part_of(&progress->command, pid) ||
-            is_part_of(&progress->guest, pid) || waitpid(pid, NULL, WNOHANG) != pid)
+        if (pid == 0 || pid == front->keeper || is_part_of(&shared->command, pid) ||
+            is_part_of(&shared->exec_command, pid) || waitpid(pid, NULL, WNOHANG) != pid)
             return;
-        if (pid == progress->relay.pid)
-            progress->relay.pid = 0;
+        if (pid == shared->relay.pid)
+            shared->relay.pid = 0;
     }
 }
 
@@ -65,17 +65,17 @@ static void pass_on(struct run *run, struct message message)
 {
     if (message.type == MESSAGE_PAUSE || message.type == MESSAGE_RESUME)
         run->pausing = message.type == MESSAGE_PAUSE;
-    link_send(run->link, message);
+    keeper_socket_send(run->keeper_socket, message);
 }
 
-static void on_link(void *context, int events)
+static void on_keeper_socket(void *context, int events)
 {
     (void)events;
     struct run *run = context;
     struct message message;
-    int received = link_receive(run->link, &message);
+    int received = keeper_socket_receive(run->keeper_socket, &message);
     if (received < 0)
-        fd_close(&run->link);
+        fd_close(&run->keeper_socket);
     else if (received > 0 && message.type == MESSAGE_SUSPEND)
         jobs_suspend(run, message);
     else if (received > 0 && message.type == MESSAGE_DROP)
@@ -90,8 +90,8 @@ static void pause_with_command(struct run *run, struct message message)
 {
     pass_on(run, message);
     run->held_stop = message.value;
-    fd_wait(run->link, POLLIN, clock_after(STOP_PATIENCE));
-    on_link(run, POLLIN);
+    fd_wait(run->keeper_socket, POLLIN, clock_after(STOP_TIMEOUT));
+    on_keeper_socket(run, POLLIN);
     if (run->held_stop)
         signals_consume(run->held_stop);
     run->held_stop = 0;
@@ -104,7 +104,7 @@ static void on_signals(void *context, int events)
     struct run *run = front->run;
     struct signalfd_siginfo signal;
     while (front->keeper && signals_read_leaving_stops(&signal)) {
-        struct message message = link_interpret(&run->requests, &signal);
+        struct message message = keeper_socket_interpret(&run->requests, &signal);
         bool asks_for_terminal = message.type == MESSAGE_PAUSE && message.value != SIGTSTP;
         if (signal.ssi_signo == SIGCHLD)
             collect_children(front);
@@ -126,7 +126,7 @@ static void on_input(void *context, int events)
         front->input_paused_until = clock_after(BACKGROUND_PAUSE);
     } else if (count <= 0 && count != -EAGAIN) {
         front->watches_input = false;
-        link_send(front->run->link, (struct message){.type = MESSAGE_STOP});
+        keeper_socket_send(front->run->keeper_socket, (struct message){.type = MESSAGE_STOP});
     }
 }
 
@@ -147,8 +147,8 @@ static void record_processes(struct run *run, int64_t start)
     record_add_number(&record, "front", run->front);
     record_add_number(&record, "keeper", getpid());
     record_add_number(&record, "keeper_start", start);
-    run->progress->keeper = getpid();
-    run->progress->keeper_start = start;
+    run->shared->keeper = getpid();
+    run->shared->keeper_start = start;
     journal_append(&run->journal, &record, JOURNAL_VOLATILE, NULL);
 }
 
@@ -163,7 +163,7 @@ static void attend(struct run *run, pid_t keeper)
         bool paused = clock_now() < front.input_paused_until;
         struct loop loop = {0};
         loop_watch(&loop, run->signals, POLLIN, on_signals, &front);
-        loop_watch(&loop, run->link, POLLIN, on_link, run);
+        loop_watch(&loop, run->keeper_socket, POLLIN, on_keeper_socket, run);
         if (front.watches_input && !paused)
             loop_watch(&loop, STDIN_FILENO, POLLIN, on_input, &front);
         loop_turn(&loop, paused ? front.input_paused_until : NEVER);
@@ -182,7 +182,7 @@ static pid_t fork_keeper(struct run *run, struct error *error)
         record_processes(run, process_start_of_child(getpid(), before));
     if (keeper < 0)
         keeper = error_from_errno(error, "cannot start the keeper");
-    run->link = ends[keeper == 0];
+    run->keeper_socket = ends[keeper == 0];
     /* The front keeps both, or the keeper's death would wake it just before SIGCHLD does. */
     if (keeper <= 0)
         close(ends[keeper != 0]);
@@ -191,10 +191,10 @@ static pid_t fork_keeper(struct run *run, struct error *error)
 }
 
 /* The last close of a deleted entry is slow, so the front does it while the keeper exits. */
-static void take_leave(struct run *run)
+static void notify_exit(struct run *run)
 {
     fd_close(&run->journal.fd);
-    link_send(run->link, (struct message){.type = MESSAGE_LEAVING});
+    keeper_socket_send(run->keeper_socket, (struct message){.type = MESSAGE_LEAVING});
 }
 
 int run_supervise(const struct options *options)
@@ -209,17 +209,17 @@ int run_supervise(const struct options *options)
     } else if (keeper == 0) {
         keeper_run(&run);
         delegation_step_back();
-        take_leave(&run);
+        notify_exit(&run);
     } else {
         attend(&run, keeper);
-        bool lost_output = run.progress->holds_output && run_passes_output_on(&run);
-        if (!run.progress->concluded)
+        bool lost_output = run.shared->holds_output && run_passes_output_on(&run);
+        if (!run.shared->concluded)
             keeper_take_over(&run);
         jobs_leave_running(&run);
         relaying_reap(&run);
         delegation_step_back();
         jobs_share_fate(&run);
-        status = run.progress->exit_status;
+        status = run.shared->exit_status;
         if (status == 0 && lost_output)
             status = 128 + SIGKILL;
     }
@@ -250,7 +250,7 @@ bool run_alone(const struct options *options)
     } else {
         setup_refuse(&run, &error);
     }
-    bool goes_on = is_set_up && run.progress->slot_goes_on;
+    bool goes_on = is_set_up && run.shared->slot_goes_on;
     setup_free(&run);
     return goes_on;
 }

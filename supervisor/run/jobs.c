@@ -11,7 +11,7 @@
 #include "helper/base/file.h"
 #include "helper/process/signals.h"
 
-#define SHELL_PATIENCE (1 * SECOND)
+#define SHELL_TIMEOUT (1 * SECOND)
 
 static bool wants_terminal(int signal)
 {
@@ -41,14 +41,14 @@ void jobs_obey(struct run *run, struct message message)
     if (message.type == MESSAGE_FORWARD) {
         if (message.value != SIGWINCH || !pty_follow_size(&run->pty))
             kill(message.value == SIGWINCH ? -child->pid : child->pid, message.value);
-    } else if (message.type == MESSAGE_PAUSE && run->progress->life.ending == ENDING_NONE) {
+    } else if (message.type == MESSAGE_PAUSE && run->shared->life.ending == ENDING_NONE) {
         run->pausing = true;
         kill(-child->pid, SIGTSTP);
     } else if (message.type == MESSAGE_RESUME) {
         if (message.flag && wants_terminal(message.value))
             leave_session(run, child);
         pty_follow_size(&run->pty);
-        if (run->lend_on_resume && terminal_lend(&run->progress->terminal, child->pid))
+        if (run->lend_on_resume && terminal_lend(&run->shared->terminal, child->pid))
             run->lend_on_resume = false;
         run->pausing = false;
         kill(-child->pid, SIGCONT);
@@ -57,7 +57,7 @@ void jobs_obey(struct run *run, struct message message)
 
 static void follow_stop(struct run *run, const struct child *child, int signal)
 {
-    struct terminal *terminal = &run->progress->terminal;
+    struct terminal *terminal = &run->shared->terminal;
     bool has_terminal = terminal_is_held_by(terminal, child->pid);
     if (wants_terminal(signal) && (has_terminal || terminal_lend(terminal, child->pid))) {
         kill(-child->pid, SIGCONT);
@@ -66,16 +66,17 @@ static void follow_stop(struct run *run, const struct child *child, int signal)
     /* A stop that has nothing to do with the terminal, such as a debugger's, is left alone. */
     bool concerns_job =
         run->pausing || has_terminal || (wants_terminal(signal) && terminal->fd >= 0);
-    if (!concerns_job || run->progress->life.ending != ENDING_NONE || child != run_foreground(run))
+    if (!concerns_job || run->shared->life.ending != ENDING_NONE || child != run_foreground(run))
         return;
     if (terminal_reclaim(terminal, child->pid) || wants_terminal(signal))
         run->lend_on_resume = true;
-    link_send(run->link, (struct message){MESSAGE_SUSPEND, signal, !run->pausing});
+    keeper_socket_send(run->keeper_socket,
+                       (struct message){MESSAGE_SUSPEND, signal, !run->pausing});
 }
 
 void jobs_follow_children(struct run *run)
 {
-    const struct child *children[] = {&run->progress->command, &run->progress->guest};
+    const struct child *children[] = {&run->shared->command, &run->shared->exec_command};
     for (size_t i = 0; i < COUNT_OF(children); i++) {
         siginfo_t change = {0};
         if (!child_is_running(children[i]) ||
@@ -90,30 +91,30 @@ void jobs_follow_children(struct run *run)
 
 void jobs_return_terminal(struct run *run)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     const struct child *child = run_foreground(run);
-    terminal_reclaim(&progress->terminal, child->pid);
+    terminal_reclaim(&shared->terminal, child->pid);
     /* A shell restores them after a job that a signal killed, but it sees custody exit. */
-    if (progress->life.ending != ENDING_EXIT || progress->life.left_early || fatal_signal(child))
-        terminal_restore_modes(&progress->terminal);
+    if (shared->life.ending != ENDING_EXIT || shared->life.left_early || fatal_signal(child))
+        terminal_restore_modes(&shared->terminal);
 }
 
 void jobs_wake_front(const struct run *run)
 {
-    if (run->progress->front_suspended && getppid() == run->front)
+    if (run->shared->front_suspended && getppid() == run->front)
         kill(run->front, SIGCONT);
 }
 
 bool jobs_yield_terminal(struct run *run)
 {
-    struct terminal *terminal = &run->progress->terminal;
+    struct terminal *terminal = &run->shared->terminal;
     terminal_reclaim(terminal, run_foreground(run)->pid);
     if (!terminal_is_held_by(terminal, terminal->job))
         return false;
     /* The modes are now the other program's to set and to put back. */
     terminal->has_modes = false;
     kill(0, SIGCONT);
-    run->shell_deadline = clock_after(SHELL_PATIENCE);
+    run->shell_deadline = clock_after(SHELL_TIMEOUT);
     return true;
 }
 
@@ -145,7 +146,7 @@ static bool shell_has_caught_up(void)
 
 void jobs_leave_running(struct run *run)
 {
-    if (run->progress->terminal.fd < 0)
+    if (run->shared->terminal.fd < 0)
         return;
     if (signals_consume(SIGTTIN) || signals_consume(SIGTTOU))
         jobs_yield_terminal(run);
@@ -155,39 +156,39 @@ void jobs_leave_running(struct run *run)
 
 void jobs_suspend(struct run *run, struct message message)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     /* A shell that saw the rest of the job stop may have continued it already. */
     if (!message.flag && !run->pausing)
         return;
     run->pausing = false;
-    progress->front_suspended = true;
-    bool is_ending = run->requests.last_time != 0 || progress->life.ending != ENDING_NONE;
+    shared->front_suspended = true;
+    bool is_ending = run->requests.last_time != 0 || shared->life.ending != ENDING_NONE;
     if (!is_ending && run->held_stop && !message.flag) {
         signals_let_act(run->held_stop);
         run->held_stop = 0;
     } else if (!is_ending) {
         signals_suffer(message.flag ? 0 : getpid(), message.value);
     }
-    progress->front_suspended = false;
+    shared->front_suspended = false;
     /* The kernel does not stop a job that has no shell to continue it. */
     bool was_stopped = signals_consume(SIGCONT);
     if (!is_ending)
-        link_send(run->link, (struct message){MESSAGE_RESUME, message.value, !was_stopped});
+        keeper_socket_send(run->keeper_socket,
+                           (struct message){MESSAGE_RESUME, message.value, !was_stopped});
 }
 
 void jobs_share_fate(const struct run *run)
 {
-    const struct progress *progress = run->progress;
+    const struct shared_state *shared = run->shared;
     const struct child *child = run_foreground(run);
     int signal = fatal_signal(child);
-    if ((signal != SIGINT && signal != SIGQUIT) || progress->exit_status != 128 + signal)
+    if ((signal != SIGINT && signal != SIGQUIT) || shared->exit_status != 128 + signal)
         return;
     /* While the command had the terminal, the rest of the job did not get the key. */
-    bool job_missed_it = child->had_terminal && progress->signal == 0;
+    bool job_missed_it = child->had_terminal && shared->signal == 0;
     /* An outer run passes the key on as an ordinary signal. */
-    bool relayed =
-        progress->signal == signal && progress->terminal.fd >= 0 && getenv("CUSTODY_RUN");
-    if (job_missed_it || progress->signal_from_terminal || relayed) {
+    bool relayed = shared->signal == signal && shared->terminal.fd >= 0 && getenv("CUSTODY_RUN");
+    if (job_missed_it || shared->signal_from_terminal || relayed) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         signals_suffer(job_missed_it ? 0 : getpid(), signal);
     }

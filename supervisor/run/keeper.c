@@ -13,18 +13,18 @@
 #include "supervisor/run/streams.h"
 
 /* How long a reader may take nothing before the output of a run that was cut short is dropped. */
-#define READER_PATIENCE (1 * SECOND)
+#define READER_TIMEOUT (1 * SECOND)
 
 /* At most this many of each in one turn, so that a flood cannot starve the deadlines. */
 #define BATCH 64
 
 static void obey(struct run *run, struct message message)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     if (message.type == MESSAGE_END) {
-        if (progress->life.ending == ENDING_NONE || progress->concluded) {
-            progress->signal = message.value;
-            progress->signal_from_terminal = message.flag;
+        if (shared->life.ending == ENDING_NONE || shared->concluded) {
+            shared->signal = message.value;
+            shared->signal_from_terminal = message.flag;
         }
         phases_dispatch(run, EVENT_SIGNAL);
     } else if (message.type == MESSAGE_HURRY) {
@@ -32,10 +32,10 @@ static void obey(struct run *run, struct message message)
     } else if (message.type == MESSAGE_STOP) {
         phases_dispatch(run, EVENT_STOP);
     } else if (message.type == MESSAGE_PASS) {
-        if (child_is_running(&progress->command))
-            kill(progress->command.pid, message.value);
+        if (child_is_running(&shared->command))
+            kill(shared->command.pid, message.value);
     } else if (message.type == MESSAGE_TAIL) {
-        if (!progress->concluded)
+        if (!shared->concluded)
             events_tail(run);
     } else {
         jobs_obey(run, message);
@@ -47,17 +47,17 @@ static bool obey_all(struct run *run, int fd)
 {
     struct message message;
     int received = 0;
-    for (int i = 0; i < BATCH && (received = link_receive(fd, &message)) > 0; i++)
+    for (int i = 0; i < BATCH && (received = keeper_socket_receive(fd, &message)) > 0; i++)
         obey(run, message);
     return received >= 0;
 }
 
-static void on_link(void *context, int events)
+static void on_keeper_socket(void *context, int events)
 {
     (void)events;
     struct run *run = context;
-    if (!obey_all(run, run->link)) {
-        fd_close(&run->link);
+    if (!obey_all(run, run->keeper_socket)) {
+        fd_close(&run->keeper_socket);
         phases_dispatch(run, EVENT_SIGNAL);
     }
 }
@@ -81,7 +81,7 @@ static void on_signals(void *context, int events)
     bool child_changed = false;
     for (int i = 0; i < BATCH && signals_read(run->signals, &signal); i++) {
         child_changed = child_changed || signal.ssi_signo == SIGCHLD;
-        struct message message = link_interpret(&run->requests, &signal);
+        struct message message = keeper_socket_interpret(&run->requests, &signal);
         /* Other signals are meant for the front. A command's own to its parent must not come back.
          */
         if (message.type <= MESSAGE_STOP)
@@ -112,7 +112,7 @@ static void turn(struct run *run, usec_t deadline)
     struct loop loop = {0};
     streams_watch(run, &loop);
     loop_watch(&loop, run->signals, POLLIN, on_signals, run);
-    loop_watch(&loop, run->link, POLLIN, on_link, run);
+    loop_watch(&loop, run->keeper_socket, POLLIN, on_keeper_socket, run);
     loop_watch(&loop, run->owner.fd, POLLIN, on_owner, run);
     loop_watch(&loop, run->meter.alarm, run->meter.alarm_events, on_alarm, run);
     short of_channel =
@@ -121,7 +121,7 @@ static void turn(struct run *run, usec_t deadline)
     loop_turn(&loop, usec_min(deadline, phases_next_deadline(run)));
     streams_settle(run);
     /* Nobody will ever learn of a helper whose handshake could not be delivered. */
-    if (run->progress->life.phase == PHASE_HOLDING && run->out.lost_output)
+    if (run->shared->life.phase == PHASE_HOLDING && run->out.lost_output)
         phases_dispatch(run, EVENT_STOP);
     phases_check_time(run);
 }
@@ -130,44 +130,44 @@ static void turn(struct run *run, usec_t deadline)
  * is asked to end. */
 static bool waits_for_reader(const struct run *run)
 {
-    return run->progress->life.ending == ENDING_EXIT && run->cancel == EVENT_STARTED;
+    return run->shared->life.ending == ENDING_EXIT && run->cancel == EVENT_STARTED;
 }
 
 /* A command whose last write went into custody's pipe never heard that the disk was full. */
 static void fail_if_output_was_lost(struct run *run)
 {
-    if (run->progress->exit_status == 0 && streams_have_lost_output(run))
-        run->progress->exit_status = 128 + SIGPIPE;
+    if (run->shared->exit_status == 0 && streams_have_lost_output(run))
+        run->shared->exit_status = 128 + SIGPIPE;
 }
 
 static void flush_output(struct run *run)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     size_t pending = 0;
     usec_t deadline = NEVER;
     while (streams_pending(run) > 0) {
         bool patient = waits_for_reader(run);
         if (patient || streams_pending(run) != pending || deadline == NEVER)
-            deadline = patient ? NEVER : clock_after(READER_PATIENCE);
+            deadline = patient ? NEVER : clock_after(READER_TIMEOUT);
         else if (clock_now() >= deadline)
             break;
         pending = streams_pending(run);
         turn(run, deadline);
     }
-    if (streams_pending(run) > 0 && progress->exit_status == 0 && run_passes_output_on(run))
-        progress->exit_status = run->cancel == EVENT_TIMEOUT || run->cancel == EVENT_LIMIT
-                                    ? EXIT_TIMEOUT
-                                    : 128 + (progress->signal ? progress->signal : SIGTERM);
+    if (streams_pending(run) > 0 && shared->exit_status == 0 && run_passes_output_on(run))
+        shared->exit_status = run->cancel == EVENT_TIMEOUT || run->cancel == EVENT_LIMIT
+                                  ? EXIT_TIMEOUT
+                                  : 128 + (shared->signal ? shared->signal : SIGTERM);
     fail_if_output_was_lost(run);
-    progress->holds_output = false;
+    shared->holds_output = false;
 }
 
-static void see_through(struct run *run)
+static void run_to_completion(struct run *run)
 {
-    while (run->progress->life.phase != PHASE_RELEASING)
+    while (run->shared->life.phase != PHASE_RELEASING)
         turn(run, NEVER);
     AUTO_OUTCOME outcome = {0};
-    AUTO_FREE char *story = conclude_run(run, &outcome);
+    AUTO_FREE char *facts = conclude_run(run, &outcome);
     /* The status that a client hears must allow for lost output. But a client may read only once it
      * has heard, so a wait without a deadline comes afterwards. A file never makes custody wait. */
     if (!waits_for_reader(run))
@@ -175,8 +175,8 @@ static void see_through(struct run *run)
     else if (streams_pending(run) > 0)
         turn(run, 0);
     fail_if_output_was_lost(run);
-    events_released(run, story, &outcome);
-    if (waits_for_reader(run) || run->progress->holds_output)
+    events_released(run, facts, &outcome);
+    if (waits_for_reader(run) || run->shared->holds_output)
         flush_output(run);
     jobs_wake_front(run);
 }
@@ -190,29 +190,29 @@ void keeper_run(struct run *run)
     /* Whoever wanted the run may have gone in the meantime. */
     if (prepared)
         turn(run, 0);
-    if (run->progress->life.phase == PHASE_PREPARING)
+    if (run->shared->life.phase == PHASE_PREPARING)
         phases_dispatch(run, prepared && launch_command(run) ? EVENT_STARTED : EVENT_START_FAILED);
-    see_through(run);
+    run_to_completion(run);
 }
 
 void keeper_take_over(struct run *run)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     run->took_over = true;
-    run->tree.mark = progress->is_marked ? run->mark : 0;
-    fd_close(&run->link);
+    run->tree.tree_tag = shared->is_tagged ? run->tree_tag : 0;
+    fd_close(&run->keeper_socket);
     contain_describe_tree(run);
     streams_take_over(run);
     phases_listen(run);
 
     /* The release is done again from the start, once what its steps left running is gone. */
-    if (progress->life.phase == PHASE_RELEASING) {
-        progress->life.phase = PHASE_KILLING;
-        progress->deadline = clock_after(TREE_KILL_PATIENCE);
+    if (shared->life.phase == PHASE_RELEASING) {
+        shared->life.phase = PHASE_KILLING;
+        shared->deadline = clock_after(TREE_KILL_TIMEOUT);
     }
-    if (progress->life.phase == PHASE_PREPARING && progress->command.pid > 0)
+    if (shared->life.phase == PHASE_PREPARING && shared->command.pid > 0)
         phases_dispatch(run, EVENT_STARTED);
     phases_dispatch(run, EVENT_KEEPER_LOST);
     phases_collect_children(run);
-    see_through(run);
+    run_to_completion(run);
 }

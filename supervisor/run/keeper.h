@@ -3,7 +3,7 @@
 
 #include "supervisor/run/run.h"
 
-/* Each returns when the release is over and `progress` has the exit status. */
+/* Each returns when the release is over and `shared` has the exit status. */
 void keeper_run(struct run *run);
 
 /* In the front, whose keeper has died and whose orphans it has inherited. */

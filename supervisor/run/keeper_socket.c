@@ -10,17 +10,18 @@
  * request, not two. */
 #define ECHO_WINDOW (10 * MILLISECOND)
 
-void link_send(int link, struct message message)
+void keeper_socket_send(int keeper_socket, struct message message)
 {
     /* A request to end must not be lost. Hanging up needs no memory, and ends the run too. */
-    if (link >= 0 && send(link, &message, sizeof message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
+    if (keeper_socket >= 0 &&
+        send(keeper_socket, &message, sizeof message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
         (message.type == MESSAGE_END || message.type == MESSAGE_STOP))
-        shutdown(link, SHUT_WR);
+        shutdown(keeper_socket, SHUT_WR);
 }
 
-int link_receive(int link, struct message *message)
+int keeper_socket_receive(int keeper_socket, struct message *message)
 {
-    ssize_t count = recv(link, message, sizeof *message, MSG_DONTWAIT);
+    ssize_t count = recv(keeper_socket, message, sizeof *message, MSG_DONTWAIT);
     if (count == sizeof *message)
         return 1;
     return count < 0 && errno != ECONNRESET ? 0 : -1;
@@ -39,7 +40,8 @@ static struct message request_end(struct requests *requests, const struct signal
     return (struct message){.type = is_echo ? MESSAGE_NONE : MESSAGE_HURRY};
 }
 
-struct message link_interpret(struct requests *requests, const struct signalfd_siginfo *signal)
+struct message keeper_socket_interpret(struct requests *requests,
+                                       const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
     /* Such as the PIPE of a failed write, or the CONT that the front sent to its whole job. */

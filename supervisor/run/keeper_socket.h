@@ -33,10 +33,10 @@ struct message {
 };
 
 /* Never blocks: a message that does not fit is one that nobody is reading. */
-void link_send(int link, struct message message);
+void keeper_socket_send(int keeper_socket, struct message message);
 
 /* 1 with a message, 0 if none is waiting, -1 when the other side has gone. */
-int link_receive(int link, struct message *message);
+int keeper_socket_receive(int keeper_socket, struct message *message);
 
 /* The requests to end that one process has had. Start from {0}. */
 struct requests {
@@ -47,4 +47,5 @@ struct requests {
 };
 
 /* What a signal to custody means for the run. */
-struct message link_interpret(struct requests *requests, const struct signalfd_siginfo *signal);
+struct message keeper_socket_interpret(struct requests *requests,
+                                       const struct signalfd_siginfo *signal);

@@ -35,10 +35,10 @@ static int prepare_tmpdir(struct run *run, struct error *error)
     if (directory_create(&run->journal, run->tmpdir, error) < 0 ||
         hand_over(run, run->tmpdir, error) < 0)
         return -EIO;
-    char *link = directory_shorten(&run->journal, run->tmpdir);
-    if (link)
-        text_replace(&run->tmpdir, link);
-    return link ? hand_over(run, link, error) : 0;
+    char *keeper_socket = directory_shorten(&run->journal, run->tmpdir);
+    if (keeper_socket)
+        text_replace(&run->tmpdir, keeper_socket);
+    return keeper_socket ? hand_over(run, keeper_socket, error) : 0;
 }
 
 static int prepare_agentenv(struct run *run, struct error *error)
@@ -71,7 +71,7 @@ static int record_holdings(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
     int result = tree_become_subreaper(error);
-    run->progress->is_marked = tree_bear_mark(run->mark);
+    run->shared->is_tagged = tree_take_tag(run->tree_tag);
     if (result == 0 && !options_apply_inside(options))
         result = processes_record_choices(&run->journal, options->stop_signal,
                                           &options->kept_processes, error);
@@ -95,9 +95,9 @@ static int record_holdings(struct run *run, struct error *error)
 
 bool launch_prepare(struct run *run)
 {
-    if (!run->progress->start_failure && record_holdings(run, &run->start_error) < 0)
-        run->progress->start_failure = EXIT_USAGE;
-    return run->progress->start_failure == 0;
+    if (!run->shared->start_failure && record_holdings(run, &run->start_error) < 0)
+        run->shared->start_failure = EXIT_USAGE;
+    return run->shared->start_failure == 0;
 }
 
 static void build_environment(const struct run *run, struct texts *environment)
@@ -123,7 +123,7 @@ static void build_environment(const struct run *run, struct texts *environment)
 /* A command that stands where it would have stood without custody. */
 static void make_transparent(struct run *run, struct spawn *spawn, enum stream out, enum stream err)
 {
-    struct terminal *terminal = &run->progress->terminal;
+    struct terminal *terminal = &run->shared->terminal;
     spawn->keep_ignored = true;
     spawn_place(spawn, run->pumps[run->merges_streams ? err : out].command_end, STDOUT_FILENO);
     spawn_place(spawn, run->pumps[err].command_end, STDERR_FILENO);
@@ -173,7 +173,7 @@ static int exit_status_of(enum spawn_result result)
 
 bool launch_command(struct run *run)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     AUTO_TEXTS environment = {0};
     build_environment(run, &environment);
     const struct texts *preset = &run->preset_command;
@@ -182,28 +182,28 @@ bool launch_command(struct run *run)
     spawn.stands_in_for = run->front;
     sandboxing_plan(run, &spawn);
     AUTO_CLOSE int input = -1;
-    if (progress->life.has_handshake)
+    if (shared->life.has_handshake)
         input = make_helper(run, &spawn);
     else
         make_transparent(run, &spawn, STREAM_OUT, STREAM_ERR);
 
-    progress->start_failure =
-        progress->life.has_handshake && input < 0
+    shared->start_failure =
+        shared->life.has_handshake && input < 0
             ? EXIT_USAGE
-            : exit_status_of(contain_start(run, &spawn, &progress->command, &run->start_error));
+            : exit_status_of(contain_start(run, &spawn, &shared->command, &run->start_error));
     for (size_t i = 0; i < STREAM_COUNT; i++)
         fd_close(&run->pumps[i].command_end);
-    sandboxing_let_go(run);
-    if (!progress->life.has_guest)
-        streams_let_go(run, false);
-    if (progress->start_failure == 0)
+    sandboxing_close_inherited(run);
+    if (!shared->life.has_exec)
+        streams_close_inherited(run, false);
+    if (shared->start_failure == 0)
         events_started(run);
-    return progress->start_failure == 0;
+    return shared->start_failure == 0;
 }
 
-bool launch_guest(struct run *run)
+bool launch_exec(struct run *run)
 {
-    struct child *guest = &run->progress->guest;
+    struct child *exec_command = &run->shared->exec_command;
     AUTO_TEXTS environment = {0};
     build_environment(run, &environment);
     handshake_export(&run->handshake, &environment);
@@ -212,15 +212,15 @@ bool launch_guest(struct run *run)
 
     struct error error;
     enum spawn_result result = SPAWN_SETUP_FAILED;
-    if (streams_open_guest(run, &error) == 0) {
-        make_transparent(run, &spawn, STREAM_GUEST_OUT, STREAM_GUEST_ERR);
-        result = contain_start(run, &spawn, guest, &error);
+    if (streams_open_exec(run, &error) == 0) {
+        make_transparent(run, &spawn, STREAM_EXEC_OUT, STREAM_EXEC_ERR);
+        result = contain_start(run, &spawn, exec_command, &error);
     }
-    streams_let_go(run, false);
+    streams_close_inherited(run, false);
     if (result != SPAWN_STARTED) {
         streams_say(run, "--exec: %s", error.text);
-        guest->exited = true;
-        guest->status = W_EXITCODE(exit_status_of(result), 0);
+        exec_command->exited = true;
+        exec_command->status = W_EXITCODE(exit_status_of(result), 0);
     }
     return result == SPAWN_STARTED;
 }

@@ -10,4 +10,4 @@ bool launch_prepare(struct run *run);
 bool launch_command(struct run *run);
 
 /* Starts a helper's --exec command. On failure, it is noted as having exited. */
-bool launch_guest(struct run *run);
+bool launch_exec(struct run *run);

@@ -21,54 +21,54 @@ static const enum phase transitions[PHASE_COUNT][CANCEL + 1] = {
             [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
             [CANCEL] = PHASE_DRAINING,
         },
-    [PHASE_AWAITING] =
+    [PHASE_AWAIT_HANDSHAKE] =
         {
             [EVENT_START_FAILED] = PHASE_DRAINING,
             [EVENT_HANDSHAKE_OK] = PHASE_HOLDING,
-            [EVENT_HANDSHAKE_ERROR] = PHASE_WAITING,
-            [EVENT_HANDSHAKE_BAD] = PHASE_INSISTING,
+            [EVENT_HANDSHAKE_ERROR] = PHASE_AWAIT_EXIT,
+            [EVENT_HANDSHAKE_BAD] = PHASE_TERM_HELPER,
             [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
-            [EVENT_DEADLINE] = PHASE_INSISTING,
-            [CANCEL] = PHASE_INSISTING,
+            [EVENT_DEADLINE] = PHASE_TERM_HELPER,
+            [CANCEL] = PHASE_TERM_HELPER,
         },
     [PHASE_HOLDING] =
         {
             [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
-            [CANCEL] = PHASE_ASKING,
+            [CANCEL] = PHASE_CLOSE_STDIN,
         },
-    [PHASE_HOSTING] =
+    [PHASE_RUN_EXEC] =
         {
             [EVENT_COMMAND_EXITED] = PHASE_DRAINING,
-            [EVENT_GUEST_EXITED] = PHASE_GUEST_LINGERING,
-            [CANCEL] = PHASE_DISMISSING,
+            [EVENT_EXEC_EXITED] = PHASE_EXEC_LINGERING,
+            [CANCEL] = PHASE_TERM_EXEC,
         },
-    [PHASE_GUEST_LINGERING] =
+    [PHASE_EXEC_LINGERING] =
         {
             [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
-            [EVENT_SETTLED] = PHASE_ASKING,
-            [EVENT_DEADLINE] = PHASE_ASKING,
-            [CANCEL] = PHASE_ASKING,
+            [EVENT_SETTLED] = PHASE_CLOSE_STDIN,
+            [EVENT_DEADLINE] = PHASE_CLOSE_STDIN,
+            [CANCEL] = PHASE_CLOSE_STDIN,
         },
-    [PHASE_DISMISSING] =
+    [PHASE_TERM_EXEC] =
         {
             [EVENT_COMMAND_EXITED] = PHASE_DRAINING,
-            [EVENT_GUEST_EXITED] = PHASE_ASKING,
-            [EVENT_DEADLINE] = PHASE_ASKING,
-            [EVENT_HURRY] = PHASE_ASKING,
+            [EVENT_EXEC_EXITED] = PHASE_CLOSE_STDIN,
+            [EVENT_DEADLINE] = PHASE_CLOSE_STDIN,
+            [EVENT_HURRY] = PHASE_CLOSE_STDIN,
         },
-    [PHASE_ASKING] =
+    [PHASE_CLOSE_STDIN] =
         {
             [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
-            [EVENT_DEADLINE] = PHASE_INSISTING,
-            [EVENT_HURRY] = PHASE_INSISTING,
+            [EVENT_DEADLINE] = PHASE_TERM_HELPER,
+            [EVENT_HURRY] = PHASE_TERM_HELPER,
         },
-    [PHASE_WAITING] =
+    [PHASE_AWAIT_EXIT] =
         {
             [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
-            [EVENT_DEADLINE] = PHASE_INSISTING,
-            [EVENT_HURRY] = PHASE_INSISTING,
+            [EVENT_DEADLINE] = PHASE_TERM_HELPER,
+            [EVENT_HURRY] = PHASE_TERM_HELPER,
         },
-    [PHASE_INSISTING] =
+    [PHASE_TERM_HELPER] =
         {
             [EVENT_COMMAND_EXITED] = PHASE_LINGERING,
             [EVENT_DEADLINE] = PHASE_KILLING_COMMAND,
@@ -110,7 +110,7 @@ static enum ending ending_of(enum phase phase, enum event event)
         [EVENT_HANDSHAKE_BAD] = ENDING_HANDSHAKE,
         [EVENT_DEADLINE] = ENDING_HANDSHAKE,
         [EVENT_COMMAND_EXITED] = ENDING_EXIT,
-        [EVENT_GUEST_EXITED] = ENDING_EXIT,
+        [EVENT_EXEC_EXITED] = ENDING_EXIT,
         [EVENT_TIMEOUT] = ENDING_TIMEOUT,
         [EVENT_LIMIT] = ENDING_LIMIT,
         [EVENT_SIGNAL] = ENDING_SIGNAL,
@@ -118,7 +118,7 @@ static enum ending ending_of(enum phase phase, enum event event)
         [EVENT_OWNER_GONE] = ENDING_OWNER,
         [EVENT_KEEPER_LOST] = ENDING_KEEPER_LOST,
     };
-    if (phase == PHASE_AWAITING && event == EVENT_COMMAND_EXITED)
+    if (phase == PHASE_AWAIT_HANDSHAKE && event == EVENT_COMMAND_EXITED)
         return ENDING_HANDSHAKE;
     return endings[event];
 }
@@ -129,9 +129,9 @@ bool lifecycle_step(struct lifecycle *life, enum event event)
     if (next == UNCHANGED)
         return false;
     if (next == PHASE_RUNNING && life->has_handshake)
-        next = PHASE_AWAITING;
-    if (next == PHASE_HOLDING && life->has_guest)
-        next = PHASE_HOSTING;
+        next = PHASE_AWAIT_HANDSHAKE;
+    if (next == PHASE_HOLDING && life->has_exec)
+        next = PHASE_RUN_EXEC;
 
     if (life->ending == ENDING_NONE) {
         life->ending = ending_of(life->phase, event);
@@ -163,7 +163,7 @@ int lifecycle_exit_status(const struct lifecycle *life, const struct result *res
         return EXIT_TIMEOUT;
     if (life->has_handshake && !life->came_up)
         return EXIT_NOT_UP;
-    int own = !life->has_handshake ? result->command : life->has_guest ? result->guest : 0;
+    int own = !life->has_handshake ? result->command : life->has_exec ? result->exec_command : 0;
     if (result->cut_off && own == 0 && !life->left_early)
         return EXIT_TIMEOUT;
     /* What custody cut short together with a plain command is not that command's leak. */

@@ -7,14 +7,14 @@
 enum phase {
     PHASE_PREPARING,       /* nothing has been started */
     PHASE_RUNNING,         /* a plain command runs */
-    PHASE_AWAITING,        /* a helper runs, and has yet to give its handshake */
+    PHASE_AWAIT_HANDSHAKE, /* a helper runs, and has yet to give its handshake */
     PHASE_HOLDING,         /* print the handshake, and hold */
-    PHASE_HOSTING,         /* start the --exec command (the guest), and wait for it */
-    PHASE_GUEST_LINGERING, /* let what the guest left finish its work */
-    PHASE_DISMISSING,      /* signal the guest */
-    PHASE_ASKING,          /* close the helper's stdin */
-    PHASE_WAITING,         /* the helper said `error`, and is on its way out by itself */
-    PHASE_INSISTING,       /* TERM the helper alone */
+    PHASE_RUN_EXEC,        /* start the --exec command (the --exec command), and wait for it */
+    PHASE_EXEC_LINGERING,  /* let what the --exec command left finish its work */
+    PHASE_TERM_EXEC,       /* signal the --exec command */
+    PHASE_CLOSE_STDIN,     /* close the helper's stdin */
+    PHASE_AWAIT_EXIT,      /* the helper said `error`, and is on its way out by itself */
+    PHASE_TERM_HELPER,     /* TERM the helper alone */
     PHASE_LINGERING,       /* let what the command left finish its work */
     PHASE_DRAINING,        /* signal the tree, and wait for it to empty */
     PHASE_KILLING_COMMAND, /* KILL the command alone, so that its children can tidy up */
@@ -30,7 +30,7 @@ enum event {
     EVENT_HANDSHAKE_ERROR,
     EVENT_HANDSHAKE_BAD,
     EVENT_COMMAND_EXITED,
-    EVENT_GUEST_EXITED,
+    EVENT_EXEC_EXITED,
     EVENT_TREE_EMPTY,
     EVENT_SETTLED,  /* nothing is left that this phase should wait for */
     EVENT_DEADLINE, /* the phase's own time is up */
@@ -61,7 +61,7 @@ enum ending {
 /* Start from {0}, with the first two set. */
 struct lifecycle {
     bool has_handshake;
-    bool has_guest;
+    bool has_exec;
     enum phase phase;
     enum ending ending; /* the first cause, and only that */
     bool came_up;       /* the handshake was good and in time */
@@ -88,7 +88,7 @@ enum exit_status {
 struct result {
     int start_failure; /* 125, 126 or 127; 0 if the command started */
     int command;       /* as a shell would give it */
-    int guest;
+    int exec_command;
     bool verified; /* and the receipt was written */
     bool leak_is_failure;
     bool cut_off; /* a process was ended before it had worked through the command's output */

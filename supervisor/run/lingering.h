@@ -5,8 +5,8 @@
 
 static inline bool lingering_is_under_way(const struct run *run)
 {
-    enum phase phase = run->progress->life.phase;
-    return phase == PHASE_LINGERING || phase == PHASE_GUEST_LINGERING;
+    enum phase phase = run->shared->life.phase;
+    return phase == PHASE_LINGERING || phase == PHASE_EXEC_LINGERING;
 }
 
 /* Both return whether there is something to wait for. */

@@ -50,7 +50,7 @@ static int record(void *journal, const char *path, const char *mount, struct err
 
 static struct meter_plan plan_for(struct run *run, const char *name)
 {
-    bool has_cgroup = run->progress->containment == CONTAIN_CGROUP;
+    bool has_cgroup = run->shared->containment == CONTAIN_CGROUP;
     return (struct meter_plan){name, has_cgroup ? run->cgroup : NULL, reports_usage(run->options),
                                record, &run->journal};
 }
@@ -59,7 +59,7 @@ int metering_prepare(struct run *run, struct spawn *spawn, struct error *error)
 {
     struct meter *meter = &run->meter;
     /* Until the command has started, the containment may still fall back to another. */
-    if (run->progress->command.pid == 0) {
+    if (run->shared->command.pid == 0) {
         AUTO_FREE char *name = text_format("custody-%s", run->journal.run);
         struct meter_plan plan = plan_for(run, name);
         meter_close(meter);
@@ -67,10 +67,10 @@ int metering_prepare(struct run *run, struct spawn *spawn, struct error *error)
         if (meter_open(meter, &plan, error) < 0)
             return -ENOTSUP;
         run->cpu_look_at = meter->limits.cpu_time ? 0 : NEVER;
-        run->progress->began = clock_now();
+        run->shared->began = clock_now();
     }
-    spawn->doors = meter->doors;
-    spawn->door_count = meter->door_count;
+    spawn->cgroup_entries = meter->cgroup_entries;
+    spawn->cgroup_entry_count = meter->cgroup_entry_count;
     return 0;
 }
 
@@ -88,13 +88,13 @@ static bool has_used_its_cpu_time(struct run *run)
 /* A program may well carry on after a refused fork, so that limit is blamed only for a failure. */
 bool metering_meets_limit(struct run *run, bool has_failed)
 {
-    enum resource met = meter_ran_out_of_memory(&run->meter)               ? RESOURCE_MEMORY
-                        : has_used_its_cpu_time(run)                       ? RESOURCE_CPU_TIME
-                        : has_failed && meter_ran_out_of_pids(&run->meter) ? RESOURCE_PIDS
-                                                                           : RESOURCE_COUNT;
-    if (met == RESOURCE_COUNT || run->progress->life.ending != ENDING_NONE)
+    enum limit_kind met = meter_ran_out_of_memory(&run->meter)               ? LIMIT_MEMORY
+                          : has_used_its_cpu_time(run)                       ? LIMIT_CPU_TIME
+                          : has_failed && meter_ran_out_of_pids(&run->meter) ? LIMIT_PIDS
+                                                                             : LIMIT_COUNT;
+    if (met == LIMIT_COUNT || run->shared->life.ending != ENDING_NONE)
         return false;
-    run->progress->limit = met;
+    run->shared->limit = met;
     return true;
 }
 
@@ -107,14 +107,14 @@ static struct figure choose(int64_t counted, int version, int64_t waited_for, co
 
 struct usage metering_usage(struct run *run)
 {
-    const struct progress *progress = run->progress;
+    const struct shared_state *shared = run->shared;
     const struct child *last = run_foreground(run);
     struct meter *meter = &run->meter;
     struct usage usage = {0};
-    if (progress->command.pid == 0)
+    if (shared->command.pid == 0)
         return usage;
     usec_t end = last->ended ? last->ended : clock_now();
-    usage.wall = (struct figure){end - progress->began, "clock"};
+    usage.wall = (struct figure){end - shared->began, "clock"};
     /* What runs here is only custody's stand-in for the command. */
     if (options_apply_inside(run->options))
         return usage;
@@ -123,10 +123,10 @@ struct usage metering_usage(struct run *run)
         struct meter_plan plan = plan_for(run, name);
         meter_find(meter, &plan);
     }
-    bool has_reaped = !run->took_over && progress->command.exited;
-    usage.cpu = choose(meter_cpu_time(meter), meter->gauges[RESOURCE_CPU_TIME].version,
+    bool has_reaped = !run->took_over && shared->command.exited;
+    usage.cpu = choose(meter_cpu_time(meter), meter->gauges[LIMIT_CPU_TIME].version,
                        has_reaped ? run->reaped.cpu : -1, "rusage");
-    usage.peak_memory = choose(meter_peak_memory(meter), meter->gauges[RESOURCE_MEMORY].version,
+    usage.peak_memory = choose(meter_peak_memory(meter), meter->gauges[LIMIT_MEMORY].version,
                                has_reaped ? run->reaped.largest : -1, "largest_process");
     return usage;
 }

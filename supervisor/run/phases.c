@@ -21,23 +21,23 @@ static usec_t time_for(const struct run *run, enum phase phase)
 {
     const struct options *options = run->options;
     switch (phase) {
-    case PHASE_AWAITING:
+    case PHASE_AWAIT_HANDSHAKE:
         return options->handshake_timeout;
-    case PHASE_GUEST_LINGERING:
+    case PHASE_EXEC_LINGERING:
     case PHASE_LINGERING:
         return options->linger;
-    case PHASE_DISMISSING:
+    case PHASE_TERM_EXEC:
         return usec_min(options->grace, PLAIN_GRACE);
-    case PHASE_ASKING:
-    case PHASE_WAITING:
-    case PHASE_INSISTING:
+    case PHASE_CLOSE_STDIN:
+    case PHASE_AWAIT_EXIT:
+    case PHASE_TERM_HELPER:
         return options->grace;
     case PHASE_DRAINING:
         return usec_min(options->grace, options_have_handshake(options) ? LEFTOVER_GRACE : NEVER);
     case PHASE_KILLING_COMMAND:
         return options->grace > 0 ? LAST_MOMENT : 0;
     case PHASE_KILLING:
-        return TREE_KILL_PATIENCE;
+        return TREE_KILL_TIMEOUT;
     default:
         return NEVER;
     }
@@ -45,8 +45,8 @@ static usec_t time_for(const struct run *run, enum phase phase)
 
 static void announce(struct run *run)
 {
-    const struct handshake_state *state = &run->progress->handshake;
-    terminal_reclaim(&run->progress->terminal, run->progress->command.pid);
+    const struct handshake_state *state = &run->shared->handshake;
+    terminal_reclaim(&run->shared->terminal, run->shared->command.pid);
     events_handshake(run);
     if (run_is_served(run))
         return;
@@ -55,23 +55,23 @@ static void announce(struct run *run)
     outlet_flush(&run->out);
 }
 
-static void host_guest(struct run *run)
+static void start_exec(struct run *run)
 {
-    terminal_reclaim(&run->progress->terminal, run->progress->command.pid);
+    terminal_reclaim(&run->shared->terminal, run->shared->command.pid);
     events_handshake(run);
-    if (!launch_guest(run))
-        phases_dispatch(run, EVENT_GUEST_EXITED);
+    if (!launch_exec(run))
+        phases_dispatch(run, EVENT_EXEC_EXITED);
 }
 
-static void let_guests_finish(struct run *run)
+static void let_exec_finish(struct run *run)
 {
     if (!lingering_begin(run))
         phases_dispatch(run, EVENT_SETTLED);
 }
 
-static void dismiss_guest(struct run *run)
+static void stop_exec(struct run *run)
 {
-    stopping_ask_guest(run, time_for(run, PHASE_DISMISSING));
+    stopping_ask_exec(run, time_for(run, PHASE_TERM_EXEC));
 }
 
 static void let_tree_finish(struct run *run)
@@ -106,11 +106,11 @@ static void kill_tree(struct run *run)
 
 static void (*const entry_actions[PHASE_COUNT])(struct run *run) = {
     [PHASE_HOLDING] = announce,
-    [PHASE_HOSTING] = host_guest,
-    [PHASE_GUEST_LINGERING] = let_guests_finish,
-    [PHASE_DISMISSING] = dismiss_guest,
-    [PHASE_ASKING] = stopping_ask_helper,
-    [PHASE_INSISTING] = stopping_signal_helper,
+    [PHASE_RUN_EXEC] = start_exec,
+    [PHASE_EXEC_LINGERING] = let_exec_finish,
+    [PHASE_TERM_EXEC] = stop_exec,
+    [PHASE_CLOSE_STDIN] = stopping_ask_helper,
+    [PHASE_TERM_HELPER] = stopping_signal_helper,
     [PHASE_LINGERING] = let_tree_finish,
     [PHASE_DRAINING] = drain,
     [PHASE_KILLING_COMMAND] = kill_commands,
@@ -119,7 +119,7 @@ static void (*const entry_actions[PHASE_COUNT])(struct run *run) = {
 
 void phases_dispatch(struct run *run, enum event event)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     bool has_gone = event == EVENT_COMMAND_EXITED || event == EVENT_HANDSHAKE_BAD;
     enum event cause = has_gone ? sandboxing_explain_exit(run) : EVENT_COUNT;
     if (cause != EVENT_COUNT)
@@ -127,13 +127,13 @@ void phases_dispatch(struct run *run, enum event event)
     if (event >= EVENT_TIMEOUT && run->cancel == EVENT_STARTED)
         run->cancel = event;
     /* The deadline is stored first, so that a front which takes over never waits without one. */
-    struct lifecycle next = progress->life;
+    struct lifecycle next = shared->life;
     if (!lifecycle_step(&next, event))
         return;
     if (lingering_is_under_way(run) && event >= EVENT_DEADLINE)
         lingering_cut_short(run);
-    progress->deadline = clock_after(time_for(run, next.phase));
-    progress->life = next;
+    shared->deadline = clock_after(time_for(run, next.phase));
+    shared->life = next;
     if (entry_actions[next.phase])
         entry_actions[next.phase](run);
 }
@@ -141,17 +141,17 @@ void phases_dispatch(struct run *run, enum event event)
 static usec_t run_deadline(const struct run *run)
 {
     bool applies = run->timeout != NEVER && run->cancel == EVENT_STARTED &&
-                   run->progress->life.phase != PHASE_PREPARING &&
-                   !(run->progress->driver.finished && run->progress->life.phase == PHASE_RUNNING);
-    return applies ? run->progress->began + run->timeout : NEVER;
+                   run->shared->life.phase != PHASE_PREPARING &&
+                   !(run->shared->driver.finished && run->shared->life.phase == PHASE_RUNNING);
+    return applies ? run->shared->began + run->timeout : NEVER;
 }
 
 usec_t phases_next_deadline(const struct run *run)
 {
-    usec_t deadline = usec_min(run->progress->deadline, run_deadline(run));
+    usec_t deadline = usec_min(run->shared->deadline, run_deadline(run));
     deadline = usec_min(deadline, run->cpu_look_at);
     deadline = usec_min(deadline, usec_min(stopping_next_step(run), lingering_next_look(run)));
-    if (run->progress->life.phase == PHASE_KILLING)
+    if (run->shared->life.phase == PHASE_KILLING)
         deadline = usec_min(deadline, clock_after(TREE_KILL_INTERVAL));
     return usec_min(deadline, owner_next_look(&run->owner));
 }
@@ -163,14 +163,15 @@ static bool has_failed(const struct child *child)
 
 void phases_check_limits(struct run *run)
 {
-    const struct progress *progress = run->progress;
-    if (metering_meets_limit(run, has_failed(&progress->command) || has_failed(&progress->guest)))
+    const struct shared_state *shared = run->shared;
+    if (metering_meets_limit(run,
+                             has_failed(&shared->command) || has_failed(&shared->exec_command)))
         phases_dispatch(run, EVENT_LIMIT);
 }
 
 void phases_check_time(struct run *run)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     if (run->owner.fd < 0 && owner_has_ended(&run->owner))
         phases_dispatch(run, EVENT_OWNER_GONE);
     if (clock_now() >= run_deadline(run))
@@ -180,13 +181,13 @@ void phases_check_time(struct run *run)
     stopping_continue(run);
     if (clock_now() >= lingering_next_look(run) && !lingering_look(run))
         phases_dispatch(run, EVENT_SETTLED);
-    if (clock_now() >= progress->deadline) {
-        if (progress->life.phase == PHASE_AWAITING)
+    if (clock_now() >= shared->deadline) {
+        if (shared->life.phase == PHASE_AWAIT_HANDSHAKE)
             handshake_fail(&run->handshake, HANDSHAKE_TIMEOUT,
                            "no handshake came within %gs (see --handshake-timeout)",
                            (double)run->options->handshake_timeout / SECOND);
         phases_dispatch(run, EVENT_DEADLINE);
-    } else if (progress->life.phase == PHASE_KILLING) {
+    } else if (shared->life.phase == PHASE_KILLING) {
         kill_tree(run);
     }
 }
@@ -194,45 +195,45 @@ void phases_check_time(struct run *run)
 static void note_exit(void *context, pid_t pid, int status)
 {
     struct run *run = context;
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     tree_add_usage(pid, &run->reaped);
-    if (progress->relay.pid == pid)
-        progress->relay.pid = 0;
-    struct child *children[] = {&progress->command, &progress->guest};
+    if (shared->relay.pid == pid)
+        shared->relay.pid = 0;
+    struct child *children[] = {&shared->command, &shared->exec_command};
     for (size_t i = 0; i < COUNT_OF(children); i++) {
         struct child *child = children[i];
         if (child->holder == pid)
             child->holder = 0;
         if (child_is_running(child) && child->pid == pid) {
-            child->had_terminal = terminal_is_held_by(&progress->terminal, pid);
+            child->had_terminal = terminal_is_held_by(&shared->terminal, pid);
             child->status = status;
             child->ended = clock_now();
             child->exited = true;
-            terminal_reclaim(&progress->terminal, pid);
+            terminal_reclaim(&shared->terminal, pid);
         }
     }
 }
 
 void phases_collect_children(struct run *run)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     tree_reap(note_exit, run);
     contain_describe_tree(run);
     /* A limit may be why it ended. */
     phases_check_limits(run);
-    if (progress->guest.exited) {
-        namespace_wind_down(progress->guest.holder);
-        phases_dispatch(run, EVENT_GUEST_EXITED);
+    if (shared->exec_command.exited) {
+        namespace_wind_down(shared->exec_command.holder);
+        phases_dispatch(run, EVENT_EXEC_EXITED);
     }
-    if (progress->command.exited) {
-        namespace_wind_down(progress->command.holder);
+    if (shared->command.exited) {
+        namespace_wind_down(shared->command.holder);
         /* What it said before it went comes before the fact that it went. */
-        if (progress->life.phase == PHASE_AWAITING)
+        if (shared->life.phase == PHASE_AWAIT_HANDSHAKE)
             streams_catch_up(run);
         events_exit(run);
         phases_dispatch(run, EVENT_COMMAND_EXITED);
     }
-    if (progress->life.phase >= PHASE_LINGERING && tree_is_empty(&run->tree))
+    if (shared->life.phase >= PHASE_LINGERING && tree_is_empty(&run->tree))
         phases_dispatch(run, EVENT_TREE_EMPTY);
 }
 
@@ -264,7 +265,7 @@ static void hear(void *context, const char *bytes, size_t length)
     if (run->handshake.object)
         record_handshake(run);
 
-    enum handshake_status status = run->progress->handshake.status;
+    enum handshake_status status = run->shared->handshake.status;
     if (status == HANDSHAKE_OK)
         phases_dispatch(run, EVENT_HANDSHAKE_OK);
     else if (status == HANDSHAKE_ERROR)
@@ -277,7 +278,7 @@ void phases_listen(struct run *run)
 {
     if (!options_have_handshake(run->options))
         return;
-    handshake_begin(&run->handshake, &run->options->rules, run->secrets, &run->progress->handshake);
+    handshake_begin(&run->handshake, &run->options->rules, run->secrets, &run->shared->handshake);
     if (run->handshake.object)
         record_handshake(run);
     bool has_own_stream = run->pumps[STREAM_HANDSHAKE].source >= 0;

@@ -42,7 +42,7 @@ struct driver_report {
 
 /* Lives in memory that the front and the keeper share. The keeper writes it; if the keeper is
  * killed, the front carries on from it. */
-struct progress {
+struct shared_state {
     struct lifecycle life;
     usec_t began;
     usec_t deadline;              /* of the phase */
@@ -50,16 +50,16 @@ struct progress {
     pid_t keeper;
     int64_t keeper_start; /* on process_clock() */
     struct child command;
-    struct child guest;
+    struct child exec_command;
     struct process relay; /* with pid 0 if there is none, or once it is reaped */
     int start_failure;    /* an exit status, or 0 */
     int signal;           /* the one that ended the run, or 0 */
     bool signal_from_terminal;
     usec_t rest_due; /* when the others get the signal that the foreground command has had; or 0 */
     enum leader_signalled leader_signalled;
-    bool is_marked;       /* the run's processes bear the run's `mark` */
-    struct error cut_off; /* names the processes that were ended before they had finished */
-    enum resource limit;  /* the one that ended the run, if one did */
+    bool is_tagged;        /* the run's processes bear the run's `tree_tag` */
+    struct error cut_off;  /* names the processes that were ended before they had finished */
+    enum limit_kind limit; /* the one that ended the run, if one did */
     struct terminal terminal;
     bool front_suspended;
     bool exit_told;
@@ -75,8 +75,8 @@ enum stream {
     STREAM_OUT,
     STREAM_ERR,
     STREAM_HANDSHAKE,
-    STREAM_GUEST_OUT,
-    STREAM_GUEST_ERR,
+    STREAM_EXEC_OUT,
+    STREAM_EXEC_ERR,
     STREAM_COUNT,
 };
 
@@ -98,15 +98,15 @@ struct docker_watching {
 struct sandboxing {
     char *folder;
     int socket;                   /* where a hold listens; for `exec`, the connection to it */
-    int voice;                    /* custody's own stderr, for a pull's progress */
+    int progress_fd;              /* custody's own stderr, for a pull's progress */
     char held[RUN_ID_LENGTH + 1]; /* for `exec`, the run that holds the sandbox */
-    struct outsider outsider;
+    struct detached_shell detached_shell;
 };
 
 struct run {
     const struct options *options;
     usec_t timeout; /* the option, or for `exec` the default of its hold */
-    struct progress *progress;
+    struct shared_state *shared;
     struct secrets *secrets;
     struct texts secret_values;  /* the user's, for a hold to pass on to `exec` */
     struct texts guessed_values; /* those that nobody named, likewise */
@@ -114,9 +114,9 @@ struct run {
     struct owner owner;
     struct tree tree;
     struct linger_watch linger;
-    usec_t strays_due; /* see tree_signal_crowd() */
+    usec_t outside_cgroup_due; /* see tree_signal_cgroup() */
     struct handshake handshake;
-    rlim_t mark; /* see tree_choose_mark() */
+    rlim_t tree_tag; /* see tree_choose_tag() */
     struct privileges privileges;
     int lifeline[2]; /* a pipe that the front and the keeper hold open for PID namespaces */
     struct relaying relay;
@@ -142,7 +142,7 @@ struct run {
 
     pid_t front;
     int signals;
-    int link;
+    int keeper_socket;
     struct requests requests;
     struct channel channel;
     bool client_gone;
@@ -172,11 +172,11 @@ static inline bool child_is_running(const struct child *child)
 /* The one that signals and the terminal are meant for. */
 static inline struct child *run_foreground(const struct run *run)
 {
-    return run->progress->guest.pid > 0 ? &run->progress->guest : &run->progress->command;
+    return run->shared->exec_command.pid > 0 ? &run->shared->exec_command : &run->shared->command;
 }
 
 /* Whether custody's stdout carries a command's output, rather than a helper's handshake. */
 static inline bool run_passes_output_on(const struct run *run)
 {
-    return !run->progress->life.has_handshake || run->progress->life.has_guest;
+    return !run->shared->life.has_handshake || run->shared->life.has_exec;
 }

@@ -96,20 +96,20 @@ static int plan_confinement(struct run *run, struct error *error)
     return 0;
 }
 
-static int share_progress(struct run *run, struct error *error)
+static int map_shared_state(struct run *run, struct error *error)
 {
-    void *memory = mmap(NULL, sizeof *run->progress, PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    void *memory =
+        mmap(NULL, sizeof *run->shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return error_from_errno(error, "cannot map memory");
-    run->progress = memory;
-    run->progress->life.has_handshake = options_have_handshake(run->options);
-    run->progress->life.has_guest = run->options->exec != NULL;
-    run->progress->began = clock_now();
-    run->progress->deadline = NEVER;
-    terminal_open(&run->progress->terminal);
-    terminal_save_modes_early(&run->progress->terminal);
-    run->job_is_alone = terminal_job_is_alone(&run->progress->terminal);
+    run->shared = memory;
+    run->shared->life.has_handshake = options_have_handshake(run->options);
+    run->shared->life.has_exec = run->options->exec != NULL;
+    run->shared->began = clock_now();
+    run->shared->deadline = NEVER;
+    terminal_open(&run->shared->terminal);
+    terminal_save_modes_early(&run->shared->terminal);
+    run->job_is_alone = terminal_job_is_alone(&run->shared->terminal);
     return 0;
 }
 
@@ -151,12 +151,12 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         .owner = NO_OWNER,
         .front = getpid(),
         .signals = -1,
-        .link = -1,
+        .keeper_socket = -1,
         .requests = {.passed = &options->passed_signals},
         .meter = METER_CLOSED,
         .cpu_look_at = NEVER,
-        .strays_due = NEVER,
-        .sandboxing = {.socket = -1, .voice = -1},
+        .outside_cgroup_due = NEVER,
+        .sandboxing = {.socket = -1, .progress_fd = -1},
         .channel = {.fd = options->channel, .id = options->client_id},
         .lifeline = {-1, -1},
         .relay = {.listener = -1, .control = {-1, -1}, .offered = {-1, -1}, .traps = {-1, -1}},
@@ -174,16 +174,16 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         signals_capture_also(run->signals, options->passed_signals.items[i]);
     if (sandboxing_look_ahead(run, error) < 0)
         return -EINVAL;
-    run->mark = tree_choose_mark();
+    run->tree_tag = tree_choose_tag();
     if (run->signals < 0 || relaying_check(run, error) < 0 || tree_become_subreaper(error) < 0 ||
-        share_progress(run, error) < 0 || streams_open(run, error) < 0)
+        map_shared_state(run, error) < 0 || streams_open(run, error) < 0)
         return -EIO;
     if (open_journal(run, error) < 0)
         return -EIO;
     events_accepted(run);
     /* From here on there may be something to remove, so a failure goes through the release. */
     if (relaying_open(run, &run->start_error) < 0)
-        run->progress->start_failure = EXIT_USAGE;
+        run->shared->start_failure = EXIT_USAGE;
     return 0;
 }
 
@@ -198,8 +198,8 @@ void setup_refuse(struct run *run, const struct error *error)
 
 void setup_free(struct run *run)
 {
-    if (run->progress)
-        munmap(run->progress, sizeof *run->progress);
+    if (run->shared)
+        munmap(run->shared, sizeof *run->shared);
     fd_close(&run->signals);
     fd_close(&run->owner.fd);
     streams_free(run);

@@ -4,7 +4,7 @@
 #include "teardown/release/inner.h"
 
 /* Most large trees are gone by then, which saves the search for processes that left the cgroup. */
-#define STRAYS_DELAY (250 * MILLISECOND)
+#define OUTSIDE_CGROUP_DELAY (250 * MILLISECOND)
 
 /* A sandbox's driver is custody's own, and passes --stop-signal on when it gets TERM. */
 static int stop_signal(const struct run *run)
@@ -15,7 +15,7 @@ static int stop_signal(const struct run *run)
 
 int stopping_signal(const struct run *run)
 {
-    int signal = run->progress->signal;
+    int signal = run->shared->signal;
     return signal && signal != SIGTERM ? signal : stop_signal(run);
 }
 
@@ -35,46 +35,46 @@ static void signal_group(const struct child *child, int signal)
     }
 }
 
-static int guest_signal(const struct run *run)
+static int exec_signal(const struct run *run)
 {
-    return run->progress->signal ? run->progress->signal : SIGTERM;
+    return run->shared->signal ? run->shared->signal : SIGTERM;
 }
 
-static void signal_rest_of_guests_group(struct run *run)
+static void signal_rest_of_exec_group(struct run *run)
 {
-    run->progress->rest_due = 0;
-    tree_signal_group(&run->tree, run->progress->guest.pid, guest_signal(run), false);
+    run->shared->rest_due = 0;
+    tree_signal_group(&run->tree, run->shared->exec_command.pid, exec_signal(run), false);
 }
 
-void stopping_ask_guest(struct run *run, usec_t grace)
+void stopping_ask_exec(struct run *run, usec_t grace)
 {
-    struct progress *progress = run->progress;
-    if (!child_is_running(&progress->guest))
+    struct shared_state *shared = run->shared;
+    if (!child_is_running(&shared->exec_command))
         return;
-    if (goes_to_command_first(run) && !progress->signal_from_terminal) {
-        progress->rest_due = clock_after(grace / 2);
-        tree_signal_group(&run->tree, progress->guest.pid, guest_signal(run), true);
+    if (goes_to_command_first(run) && !shared->signal_from_terminal) {
+        shared->rest_due = clock_after(grace / 2);
+        tree_signal_group(&run->tree, shared->exec_command.pid, exec_signal(run), true);
     } else {
-        signal_rest_of_guests_group(run);
+        signal_rest_of_exec_group(run);
     }
-    kill(-progress->guest.pid, SIGCONT);
+    kill(-shared->exec_command.pid, SIGCONT);
 }
 
 void stopping_ask_helper(struct run *run)
 {
-    struct progress *progress = run->progress;
-    if (progress->rest_due)
-        signal_rest_of_guests_group(run);
-    if (child_is_running(&progress->guest))
-        kill(progress->guest.pid, SIGKILL);
+    struct shared_state *shared = run->shared;
+    if (shared->rest_due)
+        signal_rest_of_exec_group(run);
+    if (child_is_running(&shared->exec_command))
+        kill(shared->exec_command.pid, SIGKILL);
     fd_close(&run->helper_input);
-    if (child_is_running(&progress->command))
-        kill(-progress->command.pid, SIGCONT);
+    if (child_is_running(&shared->command))
+        kill(-shared->command.pid, SIGCONT);
 }
 
 void stopping_signal_helper(struct run *run)
 {
-    const struct child *helper = &run->progress->command;
+    const struct child *helper = &run->shared->command;
     if (child_is_running(helper)) {
         kill(helper->pid, stop_signal(run));
         kill(-helper->pid, SIGCONT);
@@ -83,18 +83,19 @@ void stopping_signal_helper(struct run *run)
 
 static int draining_signal(const struct run *run)
 {
-    return run->progress->life.has_handshake ? stop_signal(run) : stopping_signal(run);
+    return run->shared->life.has_handshake ? stop_signal(run) : stopping_signal(run);
 }
 
 static void signal_tree(struct run *run)
 {
-    struct progress *progress = run->progress;
-    progress->rest_due = 0;
+    struct shared_state *shared = run->shared;
+    shared->rest_due = 0;
     /* Once the leader has gone, the quicker ways that signal its whole group are safe again. */
-    bool is_moot = progress->command.exited && progress->leader_signalled == SIGNALLED_LEADER;
-    run->tree.leader_signalled = is_moot ? SIGNALLED_NOBODY : progress->leader_signalled;
-    if (!inner_has_any(&run->journal) && tree_signal_crowd(&run->tree, draining_signal(run)))
-        run->strays_due = clock_after(usec_min(STRAYS_DELAY, run->options->grace / 4));
+    bool is_moot = shared->command.exited && shared->leader_signalled == SIGNALLED_LEADER;
+    run->tree.leader_signalled = is_moot ? SIGNALLED_NOBODY : shared->leader_signalled;
+    if (!inner_has_any(&run->journal) && tree_signal_cgroup(&run->tree, draining_signal(run)))
+        run->outside_cgroup_due =
+            clock_after(usec_min(OUTSIDE_CGROUP_DELAY, run->options->grace / 4));
     else
         tree_signal(&run->tree, draining_signal(run));
 }
@@ -104,18 +105,18 @@ static void signal_tree(struct run *run)
 static bool is_driving_a_sandbox(const struct run *run)
 {
     const struct sandbox_backend *backend = run->options->backend;
-    return backend && !backend->is_local && child_is_running(&run->progress->command);
+    return backend && !backend->is_local && child_is_running(&run->shared->command);
 }
 
 void stopping_ask_tree(struct run *run, usec_t grace)
 {
-    struct progress *progress = run->progress;
+    struct shared_state *shared = run->shared;
     if (is_driving_a_sandbox(run)) {
-        signal_group(&progress->command, stopping_signal(run));
-    } else if (child_is_running(&progress->command) && goes_to_command_first(run)) {
-        progress->rest_due = clock_after(grace / 2);
-        tree_signal_leader(&run->tree, draining_signal(run), progress->signal_from_terminal);
-        progress->leader_signalled = run->tree.leader_signalled;
+        signal_group(&shared->command, stopping_signal(run));
+    } else if (child_is_running(&shared->command) && goes_to_command_first(run)) {
+        shared->rest_due = clock_after(grace / 2);
+        tree_signal_leader(&run->tree, draining_signal(run), shared->signal_from_terminal);
+        shared->leader_signalled = run->tree.leader_signalled;
     } else {
         signal_tree(run);
     }
@@ -123,32 +124,32 @@ void stopping_ask_tree(struct run *run, usec_t grace)
 
 usec_t stopping_next_step(const struct run *run)
 {
-    const struct progress *progress = run->progress;
-    enum phase phase = progress->life.phase;
-    if (phase != PHASE_DRAINING && phase != PHASE_DISMISSING)
+    const struct shared_state *shared = run->shared;
+    enum phase phase = shared->life.phase;
+    if (phase != PHASE_DRAINING && phase != PHASE_TERM_EXEC)
         return NEVER;
-    if (!progress->rest_due)
-        return run->strays_due;
-    return phase == PHASE_DRAINING && progress->command.exited ? 0 : progress->rest_due;
+    if (!shared->rest_due)
+        return run->outside_cgroup_due;
+    return phase == PHASE_DRAINING && shared->command.exited ? 0 : shared->rest_due;
 }
 
 void stopping_continue(struct run *run)
 {
     if (clock_now() < stopping_next_step(run))
         return;
-    if (run->progress->life.phase == PHASE_DISMISSING) {
-        signal_rest_of_guests_group(run);
-    } else if (run->progress->rest_due) {
+    if (run->shared->life.phase == PHASE_TERM_EXEC) {
+        signal_rest_of_exec_group(run);
+    } else if (run->shared->rest_due) {
         signal_tree(run);
     } else {
-        run->strays_due = NEVER;
-        tree_signal_strays(&run->tree, draining_signal(run));
+        run->outside_cgroup_due = NEVER;
+        tree_signal_outside_cgroup(&run->tree, draining_signal(run));
     }
 }
 
 bool stopping_kill_commands(struct run *run)
 {
-    const struct child *children[] = {&run->progress->command, &run->progress->guest};
+    const struct child *children[] = {&run->shared->command, &run->shared->exec_command};
     bool has_killed = false;
     for (size_t i = 0; i < COUNT_OF(children); i++)
         if (child_is_running(children[i]) && kill(children[i]->pid, SIGKILL) == 0)

@@ -7,7 +7,7 @@
 int stopping_signal(const struct run *run);
 
 /* Signals a helper's --exec command. The rest of its group follows, as below. */
-void stopping_ask_guest(struct run *run, usec_t grace);
+void stopping_ask_exec(struct run *run, usec_t grace);
 
 /* Ends what is left of the --exec command's group, and closes the helper's stdin. */
 void stopping_ask_helper(struct run *run);

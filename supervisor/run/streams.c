@@ -104,17 +104,17 @@ int streams_open(struct run *run, struct error *error)
                                            : 0;
 }
 
-int streams_open_guest(struct run *run, struct error *error)
+int streams_open_exec(struct run *run, struct error *error)
 {
     if (run->options->trial)
         return trial_open_logs(run, true, error);
     run->masks_streams = run->masks_streams || run->handshake.has_secret;
     if (!run->masks_streams)
         return 0;
-    return pass_streams(run, &run->pumps[STREAM_GUEST_OUT], &run->pumps[STREAM_GUEST_ERR], error);
+    return pass_streams(run, &run->pumps[STREAM_EXEC_OUT], &run->pumps[STREAM_EXEC_ERR], error);
 }
 
-void streams_let_go(struct run *run, bool keep_input)
+void streams_close_inherited(struct run *run, bool keep_input)
 {
     for (size_t i = 0; i < STREAM_COUNT; i++)
         fd_close(&run->pumps[i].command_end);
@@ -131,7 +131,7 @@ void streams_let_go(struct run *run, bool keep_input)
 
 void streams_stand_by(struct run *run, bool keep_input)
 {
-    streams_let_go(run, keep_input);
+    streams_close_inherited(run, keep_input);
     pty_close(&run->pty);
     outlet_close(&run->out);
     run->pumps[STREAM_OUT].outlet = NULL;
@@ -179,7 +179,8 @@ void streams_settle(struct run *run)
             pump_finish(pump);
             if (pump->is_terminal)
                 pty_close(&run->pty);
-            link_send(run->link, (struct message){.type = MESSAGE_DROP, .value = i});
+            keeper_socket_send(run->keeper_socket,
+                               (struct message){.type = MESSAGE_DROP, .value = i});
             if (outlet_has_failed(outlet))
                 streams_say(run, "cannot write the command's output: %s",
                             strerror(outlet->failure));
@@ -187,7 +188,7 @@ void streams_settle(struct run *run)
             outlet_close(outlet);
         }
     }
-    run->progress->holds_output = streams_pending(run) > 0;
+    run->shared->holds_output = streams_pending(run) > 0;
 }
 
 void streams_catch_up(struct run *run)
@@ -201,7 +202,7 @@ void streams_finish(struct run *run)
     streams_catch_up(run);
     for (size_t i = 0; i < STREAM_COUNT; i++)
         pump_finish(&run->pumps[i]);
-    run->progress->holds_output = streams_pending(run) > 0;
+    run->shared->holds_output = streams_pending(run) > 0;
 }
 
 bool streams_have_lost_output(const struct run *run)

@@ -9,11 +9,11 @@ void streams_free(struct run *run);
 /* In the front, which keeps a spare reading end of each pipe so that it can take over. */
 int streams_open(struct run *run, struct error *error);
 
-/* The same for the guest, in the keeper. */
-int streams_open_guest(struct run *run, struct error *error);
+/* The same for the --exec command, in the keeper. */
+int streams_open_exec(struct run *run, struct error *error);
 
 /* Closes every descriptor that only a command should have, so that its peers see it close them. */
-void streams_let_go(struct run *run, bool keep_input);
+void streams_close_inherited(struct run *run, bool keep_input);
 
 /* In the front: lets go of all but the spare ends. */
 void streams_stand_by(struct run *run, bool keep_input);

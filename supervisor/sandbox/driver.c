@@ -28,7 +28,7 @@ static int record_own(struct sandbox *sandbox, struct error *error)
 bool driver_passes(const struct driver *driver, int signal)
 {
     const struct run *run = driver->run;
-    if ((signal == SIGTERM && run->progress->life.ending != ENDING_NONE) ||
+    if ((signal == SIGTERM && run->shared->life.ending != ENDING_NONE) ||
         (signal == SIGNAL_END_SESSION && run->options->hold))
         return false;
     return numbers_contain(&run->options->passed_signals, signal);
@@ -55,19 +55,19 @@ static int watch_for_ending(const struct driver *driver)
 }
 
 /* Only `local` needs no journal, and under --user it could not open it. */
-static int settle_in(struct driver *driver, struct error *error)
+static int init_child(struct driver *driver, struct error *error)
 {
     const struct run *run = driver->run;
     const struct options *options = run->options;
     if (!options->backend->is_local || options->hold) {
         AUTO_NUMBERS kept = {0};
         numbers_add(&kept, run->sandboxing.socket);
-        numbers_add(&kept, run->sandboxing.voice);
-        const struct outsider *outsider = &run->sandboxing.outsider;
-        if (outsider->tether.minder) {
-            numbers_add(&kept, outsider->tether.line);
-            numbers_add(&kept, outsider->ends.stream);
-            numbers_add(&kept, outsider->ends.complaints);
+        numbers_add(&kept, run->sandboxing.progress_fd);
+        const struct detached_shell *detached_shell = &run->sandboxing.detached_shell;
+        if (detached_shell->coprocess.reaper_pid) {
+            numbers_add(&kept, detached_shell->coprocess.line);
+            numbers_add(&kept, detached_shell->ends.stream);
+            numbers_add(&kept, detached_shell->ends.stderr_fd);
         }
         for (size_t i = 0; i < options->kept_fds.count; i++)
             numbers_add(&kept, options->kept_fds.items[i]);
@@ -115,7 +115,7 @@ static const struct docker_endpoint *find_real_engine(const struct driver *drive
     if (driver->run->options->backend != &docker_backend ||
         docker_discover(&ledger.endpoint, &(struct error){0}) < 0)
         return NULL;
-    docker_relayed_see_through(&ledger, &driver->journal);
+    docker_relayed_find_real_engine(&ledger, &driver->journal);
     return ledger.unusable ? NULL : &ledger.endpoint;
 }
 
@@ -134,9 +134,9 @@ static int create(struct driver *driver, struct error *error)
         .folder =
             run->sandboxing.folder ? text_format("%s/" WORK_FOLDER, run->sandboxing.folder) : NULL,
         .state_folder = run->journal.directory,
-        .outsider = &run->sandboxing.outsider,
+        .detached_shell = &run->sandboxing.detached_shell,
         .engine = find_real_engine(driver),
-        .progress = run->sandboxing.voice,
+        .progress_fd = run->sandboxing.progress_fd,
         .interrupt = watch_for_ending(driver),
         .record = record_own,
         .context = &driver->journal,
@@ -170,7 +170,7 @@ static bool was_killed_for_memory(const struct session *session)
 static int run_command(struct driver *driver)
 {
     const struct options *options = driver->run->options;
-    struct driver_report *report = &driver->run->progress->driver;
+    struct driver_report *report = &driver->run->shared->driver;
     struct session session = {.driver = driver, .command = &driver->command, .link = -1};
     if (options->backend->is_local)
         session.status =
@@ -212,7 +212,7 @@ int driver_main(void *context)
 {
     const struct run *run = context;
     const struct options *options = run->options;
-    struct driver_report *report = &run->progress->driver;
+    struct driver_report *report = &run->shared->driver;
     struct driver driver = {.run = run, .journal = JOURNAL_CLOSED, .sandbox.interrupt = -1};
     for (size_t i = 0; i < options->settings.count; i++)
         environment_apply(&driver.environment, options->settings.items[i]);
@@ -223,20 +223,20 @@ int driver_main(void *context)
         .argv = options->arguments.items,
         .environment = &driver.environment,
         .directory = options->directory,
-        .mark = sandbox_first_mark(run->journal.run),
+        .command_tag = sandbox_first_tag(run->journal.run),
         .linger = options->reuse ? 0 : options->linger, /* a shared sandbox cuts nothing off */
         .endings = ending_signals(options),
     };
 
     struct error error;
     int status = EXIT_USAGE;
-    bool is_up = settle_in(&driver, &error) >= 0 && create(&driver, &error) == 0 &&
+    bool is_up = init_child(&driver, &error) >= 0 && create(&driver, &error) == 0 &&
                  renewal_start(&driver.sandbox, &error) == 0;
     bool interrupted =
         driver.sandbox.interrupt >= 0 && fd_wait(driver.sandbox.interrupt, POLLIN, 0);
-    fd_close(&driver.sandbox.progress);
+    fd_close(&driver.sandbox.progress_fd);
     if (interrupted) {
-        status = 128 + (run->progress->signal ? run->progress->signal : SIGTERM);
+        status = 128 + (run->shared->signal ? run->shared->signal : SIGTERM);
         report->status = status;
         report->finished = true;
     } else if (!is_up) {

@@ -14,10 +14,10 @@
 #include "supervisor/sandbox/wire.h"
 
 /* The sandbox may still be being made, or have as many commands as it takes. */
-#define TURN_PATIENCE (600 * SECOND)
-#define ENDING_PATIENCE (30 * SECOND)
+#define TURN_TIMEOUT (600 * SECOND)
+#define ENDING_TIMEOUT (30 * SECOND)
 
-int visit_connect(struct run *run, struct texts *secrets, struct error *error)
+int exec_client_connect(struct run *run, struct texts *secrets, struct error *error)
 {
     const struct options *options = run->options;
     AUTO_FREE char *directory = state_directory(error);
@@ -39,7 +39,7 @@ int visit_connect(struct run *run, struct texts *secrets, struct error *error)
     int link = journal_is_alive(&held) ? socket_connect(path) : -ECONNREFUSED;
     int result = link;
     if (link >= 0)
-        result = wire_receive_secrets(link, clock_after(usec_min(options->timeout, TURN_PATIENCE)),
+        result = wire_receive_secrets(link, clock_after(usec_min(options->timeout, TURN_TIMEOUT)),
                                       secrets, &run->guessed_values, &run->masks_streams);
     run->sandboxing.socket = link < 0 ? -1 : link;
     memcpy(run->sandboxing.held, held.run, sizeof held.run);
@@ -61,11 +61,11 @@ static void take_result(struct driver_report *report, int link, usec_t deadline)
     report->finished = true;
 }
 
-int visit_main(void *context)
+int exec_client_main(void *context)
 {
     const struct run *run = context;
     const struct options *options = run->options;
-    struct driver_report *report = &run->progress->driver;
+    struct driver_report *report = &run->shared->driver;
     int link = run->sandboxing.socket;
     fd_close_others(&link, 1, true);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -87,26 +87,27 @@ int visit_main(void *context)
         if (signals_read(signals, &signal) && signals_concern_command((int)signal.ssi_signo))
             send(link, &(unsigned char){(unsigned char)signal.ssi_signo}, 1, MSG_NOSIGNAL);
     }
-    take_result(report, link, clock_after(ENDING_PATIENCE));
+    take_result(report, link, clock_after(ENDING_TIMEOUT));
     return report->status;
 }
 
-void visit_finish(struct run *run, struct outcome *outcome)
+void exec_client_finish(struct run *run, struct outcome *outcome)
 {
-    struct driver_report *report = &run->progress->driver;
+    struct driver_report *report = &run->shared->driver;
     shutdown(run->sandboxing.socket, SHUT_WR);
     if (!report->asked)
         return;
     if (!report->finished)
-        take_result(report, run->sandboxing.socket, clock_after(ENDING_PATIENCE));
+        take_result(report, run->sandboxing.socket, clock_after(ENDING_TIMEOUT));
     texts_add(&outcome->scope, "sandbox_command");
     outcome->attested = report->presence == SANDBOX_SAID_GONE;
     if (report->presence <= SANDBOX_SAID_GONE)
         return;
-    struct thing *thing = things_add(
-        &outcome->things, report->presence == SANDBOX_THERE ? THING_REMAINING : THING_UNKNOWN,
-        "exec", NULL, NULL);
-    thing->detail = text_copy(report->problem.text);
-    thing->remedy = text_format("custody stop %s", run->sandboxing.held);
-    thing->hopeless = true;
+    struct resource *resource =
+        resources_add(&outcome->resources,
+                      report->presence == SANDBOX_THERE ? RESOURCE_REMAINING : RESOURCE_UNKNOWN,
+                      "exec", NULL, NULL);
+    resource->detail = text_copy(report->problem.text);
+    resource->remedy = text_format("custody stop %s", run->sandboxing.held);
+    resource->permanent = true;
 }

@@ -5,10 +5,10 @@
 #include "supervisor/run/run.h"
 #include "teardown/resource/verdict.h"
 
-int visit_connect(struct run *run, struct texts *secrets, struct error *error);
+int exec_client_connect(struct run *run, struct texts *secrets, struct error *error);
 
 /* The driver. `context` is the struct run. Returns the status to exit with. */
-int visit_main(void *context);
+int exec_client_main(void *context);
 
 /* Has the command ended if the driver did not see it end, and adds what is known of that. */
-void visit_finish(struct run *run, struct outcome *outcome);
+void exec_client_finish(struct run *run, struct outcome *outcome);

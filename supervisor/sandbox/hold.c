@@ -13,7 +13,7 @@
 #include "supervisor/sandbox/wire.h"
 
 /* For the commands still running at the end to be killed, and their callers told. */
-#define ENDING_PATIENCE (4 * SECOND)
+#define ENDING_TIMEOUT (4 * SECOND)
 
 struct hold {
     struct driver *driver;
@@ -21,7 +21,8 @@ struct hold {
     int64_t started;
 };
 
-static void run_request(struct driver *driver, struct wire_request *request, int link, int64_t mark)
+static void run_request(struct driver *driver, struct wire_request *request, int link,
+                        int64_t command_tag)
 {
     const struct options *options = driver->run->options;
     AUTO_FREE char *file =
@@ -29,7 +30,8 @@ static void run_request(struct driver *driver, struct wire_request *request, int
     for (size_t i = 0; i < request->settings.count; i++)
         environment_apply(&driver->environment, request->settings.items[i]);
     if (request->shell)
-        carry_wrap(&(struct carry){file, &request->settings, request->directory}, &request->argv);
+        shell_state_wrap(&(struct shell_state){file, &request->settings, request->directory},
+                         &request->argv);
 
     const char *base = options->directory;
     AUTO_FREE char *directory = base && request->directory && request->directory[0] != '/'
@@ -38,14 +40,14 @@ static void run_request(struct driver *driver, struct wire_request *request, int
     struct sandbox_command command = {.argv = request->argv.items,
                                       .environment = &driver->environment,
                                       .directory = directory,
-                                      .mark = mark};
+                                      .command_tag = command_tag};
     struct session session = {.driver = driver, .command = &command, .link = link};
     session_run(&session);
     wire_send_result(link,
                      &(struct wire_result){session.status, session.presence, session.problem});
 }
 
-static _Noreturn void serve_one(struct driver *driver, int link, int64_t mark)
+static _Noreturn void serve_one(struct driver *driver, int link, int64_t command_tag)
 {
     struct wire_request request = {0};
     prctl(PR_SET_PDEATHSIG, SIGNAL_END_SESSION);
@@ -60,7 +62,7 @@ static _Noreturn void serve_one(struct driver *driver, int link, int64_t mark)
         wire_send_secrets(link, &driver->run->secret_values, &driver->run->guessed_values,
                           driver->run->masks_streams) == 0 &&
         wire_receive_request(link, &request) == 0)
-        run_request(driver, &request, link, mark);
+        run_request(driver, &request, link, command_tag);
     _exit(EXIT_SUCCESS);
 }
 
@@ -68,10 +70,11 @@ static void accept_one(struct hold *hold)
 {
     struct driver *driver = hold->driver;
     AUTO_CLOSE int link = accept4(driver->run->sandboxing.socket, NULL, NULL, SOCK_CLOEXEC);
-    int64_t mark = sandbox_first_mark(driver->sandbox.run) + ++hold->started % SANDBOX_MARKS_A_RUN;
+    int64_t command_tag =
+        sandbox_first_tag(driver->sandbox.run) + ++hold->started % SANDBOX_TAGS_PER_RUN;
     pid_t child = link < 0 ? -1 : fork();
     if (child == 0)
-        serve_one(driver, link, mark);
+        serve_one(driver, link, command_tag);
     if (child > 0)
         numbers_add(&hold->sessions, child);
 }
@@ -131,7 +134,7 @@ static void serve_until_asked(struct hold *hold)
         if (watched[2].revents) {
             accept_one(hold);
         } else if (clock_now() >= idle_deadline) {
-            run->progress->driver.went_idle = true;
+            run->shared->driver.went_idle = true;
             return;
         }
     }
@@ -146,7 +149,7 @@ int hold_serve(struct driver *driver)
 
     for (size_t i = 0; i < hold.sessions.count; i++)
         kill(hold.sessions.items[i], SIGNAL_END_SESSION);
-    usec_t deadline = clock_after(ENDING_PATIENCE);
+    usec_t deadline = clock_after(ENDING_TIMEOUT);
     while (hold.sessions.count > 0 && fd_wait(driver->signals, POLLIN, deadline))
         take_signal(&hold);
     numbers_free(&hold.sessions);

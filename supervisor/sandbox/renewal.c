@@ -14,7 +14,7 @@ static _Noreturn void renew(struct sandbox *sandbox, pid_t driver)
     fd_close_others(NULL, 0, true);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
-    sandbox->interrupt = sandbox->progress = -1;
+    sandbox->interrupt = sandbox->progress_fd = -1;
     for (usec_t due = 0; due != NEVER && getppid() == driver;) {
         due = sandbox->backend->renew(sandbox);
         if (due != NEVER)

@@ -15,7 +15,7 @@
 
 int sandboxing_connect(struct run *run, struct texts *secrets, struct error *error)
 {
-    return run->options->command == COMMAND_EXEC ? visit_connect(run, secrets, error) : 0;
+    return run->options->command == COMMAND_EXEC ? exec_client_connect(run, secrets, error) : 0;
 }
 
 int sandboxing_look_ahead(struct run *run, struct error *error)
@@ -26,7 +26,7 @@ int sandboxing_look_ahead(struct run *run, struct error *error)
     if (options->containment == CONTAIN_PIDNS)
         return error_set(error, ENOTSUP, "the %s backend cannot --reuse under --contain pidns",
                          options->backend_name);
-    return outsider_start(&run->sandboxing.outsider, error);
+    return detached_shell_start(&run->sandboxing.detached_shell, error);
 }
 
 /* The folder stays custody's, so that a --user can neither reach the socket nor replace it. */
@@ -72,41 +72,40 @@ void sandboxing_plan(struct run *run, struct spawn *spawn)
         return;
     /* A hold's own stderr goes to the tail, where nobody would see a pull's progress. */
     if (options->backend && !options->quiet && !options->client_id)
-        run->sandboxing.voice = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        run->sandboxing.progress_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (options->backend && options->backend->speaks_http)
         libcurl_load(NULL);
     spawn->directory = NULL;
-    spawn->body = options->backend ? driver_main : visit_main;
+    spawn->body = options->backend ? driver_main : exec_client_main;
     spawn->body_context = run;
 }
 
-void sandboxing_let_go(struct run *run)
+void sandboxing_close_inherited(struct run *run)
 {
-    fd_close(&run->sandboxing.voice);
+    fd_close(&run->sandboxing.progress_fd);
     if (run->options->backend)
         fd_close(&run->sandboxing.socket);
 }
 
 enum event sandboxing_explain_exit(struct run *run)
 {
-    struct progress *progress = run->progress;
-    if (progress->life.ending != ENDING_NONE)
+    struct shared_state *shared = run->shared;
+    if (shared->life.ending != ENDING_NONE)
         return EVENT_COUNT;
-    if (progress->driver.failed) {
-        progress->start_failure = EXIT_USAGE;
-        run->start_error = progress->driver.problem;
+    if (shared->driver.failed) {
+        shared->start_failure = EXIT_USAGE;
+        run->start_error = shared->driver.problem;
         return EVENT_START_FAILED;
     }
-    return progress->driver.went_idle ? EVENT_STOP : EVENT_COUNT;
+    return shared->driver.went_idle ? EVENT_STOP : EVENT_COUNT;
 }
 
 void sandboxing_finish(struct run *run, struct outcome *outcome)
 {
-    struct progress *progress = run->progress;
-    if (run->options->command == COMMAND_EXEC && progress->command.pid > 0)
-        visit_finish(run, outcome);
+    struct shared_state *shared = run->shared;
+    if (run->options->command == COMMAND_EXEC && shared->command.pid > 0)
+        exec_client_finish(run, outcome);
     /* The driver may have been killed while it was only tidying up. */
-    if (progress->driver.finished && progress->command.exited &&
-        WIFSIGNALED(progress->command.status))
-        progress->command.status = W_EXITCODE(progress->driver.status, 0);
+    if (shared->driver.finished && shared->command.exited && WIFSIGNALED(shared->command.status))
+        shared->command.status = W_EXITCODE(shared->driver.status, 0);
 }

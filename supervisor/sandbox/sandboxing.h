@@ -21,7 +21,7 @@ int sandboxing_prepare(struct run *run, struct error *error);
 void sandboxing_plan(struct run *run, struct spawn *spawn);
 
 /* Once the driver has started. */
-void sandboxing_let_go(struct run *run);
+void sandboxing_close_inherited(struct run *run);
 
 /* What the driver's exit means, where it is not simply the end of the command; else EVENT_COUNT. */
 enum event sandboxing_explain_exit(struct run *run);

@@ -43,7 +43,7 @@ static void send_signal(struct session *session, int signal, bool is_ending)
     struct error ignored;
     session->cut_short = session->cut_short || is_ending;
     if (sandbox->backend->cancel)
-        sandbox->backend->cancel(sandbox, session->command->mark, signal, &ignored);
+        sandbox->backend->cancel(sandbox, session->command->command_tag, signal, &ignored);
     else if (is_ending)
         tree_signal(&tree, signal);
     else if (session->child)
@@ -102,8 +102,8 @@ static void end_descendants(struct session *session)
         session->presence = SANDBOX_THERE;
         error_set(&session->problem, EBUSY, "one of its processes cannot be killed");
     } else if (sandbox->backend->cancel) {
-        session->presence =
-            sandbox->backend->cancel(sandbox, session->command->mark, SIGKILL, &session->problem);
+        session->presence = sandbox->backend->cancel(sandbox, session->command->command_tag,
+                                                     SIGKILL, &session->problem);
     }
 }
 
@@ -112,7 +112,7 @@ static int record(struct session *session, bool has_ended)
     struct driver *driver = session->driver;
     if (driver->sandbox.role != SANDBOX_SHARED)
         return 0;
-    return sandbox_record_command(&driver->journal, &driver->sandbox, session->command->mark,
+    return sandbox_record_command(&driver->journal, &driver->sandbox, session->command->command_tag,
                                   has_ended, has_ended ? NULL : &session->problem);
 }
 

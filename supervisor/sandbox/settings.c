@@ -17,8 +17,8 @@ static bool depends_on_backend(const char *name)
     AUTO_TEXTS surroundings = {0};
     texts_split(&surroundings,
                 "user drop-caps no-new-privs clear-env tmpdir keep-fd keep-process docker", " ");
-    for (size_t i = 0; i < RESOURCE_COUNT; i++)
-        texts_add(&surroundings, resource_names[i].option);
+    for (size_t i = 0; i < LIMIT_COUNT; i++)
+        texts_add(&surroundings, limit_names[i].option);
     for (size_t i = 0; i < COUNT_OF(hold_options); i++)
         if (text_equal(name, hold_options[i]))
             return false;
@@ -75,9 +75,9 @@ struct refused_run {
     struct error problem;
 };
 
-static void gather_secrets(const struct sandbox *nobody)
+static void gather_secrets(const struct sandbox *probe)
 {
-    struct refused_run *refused = nobody->context;
+    struct refused_run *refused = probe->context;
     setup_gather_secrets(&refused->run, &refused->problem);
 }
 
@@ -86,12 +86,12 @@ static void gather_secrets(const struct sandbox *nobody)
 static const struct sandbox_backend *describe(const struct options *options, struct error *error)
 {
     struct refused_run refused = {.run = {.options = options, .secrets = secrets_new()}};
-    struct sandbox nobody = {.backend_name = options->backend_name,
-                             .settings = &options->sandbox,
-                             .secrets = refused.run.secrets,
-                             .gather_secrets = gather_secrets,
-                             .context = &refused};
-    const struct sandbox_backend *backend = options->backend->describe(&nobody, error);
+    struct sandbox probe = {.backend_name = options->backend_name,
+                            .settings = &options->sandbox,
+                            .secrets = refused.run.secrets,
+                            .gather_secrets = gather_secrets,
+                            .context = &refused};
+    const struct sandbox_backend *backend = options->backend->describe(&probe, error);
     /* Without all of the secrets, what it said cannot be shown. */
     if (refused.problem.text[0])
         *error = refused.problem;

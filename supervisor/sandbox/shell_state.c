@@ -62,7 +62,7 @@ static void add_for_each_name(struct buf *script, const struct texts *settings, 
     }
 }
 
-void carry_wrap(const struct carry *carry, struct texts *argv)
+void shell_state_wrap(const struct shell_state *state, struct texts *argv)
 {
     AUTO_BUF text = {0};
     for (size_t i = 0; i < argv->count; i++) {
@@ -75,14 +75,14 @@ void carry_wrap(const struct carry *carry, struct texts *argv)
     AUTO_BUF script = {0};
     buf_format(&script,
                "_custody_file=$1 _custody_text=$2 _custody_start=$PWD _custody_changed=%s\n",
-               carry->has_directory || carry->settings->count > 0 ? "1" : "");
-    add_for_each_name(&script, carry->settings, true);
+               state->has_directory || state->settings->count > 0 ? "1" : "");
+    add_for_each_name(&script, state->settings, true);
     buf_add_text(&script, load);
-    buf_add_text(&script, carry->has_directory ? "" : enter);
-    add_for_each_name(&script, carry->settings, false);
+    buf_add_text(&script, state->has_directory ? "" : enter);
+    add_for_each_name(&script, state->settings, false);
     buf_add_text(&script, ending);
 
-    const char *words[] = {"sh", "-c", script.data, "sh", carry->file, buf_text(&text)};
+    const char *words[] = {"sh", "-c", script.data, "sh", state->file, buf_text(&text)};
     texts_free(argv);
     for (size_t i = 0; i < COUNT_OF(words); i++)
         texts_add(argv, words[i]);

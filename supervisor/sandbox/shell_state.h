@@ -4,11 +4,11 @@
 
 #include "helper/base/texts.h"
 
-struct carry {
+struct shell_state {
     const char *file;
     const struct texts *settings; /* this command's own --env, which wins over what was carried */
     bool has_directory;           /* and so does its --cwd */
 };
 
 /* Replaces `argv` by a shell that runs it: a single word as shell text, several as they are. */
-void carry_wrap(const struct carry *carry, struct texts *argv);
+void shell_state_wrap(const struct shell_state *state, struct texts *argv);

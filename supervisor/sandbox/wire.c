@@ -7,7 +7,7 @@
 #include "teardown/journal/record.h"
 
 #define LONGEST_LINE ((size_t)64 << 20)
-#define REQUEST_PATIENCE (30 * SECOND)
+#define REQUEST_TIMEOUT (30 * SECOND)
 
 static void add_list(struct record *record, const char *prefix, const struct texts *list)
 {
@@ -75,7 +75,7 @@ int wire_send_request(int link, const struct wire_request *request)
 int wire_receive_request(int link, struct wire_request *request)
 {
     AUTO_RECORD record = {0};
-    int result = receive_record(link, clock_after(REQUEST_PATIENCE), true, &record);
+    int result = receive_record(link, clock_after(REQUEST_TIMEOUT), true, &record);
     take_list(&record, "word", &request->argv);
     take_list(&record, "setting", &request->settings);
     request->directory = text_copy(record_get(&record, "directory"));

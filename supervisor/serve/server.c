@@ -16,7 +16,7 @@
 #include "teardown/release/masking.h"
 
 #define BACKLOG_LIMIT ((size_t)1 << 20)
-#define CLIENT_PATIENCE (5 * SECOND)
+#define CLIENT_TIMEOUT (5 * SECOND)
 
 enum {
     WATCH_INPUT,
@@ -101,7 +101,7 @@ static void read_signals(struct server *server)
     while (signals_read(server->signals, &signal)) {
         if (signal.ssi_signo == SIGCHLD)
             sessions_reap(&server->sessions);
-        else if (link_interpret(&(struct requests){0}, &signal).type == MESSAGE_END)
+        else if (keeper_socket_interpret(&(struct requests){0}, &signal).type == MESSAGE_END)
             sessions_close(&server->sessions);
     }
 }
@@ -176,7 +176,7 @@ int command_serve(const struct options *options)
         turn(&server);
 
     while (sessions->client.pending.length > 0 &&
-           fd_wait(sessions->client.fd, POLLOUT, clock_after(CLIENT_PATIENCE)))
+           fd_wait(sessions->client.fd, POLLOUT, clock_after(CLIENT_TIMEOUT)))
         outlet_flush(&sessions->client);
     outlet_close(&sessions->client);
     lines_free(&server.requests);

@@ -18,7 +18,7 @@
 #include "teardown/resource/summary.h"
 
 /* A killed process lets go of the entry's lock a moment after it lets go of the channel. */
-#define LOCK_PATIENCE (2 * SECOND)
+#define LOCK_TIMEOUT (2 * SECOND)
 
 int worker_descriptors(const struct request *request, struct numbers *fds, struct error *error)
 {
@@ -115,11 +115,11 @@ static int retry(const struct request *request, struct channel *channel, bool is
     AUTO_OUTCOME outcome = {0};
     struct sweep sweep = {.occasion = RELEASE_SWEEP,
                           .force = request->force,
-                          .deadline = clock_after(INNER_SWEEP_PATIENCE),
+                          .deadline = clock_after(INNER_SWEEP_TIMEOUT),
                           .output = &said,
                           .receipt = &receipt};
     enum sweep_result result = SWEEP_FAILED;
-    for (usec_t deadline = clock_after(LOCK_PATIENCE); directory; clock_pause(10 * MILLISECOND)) {
+    for (usec_t deadline = clock_after(LOCK_TIMEOUT); directory; clock_pause(10 * MILLISECOND)) {
         result = sweep_run(&sweep, directory, request->run, &outcome, &error);
         if (result != SWEEP_ALIVE || clock_now() >= deadline)
             break;

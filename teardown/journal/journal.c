@@ -124,7 +124,7 @@ int journal_begin_header(struct record *header, const struct journal *journal, c
     record_add_number(header, "version", JOURNAL_VERSION);
     record_add(header, "run", journal->run);
     record_add_number(header, "started", time(NULL));
-    int result = place_record(header, error);
+    int result = origin_record(header, error);
     record_add(header, "argv", argv);
     return result;
 }

@@ -44,7 +44,7 @@ static const struct here *here(void)
     return &place;
 }
 
-int place_record(struct record *header, struct error *error)
+int origin_record(struct record *header, struct error *error)
 {
     const struct here *place = here();
     if (place->shortage)
@@ -57,17 +57,17 @@ int place_record(struct record *header, struct error *error)
     return 0;
 }
 
-enum place place_of(const struct record *header)
+enum origin origin_of(const struct record *header)
 {
     const struct here *place = here();
     const char *boot = record_get(header, "boot");
     if (place->shortage || !text_equal(record_get(header, "host"), place->host) ||
         !text_equal(record_get(header, "machine"), place->machine) || !boot || !*boot ||
         !*place->boot)
-        return PLACE_OTHER_HOST;
+        return ORIGIN_OTHER_HOST;
     if (!text_equal(boot, place->boot))
-        return PLACE_REBOOTED;
+        return ORIGIN_REBOOTED;
     if (!text_equal(record_get(header, "pid_namespace"), place->pid_namespace))
-        return PLACE_OTHER_NAMESPACE;
-    return PLACE_HERE;
+        return ORIGIN_OTHER_NAMESPACE;
+    return ORIGIN_HERE;
 }

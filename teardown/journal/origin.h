@@ -4,14 +4,14 @@
 #include "helper/base/error.h"
 #include "teardown/journal/record.h"
 
-enum place {
-    PLACE_HERE,
-    PLACE_REBOOTED, /* this host, in an earlier boot */
-    PLACE_OTHER_NAMESPACE,
-    PLACE_OTHER_HOST, /* or it cannot be told */
+enum origin {
+    ORIGIN_HERE,
+    ORIGIN_REBOOTED, /* this host, in an earlier boot */
+    ORIGIN_OTHER_NAMESPACE,
+    ORIGIN_OTHER_HOST, /* or it cannot be told */
 };
 
 /* Adds this host, boot and PID namespace to a journal header. */
-int place_record(struct record *header, struct error *error);
+int origin_record(struct record *header, struct error *error);
 
-enum place place_of(const struct record *header);
+enum origin origin_of(const struct record *header);

@@ -122,7 +122,8 @@ void record_encode(const struct record *record, struct secrets *secrets, struct 
     buf_add_byte(out, '\n');
 }
 
-/* Adds the bytes of a value. False if a C string cannot hold them: a part would name another thing.
+/* Adds the bytes of a value. False if a C string cannot hold them: a part would name another
+ * resource.
  */
 static bool get_exactly(const struct json *value, struct buf *bytes)
 {

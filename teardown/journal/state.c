@@ -79,13 +79,13 @@ char *state_directory(struct error *error)
 
 int state_open(const char *directory, bool create, struct error *error)
 {
-    AUTO_CLOSE int found = create ? walk_making_folders(directory) : walk_to_folder(directory);
+    AUTO_CLOSE int found = create ? safe_path_make_folders(directory) : safe_path_folder(directory);
     AUTO_CLOSE int fd = found < 0 ? -1 : openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0) {
         int code = found < 0 ? -found : errno;
         return error_set(error, code, "cannot use the state folder %s: %s (" ELSEWHERE ")",
-                         directory, walk_describe(code));
+                         directory, safe_path_strerror(code));
     }
     if (status.st_uid != geteuid())
         return error_set(error, EPERM,

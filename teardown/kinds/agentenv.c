@@ -58,7 +58,7 @@ static void close_agentenv(void *self)
     directory_kind.close(agentenv->folder);
     docker_ledger_free(&agentenv->docker.ledger);
     texts_free(&agentenv->docker.borrowers);
-    things_free(&agentenv->docker.attempts);
+    resources_free(&agentenv->docker.attempts);
     texts_free(&agentenv->sandboxes);
     texts_free(&agentenv->selected);
     free(agentenv);
@@ -88,8 +88,8 @@ static void select_sandboxes(struct agentenv *agentenv)
     }
 }
 
-static int find_images(struct agentenv *agentenv, const struct things *known, struct things *found,
-                       struct error *error)
+static int find_images(struct agentenv *agentenv, const struct resources *known,
+                       struct resources *found, struct error *error)
 {
     AUTO_CALLS calls = {0};
     const struct docker_call *call = docker_ask_images(&calls, AGENTENV_LABEL_KEY);
@@ -100,14 +100,14 @@ static int find_images(struct agentenv *agentenv, const struct things *known, st
         const char *id = docker_image_id(image);
         const char *sandbox = json_text(json_get(json_get(image, "Labels"), AGENTENV_LABEL_KEY));
         if ((sandbox && texts_contain(&agentenv->sandboxes, sandbox)) ||
-            things_find(known, IMAGE, id))
-            things_add(found, THING_REMAINING, IMAGE, id, docker_image_name(image));
+            resources_find(known, IMAGE, id))
+            resources_add(found, RESOURCE_REMAINING, IMAGE, id, docker_image_name(image));
     }
     return result;
 }
 
-static int find_in_docker(struct agentenv *agentenv, const struct things *known,
-                          struct things *found, struct error *error)
+static int find_in_docker(struct agentenv *agentenv, const struct resources *known,
+                          struct resources *found, struct error *error)
 {
     const struct docker_ledger *ledger = &agentenv->docker.ledger;
     /* What an engine that was never there means for the verdict is the Docker kind's to say. */
@@ -118,53 +118,53 @@ static int find_in_docker(struct agentenv *agentenv, const struct things *known,
     return result < 0 ? result : find_images(agentenv, known, found, error);
 }
 
-static int find_staged(const struct agentenv *agentenv, const struct things *known,
-                       struct things *found, struct error *error)
+static int find_staged(const struct agentenv *agentenv, const struct resources *known,
+                       struct resources *found, struct error *error)
 {
     AUTO_TEXTS paths = {0};
     int result = agentenv_list_entries(AGENTENV_STAGING, &paths, error);
     for (size_t i = 0; i < paths.count; i++) {
         AUTO_FREE char *sandbox = agentenv_stager_of(paths.items[i]);
         if ((sandbox && texts_contain(&agentenv->sandboxes, sandbox)) ||
-            things_find(known, DIRECTORY, paths.items[i]))
-            things_add(found, THING_REMAINING, DIRECTORY, paths.items[i], NULL);
+            resources_find(known, DIRECTORY, paths.items[i]))
+            resources_add(found, RESOURCE_REMAINING, DIRECTORY, paths.items[i], NULL);
     }
     return result;
 }
 
-static int find_sandboxes(struct agentenv *agentenv, const struct things *known,
-                          struct things *found, struct error *error)
+static int find_sandboxes(struct agentenv *agentenv, const struct resources *known,
+                          struct resources *found, struct error *error)
 {
     int result = agentenv_list_sandboxes(agentenv->path, &agentenv->sandboxes, error);
-    size_t known_folders = things_find(known, DIRECTORY, agentenv->path) ? 1 : 0;
+    size_t known_folders = resources_find(known, DIRECTORY, agentenv->path) ? 1 : 0;
     if (result < 0 || (agentenv->sandboxes.count == 0 && known->count == known_folders))
         return result;
     result = find_staged(agentenv, known, found, error);
     return result < 0 ? result : find_in_docker(agentenv, known, found, error);
 }
 
-static enum look look(void *self, const struct things *known, struct things *found)
+static enum look look(void *self, const struct resources *known, struct resources *found)
 {
     struct agentenv *agentenv = self;
     if (directory_kind.look(agentenv->folder, known, found) != LOOK_DONE)
         return LOOK_FAILED;
-    struct thing *folder = things_find(found, DIRECTORY, agentenv->path);
+    struct resource *folder = resources_find(found, DIRECTORY, agentenv->path);
 
     struct error error;
     int result = find_sandboxes(agentenv, known, found, &error);
     if (result < 0)
-        things_add(found, THING_UNKNOWN, "sandbox", NULL, "agentenv")->detail =
+        resources_add(found, RESOURCE_UNKNOWN, "sandbox", NULL, "agentenv")->detail =
             text_copy(error.text);
     for (size_t i = 0; folder && i < found->count; i++) {
-        if (found->items[i] != folder && thing_is_left(found->items[i])) {
-            folder->state = THING_KEPT;
+        if (found->items[i] != folder && resource_is_left(found->items[i])) {
+            folder->state = RESOURCE_KEPT;
             text_replace(&folder->detail, text_copy("it names sandboxes that are not yet gone"));
         }
     }
     return result < 0 ? LOOK_PARTIAL : LOOK_DONE;
 }
 
-static void remove_image(struct docker_release *docker, struct thing *image)
+static void remove_image(struct docker_release *docker, struct resource *image)
 {
     AUTO_CALLS calls = {0};
     const struct docker_call *call = docker_ask_remove_image(&calls, image->id);
@@ -172,46 +172,46 @@ static void remove_image(struct docker_release *docker, struct thing *image)
     text_replace(&image->detail, text_copy(call->problem));
 }
 
-static void remove_staged(struct thing *staged)
+static void remove_staged(struct resource *staged)
 {
-    struct erasure erasure = {0};
-    if (!erase_tree(staged->id, &erasure))
-        text_replace(&staged->detail, text_format("cannot remove %s", erasure.obstacle));
-    free(erasure.obstacle);
+    struct removal_failure trouble = {0};
+    if (!remove_tree(staged->id, &trouble))
+        text_replace(&staged->detail, text_format("cannot remove %s", trouble.obstacle));
+    free(trouble.obstacle);
 }
 
-static void remove_things(void *self, struct thing *const *things, size_t count)
+static void remove_resources(void *self, struct resource *const *resources, size_t count)
 {
     struct agentenv *agentenv = self;
     if (agentenv->docker.connected)
-        docker_remove(&agentenv->docker, things, count);
+        docker_remove(&agentenv->docker, resources, count);
     for (size_t i = 0; i < count; i++) {
-        if (text_equal(things[i]->id, agentenv->path))
-            directory_kind.remove(agentenv->folder, &things[i], 1);
-        else if (text_equal(things[i]->kind, DIRECTORY))
-            remove_staged(things[i]);
-        else if (text_equal(things[i]->kind, IMAGE))
-            remove_image(&agentenv->docker, things[i]);
+        if (text_equal(resources[i]->id, agentenv->path))
+            directory_kind.remove(agentenv->folder, &resources[i], 1);
+        else if (text_equal(resources[i]->kind, DIRECTORY))
+            remove_staged(resources[i]);
+        else if (text_equal(resources[i]->kind, IMAGE))
+            remove_image(&agentenv->docker, resources[i]);
     }
 }
 
-static char *remedy(void *self, const struct thing *thing)
+static char *remedy(void *self, const struct resource *resource)
 {
     struct agentenv *agentenv = self;
-    if (text_equal(thing->id, agentenv->path))
-        return directory_kind.remedy(agentenv->folder, thing);
-    if (thing->state != THING_REMAINING)
+    if (text_equal(resource->id, agentenv->path))
+        return directory_kind.remedy(agentenv->folder, resource);
+    if (resource->state != RESOURCE_REMAINING)
         return NULL;
     struct buf command = {0};
-    if (text_equal(thing->kind, DIRECTORY)) {
+    if (text_equal(resource->kind, DIRECTORY)) {
         buf_add_text(&command, "rm -rf --one-file-system ");
-    } else if (text_equal(thing->kind, IMAGE)) {
+    } else if (text_equal(resource->kind, IMAGE)) {
         docker_endpoint_command(&agentenv->docker.ledger.endpoint, &command);
         buf_add_text(&command, " image rm -f ");
     } else {
-        return docker_kind.remedy(&agentenv->docker, thing);
+        return docker_kind.remedy(&agentenv->docker, resource);
     }
-    quote_shell(&command, thing->id);
+    quote_shell(&command, resource->id);
     return buf_take(&command);
 }
 
@@ -220,7 +220,7 @@ const struct resource_kind agentenv_kind = {
     .outside = true,
     .open = open_agentenv,
     .look = look,
-    .remove = remove_things,
+    .remove = remove_resources,
     .remedy = remedy,
     .close = close_agentenv,
 };

@@ -28,7 +28,7 @@ struct cleanup {
 };
 
 int cleanup_record(struct journal *journal, size_t position, const char *shell,
-                   const struct texts *environment, usec_t patience, struct error *error)
+                   const struct texts *environment, usec_t timeout, struct error *error)
 {
     AUTO_FREE char *directory = getcwd(NULL, 0);
     struct stat status;
@@ -41,7 +41,7 @@ int cleanup_record(struct journal *journal, size_t position, const char *shell,
     record_add_text(&record, gapped ? "shell_with_gaps" : "shell", gapped ? gapped : shell);
     record_add(&record, "directory", directory);
     record_add_number(&record, "directory_owner", status.st_uid);
-    record_add_number(&record, "patience_us", patience);
+    record_add_number(&record, "patience_us", timeout);
     cleanup_environment_record(&record, environment, journal->secrets);
     return journal_append(journal, &record, JOURNAL_DURABLE, error);
 }
@@ -80,7 +80,7 @@ static char *why_no_step(const struct cleanup *cleanup)
     return doubt ? doubt : text_copy("the journal does not say what to run");
 }
 
-static enum look look(void *self, const struct things *known, struct things *found)
+static enum look look(void *self, const struct resources *known, struct resources *found)
 {
     (void)known;
     const struct cleanup *cleanup = self;
@@ -89,35 +89,36 @@ static enum look look(void *self, const struct things *known, struct things *fou
     const struct release_context *context = cleanup->context;
     AUTO_FREE char *id =
         text_format("%s/%ld", context->run, strtol(cleanup->holding->key, NULL, 10));
-    struct thing *thing = things_add(found, THING_REMAINING, "cleanup", id, NULL);
-    thing->routine = true;
+    struct resource *resource = resources_add(found, RESOURCE_REMAINING, "cleanup", id, NULL);
+    resource->routine = true;
     if (!cleanup->shell || !cleanup->directory)
-        thing->detail = why_no_step(cleanup);
+        resource->detail = why_no_step(cleanup);
     else if (context->occasion == RELEASE_INNER)
-        thing->detail = text_copy("only `custody sweep` runs an inner run's --cleanup again");
-    else if (!context->tree && place_of(journal_header(context->journal)) == PLACE_OTHER_HOST)
-        thing->detail = text_copy("the run was on another host; sweep there");
+        resource->detail = text_copy("only `custody sweep` runs an inner run's --cleanup again");
+    else if (!context->tree && origin_of(journal_header(context->journal)) == ORIGIN_OTHER_HOST)
+        resource->detail = text_copy("the run was on another host; sweep there");
     else if (!context->force &&
-             (thing->detail = cleanup_environment_doubt(&cleanup->environment, true)))
-        thing->remedy = release_sweep_command(context, true);
-    return thing->detail ? LOOK_FAILED : LOOK_DONE;
+             (resource->detail = cleanup_environment_doubt(&cleanup->environment, true)))
+        resource->remedy = release_sweep_command(context, true);
+    return resource->detail ? LOOK_FAILED : LOOK_DONE;
 }
 
-/* A step names things from where it stands, so it must not stand where another user has put it. */
+/* A step names resources from where it stands, so it must not stand where another user has put it.
+ */
 static int open_place(const struct cleanup *cleanup, struct error *error)
 {
     struct stat place;
     struct stat here;
-    AUTO_CLOSE int fd = walk_to_folder(cleanup->directory);
+    AUTO_CLOSE int fd = safe_path_folder(cleanup->directory);
     if (fd < 0 || fstat(fd, &place) < 0 || faccessat(fd, ".", X_OK, 0) < 0) {
         int code = fd < 0 ? -fd : errno;
         return error_set(error, code, "cannot enter the directory %s: %s", cleanup->directory,
-                         walk_describe(code));
+                         safe_path_strerror(code));
     }
     int64_t owner = record_number(cleanup->holding->records[0], "directory_owner", place.st_uid);
     bool never_left = cleanup->context->tree && stat(".", &here) == 0 &&
                       here.st_dev == place.st_dev && here.st_ino == place.st_ino;
-    if (!never_left && place.st_uid != owner && !walk_trusts(place.st_uid))
+    if (!never_left && place.st_uid != owner && !safe_path_trusts(place.st_uid))
         return error_set(error, EPERM, "the directory %s now belongs to another user",
                          cleanup->directory);
     return fd_take(&fd);
@@ -135,11 +136,11 @@ static const char *restore_tmpdir(const struct cleanup *cleanup)
 
 static int remove_tmpdir(const char *path, struct error *error)
 {
-    struct erasure erasure = {0};
-    int result = erase_tree(path, &erasure)
+    struct removal_failure trouble = {0};
+    int result = remove_tree(path, &trouble)
                      ? 0
-                     : error_set(error, EIO, "cannot remove %s", erasure.obstacle);
-    free(erasure.obstacle);
+                     : error_set(error, EIO, "cannot remove %s", trouble.obstacle);
+    free(trouble.obstacle);
     return result;
 }
 
@@ -159,7 +160,7 @@ static void show_output(const struct cleanup *cleanup, struct tail *output)
     secrets_free(given);
 }
 
-static void run_step(void *self, struct thing *const *things, size_t count)
+static void run_step(void *self, struct resource *const *resources, size_t count)
 {
     (void)count;
     struct cleanup *cleanup = self;
@@ -172,21 +173,21 @@ static void run_step(void *self, struct thing *const *things, size_t count)
     struct error error;
     AUTO_CLOSE int place = open_place(cleanup, &error);
     AUTO_FREE char *directory = text_format("/proc/self/fd/%d", place);
-    struct step step = {
+    struct bounded_command step = {
         .argv = (char *[]){"/bin/sh", "-eu", "-c", "--", cleanup->shell, NULL},
         .environment = &cleanup->environment.settings,
         .directory = directory,
         .place = place,
-        .patience = record_number(cleanup->holding->records[0], "patience_us", 30 * SECOND),
+        .timeout = record_number(cleanup->holding->records[0], "patience_us", 30 * SECOND),
         .output = tail_new(OUTPUT_KEPT),
-        .keepsake = context->tree ? claim.fd : context->journal->fd,
+        .kept_fd = context->tree ? claim.fd : context->journal->fd,
     };
     const char *tmpdir = restore_tmpdir(cleanup);
-    cleanup->succeeded = place >= 0 && step_run(&step, &error) == 0;
+    cleanup->succeeded = place >= 0 && bounded_command_run(&step, &error) == 0;
     if (tmpdir && remove_tmpdir(tmpdir, &error) < 0)
         cleanup->succeeded = false;
     if (!cleanup->succeeded)
-        text_replace(&things[0]->detail, text_format("--cleanup failed: %s", error.text));
+        text_replace(&resources[0]->detail, text_format("--cleanup failed: %s", error.text));
     show_output(cleanup, step.output);
     tail_free(step.output);
 }

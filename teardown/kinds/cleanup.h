@@ -9,4 +9,4 @@ extern const struct resource_kind cleanup_kind;
 /* Steps run in the order of `position`, in the directory that is current now, with
  * `environment`. */
 int cleanup_record(struct journal *journal, size_t position, const char *shell,
-                   const struct texts *environment, usec_t patience, struct error *error);
+                   const struct texts *environment, usec_t timeout, struct error *error);

@@ -24,7 +24,7 @@ static bool has_web_login(const char *value)
     return host && host[strcspn(host, "/@")] == '@';
 }
 
-/* These say where things are, even if a secret happens to be a part of one. */
+/* These say where resources are, even if a secret happens to be a part of one. */
 static bool is_location(const char *name, const char *value)
 {
     static const char *const names[] = {"PATH", "PWD", "OLDPWD", "HOME", "TMPDIR"};

@@ -19,7 +19,7 @@
 struct directory {
     const struct release_context *context;
     const char *path;
-    struct erasure erasure;
+    struct removal_failure trouble;
 };
 
 char *directory_path(const char *run, const char *purpose)
@@ -31,13 +31,13 @@ char *directory_path(const char *run, const char *purpose)
 
 static bool can_use_tmp(void)
 {
-    return access("/tmp", W_OK) == 0 && walk_is_safe("/tmp");
+    return access("/tmp", W_OK) == 0 && safe_path_is_private("/tmp");
 }
 
 /* Whether another user could swap a folder in it for their own, which in /tmp they could not. */
 static bool is_exposed(const char *base)
 {
-    return access(base, W_OK) == 0 && !walk_is_safe(base) && can_use_tmp();
+    return access(base, W_OK) == 0 && !safe_path_is_private(base) && can_use_tmp();
 }
 
 char *directory_path_for_sockets(const char *run, const char *purpose)
@@ -56,11 +56,11 @@ char *directory_path_for_sockets(const char *run, const char *purpose)
 int directory_make(const char *path, struct error *error)
 {
     const char *name = NULL;
-    AUTO_CLOSE int parent = walk_to_parent(path, &name);
+    AUTO_CLOSE int parent = safe_path_parent(path, &name);
     if (parent < 0 || mkdirat(parent, name, 0700) < 0) {
         int code = parent < 0 ? -parent : errno;
         return error_set(error, code, "cannot make the folder %s (set TMPDIR to another place): %s",
-                         path, walk_describe(code));
+                         path, safe_path_strerror(code));
     }
     return 0;
 }
@@ -98,11 +98,11 @@ static void *open_directory(const struct holding *holding, const struct release_
 static void close_directory(void *self)
 {
     struct directory *directory = self;
-    free(directory->erasure.obstacle);
+    free(directory->trouble.obstacle);
     free(directory);
 }
 
-static enum look look(void *self, const struct things *known, struct things *found)
+static enum look look(void *self, const struct resources *known, struct resources *found)
 {
     (void)known;
     const struct directory *directory = self;
@@ -112,41 +112,41 @@ static enum look look(void *self, const struct things *known, struct things *fou
     struct stat status;
     if (!path || !strstr(path, context->run))
         why = "the journal names a folder that custody did not make";
-    else if (!context->tree && place_of(journal_header(context->journal)) == PLACE_OTHER_HOST)
+    else if (!context->tree && origin_of(journal_header(context->journal)) == ORIGIN_OTHER_HOST)
         why = "the run was on another host; sweep there";
     else if (lstat(path, &status) == 0)
-        things_add(found, THING_REMAINING, "directory", path, NULL)->routine = true;
+        resources_add(found, RESOURCE_REMAINING, "directory", path, NULL)->routine = true;
     else if (errno != ENOENT && errno != ENOTDIR)
         why = strerror(errno);
     if (why)
-        things_add(found, THING_UNKNOWN, "directory", path, NULL)->detail = text_copy(why);
+        resources_add(found, RESOURCE_UNKNOWN, "directory", path, NULL)->detail = text_copy(why);
     return why ? LOOK_FAILED : LOOK_DONE;
 }
 
-static void remove_directory(void *self, struct thing *const *things, size_t count)
+static void remove_directory(void *self, struct resource *const *resources, size_t count)
 {
     (void)count;
     struct directory *directory = self;
-    struct erasure *erasure = &directory->erasure;
-    if (!erase_tree(directory->path, erasure))
-        text_replace(&things[0]->detail,
-                     text_format("cannot remove %s: %s", erasure->obstacle,
-                                 erasure->is_mount ? "something is mounted there"
-                                                   : strerror(erasure->failure)));
+    struct removal_failure *trouble = &directory->trouble;
+    if (!remove_tree(directory->path, trouble))
+        text_replace(&resources[0]->detail,
+                     text_format("cannot remove %s: %s", trouble->obstacle,
+                                 trouble->is_mount ? "something is mounted there"
+                                                   : strerror(trouble->failure)));
 }
 
 /* rm would go through a bind mount and delete what is elsewhere, so a mount is dealt with first. */
-static char *remedy(void *self, const struct thing *thing)
+static char *remedy(void *self, const struct resource *resource)
 {
     const struct directory *directory = self;
-    const struct erasure *erasure = &directory->erasure;
-    if (thing->state != THING_REMAINING || !erasure->obstacle)
+    const struct removal_failure *trouble = &directory->trouble;
+    if (resource->state != RESOURCE_REMAINING || !trouble->obstacle)
         return NULL;
     AUTO_FREE char *sweep = release_sweep_command(directory->context, false);
     struct buf command = {0};
     buf_add_text(&command, geteuid() == 0 ? "" : "sudo ");
-    buf_add_text(&command, erasure->is_mount ? "umount " : "rm -rf --one-file-system ");
-    quote_shell(&command, erasure->is_mount ? erasure->obstacle : directory->path);
+    buf_add_text(&command, trouble->is_mount ? "umount " : "rm -rf --one-file-system ");
+    quote_shell(&command, trouble->is_mount ? trouble->obstacle : directory->path);
     buf_format(&command, " && %s", sweep);
     return buf_take(&command);
 }

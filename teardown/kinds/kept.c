@@ -9,7 +9,7 @@
 #include "teardown/resource/receipt.h"
 
 /* The run whose turn it is may be pulling an image. */
-#define TURN_PATIENCE (1800 * SECOND)
+#define TURN_TIMEOUT (1800 * SECOND)
 #define TURN_INTERVAL (100 * MILLISECOND)
 
 static const char *option_of(const struct sandbox *sandbox)
@@ -17,7 +17,7 @@ static const char *option_of(const struct sandbox *sandbox)
     return sandbox->role == SANDBOX_FILES ? "--persist" : "--reuse";
 }
 
-/* Another user's key, or the same key on another host, is another thing. To be freed. */
+/* Another user's key, or the same key on another host, is another resource. To be freed. */
 static char *entry_for(const struct kept *kept, const struct sandbox *sandbox)
 {
     const struct sandbox_settings *settings = sandbox->settings;
@@ -33,7 +33,7 @@ static char *entry_for(const struct kept *kept, const struct sandbox *sandbox)
 static int take_turn(struct journal *entry, const char *directory, const char *id, int interrupt,
                      struct error *error)
 {
-    for (usec_t deadline = clock_after(TURN_PATIENCE); clock_now() < deadline;) {
+    for (usec_t deadline = clock_after(TURN_TIMEOUT); clock_now() < deadline;) {
         journal_close(entry);
         int result = journal_open_or_create(entry, directory, id, error);
         if (result < 0)
@@ -134,7 +134,7 @@ static int recall_loan(struct journal *entry, const struct sandbox *store, struc
 static int take_store(struct journal *entry, const struct kept *kept, const char *id,
                       const struct sandbox *store, struct error *error)
 {
-    usec_t deadline = clock_after(TURN_PATIENCE);
+    usec_t deadline = clock_after(TURN_TIMEOUT);
     for (bool has_told = false;; has_told = true) {
         int result = take_turn(entry, kept->run->directory, id, store->interrupt, error);
         if (result < 0 || store->role != SANDBOX_FILES || !store->backend->lends_files)

@@ -50,12 +50,12 @@ void sandbox_recall(const struct journal *journal, struct sandbox *sandbox)
         take_handle(journal->records[i], sandbox);
 }
 
-int sandbox_record_command(struct journal *journal, const struct sandbox *sandbox, int64_t mark,
-                           bool has_ended, struct error *error)
+int sandbox_record_command(struct journal *journal, const struct sandbox *sandbox,
+                           int64_t command_tag, bool has_ended, struct error *error)
 {
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, sandbox_kind.name, sandbox->name, NULL);
-    record_add_number(&record, has_ended ? "command_ended" : "command", mark);
+    record_add_number(&record, has_ended ? "command_ended" : "command", command_tag);
     return journal_append(journal, &record, JOURNAL_VOLATILE, error);
 }
 
@@ -82,7 +82,7 @@ static void *open_sandbox(const struct holding *holding, const struct release_co
                                 .name = text_copy(holding->key),
                                 .run = context->run,
                                 .secrets = context->secrets,
-                                .progress = -1,
+                                .progress_fd = -1,
                                 .interrupt = -1,
                                 .record = record_again,
                                 .context = held};
@@ -110,35 +110,37 @@ static void close_sandbox(void *self)
     free(held);
 }
 
-static struct thing *add_sandbox(const struct sandbox *sandbox, enum thing_state state,
-                                 struct things *found)
+static struct resource *add_sandbox(const struct sandbox *sandbox, enum resource_state state,
+                                    struct resources *found)
 {
     AUTO_FREE char *name =
         text_format("%s%s", sandbox->backend_name ? sandbox->backend_name : "unnamed",
                     sandbox->role == SANDBOX_FILES ? " files" : "");
-    struct thing *thing = things_add(found, state, "sandbox", sandbox->name, name);
-    thing->routine = true;
-    return thing;
+    struct resource *resource = resources_add(found, state, "sandbox", sandbox->name, name);
+    resource->routine = true;
+    return resource;
 }
 
-static enum look look_at_kept(struct held_sandbox *held, struct things *found)
+static enum look look_at_kept(struct held_sandbox *held, struct resources *found)
 {
     struct release_context of_its_own = *held->context;
     of_its_own.run = text_after(held->sandbox.name, "custody-");
-    add_sandbox(&held->sandbox, THING_KEPT, found)->remedy = release_command(&of_its_own, "stop");
+    add_sandbox(&held->sandbox, RESOURCE_KEPT, found)->remedy =
+        release_command(&of_its_own, "stop");
     for (size_t i = 0; i < held->unfinished.count; i++)
-        things_add(found, THING_REMAINING, "exec", held->unfinished.items[i], NULL)->routine = true;
+        resources_add(found, RESOURCE_REMAINING, "exec", held->unfinished.items[i], NULL)->routine =
+            true;
     return held->claimed ? LOOK_ATTESTED : LOOK_DONE;
 }
 
-static enum look look(void *self, const struct things *known, struct things *found)
+static enum look look(void *self, const struct resources *known, struct resources *found)
 {
     (void)known;
-    static const enum thing_state states[] = {
-        [SANDBOX_GONE] = THING_REMOVED,
-        [SANDBOX_SAID_GONE] = THING_REMOVED,
-        [SANDBOX_THERE] = THING_REMAINING,
-        [SANDBOX_UNKNOWN] = THING_UNKNOWN,
+    static const enum resource_state states[] = {
+        [SANDBOX_GONE] = RESOURCE_REMOVED,
+        [SANDBOX_SAID_GONE] = RESOURCE_REMOVED,
+        [SANDBOX_THERE] = RESOURCE_REMAINING,
+        [SANDBOX_UNKNOWN] = RESOURCE_UNKNOWN,
     };
     struct held_sandbox *held = self;
     struct sandbox *sandbox = &held->sandbox;
@@ -149,47 +151,47 @@ static enum look look(void *self, const struct things *known, struct things *fou
         why.text[0] = '\0';
     enum sandbox_presence presence =
         sandbox->backend ? sandbox->backend->look(sandbox, &why) : SANDBOX_UNKNOWN;
-    struct thing *thing = add_sandbox(sandbox, states[presence], found);
+    struct resource *resource = add_sandbox(sandbox, states[presence], found);
     /* A failed destroy says more of why it is still there. */
     if (presence != SANDBOX_THERE && why.text[0])
-        thing->detail = text_copy(why.text);
+        resource->detail = text_copy(why.text);
     return presence == SANDBOX_UNKNOWN     ? LOOK_FAILED
            : presence == SANDBOX_SAID_GONE ? LOOK_ATTESTED
                                            : LOOK_DONE;
 }
 
-static void end_command(struct held_sandbox *held, struct thing *thing)
+static void end_command(struct held_sandbox *held, struct resource *resource)
 {
     struct sandbox *sandbox = &held->sandbox;
     struct error why = {"the backend cannot end a command"};
     enum sandbox_presence presence =
         sandbox->backend->cancel
-            ? sandbox->backend->cancel(sandbox, strtoll(thing->id, NULL, 10), SIGKILL, &why)
+            ? sandbox->backend->cancel(sandbox, strtoll(resource->id, NULL, 10), SIGKILL, &why)
             : SANDBOX_UNKNOWN;
     held->claimed = held->claimed || presence == SANDBOX_SAID_GONE;
     if (presence <= SANDBOX_SAID_GONE)
-        texts_remove(&held->unfinished, thing->id);
+        texts_remove(&held->unfinished, resource->id);
     else
-        text_replace(&thing->detail, text_copy(why.text));
+        text_replace(&resource->detail, text_copy(why.text));
 }
 
-static void remove_things(void *self, struct thing *const *things, size_t count)
+static void remove_resources(void *self, struct resource *const *resources, size_t count)
 {
     struct held_sandbox *held = self;
     struct error error;
     for (size_t i = 0; i < count; i++) {
         if (held->stays)
-            end_command(held, things[i]);
+            end_command(held, resources[i]);
         else if (held->sandbox.backend->destroy(&held->sandbox, &error) < 0)
-            text_replace(&things[i]->detail, text_copy(error.text));
+            text_replace(&resources[i]->detail, text_copy(error.text));
     }
 }
 
-static char *remedy(void *self, const struct thing *thing)
+static char *remedy(void *self, const struct resource *resource)
 {
     const struct held_sandbox *held = self;
     const struct sandbox_backend *backend = held->sandbox.backend;
-    if (!held->stays && thing->state == THING_REMAINING && backend && backend->remedy)
+    if (!held->stays && resource->state == RESOURCE_REMAINING && backend && backend->remedy)
         return backend->remedy(&held->sandbox);
     return journal_last(held->context->journal, "kept") ? release_command(held->context, "stop")
                                                         : NULL;
@@ -200,7 +202,7 @@ const struct resource_kind sandbox_kind = {
     .outside = true,
     .open = open_sandbox,
     .look = look,
-    .remove = remove_things,
+    .remove = remove_resources,
     .remedy = remedy,
     .close = close_sandbox,
 };
@@ -221,6 +223,6 @@ int sandbox_release_now(struct journal *journal, struct secrets *secrets, struct
     AUTO_OUTCOME outcome = {0};
     if (removal.records.count == 0 || removal_run(&removal, &outcome))
         return journal_sync(journal) < 0 ? error_set(error, EIO, "cannot write the journal") : 0;
-    const char *why = outcome.things.items[0]->detail;
+    const char *why = outcome.resources.items[0]->detail;
     return error_set(error, EBUSY, "%s", why ? why : "its sandbox is still running");
 }

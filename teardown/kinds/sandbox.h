@@ -16,8 +16,8 @@ void sandbox_recall(const struct journal *journal, struct sandbox *sandbox);
 
 /* A command in a shared sandbox is ended by the release unless it is written down as having ended.
  */
-int sandbox_record_command(struct journal *journal, const struct sandbox *sandbox, int64_t mark,
-                           bool has_ended, struct error *error);
+int sandbox_record_command(struct journal *journal, const struct sandbox *sandbox,
+                           int64_t command_tag, bool has_ended, struct error *error);
 
 /* Releases only a dead run's own sandbox, and marks it as done with. The entry must be claimed. */
 int sandbox_release_now(struct journal *journal, struct secrets *secrets, struct error *error);

@@ -157,7 +157,7 @@ static enum sweep_result sweep_inner(const struct inner *inner, struct outcome *
         .force = context->force,
         .dry_run = context->dry_run,
         .contained = context->contained,
-        .deadline = clock_after(INNER_SWEEP_PATIENCE),
+        .deadline = clock_after(INNER_SWEEP_TIMEOUT),
         .secrets = context->secrets,
         .output = context->output,
     };
@@ -192,28 +192,29 @@ static char *why_lost(const struct inner *inner)
                : text_copy("its journal entry was deleted before its release was verified");
 }
 
-/* The inner run's own entry keeps track of its things, so they are passed on as they stand, and
+/* The inner run's own entry keeps track of its resources, so they are passed on as they stand, and
  * never offered for removal here. */
-static enum look look(void *self, const struct things *known, struct things *found)
+static enum look look(void *self, const struct resources *known, struct resources *found)
 {
     (void)known;
     const struct inner *inner = self;
     AUTO_OUTCOME outcome = {0};
     struct error error;
     enum sweep_result result = sweep_inner(inner, &outcome, &error);
-    for (size_t i = 0; i < outcome.things.count; i++)
-        things_add_copy(found, outcome.things.items[i]);
+    for (size_t i = 0; i < outcome.resources.count; i++)
+        resources_add_copy(found, outcome.resources.items[i]);
     AUTO_FREE char *loss = result == SWEEP_GONE ? why_lost(inner) : NULL;
     if (result == SWEEP_DONE || (result == SWEEP_GONE && !loss))
         return LOOK_DONE;
 
-    struct thing *thing = things_add(found, THING_UNKNOWN, "run", inner->holding->key, NULL);
-    thing->hopeless = result == SWEEP_GONE;
-    thing->remedy = text_copy(thing->hopeless ? "custody doctor" : NULL);
-    thing->detail = text_copy(result == SWEEP_GONE    ? loss
-                              : result == SWEEP_ALIVE ? "it is still running"
-                              : result == SWEEP_BUSY  ? "a sweep is still at work on it"
-                                                      : error.text);
+    struct resource *resource =
+        resources_add(found, RESOURCE_UNKNOWN, "run", inner->holding->key, NULL);
+    resource->permanent = result == SWEEP_GONE;
+    resource->remedy = text_copy(resource->permanent ? "custody doctor" : NULL);
+    resource->detail = text_copy(result == SWEEP_GONE    ? loss
+                                 : result == SWEEP_ALIVE ? "it is still running"
+                                 : result == SWEEP_BUSY  ? "a sweep is still at work on it"
+                                                         : error.text);
     return LOOK_FAILED;
 }
 

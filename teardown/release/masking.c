@@ -68,17 +68,17 @@ static void mask_values(struct secrets *secrets, const char *at, const char *end
     }
 }
 
-char *masked_story(struct secrets *secrets, const char *story)
+char *masked_facts(struct secrets *secrets, const char *facts)
 {
-    const char *start = strstr(story, "\"fields\":");
-    start = start ? start : strstr(story, "\"tail\":");
+    const char *start = strstr(facts, "\"fields\":");
+    start = start ? start : strstr(facts, "\"tail\":");
     if (!start)
-        return text_copy(story);
+        return text_copy(facts);
     const char *end = start + strlen(start);
     for (const char *at = start; (at = strstr(at, ",\"usage\":{")); at++)
         end = at;
     struct buf out = {0};
-    buf_add(&out, story, (size_t)(start - story));
+    buf_add(&out, facts, (size_t)(start - facts));
     mask_values(secrets, start, end, &out);
     buf_add_text(&out, end);
     return buf_take(&out);

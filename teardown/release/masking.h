@@ -15,7 +15,7 @@ char *masked_copy(struct secrets *secrets, const char *text);
 void mask_command_line(struct secrets *secrets, const struct texts *argv, struct texts *out);
 
 /* A stored story with the texts of its handshake and its tail masked again, to be freed. */
-char *masked_story(struct secrets *secrets, const char *story);
+char *masked_facts(struct secrets *secrets, const char *facts);
 
 /* The same for a stored command line, which is a JSON array. */
 char *masked_argv(struct secrets *secrets, const char *argv);

@@ -71,10 +71,11 @@ static size_t rank_records(const struct journal *journal, struct ranked *ranked)
 /* A step that is still to be run needs the files in its TMPDIR. */
 static bool step_is_pending(const struct release_context *context, const struct outcome *outcome)
 {
-    for (size_t i = 0; i < outcome->things.count && context->occasion != RELEASE_LIVE; i++) {
-        const struct thing *thing = outcome->things.items[i];
-        if (text_equal(thing->kind, cleanup_kind.name) && thing->state == THING_REMAINING &&
-            thing->id && text_after(thing->id, context->run))
+    for (size_t i = 0; i < outcome->resources.count && context->occasion != RELEASE_LIVE; i++) {
+        const struct resource *resource = outcome->resources.items[i];
+        if (text_equal(resource->kind, cleanup_kind.name) &&
+            resource->state == RESOURCE_REMAINING && resource->id &&
+            text_after(resource->id, context->run))
             return true;
     }
     return false;
@@ -116,10 +117,10 @@ static void release_each(struct release_context *context, struct outcome *outcom
 static void doubt_entry(const struct release_context *context, struct outcome *outcome,
                         const char *why)
 {
-    struct thing *thing =
-        things_add(&outcome->things, THING_UNKNOWN, "journal", context->run, NULL);
-    thing->detail = text_copy(why);
-    thing->remedy = release_command(context, "forget");
+    struct resource *resource =
+        resources_add(&outcome->resources, RESOURCE_UNKNOWN, "journal", context->run, NULL);
+    resource->detail = text_copy(why);
+    resource->remedy = release_command(context, "forget");
 }
 
 void release_holdings(struct release_context *context, struct outcome *outcome)
@@ -131,7 +132,7 @@ void release_holdings(struct release_context *context, struct outcome *outcome)
         doubt_entry(context, outcome, "a newer custody wrote this entry; sweep with that one");
     } else {
         release_each(context, outcome);
-        unlinked_find(context, &outcome->things);
+        unlinked_find(context, &outcome->resources);
         if (journal->damaged || (!header && journal->count > 0))
             doubt_entry(context, outcome, "part of the entry cannot be read");
     }
@@ -142,13 +143,13 @@ void release_holdings(struct release_context *context, struct outcome *outcome)
 static bool is_another_runs(const char *path, const char *run)
 {
     char start[64] = "";
-    AUTO_CLOSE int fd = walk_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    AUTO_CLOSE int fd = safe_path_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd >= 0)
         fd_read(fd, start, sizeof start - 1);
     return strstr(start, "\"run\":") && !strstr(start, run);
 }
 
-static int write_receipt(const struct release_context *context, const char *story,
+static int write_receipt(const struct release_context *context, const char *facts,
                          const struct outcome *outcome, struct error *error)
 {
     const struct record *record = journal_last(context->journal, "receipt");
@@ -158,25 +159,25 @@ static int write_receipt(const struct release_context *context, const char *stor
         (is_late && is_another_runs(path, context->run)))
         return 0;
     AUTO_BUF receipt = {0};
-    receipt_compose(context->journal, story, outcome, &receipt);
+    receipt_compose(context->journal, facts, outcome, &receipt);
     int result = file_replace(path, receipt.data, receipt.length);
     if (result < 0)
         return error_set(error, -result, "cannot write the receipt %s: %s", path,
-                         walk_describe(-result));
+                         safe_path_strerror(-result));
     return 0;
 }
 
-int release_conclude(const struct release_context *context, const char *story,
+int release_conclude(const struct release_context *context, const char *facts,
                      const struct outcome *outcome, struct error *error)
 {
     struct journal *journal = context->journal;
-    int result = write_receipt(context, story, outcome, error);
+    int result = write_receipt(context, facts, outcome, error);
     /* A sweep does not keep an entry for ever for the sake of a folder that no longer exists. */
     bool owes_receipt = result < 0 && (result != -ENOENT || context->occasion != RELEASE_SWEEP);
     /* Written even to an entry about to go, where a waiting `custody stop` still reads it. */
     if (context->occasion == RELEASE_LIVE && (owes_receipt || !outcome->verified)) {
         AUTO_RECORD ending = {0};
-        record_add(&ending, "story", story);
+        record_add(&ending, "story", facts);
         record_add_message(&ending, "reason", outcome->verified ? error->text : outcome->reason);
         record_add(&ending, "nothing_came_up", context->nothing_came_up ? "1" : NULL);
         record_add(&ending, "never_started", context->never_started ? "1" : NULL);

@@ -9,6 +9,6 @@
 void release_holdings(struct release_context *context, struct outcome *outcome);
 
 /* Writes the receipt if the run asked for one, and deletes the entry unless a retry could help.
- * `story` is from receipt_story(). Fails only if the receipt cannot be written. */
-int release_conclude(const struct release_context *context, const char *story,
+ * `facts` is from receipt_facts(). Fails only if the receipt cannot be written. */
+int release_conclude(const struct release_context *context, const char *facts,
                      const struct outcome *outcome, struct error *error);

@@ -9,25 +9,25 @@
 #define NO_HANDSHAKE "{\"status\":\"none\",\"fields\":null,\"error\":\"custody was killed first\"}"
 
 /* What the run's own release wrote down, or else the little that the journal knows. */
-static char *recover_story(const struct journal *journal)
+static char *recover_facts(const struct journal *journal)
 {
     const char *told = record_get(journal_last(journal, "story"), "story");
     if (told)
         return text_copy(told);
-    struct story story = {
+    struct run_facts facts = {
         .containment = record_get(journal_last(journal, "containment"), "containment"),
         .ended_by = "sweep",
         .handshake = record_get(journal_last(journal, "handshake"), "handshake"),
     };
-    if (!story.handshake && record_get(journal_header(journal), "helper"))
-        story.handshake = NO_HANDSHAKE;
-    return receipt_story(&story, NULL);
+    if (!facts.handshake && record_get(journal_header(journal), "helper"))
+        facts.handshake = NO_HANDSHAKE;
+    return receipt_facts(&facts, NULL);
 }
 
-char *sweep_story(const struct journal *journal)
+char *sweep_facts(const struct journal *journal)
 {
-    AUTO_FREE char *story = recover_story(journal);
-    return masked_story(journal->secrets, story);
+    AUTO_FREE char *facts = recover_facts(journal);
+    return masked_facts(journal->secrets, facts);
 }
 
 static bool is_kept(struct journal *journal)
@@ -68,10 +68,10 @@ enum sweep_result sweep_run(const struct sweep *sweep, const char *directory, co
         .output = sweep->output,
     };
     release_holdings(&context, outcome);
-    AUTO_FREE char *story = sweep_story(&journal);
+    AUTO_FREE char *facts = sweep_facts(&journal);
     if (sweep->receipt)
-        receipt_compose(&journal, story, outcome, sweep->receipt);
-    if (!sweep->dry_run && release_conclude(&context, story, outcome, error) < 0)
+        receipt_compose(&journal, facts, outcome, sweep->receipt);
+    if (!sweep->dry_run && release_conclude(&context, facts, outcome, error) < 0)
         return SWEEP_FAILED;
     return SWEEP_DONE;
 }

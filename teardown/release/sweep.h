@@ -6,7 +6,7 @@
 #include "teardown/resource/verdict.h"
 
 /* How long an outer release waits for a sweep that is at work on an inner run. */
-#define INNER_SWEEP_PATIENCE (30 * SECOND)
+#define INNER_SWEEP_TIMEOUT (30 * SECOND)
 
 struct sweep {
     enum release_occasion occasion;
@@ -31,5 +31,5 @@ enum sweep_result {
 enum sweep_result sweep_run(const struct sweep *sweep, const char *directory, const char *run,
                             struct outcome *outcome, struct error *error);
 
-/* The story for the receipt of a dead run, masked with the journal's secrets, to be freed. */
-char *sweep_story(const struct journal *journal);
+/* The facts for the receipt of a dead run, masked with the journal's secrets, to be freed. */
+char *sweep_facts(const struct journal *journal);

@@ -14,29 +14,29 @@
 #include "helper/tree/spawn.h"
 #include "teardown/release/masking.h"
 
-static void encode_thing(const struct thing *thing, struct buf *out)
+static void encode_resource(const struct resource *resource, struct buf *out)
 {
     AUTO_RECORD record = {0};
-    record_add(&record, "kind", thing->kind);
-    record_add(&record, "id", thing->id);
-    record_add(&record, "name", thing->name);
-    record_add(&record, "detail", thing->detail);
-    record_add(&record, "remedy", thing->remedy);
-    record_add_number(&record, "state", thing->state);
-    record_add_number(&record, "routine", thing->routine);
-    record_add_number(&record, "hopeless", thing->hopeless);
+    record_add(&record, "kind", resource->kind);
+    record_add(&record, "id", resource->id);
+    record_add(&record, "name", resource->name);
+    record_add(&record, "detail", resource->detail);
+    record_add(&record, "remedy", resource->remedy);
+    record_add_number(&record, "state", resource->state);
+    record_add_number(&record, "routine", resource->routine);
+    record_add_number(&record, "hopeless", resource->permanent);
     record_encode(&record, NULL, out);
 }
 
-static void decode_thing(const struct record *record, struct things *things)
+static void decode_resource(const struct record *record, struct resources *resources)
 {
-    struct thing *thing = things_add(
-        things, (enum thing_state)record_number(record, "state", THING_UNKNOWN),
+    struct resource *resource = resources_add(
+        resources, (enum resource_state)record_number(record, "state", RESOURCE_UNKNOWN),
         record_get(record, "kind"), record_get(record, "id"), record_get(record, "name"));
-    thing->detail = text_copy(record_get(record, "detail"));
-    thing->remedy = text_copy(record_get(record, "remedy"));
-    thing->routine = record_number(record, "routine", 0);
-    thing->hopeless = record_number(record, "hopeless", 0);
+    resource->detail = text_copy(record_get(record, "detail"));
+    resource->remedy = text_copy(record_get(record, "remedy"));
+    resource->routine = record_number(record, "routine", 0);
+    resource->permanent = record_number(record, "hopeless", 0);
 }
 
 int sweep_apart_main(char **arguments)
@@ -48,7 +48,7 @@ int sweep_apart_main(char **arguments)
     struct error error = {""};
     struct sweep sweep = {.occasion = RELEASE_INNER,
                           .contained = arguments[2] != NULL,
-                          .deadline = clock_after(INNER_SWEEP_PATIENCE),
+                          .deadline = clock_after(INNER_SWEEP_TIMEOUT),
                           .output = &output};
     AUTO_RECORD last = {0};
     record_add_number(&last, "result",
@@ -56,8 +56,8 @@ int sweep_apart_main(char **arguments)
     record_add(&last, "error", error.text);
 
     AUTO_BUF report = {0};
-    for (size_t i = 0; i < outcome.things.count; i++)
-        encode_thing(outcome.things.items[i], &report);
+    for (size_t i = 0; i < outcome.resources.count; i++)
+        encode_resource(outcome.resources.items[i], &report);
     record_encode(&last, NULL, &report);
     return fd_write_all(STDOUT_FILENO, report.data, report.length) < 0;
 }
@@ -95,10 +95,10 @@ static void mask_entry(struct journal *journal, struct secrets *secrets)
         return;
     journal->secrets = secrets;
     AUTO_FREE char *argv = masked_argv(secrets, record_get(journal_last(journal, "argv"), "argv"));
-    AUTO_FREE char *story = sweep_story(journal);
+    AUTO_FREE char *facts = sweep_facts(journal);
     AUTO_RECORD record = {0};
     record_add(&record, "argv", argv);
-    record_add(&record, "story", story);
+    record_add(&record, "story", facts);
     journal_append(journal, &record, JOURNAL_VOLATILE, NULL);
 }
 
@@ -136,7 +136,7 @@ enum sweep_result sweep_apart(const struct sweep *sweep, const char *directory, 
             error_set(error, EIO, "%s", record_get(&record, "error"));
             return (enum sweep_result)record_number(&record, "result", SWEEP_FAILED);
         }
-        decode_thing(&record, &outcome->things);
+        decode_resource(&record, &outcome->resources);
     }
     return SWEEP_FAILED;
 }

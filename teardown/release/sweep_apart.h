@@ -7,7 +7,7 @@
 /* The child's first argument. It is no command for users. */
 #define SWEEP_APART_COMMAND "internal-sweep"
 
-/* As sweep_run(), for RELEASE_INNER. Only `things` of the outcome is filled in. */
+/* As sweep_run(), for RELEASE_INNER. Only `resources` of the outcome is filled in. */
 enum sweep_result sweep_apart(const struct sweep *sweep, const char *directory, const char *run,
                               struct outcome *outcome, struct error *error);
 

@@ -89,7 +89,7 @@ static char *sweep_command(uid_t user, const char *directory, const char *run)
 }
 
 static void read_note(const struct release_context *context, int folder, const char *name,
-                      struct things *found)
+                      struct resources *found)
 {
     AUTO_FREE char *run = text_copy_bytes(name, strcspn(name, "."));
     char directory[PATH_MAX] = "";
@@ -97,18 +97,19 @@ static void read_note(const struct release_context *context, int folder, const c
     if (!run_id_is_valid(run) || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         readlinkat(folder, name, directory, sizeof directory - 1) < 0)
         return;
-    struct thing *thing = things_add(found, THING_UNKNOWN, "run", run, NULL);
-    thing->hopeless = text_equal(name + RUN_ID_LENGTH, LOST_SUFFIX);
-    thing->detail = text_format("it ran inside this one as user %u, and %s", status.st_uid,
-                                thing->hopeless ? "ended unverified" : "has not been released");
-    thing->remedy = thing->hopeless ? text_copy("custody doctor")
-                                    : sweep_command(status.st_uid, directory, run);
-    if (thing->hopeless && !context->dry_run)
+    struct resource *resource = resources_add(found, RESOURCE_UNKNOWN, "run", run, NULL);
+    resource->permanent = text_equal(name + RUN_ID_LENGTH, LOST_SUFFIX);
+    resource->detail =
+        text_format("it ran inside this one as user %u, and %s", status.st_uid,
+                    resource->permanent ? "ended unverified" : "has not been released");
+    resource->remedy = resource->permanent ? text_copy("custody doctor")
+                                           : sweep_command(status.st_uid, directory, run);
+    if (resource->permanent && !context->dry_run)
         unlinkat(folder, name, 0);
 }
 
 static void read_folder(const struct release_context *context, const char *folder,
-                        struct things *found)
+                        struct resources *found)
 {
     AUTO_CLOSE int fd = open_folder(folder);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
@@ -117,9 +118,9 @@ static void read_folder(const struct release_context *context, const char *folde
         if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES)
             return;
         char *why = text_format("cannot look for inner runs in %s: %s", folder, strerror(errno));
-        struct thing *thing = things_add(found, THING_UNKNOWN, "run", NULL, NULL);
-        thing->detail = why;
-        thing->remedy = release_sweep_command(context, false);
+        struct resource *resource = resources_add(found, RESOURCE_UNKNOWN, "run", NULL, NULL);
+        resource->detail = why;
+        resource->remedy = release_sweep_command(context, false);
         return;
     }
     fd_take(&fd);
@@ -131,7 +132,7 @@ static void read_folder(const struct release_context *context, const char *folde
         rmdir(folder);
 }
 
-void unlinked_find(const struct release_context *context, struct things *found)
+void unlinked_find(const struct release_context *context, struct resources *found)
 {
     const struct journal *journal = context->journal;
     AUTO_TEXTS names = {0};

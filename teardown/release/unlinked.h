@@ -16,5 +16,5 @@ int unlinked_leave_note(struct journal *journal, const char *outer, struct error
 /* The inner run's entry is being deleted. Does nothing if it left no note. */
 void unlinked_report_end(const struct journal *journal, bool verified);
 
-/* Adds an unknown thing for each note that is addressed to this run. */
-void unlinked_find(const struct release_context *context, struct things *found);
+/* Adds an unknown resource for each note that is addressed to this run. */
+void unlinked_find(const struct release_context *context, struct resources *found);

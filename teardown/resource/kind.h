@@ -2,7 +2,7 @@
  *
  * A holding is the journal's records with the same "own" (the kind's name) and "key". The release
  * looks, writes down what was found, removes it, and looks again, for a few rounds. Only it turns
- * a thing into `removed`, and only after a look that succeeded. */
+ * a resource into `removed`, and only after a look that succeeded. */
 #pragma once
 
 #include "helper/base/error.h"
@@ -45,8 +45,9 @@ struct release_context {
 
 enum look {
     LOOK_DONE,     /* what is not among the findings is not there */
-    LOOK_ATTESTED, /* the same, but only on a service's word, or by a scan that could miss things */
-    LOOK_FAILED,   /* the findings hold a THING_UNKNOWN that says why */
+    LOOK_ATTESTED, /* the same, but only on a service's word, or by a scan that could miss resources
+                    */
+    LOOK_FAILED,   /* the findings hold a RESOURCE_UNKNOWN that says why */
     LOOK_PARTIAL,  /* it failed too, but what it did find is to be removed */
     LOOK_CLAIMED,  /* there is nothing to look with, and the helper's exit code is taken instead */
 };
@@ -59,19 +60,19 @@ struct resource_kind {
     /* Returns the state for the other operations. Both arguments outlive it. Cannot fail. */
     void *(*open)(const struct holding *holding, const struct release_context *context);
 
-    /* Adds all that is there now to `found`: THING_REMAINING to have it removed, THING_KEPT, or
-     * THING_UNKNOWN with a detail; THING_REMOVED only to pass on another release's result. `known`
-     * is what earlier looks, in this process or another, found to be the run's; each must be looked
-     * for again by its id. */
-    enum look (*look)(void *self, const struct things *known, struct things *found);
+    /* Adds all that is there now to `found`: RESOURCE_REMAINING to have it removed, RESOURCE_KEPT,
+     * or RESOURCE_UNKNOWN with a detail; RESOURCE_REMOVED only to pass on another release's result.
+     * `known` is what earlier looks, in this process or another, found to be the run's; each must
+     * be looked for again by its id. */
+    enum look (*look)(void *self, const struct resources *known, struct resources *found);
 
-    /* Tries to remove them all, within a deadline, and notes a failure in the thing's detail.
+    /* Tries to remove them all, within a deadline, and notes a failure in the resource's detail.
      * NULL for a kind whose look hands the whole job to another release. */
-    void (*remove)(void *self, struct thing *const *things, size_t count);
+    void (*remove)(void *self, struct resource *const *resources, size_t count);
 
-    /* The shell command that removes or finds a thing that is left, to be freed. NULL, or a NULL
+    /* The shell command that removes or finds a resource that is left, to be freed. NULL, or a NULL
      * result, stands for the sweep command that retries this run. */
-    char *(*remedy)(void *self, const struct thing *thing);
+    char *(*remedy)(void *self, const struct resource *resource);
 
     void (*close)(void *self);
 };

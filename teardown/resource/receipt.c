@@ -30,7 +30,7 @@ int receipt_prepare(const char *path, struct error *error)
     int result = file_make_way(path);
     if (result < 0)
         return error_set(error, -result, "cannot write --receipt %s: %s", path,
-                         walk_describe(-result));
+                         safe_path_strerror(-result));
     return 0;
 }
 
@@ -108,20 +108,20 @@ void receipt_put_exit(struct json_writer *writer, const int *status)
     put_figure(writer, "signal", status && WIFSIGNALED(*status) ? WTERMSIG(*status) : -1, false);
 }
 
-char *receipt_story(const struct story *story, struct secrets *secrets)
+char *receipt_facts(const struct run_facts *facts, struct secrets *secrets)
 {
     struct buf text = {0};
     struct json_writer writer = {.out = &text};
     json_begin_object(&writer, NULL);
-    json_put_text(&writer, "containment", story->containment);
-    json_put_text(&writer, "ended_by", story->ended_by);
-    receipt_put_exit(&writer, story->wait_status);
-    json_put_text(&writer, "limit", story->limit);
-    json_put_raw(&writer, "handshake", story->handshake);
+    json_put_text(&writer, "containment", facts->containment);
+    json_put_text(&writer, "ended_by", facts->ended_by);
+    receipt_put_exit(&writer, facts->wait_status);
+    json_put_text(&writer, "limit", facts->limit);
+    json_put_raw(&writer, "handshake", facts->handshake);
     json_begin_object(&writer, "stderr");
-    receipt_put_tail(&writer, story->tail, secrets);
+    receipt_put_tail(&writer, facts->tail, secrets);
     json_end_object(&writer);
-    put_usage(&writer, story->usage ? *story->usage : (struct usage){0});
+    put_usage(&writer, facts->usage ? *facts->usage : (struct usage){0});
     json_end_object(&writer);
     return buf_take(&text);
 }
@@ -140,40 +140,40 @@ static void put_evidence(struct json_writer *writer, const struct evidence *evid
     json_end_array(writer);
 }
 
-static void put_thing(struct json_writer *writer, const struct thing *thing,
-                      struct secrets *secrets)
+static void put_resource(struct json_writer *writer, const struct resource *resource,
+                         struct secrets *secrets)
 {
     json_begin_object(writer, NULL);
-    json_put_text(writer, "kind", thing->kind);
-    receipt_put_masked(writer, "id", thing->id, mask_secrets, secrets);
-    receipt_put_masked(writer, "name", thing->name, mask_message, secrets);
-    json_put_text(writer, "state", thing_state_name(thing->state));
-    receipt_put_masked(writer, "remedy", thing->remedy, mask_secrets, secrets);
-    if (thing->detail)
-        receipt_put_masked(writer, "detail", thing->detail, mask_message, secrets);
-    if (thing->evidence)
-        put_evidence(writer, thing->evidence, secrets);
-    if (thing->image)
-        receipt_put_masked(writer, "image", thing->image, mask_message, secrets);
-    if (thing->status)
-        json_put_text(writer, "container_state", thing->status);
+    json_put_text(writer, "kind", resource->kind);
+    receipt_put_masked(writer, "id", resource->id, mask_secrets, secrets);
+    receipt_put_masked(writer, "name", resource->name, mask_message, secrets);
+    json_put_text(writer, "state", resource_state_name(resource->state));
+    receipt_put_masked(writer, "remedy", resource->remedy, mask_secrets, secrets);
+    if (resource->detail)
+        receipt_put_masked(writer, "detail", resource->detail, mask_message, secrets);
+    if (resource->evidence)
+        put_evidence(writer, resource->evidence, secrets);
+    if (resource->image)
+        receipt_put_masked(writer, "image", resource->image, mask_message, secrets);
+    if (resource->status)
+        json_put_text(writer, "container_state", resource->status);
     json_end_object(writer);
 }
 
 /* Processes that were ended and ones that are left are capped apart, so neither hides the other. */
-static size_t put_things(struct json_writer *writer, const struct things *things,
-                         struct secrets *secrets)
+static size_t put_resources(struct json_writer *writer, const struct resources *resources,
+                            struct secrets *secrets)
 {
     size_t processes[2] = {0};
     size_t omitted = 0;
     json_begin_array(writer, "resources");
-    for (size_t i = 0; i < things->count; i++) {
-        const struct thing *thing = things->items[i];
-        if (text_equal(thing->kind, "process") &&
-            ++processes[thing_is_left(thing)] > TREE_MAX_LISTED)
+    for (size_t i = 0; i < resources->count; i++) {
+        const struct resource *resource = resources->items[i];
+        if (text_equal(resource->kind, "process") &&
+            ++processes[resource_is_left(resource)] > TREE_MAX_LISTED)
             omitted++;
         else
-            put_thing(writer, thing, secrets);
+            put_resource(writer, resource, secrets);
     }
     json_end_array(writer);
     return omitted;
@@ -187,7 +187,8 @@ static void put_release(struct json_writer *writer, const struct outcome *outcom
     json_put_text(writer, "by", outcome->by);
     receipt_put_masked(writer, "reason", outcome->reason, mask_message, secrets);
     json_put_texts(writer, "scope", &outcome->scope);
-    size_t omitted = put_things(writer, &outcome->things, secrets) + outcome->unlisted_processes;
+    size_t omitted =
+        put_resources(writer, &outcome->resources, secrets) + outcome->unlisted_processes;
     json_put_integer(writer, "omitted_processes", (int64_t)omitted);
     json_end_object(writer);
 }
@@ -205,7 +206,7 @@ static void put_argv(struct json_writer *writer, const struct journal *journal)
     json_end_array(writer);
 }
 
-void receipt_compose(const struct journal *journal, const char *story,
+void receipt_compose(const struct journal *journal, const char *facts,
                      const struct outcome *outcome, struct buf *out)
 {
     struct json_writer writer = {.out = out};
@@ -214,10 +215,10 @@ void receipt_compose(const struct journal *journal, const char *story,
     json_put_text(&writer, "run", journal->run);
     put_argv(&writer, journal);
     /* Spliced in as text: with a handshake at its full depth, it is too deep to be parsed. */
-    size_t length = strlen(story);
+    size_t length = strlen(facts);
     if (length > 2) {
         buf_add_byte(out, ',');
-        buf_add(out, story + 1, length - 2);
+        buf_add(out, facts + 1, length - 2);
     }
     put_release(&writer, outcome, journal->secrets);
     json_end_object(&writer);

@@ -1,4 +1,4 @@
-/* The receipt: the story of a run, and the outcome of its release. See docs/receipt.md. */
+/* The receipt: the facts of a run, and the outcome of its release. See docs/receipt.md. */
 #pragma once
 
 #include "helper/base/clock.h"
@@ -21,7 +21,7 @@ struct usage {
 };
 
 /* How the run went. What is NULL was not there, or is not known. */
-struct story {
+struct run_facts {
     const char *containment;
     const char *ended_by;
     const char *limit;
@@ -47,9 +47,9 @@ void receipt_put_masked(struct json_writer *writer, const char *key, const char 
 void receipt_put_tail(struct json_writer *writer, const struct tail *tail, struct secrets *secrets);
 void receipt_put_exit(struct json_writer *writer, const int *status);
 
-/* The story as a JSON object, masked, to be freed. The journal can keep it for a later sweep. */
-char *receipt_story(const struct story *story, struct secrets *secrets);
+/* The facts as a JSON object, masked, to be freed. The journal can keep it for a later sweep. */
+char *receipt_facts(const struct run_facts *facts, struct secrets *secrets);
 
-/* Adds the whole receipt to `out`, as one line. `story` is from receipt_story(). */
-void receipt_compose(const struct journal *journal, const char *story,
+/* Adds the whole receipt to `out`, as one line. `facts` is from receipt_facts(). */
+void receipt_compose(const struct journal *journal, const char *facts,
                      const struct outcome *outcome, struct buf *out);

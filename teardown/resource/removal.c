@@ -8,8 +8,8 @@ struct work {
     const struct removal *removal;
     const struct release_context *context;
     struct holding holding;
-    struct things known; /* all that was ever found to be the run's */
-    struct things found; /* by the last look */
+    struct resources known; /* all that was ever found to be the run's */
+    struct resources found; /* by the last look */
     enum look look;
     bool settled; /* an earlier release left nothing of it */
     bool masked;
@@ -32,60 +32,60 @@ static void recall(struct work *work, const struct record *record)
         work->settled = false;
     } else if (record_get(record, "settled")) {
         work->settled = true;
-        if (kind && !things_find(&work->found, kind, id))
-            things_add(&work->found, THING_KEPT, kind, id, record_get(record, "name"));
-    } else if (kind && !things_find(&work->known, kind, id)) {
-        struct thing *thing =
-            things_add(&work->known, THING_REMAINING, kind, id, record_get(record, "name"));
-        thing->mark = text_copy(record_get(record, "mark"));
-        thing->image = text_copy(record_get(record, "image"));
-        thing->status = text_copy(record_get(record, "status"));
-        thing->routine = record_get(record, "routine") != NULL;
+        if (kind && !resources_find(&work->found, kind, id))
+            resources_add(&work->found, RESOURCE_KEPT, kind, id, record_get(record, "name"));
+    } else if (kind && !resources_find(&work->known, kind, id)) {
+        struct resource *resource =
+            resources_add(&work->known, RESOURCE_REMAINING, kind, id, record_get(record, "name"));
+        resource->generation = text_copy(record_get(record, "mark"));
+        resource->image = text_copy(record_get(record, "image"));
+        resource->status = text_copy(record_get(record, "status"));
+        resource->routine = record_get(record, "routine") != NULL;
     }
 }
 
 /* A journal that cannot be written does not hold the release up. */
-static void write_down(const struct work *work, const char *what, const struct thing *thing)
+static void write_down(const struct work *work, const char *what, const struct resource *resource)
 {
     AUTO_RECORD record = {0};
     record_add(&record, what, work->holding.kind);
     record_add(&record, "key", work->holding.key);
-    if (thing) {
-        record_add(&record, "kind", thing->kind);
-        record_add(&record, "id", thing->id);
-        record_add_message(&record, "name", thing->name);
-        record_add(&record, "mark", thing->mark);
-        record_add_message(&record, "image", thing->image);
-        record_add(&record, "status", thing->status);
-        record_add(&record, "routine", thing->routine ? "1" : NULL);
+    if (resource) {
+        record_add(&record, "kind", resource->kind);
+        record_add(&record, "id", resource->id);
+        record_add_message(&record, "name", resource->name);
+        record_add(&record, "mark", resource->generation);
+        record_add_message(&record, "image", resource->image);
+        record_add(&record, "status", resource->status);
+        record_add(&record, "routine", resource->routine ? "1" : NULL);
     }
     journal_append(work->context->journal, &record, JOURNAL_VOLATILE, NULL);
 }
 
 /* Fills `targets` with what is to be removed. Returns how many of them are new. */
-static size_t take_findings(struct work *work, struct thing **targets, size_t *count)
+static size_t take_findings(struct work *work, struct resource **targets, size_t *count)
 {
     size_t fresh = 0;
     for (size_t i = 0; i < work->found.count; i++) {
-        const struct thing *thing = work->found.items[i];
-        if (thing->state != THING_REMAINING)
+        const struct resource *resource = work->found.items[i];
+        if (resource->state != RESOURCE_REMAINING)
             continue;
-        struct thing *known = things_find(&work->known, thing->kind, thing->id);
+        struct resource *known = resources_find(&work->known, resource->kind, resource->id);
         if (!known) {
-            known = things_add_copy(&work->known, thing);
+            known = resources_add_copy(&work->known, resource);
             fresh++;
             if (!work->context->dry_run)
                 write_down(work, "found", known);
         }
-        text_replace(&known->mark, text_copy(thing->mark));
+        text_replace(&known->generation, text_copy(resource->generation));
         targets[(*count)++] = known;
     }
     return fresh;
 }
 
-/* A removal can take away all that leads to another thing, as from a container to its volumes, so
- * what was found must outlast a power cut first. */
-static void secure_findings(const struct work *work, struct thing *const *targets, size_t count)
+/* A removal can take away all that leads to another resource, as from a container to its volumes,
+ * so what was found must outlast a power cut first. */
+static void secure_findings(const struct work *work, struct resource *const *targets, size_t count)
 {
     bool matters = false;
     for (size_t i = 0; i < count; i++)
@@ -98,12 +98,12 @@ static void look_and_remove(struct work *work, void *self)
 {
     const struct resource_kind *kind = work->removal->kind;
     for (size_t round = 0, before = 0;; round++) {
-        things_free(&work->found);
+        resources_free(&work->found);
         work->look = kind->look(self, &work->known, &work->found);
         if (!kind->remove)
             return;
-        AUTO_FREE struct thing **targets =
-            memory_resize(NULL, work->found.count, sizeof(struct thing *));
+        AUTO_FREE struct resource **targets =
+            memory_resize(NULL, work->found.count, sizeof(struct resource *));
         size_t count = 0;
         bool changed = take_findings(work, targets, &count) > 0 || count != before;
         bool may_remove = work->look <= LOOK_ATTESTED || work->look == LOOK_PARTIAL;
@@ -115,35 +115,36 @@ static void look_and_remove(struct work *work, void *self)
     }
 }
 
-/* The only place where a thing becomes `removed`. */
+/* The only place where a resource becomes `removed`. */
 static void account_for_known(struct work *work)
 {
     for (size_t i = 0; i < work->known.count; i++) {
-        const struct thing *known = work->known.items[i];
-        struct thing *thing = things_find(&work->found, known->kind, known->id);
-        if (thing && !thing->detail && thing_is_left(thing))
-            thing->detail = text_copy(known->detail);
-        if (thing)
+        const struct resource *known = work->known.items[i];
+        struct resource *resource = resources_find(&work->found, known->kind, known->id);
+        if (resource && !resource->detail && resource_is_left(resource))
+            resource->detail = text_copy(known->detail);
+        if (resource)
             continue;
-        thing = things_add_copy(&work->found, known);
-        thing->state = work->look <= LOOK_ATTESTED ? THING_REMOVED : THING_UNKNOWN;
-        text_replace(&thing->detail, NULL);
-        text_replace(&thing->remedy, NULL);
+        resource = resources_add_copy(&work->found, known);
+        resource->state = work->look <= LOOK_ATTESTED ? RESOURCE_REMOVED : RESOURCE_UNKNOWN;
+        text_replace(&resource->detail, NULL);
+        text_replace(&resource->remedy, NULL);
     }
 }
 
 static void give_up(struct work *work, const char *why)
 {
     work->look = LOOK_FAILED;
-    struct thing *thing = things_add(&work->found, THING_UNKNOWN, work->holding.kind, NULL, NULL);
-    thing->detail = text_copy(why);
-    thing->remedy = release_command(work->context, "forget");
+    struct resource *resource =
+        resources_add(&work->found, RESOURCE_UNKNOWN, work->holding.kind, NULL, NULL);
+    resource->detail = text_copy(why);
+    resource->remedy = release_command(work->context, "forget");
 }
 
-static bool has_leftover(const struct things *things)
+static bool has_leftover(const struct resources *resources)
 {
-    for (size_t i = 0; i < things->count; i++)
-        if (thing_is_left(things->items[i]))
+    for (size_t i = 0; i < resources->count; i++)
+        if (resource_is_left(resources->items[i]))
             return true;
     return false;
 }
@@ -152,12 +153,13 @@ static void report(struct work *work, void *self, struct outcome *outcome)
 {
     const struct resource_kind *kind = work->removal->kind;
     for (size_t i = 0; i < work->found.count; i++) {
-        struct thing *thing = things_add_copy(&outcome->things, work->found.items[i]);
-        if (thing_is_left(thing) && !thing->remedy && self && kind->remedy)
-            thing->remedy = kind->remedy(self, thing);
-        if (thing_is_left(thing) && !thing->remedy)
-            thing->remedy = release_sweep_command(work->context, false);
-        if (thing->state == THING_REMOVED && !thing->routine && !text_equal(thing->kind, "process"))
+        struct resource *resource = resources_add_copy(&outcome->resources, work->found.items[i]);
+        if (resource_is_left(resource) && !resource->remedy && self && kind->remedy)
+            resource->remedy = kind->remedy(self, resource);
+        if (resource_is_left(resource) && !resource->remedy)
+            resource->remedy = release_sweep_command(work->context, false);
+        if (resource->state == RESOURCE_REMOVED && !resource->routine &&
+            !text_equal(resource->kind, "process"))
             outcome->removed_outside = true;
     }
     outcome->claimed = outcome->claimed || work->look == LOOK_CLAIMED;
@@ -176,7 +178,7 @@ static void settle(const struct work *work)
 {
     write_down(work, "settled", NULL);
     for (size_t i = 0; i < work->found.count; i++)
-        if (work->found.items[i]->state == THING_KEPT)
+        if (work->found.items[i]->state == RESOURCE_KEPT)
             write_down(work, "settled", work->found.items[i]);
 }
 
@@ -202,7 +204,7 @@ bool removal_run(const struct removal *removal, struct outcome *outcome)
     }
     account_for_known(&work);
     if ((work.look == LOOK_FAILED || work.look == LOOK_PARTIAL) && !has_leftover(&work.found))
-        things_add(&work.found, THING_UNKNOWN, all->kind, NULL, NULL);
+        resources_add(&work.found, RESOURCE_UNKNOWN, all->kind, NULL, NULL);
     report(&work, self, outcome);
 
     bool gone = !has_leftover(&work.found);
@@ -211,7 +213,7 @@ bool removal_run(const struct removal *removal, struct outcome *outcome)
         settle(&work);
     if (self)
         kind->close(self);
-    things_free(&work.known);
-    things_free(&work.found);
+    resources_free(&work.known);
+    resources_free(&work.found);
     return gone;
 }

@@ -14,5 +14,5 @@ struct removal {
 /* The kind of holding that a record is about, or NULL. */
 const char *removal_kind_of(const struct record *record);
 
-/* Adds the holding's things and scope to `outcome`. Returns whether nothing of it is left. */
+/* Adds the holding's resources and scope to `outcome`. Returns whether nothing of it is left. */
 bool removal_run(const struct removal *removal, struct outcome *outcome);

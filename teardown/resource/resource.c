@@ -3,26 +3,26 @@
 #include "helper/base/memory.h"
 #include "helper/base/texts.h"
 
-void things_free(struct things *things)
+void resources_free(struct resources *resources)
 {
-    for (size_t i = 0; i < things->count; i++) {
-        struct thing *thing = things->items[i];
-        free(thing->kind);
-        free(thing->id);
-        free(thing->name);
-        free(thing->mark);
-        free(thing->detail);
-        free(thing->remedy);
-        if (thing->evidence)
-            evidence_free(thing->evidence);
-        free(thing->evidence);
-        free(thing->image);
-        free(thing->status);
-        free(thing);
+    for (size_t i = 0; i < resources->count; i++) {
+        struct resource *resource = resources->items[i];
+        free(resource->kind);
+        free(resource->id);
+        free(resource->name);
+        free(resource->generation);
+        free(resource->detail);
+        free(resource->remedy);
+        if (resource->evidence)
+            evidence_free(resource->evidence);
+        free(resource->evidence);
+        free(resource->image);
+        free(resource->status);
+        free(resource);
     }
-    free(things->items);
-    hash_index_free(&things->index);
-    *things = (struct things){0};
+    free(resources->items);
+    hash_index_free(&resources->index);
+    *resources = (struct resources){0};
 }
 
 static uint64_t hash_of(const char *id)
@@ -30,60 +30,61 @@ static uint64_t hash_of(const char *id)
     return text_hash(TEXT_HASH_START, id ? id : "");
 }
 
-struct thing *things_add(struct things *things, enum thing_state state, const char *kind,
-                         const char *id, const char *name)
+struct resource *resources_add(struct resources *resources, enum resource_state state,
+                               const char *kind, const char *id, const char *name)
 {
-    struct thing *thing = memory_new(sizeof *thing);
-    thing->state = state;
-    thing->kind = text_copy(kind);
-    thing->id = text_copy(id);
-    thing->name = text_copy(name);
-    if (!things_find(things, kind, id))
-        hash_index_add(&things->index, hash_of(id), things->count);
-    things->items = memory_grow(things->items, things->count, sizeof(struct thing *));
-    things->items[things->count++] = thing;
-    return thing;
+    struct resource *resource = memory_new(sizeof *resource);
+    resource->state = state;
+    resource->kind = text_copy(kind);
+    resource->id = text_copy(id);
+    resource->name = text_copy(name);
+    if (!resources_find(resources, kind, id))
+        hash_index_add(&resources->index, hash_of(id), resources->count);
+    resources->items = memory_grow(resources->items, resources->count, sizeof(struct resource *));
+    resources->items[resources->count++] = resource;
+    return resource;
 }
 
-void thing_set_evidence(struct thing *thing, const struct evidence *evidence)
+void resource_set_evidence(struct resource *resource, const struct evidence *evidence)
 {
     if (evidence) {
-        thing->evidence = memory_new(sizeof *evidence);
-        evidence_copy(thing->evidence, evidence);
+        resource->evidence = memory_new(sizeof *evidence);
+        evidence_copy(resource->evidence, evidence);
     }
 }
 
-struct thing *things_add_copy(struct things *things, const struct thing *thing)
+struct resource *resources_add_copy(struct resources *resources, const struct resource *resource)
 {
-    struct thing *copy = things_add(things, thing->state, thing->kind, thing->id, thing->name);
-    copy->mark = text_copy(thing->mark);
-    copy->detail = text_copy(thing->detail);
-    copy->remedy = text_copy(thing->remedy);
-    thing_set_evidence(copy, thing->evidence);
-    copy->image = text_copy(thing->image);
-    copy->status = text_copy(thing->status);
-    copy->routine = thing->routine;
-    copy->hopeless = thing->hopeless;
+    struct resource *copy =
+        resources_add(resources, resource->state, resource->kind, resource->id, resource->name);
+    copy->generation = text_copy(resource->generation);
+    copy->detail = text_copy(resource->detail);
+    copy->remedy = text_copy(resource->remedy);
+    resource_set_evidence(copy, resource->evidence);
+    copy->image = text_copy(resource->image);
+    copy->status = text_copy(resource->status);
+    copy->routine = resource->routine;
+    copy->permanent = resource->permanent;
     return copy;
 }
 
-struct thing *things_find(const struct things *things, const char *kind, const char *id)
+struct resource *resources_find(const struct resources *resources, const char *kind, const char *id)
 {
     for (struct hash_search search = {.hash = hash_of(id)};
-         hash_index_next(&things->index, &search);) {
-        struct thing *thing = things->items[search.position];
-        if (text_equal(thing->id, id) && text_equal(thing->kind, kind))
-            return thing;
+         hash_index_next(&resources->index, &search);) {
+        struct resource *resource = resources->items[search.position];
+        if (text_equal(resource->id, id) && text_equal(resource->kind, kind))
+            return resource;
     }
     return NULL;
 }
 
-bool thing_is_left(const struct thing *thing)
+bool resource_is_left(const struct resource *resource)
 {
-    return thing->state == THING_REMAINING || thing->state == THING_UNKNOWN;
+    return resource->state == RESOURCE_REMAINING || resource->state == RESOURCE_UNKNOWN;
 }
 
-const char *thing_state_name(enum thing_state state)
+const char *resource_state_name(enum resource_state state)
 {
     static const char *const names[] = {"remaining", "removed", "unknown", "kept"};
     return names[state];

@@ -6,7 +6,7 @@
 #include "teardown/resource/verdict.h"
 
 /* "container web (9f2c01ab34de) is remaining: why" */
-void summary_of_thing(const struct thing *thing, struct buf *out);
+void summary_of_resource(const struct resource *resource, struct buf *out);
 
 /* "2 processes, 1 container"; nothing if the command left nothing. */
 void summary_of_leaks(const struct outcome *outcome, struct buf *out);
@@ -16,5 +16,5 @@ void summary_of_leaks(const struct outcome *outcome, struct buf *out);
 void summary_of_first_leaks(const struct outcome *outcome, struct secrets *secrets,
                             struct buf *out);
 
-/* An indented line for each thing that is left, with its remedy beneath it. */
+/* An indented line for each resource that is left, with its remedy beneath it. */
 void summary_of_leftovers(const struct outcome *outcome, struct buf *out);

@@ -7,7 +7,7 @@
 
 void outcome_free(struct outcome *outcome)
 {
-    things_free(&outcome->things);
+    resources_free(&outcome->resources);
     texts_free(&outcome->scope);
     free(outcome->reason);
     *outcome = (struct outcome){0};
@@ -16,14 +16,14 @@ void outcome_free(struct outcome *outcome)
 static size_t give_reasons(struct outcome *outcome, struct buf *reason)
 {
     size_t left = 0;
-    for (size_t i = 0; i < outcome->things.count; i++) {
-        const struct thing *thing = outcome->things.items[i];
-        if (!thing_is_left(thing))
+    for (size_t i = 0; i < outcome->resources.count; i++) {
+        const struct resource *resource = outcome->resources.items[i];
+        if (!resource_is_left(resource))
             continue;
-        outcome->retry_could_help = outcome->retry_could_help || !thing->hopeless;
+        outcome->retry_could_help = outcome->retry_could_help || !resource->permanent;
         if (++left <= REASONS_GIVEN) {
             buf_add_text(reason, left > 1 ? "; " : "");
-            summary_of_thing(thing, reason);
+            summary_of_resource(resource, reason);
         }
     }
     if (left > REASONS_GIVEN)
@@ -34,13 +34,14 @@ static size_t give_reasons(struct outcome *outcome, struct buf *reason)
 void verdict_decide(struct outcome *outcome, bool exited_clean, bool require_proof)
 {
     if ((outcome->claimed || outcome->attested) && require_proof) {
-        struct thing *doubt = things_add(&outcome->things, THING_UNKNOWN, "claim", NULL, NULL);
+        struct resource *doubt =
+            resources_add(&outcome->resources, RESOURCE_UNKNOWN, "claim", NULL, NULL);
         doubt->detail = text_format(
             "%s, and --require-proof takes no claim",
             outcome->claimed ? "there was nothing to check the helper's clean exit with"
                              : "the sandbox's backend could only claim that all is gone");
         doubt->remedy = text_copy("custody doctor");
-        doubt->hopeless = true;
+        doubt->permanent = true;
     }
     AUTO_BUF reason = {0};
     outcome->verified = give_reasons(outcome, &reason) == 0;
@@ -59,10 +60,10 @@ void verdict_decide(struct outcome *outcome, bool exited_clean, bool require_pro
 size_t outcome_leaks(const struct outcome *outcome, const char *kind)
 {
     size_t leaks = !kind || text_equal(kind, "process") ? outcome->unlisted_processes : 0;
-    for (size_t i = 0; i < outcome->things.count; i++) {
-        const struct thing *thing = outcome->things.items[i];
-        leaks += thing->state == THING_REMOVED && !thing->routine &&
-                 (!kind || text_equal(kind, thing->kind));
+    for (size_t i = 0; i < outcome->resources.count; i++) {
+        const struct resource *resource = outcome->resources.items[i];
+        leaks += resource->state == RESOURCE_REMOVED && !resource->routine &&
+                 (!kind || text_equal(kind, resource->kind));
     }
     return leaks;
 }

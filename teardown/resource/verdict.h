@@ -6,7 +6,7 @@
 
 /* Start from {0}. */
 struct outcome {
-    struct things things;
+    struct resources resources;
     size_t unlisted_processes; /* ended, but past the length of the list */
     struct texts scope;
     bool looked_outside;  /* something beyond the process tree was looked for */
@@ -27,5 +27,5 @@ void outcome_free(struct outcome *outcome);
 
 void verdict_decide(struct outcome *outcome, bool exited_clean, bool require_proof);
 
-/* How many things of `kind` (NULL for any) the command left behind and custody removed. */
+/* How many resources of `kind` (NULL for any) the command left behind and custody removed. */
 size_t outcome_leaks(const struct outcome *outcome, const char *kind);

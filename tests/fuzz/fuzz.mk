@@ -14,7 +14,7 @@ FUZZ ?= $(FUZZ_TARGETS)
 SECONDS ?= 60
 
 # Only what the targets reach is compiled again. The rest comes from the plain build.
-FUZZED := helper/base/% helper/mask/% helper/stream/handshake.c helper/base/environment.c bridge/relay/% \
+FUZZED := helper/base/% helper/mask/% helper/stream/handshake.c helper/base/environment.c bridge/docker/relay/% \
 	bridge/sandbox/docker/streams.c teardown/journal/journal.c teardown/journal/record.c supervisor/options/options.c \
 	supervisor/cli/parse.c supervisor/serve/request.c supervisor/report/% \
 	$(addprefix supervisor/batch/,input.c spec.c results.c)

@@ -1,4 +1,5 @@
-/* One long feed goes through the sieve and leaps; single bytes never do. Both must give the same.
+/* One long feed goes through the block filter and leaps; single bytes never do. Both must give the
+ * same.
  */
 #include "helper/mask/stream.h"
 #include "tests/fuzz/script.h"

@@ -3,10 +3,10 @@
 #include "helper/mask/tail.h"
 #include "tests/fuzz/script.h"
 
-static void check_shapes(struct bytes text)
+static void check_heuristics(struct bytes text)
 {
     AUTO_SPANS found = {0};
-    shapes_find(text.data, text.length, &found);
+    heuristics_find(text.data, text.length, &found);
     for (size_t i = 0; i < found.count; i++) {
         CHECK(found.items[i].start < found.items[i].end && found.items[i].end <= text.length);
         CHECK(i == 0 || found.items[i - 1].end <= found.items[i].start);
@@ -29,7 +29,7 @@ static void render(const struct script *script, size_t limit, size_t skipped, bo
 
 void fuzz(struct bytes input)
 {
-    check_shapes(input);
+    check_heuristics(input);
     AUTO_SCRIPT script = script_read(input);
     AUTO_BUF message = {0};
     mask_message(script.secrets, buf_text(&script.text), script.text.length, &message);

@@ -14,7 +14,7 @@ static void expect_message(struct secrets *secrets, const char *text, const char
     cr_expect_str_eq(buf_text(&twice), expected, "masked again: %s", buf_text(&twice));
 }
 
-Test(shapes, values_are_masked)
+Test(heuristics, values_are_masked)
 {
     static const char *const cases[][2] = {
         {"Authorization: Bearer abc.def failed", "Authorization: [redacted] failed"},
@@ -43,7 +43,7 @@ Test(shapes, values_are_masked)
         expect_message(NULL, cases[i][0], cases[i][1]);
 }
 
-Test(shapes, diagnostics_are_left_alone)
+Test(heuristics, diagnostics_are_left_alone)
 {
     static const char *const cases[] = {
         "the handshake lacks the key control_token",
@@ -61,7 +61,7 @@ Test(shapes, diagnostics_are_left_alone)
         expect_message(NULL, cases[i], cases[i]);
 }
 
-Test(shapes, a_masked_key_still_masks_its_value)
+Test(heuristics, a_masked_key_still_masks_its_value)
 {
     struct secrets *secrets = secrets_new();
     secrets_add(secrets, BYTES("password"), NULL);
@@ -69,14 +69,14 @@ Test(shapes, a_masked_key_still_masks_its_value)
     secrets_free(secrets);
 }
 
-Test(shapes, key_names)
+Test(heuristics, key_names)
 {
     cr_expect(secret_key_name("controlToken") && secret_key_name("DB_PASSWORD"));
     cr_expect_not(secret_key_name("sandbox_id") || secret_key_name(""));
 }
 
 /* Quadratic time would take many minutes on each. */
-Test(shapes, repetition_takes_linear_time, .timeout = DEADLINE_SECONDS)
+Test(heuristics, repetition_takes_linear_time, .timeout = DEADLINE_SECONDS)
 {
     static const char *const units[] = {"token", "token:",  "token=,", "a://",
                                         ":\\",   "token:{", " "};

@@ -9,10 +9,10 @@ static const char letters[] = "PRAHGgDSWILXCKZ";
 /* A column an event, in the order of the enum. */
 static const char *const grid[PHASE_COUNT] = {
     [PHASE_PREPARING] = "RK.........XXXXXX",       [PHASE_RUNNING] = ".X...L.....XXXXXX",
-    [PHASE_AWAITING] = ".XHWIL...I.IIIIII",        [PHASE_HOLDING] = ".....L.....SSSSSS",
-    [PHASE_HOSTING] = ".....Xg....DDDDDD",         [PHASE_GUEST_LINGERING] = ".....L..SS.SSSSSS",
-    [PHASE_DISMISSING] = ".....XS..SS......",      [PHASE_ASKING] = ".....L...II......",
-    [PHASE_WAITING] = ".....L...II......",         [PHASE_INSISTING] = ".....L...CC......",
+    [PHASE_AWAIT_HANDSHAKE] = ".XHWIL...I.IIIIII", [PHASE_HOLDING] = ".....L.....SSSSSS",
+    [PHASE_RUN_EXEC] = ".....Xg....DDDDDD",        [PHASE_EXEC_LINGERING] = ".....L..SS.SSSSSS",
+    [PHASE_TERM_EXEC] = ".....XS..SS......",       [PHASE_CLOSE_STDIN] = ".....L...II......",
+    [PHASE_AWAIT_EXIT] = ".....L...II......",      [PHASE_TERM_HELPER] = ".....L...CC......",
     [PHASE_LINGERING] = ".......ZXXXXXXXXX",       [PHASE_DRAINING] = ".......Z.CC......",
     [PHASE_KILLING_COMMAND] = ".......ZKKK......", [PHASE_KILLING] = ".......Z.Z.......",
     [PHASE_RELEASING] = ".................",
@@ -43,9 +43,9 @@ Test(lifecycle, a_request_and_then_deadlines_alone_reach_the_release)
     }
 }
 
-static struct lifecycle after(bool has_handshake, bool has_guest, const enum event *events)
+static struct lifecycle after(bool has_handshake, bool has_exec, const enum event *events)
 {
-    struct lifecycle life = {.has_handshake = has_handshake, .has_guest = has_guest};
+    struct lifecycle life = {.has_handshake = has_handshake, .has_exec = has_exec};
     for (; *events != EVENT_COUNT; events++)
         lifecycle_step(&life, *events);
     return life;
@@ -65,7 +65,7 @@ Test(lifecycle, the_first_cause_is_the_ending)
     cr_assert_str_eq(ending_name(HELPER(EVENT_COMMAND_EXITED).ending), "handshake");
     cr_assert_str_eq(ending_name(HELPER(EVENT_DEADLINE).ending), "handshake");
     cr_assert_str_eq(ending_name(HELPER(EVENT_HANDSHAKE_OK, EVENT_STOP).ending), "stop");
-    cr_assert_eq(HOST(EVENT_HANDSHAKE_OK).phase, PHASE_HOSTING);
+    cr_assert_eq(HOST(EVENT_HANDSHAKE_OK).phase, PHASE_RUN_EXEC);
     cr_assert_not(HELPER(EVENT_SIGNAL, EVENT_HANDSHAKE_OK).came_up);
 }
 
@@ -76,7 +76,7 @@ static int status(struct lifecycle life, struct result result)
 
 Test(lifecycle, exit_statuses_apply_in_order)
 {
-    const struct result fine = {.verified = true, .command = 3, .guest = 4};
+    const struct result fine = {.verified = true, .command = 3, .exec_command = 4};
     const struct result leaky = {.verified = true, .leak_is_failure = true};
     struct lifecycle exited = PLAIN(EVENT_COMMAND_EXITED);
     cr_assert_eq(status(exited, (struct result){.start_failure = 125}), 125);
@@ -94,6 +94,6 @@ Test(lifecycle, exit_statuses_apply_in_order)
     cr_assert_eq(status(exited, (struct result){.verified = true, .cut_off = true, .command = 3}),
                  3);
     cr_assert_eq(status(HELPER(EVENT_HANDSHAKE_OK, EVENT_STOP, EVENT_COMMAND_EXITED), fine), 0);
-    cr_assert_eq(status(HOST(EVENT_HANDSHAKE_OK, EVENT_GUEST_EXITED), fine), 4);
+    cr_assert_eq(status(HOST(EVENT_HANDSHAKE_OK, EVENT_EXEC_EXITED), fine), 4);
     cr_assert_eq(status(HOST(EVENT_HANDSHAKE_OK, EVENT_COMMAND_EXITED), fine), 1);
 }

@@ -316,8 +316,8 @@ Test(mask, any_split_gives_the_same_output)
     property_check(5000, split_changes_nothing);
 }
 
-/* Long feeds go through the sieve, and single bytes never do. */
-static void sieve_changes_nothing(void)
+/* Long feeds go through the block filter, and single bytes never do. */
+static void block_filter_changes_nothing(void)
 {
     static const char *const alphabets[] = {"ab",       "ab\n\r",     "an\\\"",           "a%25 ",
                                             "abcdef/+", "Y%5Cu0\\\n", "abcdefghijklmnopé"};
@@ -360,7 +360,7 @@ static void sieve_changes_nothing(void)
 
 Test(mask, leaping_over_cleared_text_misses_nothing)
 {
-    property_check(3000, sieve_changes_nothing);
+    property_check(3000, block_filter_changes_nothing);
 }
 
 static void no_window_gets_through(void)

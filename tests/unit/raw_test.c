@@ -7,7 +7,7 @@
 #include "bridge/http/raw.h"
 #include "helper/base/fd.h"
 
-#define PATIENCE (30 * SECOND)
+#define TIMEOUT (30 * SECOND)
 #define OK "HTTP/1.1 200 OK\r\n"
 #define CHUNKED OK "Transfer-Encoding: chunked\r\n\r\n"
 
@@ -37,9 +37,9 @@ static void prepare(const char *reply)
     cr_assert_eq(fd_write_all(server, reply, strlen(reply)), 0);
 }
 
-static int ask(usec_t patience)
+static int ask(usec_t timeout)
 {
-    raw_exchange(&raw, &exchange, clock_after(patience));
+    raw_exchange(&raw, &exchange, clock_after(timeout));
     return exchange.result;
 }
 
@@ -50,7 +50,7 @@ Test(raw, a_request_has_its_target_headers_and_body)
     exchange.request.headers = (const char *const[]){"A: b", NULL};
     exchange.request.body = "{}";
     exchange.request.body_length = 2;
-    cr_assert_eq(ask(PATIENCE), 0);
+    cr_assert_eq(ask(TIMEOUT), 0);
     char sent[256] = "";
     cr_assert_gt(read(server, sent, sizeof sent - 1), 0);
     cr_assert_str_eq(sent, "POST /a?b=c HTTP/1.1\r\nHost: localhost\r\nUser-Agent: " HTTP_AGENT
@@ -71,7 +71,7 @@ Test(raw, a_reply_that_is_cut_short_anywhere_has_no_status)
             AUTO_FREE char *part = text_copy_bytes(replies[i], length);
             prepare(part);
             shutdown(server, SHUT_WR);
-            cr_assert_eq(ask(PATIENCE), is_whole ? 0 : -ECONNRESET, "%s", part);
+            cr_assert_eq(ask(TIMEOUT), is_whole ? 0 : -ECONNRESET, "%s", part);
             cr_assert_eq(exchange.status, is_whole ? 200 : 0, "%s", part);
         }
         cr_assert_str_eq(buf_text(&exchange.body), "[]");
@@ -90,7 +90,7 @@ Test(raw, a_bad_reply_is_refused_without_waiting_for_its_end)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         prepare(cases[i].reply);
-        cr_assert_lt(ask(PATIENCE), 0);
+        cr_assert_lt(ask(TIMEOUT), 0);
         cr_assert_eq(exchange.status, 0);
         cr_assert_str_eq(exchange.problem.text, cases[i].cause);
     }
@@ -114,7 +114,7 @@ Test(raw, a_refusal_is_read_though_the_server_has_hung_up)
 {
     prepare("HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n");
     fd_close(&server);
-    cr_assert_eq(ask(PATIENCE), 0);
+    cr_assert_eq(ask(TIMEOUT), 0);
     cr_assert_eq(exchange.status, 413);
 }
 
@@ -124,7 +124,7 @@ Test(raw, a_path_cannot_add_to_the_request)
     for (size_t i = 0; i < COUNT_OF(urls); i++) {
         prepare(OK "Content-Length: 0\r\n\r\n");
         exchange.request.url = urls[i];
-        cr_assert_eq(ask(PATIENCE), -EINVAL);
+        cr_assert_eq(ask(TIMEOUT), -EINVAL);
         cr_assert_eq(recv(server, (char[1]){0}, 1, MSG_DONTWAIT), -1);
     }
 }

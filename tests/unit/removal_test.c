@@ -20,22 +20,22 @@ static void *open_script(const struct holding *holding, const struct release_con
     return memory_new(1);
 }
 
-static enum look look(void *self, const struct things *known, struct things *found)
+static enum look look(void *self, const struct resources *known, struct resources *found)
 {
     (void)self;
     (void)known;
     cr_assert(*script, "looked once too often");
     char answer = *script++;
     if (answer == 'T')
-        things_add(found, THING_REMAINING, "widget", "w1", NULL);
+        resources_add(found, RESOURCE_REMAINING, "widget", "w1", NULL);
     return answer == '!' ? LOOK_FAILED : LOOK_DONE;
 }
 
-static void remove_things(void *self, struct thing *const *things, size_t count)
+static void remove_resources(void *self, struct resource *const *resources, size_t count)
 {
     (void)self;
     cr_assert_eq(count, 1);
-    cr_assert_str_eq(record_get(journal_last(&journal, "found"), "id"), things[0]->id);
+    cr_assert_str_eq(record_get(journal_last(&journal, "found"), "id"), resources[0]->id);
     cr_assert(journal.synced, "a power cut could lose what was found");
     removals++;
 }
@@ -44,7 +44,7 @@ static const struct resource_kind scripted = {.name = "widgets",
                                               .outside = true,
                                               .open = open_script,
                                               .look = look,
-                                              .remove = remove_things,
+                                              .remove = remove_resources,
                                               .close = free};
 
 static void begin(void)
@@ -67,7 +67,7 @@ static void end(void)
 TestSuite(removal, .init = begin, .fini = end);
 
 /* `by` is NULL for an unverified release. */
-static void expect(const char *looks, enum thing_state state, const char *by)
+static void expect(const char *looks, enum resource_state state, const char *by)
 {
     AUTO_OUTCOME outcome = {0};
     AUTO_FREE const struct record **records =
@@ -81,27 +81,27 @@ static void expect(const char *looks, enum thing_state state, const char *by)
     cr_assert_eq(removal_run(&removal, &outcome), by != NULL);
     verdict_decide(&outcome, false, false);
     cr_assert_str_empty(script);
-    cr_assert_eq(things_find(&outcome.things, "widget", "w1")->state, state);
+    cr_assert_eq(resources_find(&outcome.resources, "widget", "w1")->state, state);
     cr_assert(text_equal(outcome.by, by));
 }
 
-Test(removal, a_thing_is_removed_once_a_look_no_longer_finds_it)
+Test(removal, a_resource_is_removed_once_a_look_no_longer_finds_it)
 {
-    expect("T-", THING_REMOVED, "removal");
+    expect("T-", RESOURCE_REMOVED, "removal");
     cr_assert_eq(removals, 1);
 }
 
 Test(removal, a_removal_that_did_nothing_leaves_it_remaining)
 {
-    expect("TT", THING_REMAINING, NULL);
+    expect("TT", RESOURCE_REMAINING, NULL);
 }
 
 Test(removal, a_failed_look_is_unknown_until_a_later_release_looks)
 {
-    expect("T!", THING_UNKNOWN, NULL);
-    expect("!", THING_UNKNOWN, NULL);
-    expect("-", THING_REMOVED, "removal");
-    expect("", THING_REMOVED, "removal");
+    expect("T!", RESOURCE_UNKNOWN, NULL);
+    expect("!", RESOURCE_UNKNOWN, NULL);
+    expect("-", RESOURCE_REMOVED, "removal");
+    expect("", RESOURCE_REMOVED, "removal");
 }
 
 Test(removal, a_failed_first_look_is_not_taken_for_an_empty_one)

@@ -33,24 +33,25 @@ static void fill(char *bytes, size_t length)
         bytes[i] = (char)(below(rarity) ? below(256) : (size_t) "\n\r\\%"[below(kinds)]);
 }
 
-static struct result squeeze(const struct squeeze_way *way, const char *bytes, size_t cells)
+static struct result strip_newlines(const struct strip_newlines_way *way, const char *bytes,
+                                    size_t cells)
 {
     struct result result = {0};
-    way->squeeze(bytes, cells, &(struct squeezed){result.text, result.ends, result.leads});
+    way->strip_newlines(bytes, cells, &(struct squeezed){result.text, result.ends, result.leads});
     size_t length = result.ends[cells - 1];
     memset(result.text + length, 0, sizeof result.text - length);
     return result;
 }
 
-static bool agrees(const struct squeeze_way *way, const struct squeeze_way *portable)
+static bool agrees(const struct strip_newlines_way *way, const struct strip_newlines_way *portable)
 {
     for (int round = 0; round < ROUNDS; round++) {
         char bytes[(MOST_CELLS + 2) * CELL_BYTES];
         fill(bytes, sizeof bytes);
         const char *start = bytes + below(CELL_BYTES);
         size_t cells = 1 + below(MOST_CELLS);
-        struct result got = squeeze(way, start, cells);
-        struct result expected = squeeze(portable, start, cells);
+        struct result got = strip_newlines(way, start, cells);
+        struct result expected = strip_newlines(portable, start, cells);
         if (memcmp(&got, &expected, sizeof got) != 0) {
             printf("%s differs from the portable code in round %d\n", way->name, round);
             return false;
@@ -61,7 +62,7 @@ static bool agrees(const struct squeeze_way *way, const struct squeeze_way *port
 
 int main(int argc, char **argv)
 {
-    const struct squeeze_way *ways = squeeze_ways();
+    const struct strip_newlines_way *ways = strip_newlines_ways();
     for (int i = 0; i < argc; i++) {
         const char *name = i + 1 < argc ? argv[i + 1] : "portable";
         if (!ways[i].name || strcmp(ways[i].name, name) != 0) {

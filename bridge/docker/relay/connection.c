@@ -15,7 +15,7 @@
 #include "helper/base/json_writer.h"
 
 /* After a refusal, how long the client may go on sending before it reads why. */
-#define REFUSAL_PATIENCE (5 * SECOND)
+#define REFUSAL_TIMEOUT (5 * SECOND)
 
 enum stage {
     STAGE_IDLE,      /* the request's head is awaited */
@@ -57,7 +57,7 @@ static bool refuse(struct connection *connection, int status, const char *why)
                "Content-Length: %zu\r\n\r\n%s\n",
                status, body.length + 1, body.data);
     connection->stage = STAGE_REFUSED;
-    connection->deadline = usec_min(connection->deadline, clock_after(REFUSAL_PATIENCE));
+    connection->deadline = usec_min(connection->deadline, clock_after(REFUSAL_TIMEOUT));
     return true;
 }
 
@@ -286,7 +286,7 @@ static void wait_and_read(struct connection *connection)
         connection->down.broken = true;
     if (watched[2].revents) {
         connection->ending = connection->down.broken = true;
-        connection->deadline = usec_min(connection->deadline, clock_after(RELAY_PATIENCE));
+        connection->deadline = usec_min(connection->deadline, clock_after(RELAY_TIMEOUT));
     }
 }
 

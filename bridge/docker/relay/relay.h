@@ -8,7 +8,7 @@
 #define RELAY_MAX_CONNECTIONS 512
 
 /* How long a create that is under way is waited for once the relay is told to end. */
-#define RELAY_PATIENCE (12 * SECOND)
+#define RELAY_TIMEOUT (12 * SECOND)
 
 enum relay_news {
     RELAY_CREATING,   /* a create with this request label is about to be sent */

@@ -28,8 +28,8 @@ char *volumes_describe_new(const struct docker_engine *engine, const struct json
     if (!name || (!is_anonymous &&
                   !(label_names_request(volume, request) && volume_is_self_contained(volume))))
         return NULL;
-    AUTO_FREE char *mark = volume_mark(engine, volume);
-    return text_format("%s %s %s", request, mark, name);
+    AUTO_FREE char *generation = volume_generation(engine, volume);
+    return text_format("%s %s %s", request, generation, name);
 }
 
 int volumes_tell_new(const struct volumes *volumes, const struct json *volume, const char *request)

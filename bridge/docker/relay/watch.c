@@ -10,7 +10,7 @@
 #include "helper/base/quote.h"
 #include "helper/process/process.h"
 
-#define ENGINE_PATIENCE (60 * SECOND)
+#define ENGINE_TIMEOUT (60 * SECOND)
 #define KEPT_OF_A_REPLY 65536
 #define LONGEST_BUILD_LINE 1024
 #define SHORT_ID 12
@@ -31,7 +31,7 @@ static int tell(const struct watch *watch, enum relay_news news, const char *val
 static int reach_engine(struct watch *watch, struct error *error)
 {
     watch->engine.endpoint = watch->relay->endpoint;
-    docker_allow(&watch->engine, ENGINE_PATIENCE);
+    docker_allow(&watch->engine, ENGINE_TIMEOUT);
     watch->connected = watch->connected || docker_connect(&watch->engine, error) == 0;
     return watch->connected ? 0 : BAD_GATEWAY;
 }

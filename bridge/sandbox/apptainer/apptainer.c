@@ -3,7 +3,7 @@
  *     host, boot, space   where its pids mean something
  *     init, starter       "PID START" of its first process, and of that one's parent
  *     path, sources       a shared one's scratch folder, and a digest of what it was made from
- *     minder              "PID START" of what is starting a shared one, until that is over
+ *     reaper              "PID START" of what is starting a shared one, until that is over
  *     log                 one of the two logs that Apptainer never removes */
 #include "bridge/sandbox/apptainer/apptainer.h"
 
@@ -22,7 +22,7 @@
 #include "helper/base/file.h"
 #include "helper/process/process.h"
 
-#define STOP_PATIENCE (10 * SECOND)
+#define STOP_TIMEOUT (10 * SECOND)
 #define IMAGE_URL_MARK "://"
 
 static const char *const processes[] = {"init", "starter"};
@@ -137,7 +137,7 @@ static int destroy(struct sandbox *sandbox, struct error *error)
         return -EXDEV;
     struct process process;
     if (find_process(sandbox, "minder", &process) == 0)
-        process_wait(&process, clock_after(STOP_PATIENCE));
+        process_wait(&process, clock_after(STOP_TIMEOUT));
     AUTO_BUF said = {0};
     int result = apptainer_ask(sandbox, stop_script, &said, error);
     /* The starter gets its time, since it removes the instance's cgroup and mounts. */
@@ -145,7 +145,7 @@ static int destroy(struct sandbox *sandbox, struct error *error)
         process_signal(&process, SIGKILL);
     for (size_t i = 0; i < COUNT_OF(processes); i++)
         if (find_process(sandbox, processes[i], &process) == 0 &&
-            !process_wait(&process, clock_after(STOP_PATIENCE)) &&
+            !process_wait(&process, clock_after(STOP_TIMEOUT)) &&
             process_signal(&process, SIGKILL) == 0)
             process_wait(&process, clock_after(SECOND));
     remove_logs(sandbox);
@@ -211,7 +211,8 @@ static int start_shared(struct sandbox *sandbox, const char *sources, struct err
     AUTO_FREE char *path = text_format("%s/%s", sandbox->state_folder, sandbox->name);
     sandbox_set(sandbox, "path", path);
     sandbox_set(sandbox, "sources", sources);
-    if (!note_process(sandbox, "minder", sandbox->outsider->tether.minder, &(struct process){0}))
+    if (!note_process(sandbox, "minder", sandbox->detached_shell->coprocess.reaper_pid,
+                      &(struct process){0}))
         return error_set(error, ESRCH, "the process that was to start the instance has ended");
     return start(sandbox, error);
 }
@@ -243,15 +244,15 @@ static int create(struct sandbox *sandbox, struct error *error)
     if (sandbox->role == SANDBOX_OWN)
         return start(sandbox, error);
     int result = find_or_start(sandbox, error);
-    outsider_dismiss(sandbox->outsider, result == 0);
+    detached_shell_dismiss(sandbox->detached_shell, result == 0);
     return result;
 }
 
-static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int signal,
+static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
                                     struct error *error)
 {
     return check_place(sandbox, error) < 0 ? SANDBOX_UNKNOWN
-                                           : apptainer_cancel(sandbox, mark, signal, error);
+                                           : apptainer_cancel(sandbox, command_tag, signal, error);
 }
 
 const struct sandbox_backend apptainer_backend = {

@@ -31,7 +31,7 @@ static int write_script(const char *path, const struct sandbox_command *command,
                "{ true >\"$0\"; ulimit -S -m %lld\n"
                "[ ! -e \"$0" CANCELLED "\" ] || { read -r status <\"$0" CANCELLED
                "\"; exit $status; }\n",
-               (long long)command->mark);
+               (long long)command->command_tag);
     if (exports_add(&script, command->environment, error) < 0)
         return -EINVAL;
     shell_wrap(command, &words);
@@ -43,30 +43,30 @@ static int write_script(const char *path, const struct sandbox_command *command,
                       : 0;
 }
 
-static char *script_path(const char *folder, int64_t mark)
+static char *script_path(const char *folder, int64_t command_tag)
 {
-    return text_format("%s/command-%lld", folder, (long long)mark);
+    return text_format("%s/command-%lld", folder, (long long)command_tag);
 }
 
 /* What a command leaves in a shared instance must not die with the run's cgroup. Returns the one
  * above that, or -1 if there is no need. */
 static int open_outer_cgroup(const struct sandbox *sandbox)
 {
-    struct cgroup_place place = {0};
+    struct cgroup_location place = {0};
     if (sandbox->role != SANDBOX_SHARED || cgroup_locate(&place, &(struct error){0}) < 0)
         return -1;
     AUTO_FREE char *own = text_format("/custody-%s", sandbox->run);
     AUTO_FREE char *outer =
         text_equal(strrchr(place.path, '/'), own) ? path_parent(place.path) : NULL;
-    cgroup_place_free(&place);
+    cgroup_location_free(&place);
     return outer ? open(outer, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
 int apptainer_exec(struct sandbox *sandbox, const struct sandbox_command *command,
                    struct error *error)
 {
-    AUTO_FREE char *inside = script_path(APPTAINER_SCRATCH, command->mark);
-    AUTO_FREE char *outside = script_path(apptainer_folder(sandbox), command->mark);
+    AUTO_FREE char *inside = script_path(APPTAINER_SCRATCH, command->command_tag);
+    AUTO_FREE char *outside = script_path(apptainer_folder(sandbox), command->command_tag);
     if (write_script(outside, command, error) < 0)
         return -EIO;
     AUTO_TEXTS argv = {0};
@@ -94,9 +94,9 @@ int apptainer_exec(struct sandbox *sandbox, const struct sandbox_command *comman
 }
 
 /* For a command that Apptainer is still starting, which no scan can find yet. */
-static void forestall(const char *folder, int64_t mark, int signal)
+static void forestall(const char *folder, int64_t command_tag, int signal)
 {
-    AUTO_FREE char *script = script_path(folder, mark);
+    AUTO_FREE char *script = script_path(folder, command_tag);
     AUTO_FREE char *path = text_format("%s" CANCELLED, script);
     AUTO_FREE char *status = text_format("%d\n", 128 + signal);
     file_replace(path, status, strlen(status));
@@ -106,12 +106,12 @@ static void forestall(const char *folder, int64_t mark, int signal)
 }
 
 /* An instance's processes show in this machine's /proc, so the scan need not enter it. */
-enum sandbox_presence apptainer_cancel(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence apptainer_cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
                                        struct error *error)
 {
     if (apptainer_folder(sandbox) && (signal == SIGKILL || signals_ask_to_end(signal)))
-        forestall(apptainer_folder(sandbox), mark, signal);
-    AUTO_FREE char *script = shell_kill_script(mark, mark, signal);
+        forestall(apptainer_folder(sandbox), command_tag, signal);
+    AUTO_FREE char *script = shell_kill_script(command_tag, command_tag, signal);
     AUTO_BUF left = {0};
     if (apptainer_ask(sandbox, script, &left, error) == 0) {
         error_set(error, 0, "a scan found none of its processes, but a scan can miss one");

@@ -7,5 +7,5 @@ int apptainer_exec(struct sandbox *sandbox, const struct sandbox_command *comman
                    struct error *error);
 
 /* The instance must be on this machine. */
-enum sandbox_presence apptainer_cancel(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence apptainer_cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
                                        struct error *error);

@@ -11,9 +11,9 @@
 #include "helper/base/file.h"
 #include "helper/tree/coprocess.h"
 
-#define PATIENCE (30 * SECOND)
+#define TIMEOUT (30 * SECOND)
 /* Starting may mean pulling an image and converting it. */
-#define START_PATIENCE (1800 * SECOND)
+#define START_TIMEOUT (1800 * SECOND)
 #define SAID_LIMIT (1 << 20)
 #define COMPLAINT_LIMIT 65536
 
@@ -44,13 +44,13 @@ void apptainer_environment(const struct sandbox *sandbox, struct texts *environm
         environment_set(environment, places[i], sandbox_get(sandbox, places[i]));
 }
 
-static int await_done(int stream, int interrupt, usec_t patience, struct buf *said,
+static int await_done(int stream, int interrupt, usec_t timeout, struct buf *said,
                       struct error *error)
 {
-    for (usec_t deadline = clock_after(patience); said->length < SAID_LIMIT;) {
+    for (usec_t deadline = clock_after(timeout); said->length < SAID_LIMIT;) {
         struct pollfd watched[] = {{stream, POLLIN, 0}, {interrupt, POLLIN, 0}};
         if (poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline)) == 0)
-            return error_set(error, ETIMEDOUT, "no answer in %ds", (int)(patience / SECOND));
+            return error_set(error, ETIMEDOUT, "no answer in %ds", (int)(timeout / SECOND));
         if (watched[1].revents)
             return error_set(error, EINTR, "interrupted");
         char bytes[4096];
@@ -68,11 +68,11 @@ static int await_done(int stream, int interrupt, usec_t patience, struct buf *sa
 }
 
 /* The first fatal line has the cause; those after it only say that the starter failed. */
-static void explain(int complaints, struct error *error)
+static void explain(int stderr_fd, struct error *error)
 {
     AUTO_BUF said = {0};
     AUTO_TEXTS lines = {0};
-    file_read_fd(complaints, COMPLAINT_LIMIT, &said);
+    file_read_fd(stderr_fd, COMPLAINT_LIMIT, &said);
     texts_split(&lines, buf_text(&said), "\r\n");
     for (size_t i = 0; i < lines.count; i++) {
         const char *fatal = text_after(lines.items[i], "FATAL:");
@@ -84,14 +84,14 @@ static void explain(int complaints, struct error *error)
     }
 }
 
-static int conclude(int result, int complaints, struct error *error)
+static int conclude(int result, int stderr_fd, struct error *error)
 {
     if (result == -EIO)
-        explain(complaints, error);
+        explain(stderr_fd, error);
     return result < 0 ? error_set(error, -result, "apptainer: %s", error->text) : 0;
 }
 
-/* With `stays`, a script that succeeds is left on its tether, and its stdin is left open. */
+/* With `stays`, a script that succeeds is left on its coprocess, and its stdin is left open. */
 static int run(const struct sandbox *sandbox, const char *script, const struct texts *words,
                bool stays, struct buf *said, struct error *error)
 {
@@ -103,21 +103,21 @@ static int run(const struct sandbox *sandbox, const char *script, const struct t
     for (size_t i = 0; i < words->count; i++)
         texts_add(&argv, words->items[i]);
     apptainer_environment(sandbox, &environment);
-    struct tether tether;
+    struct coprocess coprocess;
     struct tethered program = {.argv = argv.items, .environment = &environment};
-    struct tether_ends ends;
-    if (tether_open(&tether, program, &ends, error) < 0)
+    struct coprocess_ends ends;
+    if (coprocess_open(&coprocess, program, &ends, error) < 0)
         return -ECHILD;
     AUTO_CLOSE int ours = ends.stream;
-    AUTO_CLOSE int heard = ends.complaints;
+    AUTO_CLOSE int heard = ends.stderr_fd;
     /* Only a start is given up when the run is ending: the rest is needed to clear up after it. */
-    int result = stays ? await_done(ours, sandbox->interrupt, START_PATIENCE, said, error)
-                       : await_done(ours, -1, PATIENCE, said, error);
+    int result = stays ? await_done(ours, sandbox->interrupt, START_TIMEOUT, said, error)
+                       : await_done(ours, -1, TIMEOUT, said, error);
     if (result == 0 && stays) {
         fd_take(&ours);
         return 0;
     }
-    tether_cut(&tether);
+    coprocess_stop(&coprocess);
     return conclude(result, heard, error);
 }
 
@@ -132,7 +132,7 @@ int apptainer_ask(const struct sandbox *sandbox, const char *script, struct buf 
 static int start_outside(const struct sandbox *sandbox, const struct texts *words,
                          struct error *error)
 {
-    const struct tether_ends *ends = &sandbox->outsider->ends;
+    const struct coprocess_ends *ends = &sandbox->detached_shell->ends;
     AUTO_TEXTS command = {0};
     AUTO_BUF script = {0};
     AUTO_BUF said = {0};
@@ -147,8 +147,8 @@ static int start_outside(const struct sandbox *sandbox, const struct texts *word
     exports_add_words(&script, words);
     buf_add_text(&script, " </dev/null >&2 && echo " DONE " || exit\n");
     send(ends->stream, script.data, script.length, MSG_NOSIGNAL);
-    int result = await_done(ends->stream, sandbox->interrupt, START_PATIENCE, &said, error);
-    return conclude(result, ends->complaints, error);
+    int result = await_done(ends->stream, sandbox->interrupt, START_TIMEOUT, &said, error);
+    return conclude(result, ends->stderr_fd, error);
 }
 
 int apptainer_start(const struct sandbox *sandbox, const struct texts *words, struct error *error)

@@ -15,7 +15,7 @@ int apptainer_ask(const struct sandbox *sandbox, const char *script, struct buf 
                   struct error *error);
 
 /* Runs the program with `words`. What that leaves running is killed when this process ends; for
- * a shared sandbox, that is up to the dismissal of its outsider. */
+ * a shared sandbox, that is up to the dismissal of its detached shell. */
 int apptainer_start(const struct sandbox *sandbox, const struct texts *words, struct error *error);
 
 /* Sets `instance` to the entry of `listing` that has exactly the sandbox's name, or to NULL. */

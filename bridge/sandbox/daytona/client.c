@@ -54,7 +54,7 @@ bool daytona_is_same_account(struct service *service, const struct sandbox *sand
     for (size_t i = 0; i < COUNT_OF(witnesses); i++) {
         struct error ignored;
         AUTO_SERVICE_CALL call = {
-            .method = "GET", .path = witnesses[i], .patience = DAYTONA_PATIENCE};
+            .method = "GET", .path = witnesses[i], .timeout = DAYTONA_TIMEOUT};
         if (service_perform(service, &call, &ignored) < 0)
             continue;
         const struct json *item = json_first(json_get(call.json, "items"));
@@ -95,7 +95,7 @@ int daytona_order(struct service *service, const struct sandbox *sandbox, const 
                   const char *rest, int *status, struct error *error)
 {
     AUTO_FREE char *path = daytona_path(sandbox, rest);
-    AUTO_SERVICE_CALL call = {.method = method, .path = path, .patience = DAYTONA_PATIENCE};
+    AUTO_SERVICE_CALL call = {.method = method, .path = path, .timeout = DAYTONA_TIMEOUT};
     int result = service_perform(service, &call, error);
     if (status)
         *status = call.status;

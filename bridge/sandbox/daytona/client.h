@@ -8,7 +8,7 @@
 #include "bridge/sandbox/cloud/cloud.h"
 
 /* Short enough for a release to fail in good time. */
-#define DAYTONA_PATIENCE (8 * SECOND)
+#define DAYTONA_TIMEOUT (8 * SECOND)
 
 int daytona_connect(struct service *service, struct sandbox *sandbox, struct error *error);
 

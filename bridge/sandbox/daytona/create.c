@@ -10,8 +10,8 @@
 #define GIBIBYTE ((int64_t)1 << 30)
 #define MINUTE (60 * SECOND)
 #define MOST_CPUS 4096
-#define ANSWER_PATIENCE (2 * MINUTE)
-#define START_PATIENCE (30 * MINUTE) /* it may be building an image */
+#define ANSWER_TIMEOUT (2 * MINUTE)
+#define START_TIMEOUT (30 * MINUTE) /* it may be building an image */
 
 int daytona_check_settings(const struct sandbox_settings *settings, struct error *error)
 {
@@ -90,7 +90,7 @@ static int make(struct service *service, struct sandbox *sandbox, struct daytona
     AUTO_FREE char *body = describe(sandbox);
     AUTO_FREE char *shape = sandbox->role == SANDBOX_FILES ? shape_of(sandbox) : NULL;
     AUTO_SERVICE_CALL call = {
-        .method = "POST", .path = "/sandbox", .body = body, .patience = ANSWER_PATIENCE};
+        .method = "POST", .path = "/sandbox", .body = body, .timeout = ANSWER_TIMEOUT};
     sandbox_set(sandbox, "id", NULL);
     sandbox_set(sandbox, "shape", shape);
     int result = cloud_begin_create(service, sandbox, error);
@@ -142,7 +142,7 @@ static int start(struct service *service, struct sandbox *sandbox, bool *has_ask
 static int bring_up(struct service *service, struct sandbox *sandbox, struct daytona_sighting *seen,
                     struct error *error)
 {
-    usec_t deadline = clock_after(START_PATIENCE);
+    usec_t deadline = clock_after(START_TIMEOUT);
     usec_t pause = 0;
     bool has_asked = false;
     bool has_told = false;

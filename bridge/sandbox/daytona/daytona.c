@@ -6,19 +6,19 @@
 #include "bridge/sandbox/daytona/exec.h"
 #include "bridge/sandbox/daytona/find.h"
 
-#define END_PATIENCE (15 * SECOND)
+#define END_TIMEOUT (15 * SECOND)
 #define LONGEST_SILENCE (20 * SECOND)
 
 static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
                  struct error *error)
 {
-    struct sandbox nobody = {.backend_name = name, .interrupt = -1};
+    struct sandbox probe = {.backend_name = name, .interrupt = -1};
     AUTO_SERVICE service = SERVICE_CLOSED;
     AUTO_SERVICE_CALL call = {.method = "GET", .path = "/sandbox?limit=1"};
     int result = daytona_check_settings(settings, error);
     if (result == 0)
-        result = daytona_connect(&service, &nobody, error);
-    texts_free(&nobody.handle);
+        result = daytona_connect(&service, &probe, error);
+    texts_free(&probe.handle);
     if (result == 0)
         result = service_perform(&service, &call, error);
     if (result == 0 && !json_is(json_get(call.json, "items"), JSON_ARRAY))
@@ -78,7 +78,7 @@ static int destroy(struct sandbox *sandbox, struct error *error)
     if (daytona_connect(&service, sandbox, error) < 0)
         return -EIO;
     service.interrupt = -1;
-    usec_t deadline = clock_after(END_PATIENCE);
+    usec_t deadline = clock_after(END_TIMEOUT);
     usec_t pause = 0;
     int taken = 0;
     do {
@@ -91,10 +91,10 @@ static int destroy(struct sandbox *sandbox, struct error *error)
         enum sandbox_presence presence = look_with(&service, sandbox, &seen, &why);
         if (presence == SANDBOX_GONE)
             return 0;
-        bool is_hopeless = presence == SANDBOX_UNKNOWN || seen.is_past_deleting;
-        if (taken || is_hopeless || !was_known)
+        bool is_permanent = presence == SANDBOX_UNKNOWN || seen.is_past_deleting;
+        if (taken || is_permanent || !was_known)
             *error = why;
-        if (is_hopeless)
+        if (is_permanent)
             break;
     } while (service_pause(&service, &pause, SECOND / 2, deadline) == 0);
     return -EBUSY;
@@ -105,7 +105,7 @@ static usec_t renew(struct sandbox *sandbox)
 {
     AUTO_SERVICE service = SERVICE_CLOSED;
     AUTO_SERVICE_CALL call = {
-        .method = "GET", .path = "/process/session", .patience = DAYTONA_PATIENCE};
+        .method = "GET", .path = "/process/session", .timeout = DAYTONA_TIMEOUT};
     struct error ignored;
     if (daytona_connect(&service, sandbox, &ignored) == 0)
         daytona_toolbox(&service, sandbox, &call, &ignored);

@@ -16,7 +16,7 @@
 #define SESSION_NAME "custody-%lld"
 #define FIRST_PAUSE (20 * MILLISECOND)
 #define LONGEST_PAUSE (400 * MILLISECOND)
-#define OUTAGE_PATIENCE (60 * SECOND)
+#define OUTAGE_TIMEOUT (60 * SECOND)
 #define LOG_LAG (3 * SECOND)
 #define START_LAG (2 * SECOND)
 #define KILL_SECONDS 15
@@ -25,7 +25,7 @@
 struct job {
     struct service service;
     struct sandbox *sandbox;
-    int64_t mark;
+    int64_t command_tag;
     struct wire wire;
     char *path;        /* the command's, in the toolbox */
     struct buf unsent; /* lines of input */
@@ -57,23 +57,24 @@ static char *object_of(const char *key, const char *text, const char *rest)
     return buf_take(&body);
 }
 
-static char *session_path(int64_t mark, const char *rest)
+static char *session_path(int64_t command_tag, const char *rest)
 {
-    return text_format(SESSIONS "/" SESSION_NAME "%s", (long long)mark, rest);
+    return text_format(SESSIONS "/" SESSION_NAME "%s", (long long)command_tag, rest);
 }
 
-static void close_session(struct service *service, const struct sandbox *sandbox, int64_t mark)
+static void close_session(struct service *service, const struct sandbox *sandbox,
+                          int64_t command_tag)
 {
     struct error ignored;
-    AUTO_FREE char *path = session_path(mark, "");
-    AUTO_SERVICE_CALL call = {.method = "DELETE", .path = path, .patience = DAYTONA_PATIENCE};
+    AUTO_FREE char *path = session_path(command_tag, "");
+    AUTO_SERVICE_CALL call = {.method = "DELETE", .path = path, .timeout = DAYTONA_TIMEOUT};
     daytona_toolbox(service, sandbox, &call, &ignored);
 }
 
 static enum sandbox_presence send_signal(struct service *service, const struct sandbox *sandbox,
-                                         int64_t mark, int signal, struct error *error)
+                                         int64_t command_tag, int signal, struct error *error)
 {
-    AUTO_FREE char *script = shell_kill_script(mark, mark, signal);
+    AUTO_FREE char *script = shell_kill_script(command_tag, command_tag, signal);
     AUTO_BUF line = {0};
     buf_add_text(&line, "/bin/sh -c ");
     quote_shell(&line, script);
@@ -96,7 +97,7 @@ static enum sandbox_presence send_signal(struct service *service, const struct s
 }
 
 /* A command that was not found may be about to start, until its session is closed. */
-enum sandbox_presence daytona_cancel(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence daytona_cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
                                      struct error *error)
 {
     AUTO_SERVICE service = SERVICE_CLOSED;
@@ -104,20 +105,20 @@ enum sandbox_presence daytona_cancel(struct sandbox *sandbox, int64_t mark, int 
         return SANDBOX_UNKNOWN;
     usec_t deadline = clock_after(START_LAG);
     usec_t pause = 0;
-    enum sandbox_presence presence = send_signal(&service, sandbox, mark, signal, error);
+    enum sandbox_presence presence = send_signal(&service, sandbox, command_tag, signal, error);
     if (signal == SIGKILL) {
-        close_session(&service, sandbox, mark);
-        return send_signal(&service, sandbox, mark, signal, error);
+        close_session(&service, sandbox, command_tag);
+        return send_signal(&service, sandbox, command_tag, signal, error);
     }
     while (presence == SANDBOX_SAID_GONE &&
            service_pause(&service, &pause, LONGEST_PAUSE, deadline) == 0)
-        presence = send_signal(&service, sandbox, mark, signal, error);
+        presence = send_signal(&service, sandbox, command_tag, signal, error);
     return presence;
 }
 
 static int open_session(struct job *job, struct error *error)
 {
-    AUTO_FREE char *name = text_format(SESSION_NAME, (long long)job->mark);
+    AUTO_FREE char *name = text_format(SESSION_NAME, (long long)job->command_tag);
     AUTO_FREE char *body = object_of("sessionId", name, "");
     AUTO_SERVICE_CALL call = {.method = "POST", .path = SESSIONS, .body = body};
     int result = daytona_toolbox(&job->service, job->sandbox, &call, error);
@@ -131,14 +132,14 @@ static bool take_id(struct job *job, const struct json *id)
         return false;
     buf_add_text(&rest, "/command/");
     quote_url(&rest, json_text(id));
-    job->path = session_path(job->mark, rest.data);
+    job->path = session_path(job->command_tag, rest.data);
     return true;
 }
 
 static bool find_script(struct job *job)
 {
     struct error ignored;
-    AUTO_FREE char *path = session_path(job->mark, "");
+    AUTO_FREE char *path = session_path(job->command_tag, "");
     AUTO_SERVICE_CALL call = {.method = "GET", .path = path};
     return daytona_toolbox(&job->service, job->sandbox, &call, &ignored) == 0 &&
            take_id(job, json_get(json_first(json_get(call.json, "commands")), "id"));
@@ -149,7 +150,7 @@ static int start_script(struct job *job, struct error *error)
     AUTO_FREE char *script = wire_script(&job->wire);
     AUTO_FREE char *body =
         object_of("command", script, ",\"runAsync\":true,\"suppressInputEcho\":true");
-    AUTO_FREE char *path = session_path(job->mark, "/exec");
+    AUTO_FREE char *path = session_path(job->command_tag, "/exec");
     AUTO_SERVICE_CALL call = {
         .method = "POST", .path = path, .body = body, .is_unrepeatable = true};
     int result = daytona_toolbox(&job->service, job->sandbox, &call, error);
@@ -169,7 +170,7 @@ static int bear(struct job *job, const struct service_call *call, int result)
         call->status == 0 || call->status == 408 || call->status == 429 || call->status >= 500;
     if (result == 0)
         job->last_answer = clock_now();
-    return may_pass && clock_now() < job->last_answer + OUTAGE_PATIENCE ? 0 : result;
+    return may_pass && clock_now() < job->last_answer + OUTAGE_TIMEOUT ? 0 : result;
 }
 
 struct reading {
@@ -193,7 +194,7 @@ static int read_log(struct job *job, struct error *error)
     AUTO_FREE char *path = text_format("%s/logs", job->path);
     AUTO_SERVICE_CALL call = {.method = "GET",
                               .path = path,
-                              .patience = OUTAGE_PATIENCE,
+                              .timeout = OUTAGE_TIMEOUT,
                               .receive = receive,
                               .context = &reading};
     int result = bear(job, &call, daytona_toolbox(&job->service, job->sandbox, &call, error));
@@ -239,7 +240,7 @@ static int check_script(struct job *job, struct error *error)
 {
     usec_t silence = clock_now() - job->last_news;
     bool is_lost = job->script_status >= 0 && silence > LOG_LAG;
-    if (is_lost || (job->wire.turns == 0 && silence > OUTAGE_PATIENCE)) {
+    if (is_lost || (job->wire.turns == 0 && silence > OUTAGE_TIMEOUT)) {
         AUTO_BUF remark = {0};
         mask_message(job->service.secrets, buf_text(&job->wire.remark), job->wire.remark.length,
                      &remark);
@@ -272,8 +273,8 @@ static int follow(struct job *job, struct error *error)
         if (sent < 0 || (!grown && check_script(job, error) < 0))
             return -EIO;
         if (!has_broken_pipe && is_broken)
-            has_broken_pipe = send_signal(&job->service, job->sandbox, job->mark, SIGPIPE, error) !=
-                              SANDBOX_UNKNOWN;
+            has_broken_pipe = send_signal(&job->service, job->sandbox, job->command_tag, SIGPIPE,
+                                          error) != SANDBOX_UNKNOWN;
         pause = grown || sent ? FIRST_PAUSE : usec_min(pause * 3 / 2, LONGEST_PAUSE);
         if (wants_input(job))
             fd_wait(STDIN_FILENO, POLLIN, clock_after(pause));
@@ -287,7 +288,7 @@ int daytona_exec(struct sandbox *sandbox, const struct sandbox_command *command,
 {
     __attribute__((cleanup(job_free))) struct job job = {.service = SERVICE_CLOSED,
                                                          .sandbox = sandbox,
-                                                         .mark = command->mark,
+                                                         .command_tag = command->command_tag,
                                                          .wire = wire_new(),
                                                          .script_status = -1};
     if (wire_add_command(&job.unsent, command, error) < 0 ||
@@ -300,7 +301,7 @@ int daytona_exec(struct sandbox *sandbox, const struct sandbox_command *command,
     bool is_outlasted = !sandbox->only_command || sandbox->files;
     struct error ignored;
     if (status >= 0 && is_outlasted &&
-        send_signal(&job.service, sandbox, job.mark, 0, &ignored) == SANDBOX_SAID_GONE)
-        close_session(&job.service, sandbox, job.mark);
+        send_signal(&job.service, sandbox, job.command_tag, 0, &ignored) == SANDBOX_SAID_GONE)
+        close_session(&job.service, sandbox, job.command_tag);
     return status;
 }

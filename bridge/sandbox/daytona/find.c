@@ -6,7 +6,7 @@
 
 #include "helper/base/quote.h"
 
-#define CREATE_PATIENCE (6 * SECOND)
+#define CREATE_TIMEOUT (6 * SECOND)
 
 static const char *label_of(const struct json *description, const char *label)
 {
@@ -117,7 +117,7 @@ static enum sandbox_presence find_once(struct search *search)
 {
     struct sandbox *sandbox = search->sandbox;
     AUTO_FREE char *path = daytona_path(sandbox, "");
-    AUTO_SERVICE_CALL call = {.method = "GET", .path = path, .patience = DAYTONA_PATIENCE};
+    AUTO_SERVICE_CALL call = {.method = "GET", .path = path, .timeout = DAYTONA_TIMEOUT};
     int result = service_perform(search->service, &call, search->why);
     if (result < 0 && call.status != 404)
         return SANDBOX_UNKNOWN;
@@ -133,7 +133,7 @@ enum sandbox_presence daytona_find(struct service *service, struct sandbox *sand
                                    struct daytona_sighting *seen, struct error *why)
 {
     struct search search = {service, sandbox, seen, why, 0};
-    usec_t deadline = clock_after(CREATE_PATIENCE);
+    usec_t deadline = clock_after(CREATE_TIMEOUT);
     usec_t pause = 0;
     enum sandbox_presence presence = find_once(&search);
     while (presence == SANDBOX_GONE && sandbox_get(sandbox, "creating") &&
@@ -146,7 +146,7 @@ enum sandbox_presence daytona_find(struct service *service, struct sandbox *sand
 }
 
 struct harvest {
-    const struct sandbox *nobody;
+    const struct sandbox *probe;
     struct sandboxes *found;
     enum sandbox_role role;
 };
@@ -158,22 +158,22 @@ static void gather(void *context, const struct json *item)
     if (!id || !*id || says(item, "state", "destroyed") ||
         !text_equal(label_of(item, CLOUD_ROLE_TAG), sandbox_role_name(harvest->role)))
         return;
-    struct sandbox *sandbox = sandboxes_add(harvest->found, harvest->nobody,
+    struct sandbox *sandbox = sandboxes_add(harvest->found, harvest->probe,
                                             label_of(item, CLOUD_NAME_TAG), harvest->role);
     if (!sandbox)
         return;
-    sandbox_set(sandbox, "service", sandbox_get(harvest->nobody, "service"));
+    sandbox_set(sandbox, "service", sandbox_get(harvest->probe, "service"));
     sandbox_set(sandbox, "id", id);
     daytona_note(sandbox, item);
 }
 
-int daytona_list(struct sandbox *nobody, struct sandboxes *found, struct error *error)
+int daytona_list(struct sandbox *probe, struct sandboxes *found, struct error *error)
 {
     static const enum sandbox_role roles[] = {SANDBOX_OWN, SANDBOX_FILES};
     AUTO_SERVICE service = SERVICE_CLOSED;
-    int result = daytona_connect(&service, nobody, error);
+    int result = daytona_connect(&service, probe, error);
     for (size_t i = 0; i < COUNT_OF(roles) && result == 0; i++) {
-        struct harvest harvest = {nobody, found, roles[i]};
+        struct harvest harvest = {probe, found, roles[i]};
         struct service_listing listing = {.each = gather, .context = &harvest};
         result =
             list_labelled(&service, CLOUD_ROLE_TAG, sandbox_role_name(roles[i]), listing, error);

@@ -22,4 +22,4 @@ int daytona_sight(struct service *service, struct sandbox *sandbox, const struct
 enum sandbox_presence daytona_find(struct service *service, struct sandbox *sandbox,
                                    struct daytona_sighting *seen, struct error *why);
 
-int daytona_list(struct sandbox *nobody, struct sandboxes *found, struct error *error);
+int daytona_list(struct sandbox *probe, struct sandboxes *found, struct error *error);

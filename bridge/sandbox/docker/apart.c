@@ -22,13 +22,13 @@ static _Noreturn void work_apart(struct sandbox *sandbox,
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(0);
-    int kept[] = {reports, sandbox->progress};
-    fd_close_others(kept, sandbox->progress >= 0 ? 2 : 1, true);
+    int kept[] = {reports, sandbox->progress_fd};
+    fd_close_others(kept, sandbox->progress_fd >= 0 ? 2 : 1, true);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
     struct report report = {0};
     report.result = work(sandbox, &report.error);
-    fd_close(&sandbox->progress);
+    fd_close(&sandbox->progress_fd);
     fd_write_all(reports, &report, sizeof report);
     for (;;)
         pause();

@@ -1,4 +1,4 @@
-/* A fork, for a request that must have a process of its own: see link_post(). */
+/* A fork, for a request that must have a process of its own: see docker_client_post(). */
 #pragma once
 
 #include "bridge/sandbox/backend.h"

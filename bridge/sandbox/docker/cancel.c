@@ -17,7 +17,7 @@
 #define ATTEMPTS 3
 
 struct cancel {
-    struct link link;
+    struct docker_client client;
     struct sandbox *sandbox;
     const struct json *container;
     const char *id;
@@ -31,11 +31,12 @@ static bool has_run(int status)
 
 static void set_pids_limit(struct cancel *cancel, int64_t limit)
 {
-    bool is_podman = cancel->link.engine.is_podman;
+    bool is_podman = cancel->client.engine.is_podman;
     AUTO_FREE char *body = text_format(
         is_podman ? "{\"pids\":{\"limit\":%lld}}" : "{\"PidsLimit\":%lld}", (long long)limit);
-    link_call(&cancel->link, "POST",
-              text_format("%s/containers/%s/update", is_podman ? "/libpod" : "", cancel->id), body);
+    docker_client_call(
+        &cancel->client, "POST",
+        text_format("%s/containers/%s/update", is_podman ? "/libpod" : "", cancel->id), body);
 }
 
 /* In a shared PID namespace, the first process would reach those of strangers. */
@@ -43,23 +44,24 @@ static void signal_first_process(struct cancel *cancel, const char *signal)
 {
     const char *mode = json_text(json_get(json_get(cancel->container, "HostConfig"), "PidMode"));
     if (text_equal(mode, "") || text_equal(mode, "private"))
-        link_call(&cancel->link, "POST",
-                  text_format("/containers/%s/kill?signal=%s", cancel->id, signal), NULL);
+        docker_client_call(&cancel->client, "POST",
+                           text_format("/containers/%s/kill?signal=%s", cancel->id, signal), NULL);
 }
 
 /* At its limit a container has no room for the script. Room is made for a moment, with all else
  * stopped, or a fork loop would take it. */
 static int run_script(struct cancel *cancel, const char *user, struct error *error)
 {
-    int status = exec_script(&cancel->link, cancel->sandbox, user, cancel->script, error);
+    int status = exec_script(&cancel->client, cancel->sandbox, user, cancel->script, error);
     int64_t limit = 0;
     json_integer(json_get(json_get(cancel->container, "HostConfig"), "PidsLimit"), &limit);
-    if (has_run(status) || limit <= 0 || limit > INT32_MAX || docker_stalled(&cancel->link.engine))
+    if (has_run(status) || limit <= 0 || limit > INT32_MAX ||
+        docker_stalled(&cancel->client.engine))
         return status;
     for (int64_t attempt = 1; attempt <= ATTEMPTS && !has_run(status); attempt++) {
         signal_first_process(cancel, SIGNAL_FREEZE);
         set_pids_limit(cancel, limit + attempt * ROOM);
-        status = exec_script(&cancel->link, cancel->sandbox, user, cancel->script, error);
+        status = exec_script(&cancel->client, cancel->sandbox, user, cancel->script, error);
     }
     set_pids_limit(cancel, limit);
     signal_first_process(cancel, SIGNAL_THAW);
@@ -69,11 +71,11 @@ static int run_script(struct cancel *cancel, const char *user, struct error *err
 /* Without CAP_KILL even root cannot signal a process that became another user. */
 static int run_as_each_user(struct cancel *cancel, struct error *error)
 {
-    const struct docker_call *call =
-        link_call(&cancel->link, "GET",
-                  text_format("/containers/%s/top?ps_args=%s", cancel->id,
-                              cancel->link.engine.is_podman ? "user,pid" : "-o%20uid,pid"),
-                  NULL);
+    const struct docker_call *call = docker_client_call(
+        &cancel->client, "GET",
+        text_format("/containers/%s/top?ps_args=%s", cancel->id,
+                    cancel->client.engine.is_podman ? "user,pid" : "-o%20uid,pid"),
+        NULL);
     AUTO_TEXTS users = {0};
     int status = SOME_LEFT;
     const struct json *row = json_first(json_get(call->json, "Processes"));
@@ -96,15 +98,15 @@ static bool mentions(const struct json *list, const char *word)
 }
 
 /* The engine goes on starting a command whose client has gone, perhaps until after the script. */
-static bool is_under_way(struct cancel *cancel, int64_t mark)
+static bool is_under_way(struct cancel *cancel, int64_t command_tag)
 {
-    AUTO_FREE char *word = text_format("%lld", (long long)mark);
+    AUTO_FREE char *word = text_format("%lld", (long long)command_tag);
     AUTO_CALLS calls = {0};
     const struct json *id = json_first(json_get(cancel->container, "ExecIDs"));
     for (; id; id = id->next)
         if (json_text(id) && docker_name_is_possible(json_text(id)))
             docker_calls_add(&calls, "GET", text_format("/exec/%s/json", json_text(id)));
-    docker_perform(&cancel->link.engine, &calls);
+    docker_perform(&cancel->client.engine, &calls);
     for (size_t i = 0; i < calls.count; i++) {
         const struct json *exec = calls.items[i]->json;
         if (json_is(json_get(exec, "Running"), JSON_TRUE) &&
@@ -114,27 +116,28 @@ static bool is_under_way(struct cancel *cancel, int64_t mark)
     return false;
 }
 
-static int signal_marked(struct cancel *cancel, int64_t mark, int signal, struct error *error)
+static int signal_tagged(struct cancel *cancel, int64_t command_tag, int signal,
+                         struct error *error)
 {
     const char *user = sandbox_get(cancel->sandbox, "user");
     int status = run_script(cancel, user, error);
     if (signal != SIGKILL)
         return status;
-    for (int i = 0; i < ATTEMPTS && status == NONE_LEFT && is_under_way(cancel, mark); i++)
+    for (int i = 0; i < ATTEMPTS && status == NONE_LEFT && is_under_way(cancel, command_tag); i++)
         status = run_script(cancel, user, error);
     return status == SOME_LEFT ? run_as_each_user(cancel, error) : status;
 }
 
-static enum sandbox_presence carry_out(struct cancel *cancel, int64_t mark, int signal,
+static enum sandbox_presence carry_out(struct cancel *cancel, int64_t command_tag, int signal,
                                        struct error *error)
 {
-    if (link_open(&cancel->link, cancel->sandbox, error) < 0 ||
-        remains_find(&cancel->link, cancel->sandbox, &cancel->container, error) < 0)
+    if (docker_client_open(&cancel->client, cancel->sandbox, error) < 0 ||
+        remains_find(&cancel->client, cancel->sandbox, &cancel->container, error) < 0)
         return SANDBOX_UNKNOWN;
     if (!cancel->container ||
         json_is(json_get(json_get(cancel->container, "State"), "Running"), JSON_FALSE))
         return SANDBOX_GONE;
-    int status = signal_marked(cancel, mark, signal, error);
+    int status = signal_tagged(cancel, command_tag, signal, error);
     if (status == NONE_LEFT)
         return SANDBOX_SAID_GONE;
     if (status == SOME_LEFT)
@@ -144,14 +147,14 @@ static enum sandbox_presence carry_out(struct cancel *cancel, int64_t mark, int 
     return status == SOME_LEFT ? SANDBOX_THERE : SANDBOX_UNKNOWN;
 }
 
-enum sandbox_presence cancel_command(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence cancel_command(struct sandbox *sandbox, int64_t command_tag, int signal,
                                      struct error *error)
 {
-    AUTO_FREE char *inner = shell_kill_script(mark, mark, signal);
+    AUTO_FREE char *inner = shell_kill_script(command_tag, command_tag, signal);
     AUTO_FREE char *script = text_format("trap 'exit $((%d + $?))' EXIT; %s", NONE_LEFT, inner);
     struct cancel cancel = {.sandbox = sandbox, .id = sandbox_get(sandbox, "id"), .script = script};
     enum sandbox_presence presence =
-        cancel.id ? carry_out(&cancel, mark, signal, error) : SANDBOX_GONE;
-    link_close(&cancel.link);
+        cancel.id ? carry_out(&cancel, command_tag, signal, error) : SANDBOX_GONE;
+    docker_client_close(&cancel.client);
     return presence;
 }

@@ -4,5 +4,5 @@
 #include "bridge/sandbox/backend.h"
 
 /* The backend's cancel. */
-enum sandbox_presence cancel_command(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence cancel_command(struct sandbox *sandbox, int64_t command_tag, int signal,
                                      struct error *error);

@@ -23,7 +23,7 @@
 #define TEXT_LIMIT (16 << 20)
 
 /* It may be waiting for the user to unlock a key ring. */
-#define HELPER_PATIENCE (120 * SECOND)
+#define HELPER_TIMEOUT (120 * SECOND)
 
 static void add_base64url(struct buf *out, const struct buf *bytes)
 {
@@ -77,7 +77,7 @@ static void add_header(struct buf *out, const char *registry, const char *user, 
 
 static int converse(int fd, const char *question, struct buf *answer)
 {
-    usec_t deadline = clock_after(HELPER_PATIENCE);
+    usec_t deadline = clock_after(HELPER_TIMEOUT);
     send(fd, question, strlen(question), MSG_NOSIGNAL);
     shutdown(fd, SHUT_WR);
     while (answer->length < TEXT_LIMIT && fd_wait(fd, POLLIN, deadline)) {

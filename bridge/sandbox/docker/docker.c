@@ -16,11 +16,11 @@
 #include "helper/base/quote.h"
 
 /* Some storage drivers copy the whole image for each container. */
-#define CREATE_PATIENCE (300 * SECOND)
+#define CREATE_TIMEOUT (300 * SECOND)
 
 /* How long the engine gets to hear of a kill, and to answer. */
 #define EVENT_LAG (200 * MILLISECOND)
-#define EVENT_PATIENCE (3 * SECOND)
+#define EVENT_TIMEOUT (3 * SECOND)
 
 static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
                  struct error *error)
@@ -45,16 +45,16 @@ static int check_not_ending(const struct sandbox *sandbox, struct error *error)
 }
 
 /* Once sent it is waited for, even if the run is ending: only its answer says what there is. */
-static const struct docker_call *send_create(struct link *link, struct sandbox *sandbox, char *path,
-                                             const char *body, struct error *error)
+static const struct docker_call *send_create(struct docker_client *client, struct sandbox *sandbox,
+                                             char *path, const char *body, struct error *error)
 {
     bool was_in_doubt = sandbox_get(sandbox, "creating");
-    docker_calls_add(&link->calls, "POST", path)->body = body;
+    docker_calls_add(&client->calls, "POST", path)->body = body;
     if (check_not_ending(sandbox, error) < 0)
         return NULL;
     sandbox_set(sandbox, "creating", "yes");
     const struct docker_call *call =
-        sandbox->record(sandbox, error) < 0 ? NULL : link_perform(link);
+        sandbox->record(sandbox, error) < 0 ? NULL : docker_client_perform(client);
     /* A gateway's failure says nothing of what the engine behind it did. */
     bool is_refused = !call || (call->status >= 400 && call->status <= 501);
     if (is_refused && !was_in_doubt) {
@@ -64,68 +64,69 @@ static const struct docker_call *send_create(struct link *link, struct sandbox *
     return call;
 }
 
-static int make_volume(struct link *link, struct sandbox *sandbox, const char *name,
+static int make_volume(struct docker_client *client, struct sandbox *sandbox, const char *name,
                        struct error *error)
 {
     const struct json *volume;
-    if (link_inspect(link, DOCKER_VOLUME, name, &volume, error) < 0)
+    if (docker_client_inspect(client, DOCKER_VOLUME, name, &volume, error) < 0)
         return -EIO;
     if (!volume) {
         AUTO_FREE char *body = text_format(
             "{\"Name\":\"%s\",\"Labels\":{\"" SANDBOX_LABEL "\":\"%s\"}}", name, sandbox->name);
         const struct docker_call *call =
-            send_create(link, sandbox, text_copy("/volumes/create"), body, error);
-        if (!call || link_check(link, call, error) < 0)
+            send_create(client, sandbox, text_copy("/volumes/create"), body, error);
+        if (!call || docker_client_check(client, call, error) < 0)
             return -EIO;
         volume = call->json;
     }
     sandbox_set(sandbox, "creating", NULL);
     if (sandbox->record(sandbox, error) < 0)
         return -EIO;
-    if (!link_owns(sandbox, volume))
+    if (!docker_client_owns(sandbox, volume))
         return error_set(error, EEXIST, "the volume %s is not custody's (use another key)", name);
     return 0;
 }
 
-static int make_store(struct link *link, struct sandbox *sandbox, struct error *error)
+static int make_store(struct docker_client *client, struct sandbox *sandbox, struct error *error)
 {
     AUTO_TEXTS names = {0};
     recipe_store_volumes(sandbox, &names);
     for (size_t i = 0; i < names.count; i++)
-        if (make_volume(link, sandbox, names.items[i], error) < 0)
+        if (make_volume(client, sandbox, names.items[i], error) < 0)
             return -EIO;
     return 0;
 }
 
-static const struct docker_call *ask_for_container(struct link *link, struct sandbox *sandbox,
-                                                   bool with_init, struct error *error)
+static const struct docker_call *ask_for_container(struct docker_client *client,
+                                                   struct sandbox *sandbox, bool with_init,
+                                                   struct error *error)
 {
     AUTO_BUF body = {0};
-    if (recipe_write(sandbox, link, with_init, &body, error) < 0)
+    if (recipe_write(sandbox, client, with_init, &body, error) < 0)
         return NULL;
-    return send_create(link, sandbox, text_format("/containers/create?name=%s", sandbox->name),
+    return send_create(client, sandbox, text_format("/containers/create?name=%s", sandbox->name),
                        body.data, error);
 }
 
-static int make_container(struct link *link, struct sandbox *sandbox, const struct json **container,
-                          struct error *error)
+static int make_container(struct docker_client *client, struct sandbox *sandbox,
+                          const struct json **container, struct error *error)
 {
     sandbox_set(sandbox, "id", NULL);
-    const struct docker_call *call = ask_for_container(link, sandbox, true, error);
+    const struct docker_call *call = ask_for_container(client, sandbox, true, error);
     if (call && call->status == 404)
         call =
-            pull_image(sandbox, error) < 0 ? NULL : ask_for_container(link, sandbox, true, error);
+            pull_image(sandbox, error) < 0 ? NULL : ask_for_container(client, sandbox, true, error);
     /* Podman's init is a package of its own. Without it, orphans stay as zombies. */
     if (call && call->status == 500 && strstr(call->problem, "init binary"))
-        call = ask_for_container(link, sandbox, false, error);
-    if (!call || link_check(link, call, error) < 0 ||
-        remains_find(link, sandbox, container, error) < 0)
+        call = ask_for_container(client, sandbox, false, error);
+    if (!call || docker_client_check(client, call, error) < 0 ||
+        remains_find(client, sandbox, container, error) < 0)
         return -EIO;
-    return *container ? 0 : docker_call_failed(&link->engine, call, error);
+    return *container ? 0 : docker_call_failed(&client->engine, call, error);
 }
 
 /* A new volume is root's. The command will say so itself if this fails. */
-static void open_store_to_user(struct link *link, const struct sandbox *sandbox,
+static void open_store_to_user(struct docker_client *client, const struct sandbox *sandbox,
                                const struct json *container)
 {
     const char *user = json_text(json_get(json_get(container, "Config"), "User"));
@@ -144,11 +145,11 @@ static void open_store_to_user(struct link *link, const struct sandbox *sandbox,
             quote_shell(&script, place);
         }
     }
-    exec_script(link, sandbox, "0", script.data, &(struct error){0});
+    exec_script(client, sandbox, "0", script.data, &(struct error){0});
 }
 
-static int start(struct link *link, struct sandbox *sandbox, const struct json *container,
-                 struct error *error)
+static int start(struct docker_client *client, struct sandbox *sandbox,
+                 const struct json *container, struct error *error)
 {
     if (json_is(json_get(json_get(container, "State"), "Running"), JSON_TRUE))
         return 0;
@@ -156,9 +157,9 @@ static int start(struct link *link, struct sandbox *sandbox, const struct json *
         (sandbox->role == SANDBOX_OWN && first_attach(sandbox, error) < 0))
         return -EIO;
     char *path = text_format("/containers/%s/start", sandbox_get(sandbox, "id"));
-    if (link_check(link, link_call(link, "POST", path, NULL), error) < 0)
+    if (docker_client_check(client, docker_client_call(client, "POST", path, NULL), error) < 0)
         return -EIO;
-    open_store_to_user(link, sandbox, container);
+    open_store_to_user(client, sandbox, container);
     return 0;
 }
 
@@ -166,25 +167,25 @@ static int create(struct sandbox *sandbox, struct error *error)
 {
     if (!sandbox->settings->image || !*sandbox->settings->image)
         return error_set(error, EINVAL, "the docker backend needs --image");
-    AUTO_LINK link = {0};
-    if (link_choose(&link, sandbox, error) < 0)
+    AUTO_DOCKER_CLIENT client = {0};
+    if (docker_client_choose(&client, sandbox, error) < 0)
         return -EIO;
-    link.engine.patience = CREATE_PATIENCE;
+    client.engine.timeout = CREATE_TIMEOUT;
     if (sandbox->role == SANDBOX_FILES)
-        return make_store(&link, sandbox, error);
+        return make_store(&client, sandbox, error);
 
     AUTO_FREE char *user = recipe_user(sandbox->settings);
     sandbox_set(sandbox, "user", user);
     sandbox->scratch = SCRATCH;
-    first_plan(sandbox, &link);
+    first_plan(sandbox, &client);
     const struct json *container = NULL;
-    if (sandbox->role == SANDBOX_SHARED && remains_find(&link, sandbox, &container, error) < 0)
+    if (sandbox->role == SANDBOX_SHARED && remains_find(&client, sandbox, &container, error) < 0)
         return -EIO;
-    if (!container && make_container(&link, sandbox, &container, error) < 0)
+    if (!container && make_container(&client, sandbox, &container, error) < 0)
         return -EIO;
-    if (!sandbox_get(sandbox, "id") && remains_adopt(&link, sandbox, container, error) < 0)
+    if (!sandbox_get(sandbox, "id") && remains_adopt(&client, sandbox, container, error) < 0)
         return -EIO;
-    return start(&link, sandbox, container, error);
+    return start(&client, sandbox, container, error);
 }
 
 /* The container may have removed itself by now, but its events stay. */
@@ -198,10 +199,10 @@ static bool ran_out_of_memory(const struct sandbox *sandbox)
     struct buf path = {0};
     buf_format(&path, "/events?since=1&until=%lld.%06lld&filters=", until / SECOND, until % SECOND);
     quote_url(&path, filters);
-    AUTO_LINK link = {0};
-    link_resume(&link, sandbox);
-    link.engine.patience = EVENT_PATIENCE;
-    const struct docker_call *call = link_call(&link, "GET", buf_take(&path), NULL);
+    AUTO_DOCKER_CLIENT client = {0};
+    docker_client_resume(&client, sandbox);
+    client.engine.timeout = EVENT_TIMEOUT;
+    const struct docker_call *call = docker_client_call(&client, "GET", buf_take(&path), NULL);
     return call->status == 200 && call->has_body;
 }
 

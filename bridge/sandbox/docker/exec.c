@@ -20,8 +20,8 @@
 #define IDLE_INTERVAL (10 * SECOND)
 
 /* An engine closes the streams itself, a little after the command, whoever else holds them. */
-#define CLOSING_PATIENCE (10 * SECOND)
-#define UNREAD_PATIENCE (2 * SECOND)
+#define CLOSING_TIMEOUT (10 * SECOND)
+#define UNREAD_TIMEOUT (2 * SECOND)
 
 /* Podman drops a command's output if input is still unread at its end. So a shell stays behind to
  * say that it has ended, and to read the rest. */
@@ -43,8 +43,8 @@ struct exec {
 };
 
 /* Returns the path of the new exec, to be freed; or NULL. */
-static char *prepare(struct link *link, const struct sandbox *sandbox, const struct exec *exec,
-                     struct error *error)
+static char *prepare(struct docker_client *client, const struct sandbox *sandbox,
+                     const struct exec *exec, struct error *error)
 {
     AUTO_BUF body = {0};
     struct json_writer writer = {.out = &body};
@@ -57,24 +57,25 @@ static char *prepare(struct link *link, const struct sandbox *sandbox, const str
     json_put_bool(&writer, "AttachStdout", true);
     json_put_bool(&writer, "AttachStderr", true);
     json_end_object(&writer);
-    const struct docker_call *call = link_call(
-        link, "POST", text_format("/containers/%s/exec", sandbox_get(sandbox, "id")), body.data);
+    const struct docker_call *call = docker_client_call(
+        client, "POST", text_format("/containers/%s/exec", sandbox_get(sandbox, "id")), body.data);
     const char *id = json_text(json_get(call->json, "Id"));
     if (call->status == 201 && id && docker_name_is_possible(id))
         return text_format("/exec/%s", id);
-    docker_call_failed(&link->engine, call, error);
+    docker_call_failed(&client->engine, call, error);
     return NULL;
 }
 
 /* Its status, or STILL_RUNNING. */
-static int ask_status(struct link *link, const char *path, struct error *error)
+static int ask_status(struct docker_client *client, const char *path, struct error *error)
 {
-    const struct docker_call *call = link_call(link, "GET", text_format("%s/json", path), NULL);
+    const struct docker_call *call =
+        docker_client_call(client, "GET", text_format("%s/json", path), NULL);
     int64_t status = STILL_RUNNING;
     if (call->status == 404)
         return error_set(error, ENOENT, CONTAINER_ENDED);
     if (call->status != 200)
-        return docker_call_failed(&link->engine, call, error);
+        return docker_call_failed(&client->engine, call, error);
     if (json_is(json_get(call->json, "Running"), JSON_TRUE))
         return STILL_RUNNING;
     if (!json_integer(json_get(call->json, "ExitCode"), &status))
@@ -82,18 +83,20 @@ static int ask_status(struct link *link, const char *path, struct error *error)
     return (int)(status & 255);
 }
 
-int exec_script(struct link *link, const struct sandbox *sandbox, const char *user,
+int exec_script(struct docker_client *client, const struct sandbox *sandbox, const char *user,
                 const char *script, struct error *error)
 {
     AUTO_TEXTS argv = {0};
     texts_split(&argv, "/bin/sh -c", " ");
     texts_add(&argv, script);
-    AUTO_FREE char *path = prepare(link, sandbox, &(struct exec){&argv, NULL, user}, error);
+    AUTO_FREE char *path = prepare(client, sandbox, &(struct exec){&argv, NULL, user}, error);
     if (!path ||
-        link_check(link, link_call(link, "POST", text_format("%s/start", path), START_BODY), error))
+        docker_client_check(
+            client, docker_client_call(client, "POST", text_format("%s/start", path), START_BODY),
+            error))
         return -EIO;
-    for (usec_t deadline = clock_after(CLOSING_PATIENCE); clock_now() < deadline;) {
-        int status = ask_status(link, path, error);
+    for (usec_t deadline = clock_after(CLOSING_TIMEOUT); clock_now() < deadline;) {
+        int status = ask_status(client, path, error);
         if (status != STILL_RUNNING)
             return status;
         clock_pause(10 * MILLISECOND);
@@ -102,19 +105,19 @@ int exec_script(struct link *link, const struct sandbox *sandbox, const char *us
 }
 
 /* The engine keeps the command's own pipe open, so the command is told as a pipe would tell it. */
-static void tell_of_closed_reader(struct sandbox *sandbox, int64_t mark, usec_t *kill_at)
+static void tell_of_closed_reader(struct sandbox *sandbox, int64_t command_tag, usec_t *kill_at)
 {
     struct error ignored;
     if (*kill_at == NEVER) {
-        sandbox->backend->cancel(sandbox, mark, SIGPIPE, &ignored);
-        *kill_at = clock_after(UNREAD_PATIENCE);
+        sandbox->backend->cancel(sandbox, command_tag, SIGPIPE, &ignored);
+        *kill_at = clock_after(UNREAD_TIMEOUT);
     } else if (clock_now() >= *kill_at) {
-        sandbox->backend->cancel(sandbox, mark, SIGKILL, &ignored);
+        sandbox->backend->cancel(sandbox, command_tag, SIGKILL, &ignored);
     }
 }
 
-static int attend(struct sandbox *sandbox, struct link *link, const char *path, int64_t mark,
-                  struct streams *streams, struct error *error)
+static int attend(struct sandbox *sandbox, struct docker_client *client, const char *path,
+                  int64_t command_tag, struct streams *streams, struct error *error)
 {
     usec_t kill_at = NEVER;
     usec_t pause = MILLISECOND;
@@ -123,29 +126,29 @@ static int attend(struct sandbox *sandbox, struct link *link, const char *path, 
         if (streams->has_ended)
             pause = usec_min(2 * pause, STALLED_INTERVAL);
         streams_carry(streams, streams->has_ended ? pause : IDLE_INTERVAL, STALLED_INTERVAL);
-        docker_calls_free(&link->calls);
+        docker_calls_free(&client->calls);
         status = streams_status(streams);
         if (status < 0)
-            status = ask_status(link, path, error);
+            status = ask_status(client, path, error);
         /* While the connection stands, so does the command, however busy the engine is. */
         if (status < 0 && status != -ENOENT && !streams->has_ended)
             status = STILL_RUNNING;
         if (status == STILL_RUNNING && streams->was_refused)
-            tell_of_closed_reader(sandbox, mark, &kill_at);
+            tell_of_closed_reader(sandbox, command_tag, &kill_at);
         streams->was_refused = false;
     }
-    streams_drain(streams, CLOSING_PATIENCE);
+    streams_drain(streams, CLOSING_TIMEOUT);
     return sandbox_status(status, streams->has_lost);
 }
 
-static int attend_first_process(struct sandbox *sandbox, int64_t mark, struct error *error)
+static int attend_first_process(struct sandbox *sandbox, int64_t command_tag, struct error *error)
 {
     struct first *first = sandbox->state;
     struct streams streams = {.raw = &first->raw, .token = first->token, .input_has_ended = true};
     for (usec_t kill_at = NEVER; !streams.has_ended; streams.was_refused = false) {
         streams_carry(&streams, IDLE_INTERVAL, IDLE_INTERVAL);
         if (streams.was_refused && !streams.has_ended)
-            tell_of_closed_reader(sandbox, mark, &kill_at);
+            tell_of_closed_reader(sandbox, command_tag, &kill_at);
     }
     first_dismiss(sandbox);
     streams_drain(&streams, 0);
@@ -167,7 +170,7 @@ int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
                  struct error *error)
 {
     if (sandbox->state)
-        return attend_first_process(sandbox, command->mark, error);
+        return attend_first_process(sandbox, command->command_tag, error);
     if (shell_check_text(command->environment, "Docker", error) < 0)
         return -EILSEQ;
     AUTO_TEXTS argv = {0};
@@ -180,16 +183,16 @@ int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
     }
     shell_make_text(&argv);
 
-    AUTO_LINK link = {0};
-    link_resume(&link, sandbox);
+    AUTO_DOCKER_CLIENT client = {0};
+    docker_client_resume(&client, sandbox);
     struct exec exec = {&argv, command->environment, sandbox_get(sandbox, "user")};
-    AUTO_FREE char *path = prepare(&link, sandbox, &exec, error);
+    AUTO_FREE char *path = prepare(&client, sandbox, &exec, error);
     if (!path)
         return -EIO;
     AUTO_FREE char *start = text_format("%s/start", path);
     AUTO_RAW raw = {.fd = -1};
-    if (link_post(&link, start, LINK_UPGRADE, START_BODY, &raw, error) < 0)
+    if (docker_client_post(&client, start, LINK_UPGRADE, START_BODY, &raw, error) < 0)
         return -EIO;
     struct streams streams = {.raw = &raw, .token = token};
-    return attend(sandbox, &link, path, command->mark, &streams, error);
+    return attend(sandbox, &client, path, command->command_tag, &streams, error);
 }

@@ -63,12 +63,12 @@ static char *compose_line(const struct sandbox_command *command, const char *tok
 
 /* The two shells would count against --pids, --set may replace them, and a store of files may have
  * to be opened to the user first. */
-void first_plan(struct sandbox *sandbox, const struct link *link)
+void first_plan(struct sandbox *sandbox, const struct docker_client *client)
 {
     static struct first first = {.raw.fd = -1};
     if (!sandbox->only_command || sandbox->role != SANDBOX_OWN || sandbox->files ||
-        sandbox->settings->pids || sandbox->settings->extras.count > 0 || link->engine.is_podman ||
-        !docker_endpoint_socket(&link->endpoint) || first_has_input())
+        sandbox->settings->pids || sandbox->settings->extras.count > 0 ||
+        client->engine.is_podman || !docker_endpoint_socket(&client->endpoint) || first_has_input())
         return;
     first.token = random_token();
     first.line = compose_line(sandbox->only_command, first.token);
@@ -88,13 +88,13 @@ char *first_script(const struct sandbox *sandbox)
 /* The connection is left open. The engine closes the container's stdin when it goes. */
 static int attach(struct sandbox *sandbox, struct error *error)
 {
-    static struct link link;
+    static struct docker_client client;
     static struct raw raw = {.fd = -1};
     struct first *first = sandbox->state;
-    link_resume(&link, sandbox);
+    docker_client_resume(&client, sandbox);
     AUTO_FREE char *path = text_format("/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1",
                                        sandbox_get(sandbox, "id"));
-    return link_post(&link, path, LINK_UPGRADE, "", first ? &first->raw : &raw, error);
+    return docker_client_post(&client, path, LINK_UPGRADE, "", first ? &first->raw : &raw, error);
 }
 
 int first_attach(struct sandbox *sandbox, struct error *error)

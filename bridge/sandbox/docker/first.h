@@ -21,7 +21,7 @@ struct first {
 };
 
 /* Before the create: decides whether it is to run the command. */
-void first_plan(struct sandbox *sandbox, const struct link *link);
+void first_plan(struct sandbox *sandbox, const struct docker_client *client);
 
 /* The shell's script, for `sh -c`, to be freed. */
 char *first_script(const struct sandbox *sandbox);

@@ -44,7 +44,7 @@ static const struct json *copy_others(struct json_writer *writer, const struct j
     return replaced;
 }
 
-int amend(struct buf *document, const char *setting, struct error *error)
+int json_patch(struct buf *document, const char *setting, struct error *error)
 {
     AUTO_FREE char *path = text_copy_bytes(setting, strcspn(setting, "="));
     const char *text = setting + strlen(path) + 1;

@@ -6,4 +6,4 @@
 
 /* Applies PATH=VALUE to `document`. PATH has dots between its names, and VALUE is JSON or else a
  * string. Within a table of strings, such as Labels, the rest of PATH is one name. */
-int amend(struct buf *document, const char *setting, struct error *error);
+int json_patch(struct buf *document, const char *setting, struct error *error);

@@ -10,7 +10,7 @@
 #include "helper/base/quote.h"
 
 /* Podman says nothing while it copies a layer. */
-#define SILENCE_PATIENCE (900 * SECOND)
+#define SILENCE_TIMEOUT (900 * SECOND)
 #define TELLING_INTERVAL (2 * SECOND)
 
 struct pull {
@@ -61,7 +61,7 @@ static int follow(struct raw *raw, const struct sandbox *sandbox, struct error *
     int result = 1;
     while (result > 0) {
         AUTO_BUF payload = {0};
-        result = raw_read_body(raw, clock_after(SILENCE_PATIENCE), &payload);
+        result = raw_read_body(raw, clock_after(SILENCE_TIMEOUT), &payload);
         lines_feed(&lines, buf_text(&payload), payload.length);
     }
     lines_finish(&lines);
@@ -86,10 +86,11 @@ static int pull_here(struct sandbox *sandbox, struct error *error)
     quote_url(&path, image);
     buf_add_text(&path, strchr(last, ':') ? "" : "&tag=latest");
 
-    AUTO_LINK link = {0};
+    AUTO_DOCKER_CLIENT client = {0};
     AUTO_RAW raw = {.fd = -1};
-    link_resume(&link, sandbox);
-    int result = link_post(&link, path.data, header.length ? header.data : NULL, "", &raw, error);
+    docker_client_resume(&client, sandbox);
+    int result =
+        docker_client_post(&client, path.data, header.length ? header.data : NULL, "", &raw, error);
     return result < 0 ? result : follow(&raw, sandbox, error);
 }
 

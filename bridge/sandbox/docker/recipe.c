@@ -119,14 +119,15 @@ static void put_temporary_folders(struct recipe *recipe)
     json_end_object(&recipe->writer);
 }
 
-static int put_mounts(struct recipe *recipe, const struct link *link, struct error *error)
+static int put_mounts(struct recipe *recipe, const struct docker_client *client,
+                      struct error *error)
 {
     const struct texts *volumes = &recipe->settings->volumes;
     if (recipe->settings->mount_cwd)
         put_current_directory(recipe);
     json_begin_array(&recipe->writer, "Binds");
     for (size_t i = 0; i < volumes->count; i++)
-        if (put_volume(recipe, volumes->items[i], docker_endpoint_socket(&link->endpoint), error))
+        if (put_volume(recipe, volumes->items[i], docker_endpoint_socket(&client->endpoint), error))
             return -EINVAL;
     if (recipe->sandbox->files)
         put_store(recipe);
@@ -136,14 +137,14 @@ static int put_mounts(struct recipe *recipe, const struct link *link, struct err
 }
 
 /* Docker drops a limit that its kernel cannot enforce, with no more than a warning. */
-static bool lacks(const struct link *link, const char *feature)
+static bool lacks(const struct docker_client *client, const char *feature)
 {
-    return !link->engine.is_podman && json_is(json_get(link->info, feature), JSON_FALSE);
+    return !client->engine.is_podman && json_is(json_get(client->info, feature), JSON_FALSE);
 }
 
-static bool uses_containerd_store(const struct link *link)
+static bool uses_containerd_store(const struct docker_client *client)
 {
-    for (const struct json *row = json_first(json_get(link->info, "DriverStatus")); row;
+    for (const struct json *row = json_first(json_get(client->info, "DriverStatus")); row;
          row = row->next)
         for (const struct json *cell = json_first(row); cell; cell = cell->next)
             if (json_text(cell) && text_after(json_text(cell), "io.containerd.snapshotter"))
@@ -151,22 +152,22 @@ static bool uses_containerd_store(const struct link *link)
     return false;
 }
 
-static int check_settings(const struct sandbox_settings *settings, const struct link *link,
-                          struct error *error)
+static int check_settings(const struct sandbox_settings *settings,
+                          const struct docker_client *client, struct error *error)
 {
-    const char *option = settings->memory && lacks(link, "MemoryLimit") ? "memory"
-                         : settings->cpus && lacks(link, "CpuCfsQuota") ? "cpus"
-                         : settings->cpuset && lacks(link, "CPUSet")    ? "cpuset"
-                         : settings->pids && lacks(link, "PidsLimit")   ? "pids"
-                                                                        : NULL;
+    const char *option = settings->memory && lacks(client, "MemoryLimit") ? "memory"
+                         : settings->cpus && lacks(client, "CpuCfsQuota") ? "cpus"
+                         : settings->cpuset && lacks(client, "CPUSet")    ? "cpuset"
+                         : settings->pids && lacks(client, "PidsLimit")   ? "pids"
+                                                                          : NULL;
     if (option)
         return error_set(error, ENOTSUP, "Docker at %s cannot enforce --%s: it has no such cgroup",
-                         link->endpoint.host, option);
-    if (settings->disk && uses_containerd_store(link))
+                         client->endpoint.host, option);
+    if (settings->disk && uses_containerd_store(client))
         return error_set(
             error, ENOTSUP,
             "Docker at %s cannot enforce --disk: its containerd image store ignores it",
-            link->endpoint.host);
+            client->endpoint.host);
     if (settings->cpus && strtod(settings->cpus, NULL) > 1e6)
         return error_set(error, EINVAL, "no machine has --cpus %s", settings->cpus);
     if (settings->host_user && settings->user)
@@ -174,11 +175,11 @@ static int check_settings(const struct sandbox_settings *settings, const struct 
     return 0;
 }
 
-static void put_limits(struct recipe *recipe, const struct link *link)
+static void put_limits(struct recipe *recipe, const struct docker_client *client)
 {
     const struct sandbox_settings *settings = recipe->settings;
     struct json_writer *writer = &recipe->writer;
-    if (!lacks(link, "PidsLimit"))
+    if (!lacks(client, "PidsLimit"))
         json_put_integer(writer, "PidsLimit", settings->pids ? settings->pids : DEFAULT_PIDS);
     json_put_integer(writer, "ShmSize", settings->shm_size ? settings->shm_size : DEFAULT_SHM_SIZE);
     if (settings->memory) {
@@ -197,8 +198,8 @@ static void put_limits(struct recipe *recipe, const struct link *link)
     }
 }
 
-static int put_host_config(struct recipe *recipe, const struct link *link, bool with_init,
-                           struct error *error)
+static int put_host_config(struct recipe *recipe, const struct docker_client *client,
+                           bool with_init, struct error *error)
 {
     struct json_writer *writer = &recipe->writer;
     json_begin_object(writer, "HostConfig");
@@ -213,8 +214,8 @@ static int put_host_config(struct recipe *recipe, const struct link *link, bool 
                      : "[\"DAC_OVERRIDE\",\"CHOWN\",\"FOWNER\",\"SETUID\",\"SETGID\"]");
     if (recipe->settings->network)
         json_put_text(writer, "NetworkMode", recipe->settings->network);
-    put_limits(recipe, link);
-    int result = put_mounts(recipe, link, error);
+    put_limits(recipe, client);
+    int result = put_mounts(recipe, client, error);
     json_end_object(writer);
     return result;
 }
@@ -250,17 +251,17 @@ static int apply_extras(const struct sandbox *sandbox, struct buf *body, struct 
     for (size_t i = 0; i < extras->count; i++) {
         if (strncasecmp(extras->items[i], "Name=", strlen("Name=")) == 0)
             return error_set(error, EINVAL, "--set Name: custody names the container itself");
-        if (amend(body, extras->items[i], error) < 0)
+        if (json_patch(body, extras->items[i], error) < 0)
             return -EINVAL;
     }
     AUTO_FREE char *label = text_format("Labels." SANDBOX_LABEL "=%s", sandbox->name);
-    return amend(body, label, error);
+    return json_patch(body, label, error);
 }
 
-int recipe_write(const struct sandbox *sandbox, const struct link *link, bool with_init,
+int recipe_write(const struct sandbox *sandbox, const struct docker_client *client, bool with_init,
                  struct buf *body, struct error *error)
 {
-    if (check_settings(sandbox->settings, link, error) < 0)
+    if (check_settings(sandbox->settings, client, error) < 0)
         return -EINVAL;
     AUTO_FREE char *user = recipe_user(sandbox->settings);
     struct recipe recipe = {
@@ -272,7 +273,7 @@ int recipe_write(const struct sandbox *sandbox, const struct link *link, bool wi
     };
     json_begin_object(&recipe.writer, NULL);
     put_process(&recipe);
-    int result = put_host_config(&recipe, link, with_init, error);
+    int result = put_host_config(&recipe, client, with_init, error);
     json_end_object(&recipe.writer);
     texts_free(&recipe.targets);
     return result < 0 ? result : apply_extras(sandbox, body, error);

@@ -11,7 +11,7 @@
 #define SIGNAL_THAW "SIGUSR2"
 
 /* Writes the body of the create, or says which setting cannot be had. */
-int recipe_write(const struct sandbox *sandbox, const struct link *link, bool with_init,
+int recipe_write(const struct sandbox *sandbox, const struct docker_client *client, bool with_init,
                  struct buf *body, struct error *error);
 
 /* Whom commands run as, to be freed; NULL for the image's own user. */

@@ -7,16 +7,17 @@
 #include "bridge/sandbox/docker/recipe.h"
 #include "helper/base/quote.h"
 
-#define OTHER_REMOVAL_PATIENCE (20 * SECOND)
-#define OWN_END_PATIENCE SECOND
+#define OTHER_REMOVAL_TIMEOUT (20 * SECOND)
+#define OWN_END_TIMEOUT SECOND
 
-int remains_find(struct link *link, const struct sandbox *sandbox, const struct json **container,
-                 struct error *error)
+int remains_find(struct docker_client *client, const struct sandbox *sandbox,
+                 const struct json **container, struct error *error)
 {
     const char *id = sandbox_get(sandbox, "id");
-    int result = link_inspect(link, DOCKER_CONTAINER, id ? id : sandbox->name, container, error);
+    int result =
+        docker_client_inspect(client, DOCKER_CONTAINER, id ? id : sandbox->name, container, error);
     if (*container && !(id ? text_equal(id, docker_object_id(DOCKER_CONTAINER, *container))
-                           : link_owns(sandbox, *container)))
+                           : docker_client_owns(sandbox, *container)))
         *container = NULL;
     return result;
 }
@@ -29,13 +30,13 @@ static void list_volumes(const struct sandbox *sandbox, struct texts *names)
         texts_split(names, sandbox_get(sandbox, "volumes"), " ");
 }
 
-int remains_adopt(struct link *link, struct sandbox *sandbox, const struct json *container,
-                  struct error *error)
+int remains_adopt(struct docker_client *client, struct sandbox *sandbox,
+                  const struct json *container, struct error *error)
 {
     AUTO_TEXTS volumes = {0};
     bool borrows = false;
     list_volumes(sandbox, &volumes);
-    if (docker_anonymous_volumes(&link->engine, container, &volumes, &borrows, error) < 0)
+    if (docker_anonymous_volumes(&client->engine, container, &volumes, &borrows, error) < 0)
         return -EIO;
     AUTO_BUF names = {0};
     for (size_t i = 0; i < volumes.count; i++)
@@ -52,53 +53,54 @@ static bool removes_itself(const struct sandbox *sandbox)
     const char *id = sandbox_get(sandbox, "id");
     if (!id || !first_dismiss(sandbox))
         return false;
-    AUTO_LINK link = {0};
-    link_resume(&link, sandbox);
-    link.engine.patience = OWN_END_PATIENCE;
+    AUTO_DOCKER_CLIENT client = {0};
+    docker_client_resume(&client, sandbox);
+    client.engine.timeout = OWN_END_TIMEOUT;
     char *path = text_format("/containers/%s/wait?condition=removed", id);
-    return link_call(&link, "POST", path, NULL)->status == 200;
+    return docker_client_call(&client, "POST", path, NULL)->status == 200;
 }
 
 /* Its volumes are removed one by one afterwards, since the engine might take borrowed ones too. */
-static int remove_container(struct link *link, struct sandbox *sandbox, struct error *error)
+static int remove_container(struct docker_client *client, struct sandbox *sandbox,
+                            struct error *error)
 {
     const struct json *container = NULL;
-    if (!sandbox_get(sandbox, "id") && remains_find(link, sandbox, &container, error) < 0)
+    if (!sandbox_get(sandbox, "id") && remains_find(client, sandbox, &container, error) < 0)
         return -EIO;
     /* A journal that cannot be written must not keep it from going. */
-    if (container && remains_adopt(link, sandbox, container, error) < 0 &&
+    if (container && remains_adopt(client, sandbox, container, error) < 0 &&
         !sandbox_get(sandbox, "id"))
         return -EIO;
     const char *id = sandbox_get(sandbox, "id");
-    for (usec_t deadline = clock_after(OTHER_REMOVAL_PATIENCE); id; clock_pause(10 * MILLISECOND)) {
-        docker_ask_remove(&link->calls, DOCKER_CONTAINER, id, false);
-        const struct docker_call *call = link_perform(link);
+    for (usec_t deadline = clock_after(OTHER_REMOVAL_TIMEOUT); id; clock_pause(10 * MILLISECOND)) {
+        docker_ask_remove(&client->calls, DOCKER_CONTAINER, id, false);
+        const struct docker_call *call = docker_client_perform(client);
         if (!docker_removal_in_progress(call) || clock_now() >= deadline)
-            return call->status == 404 ? 0 : link_check(link, call, error);
+            return call->status == 404 ? 0 : docker_client_check(client, call, error);
     }
     return 0;
 }
 
 /* 1 if it is there and the sandbox's. An anonymous volume has no label, but a name like no other.
  */
-static int has_volume(struct link *link, const struct sandbox *sandbox, const char *name,
+static int has_volume(struct docker_client *client, const struct sandbox *sandbox, const char *name,
                       struct error *error)
 {
     const struct json *volume;
-    if (link_inspect(link, DOCKER_VOLUME, name, &volume, error) < 0)
+    if (docker_client_inspect(client, DOCKER_VOLUME, name, &volume, error) < 0)
         return -EIO;
-    return sandbox->role == SANDBOX_FILES ? link_owns(sandbox, volume) : volume != NULL;
+    return sandbox->role == SANDBOX_FILES ? docker_client_owns(sandbox, volume) : volume != NULL;
 }
 
-static int remove_volume(struct link *link, const struct sandbox *sandbox, const char *name,
-                         struct error *error)
+static int remove_volume(struct docker_client *client, const struct sandbox *sandbox,
+                         const char *name, struct error *error)
 {
-    int result = has_volume(link, sandbox, name, error);
+    int result = has_volume(client, sandbox, name, error);
     if (result <= 0)
         return result;
-    docker_ask_remove(&link->calls, DOCKER_VOLUME, name, false);
-    const struct docker_call *call = link_perform(link);
-    return call->status == 404 ? 0 : link_check(link, call, error);
+    docker_ask_remove(&client->calls, DOCKER_VOLUME, name, false);
+    const struct docker_call *call = docker_client_perform(client);
+    return call->status == 404 ? 0 : docker_client_check(client, call, error);
 }
 
 /* Nothing is made before the handle says so. */
@@ -114,26 +116,26 @@ int remains_destroy(struct sandbox *sandbox, struct error *error)
 {
     if (is_untouched(sandbox) || (removes_itself(sandbox) && !sandbox_get(sandbox, "volumes")))
         return 0;
-    AUTO_LINK link = {0};
-    if (link_open(&link, sandbox, error) < 0 ||
-        (sandbox->role != SANDBOX_FILES && remove_container(&link, sandbox, error) < 0))
+    AUTO_DOCKER_CLIENT client = {0};
+    if (docker_client_open(&client, sandbox, error) < 0 ||
+        (sandbox->role != SANDBOX_FILES && remove_container(&client, sandbox, error) < 0))
         return -EIO;
     AUTO_TEXTS volumes = {0};
     list_volumes(sandbox, &volumes);
     int result = 0;
     for (size_t i = 0; i < volumes.count; i++)
-        if (remove_volume(&link, sandbox, volumes.items[i], error) < 0)
+        if (remove_volume(&client, sandbox, volumes.items[i], error) < 0)
             result = -EIO;
     return result;
 }
 
-static enum sandbox_presence look_for_volumes(struct link *link, const struct sandbox *sandbox,
-                                              struct error *why)
+static enum sandbox_presence look_for_volumes(struct docker_client *client,
+                                              const struct sandbox *sandbox, struct error *why)
 {
     AUTO_TEXTS volumes = {0};
     list_volumes(sandbox, &volumes);
     for (size_t i = 0; i < volumes.count; i++) {
-        int result = has_volume(link, sandbox, volumes.items[i], why);
+        int result = has_volume(client, sandbox, volumes.items[i], why);
         if (result > 0)
             error_set(why, EEXIST, "its volume %s is there", volumes.items[i]);
         if (result != 0)
@@ -146,16 +148,16 @@ enum sandbox_presence remains_look(struct sandbox *sandbox, struct error *why)
 {
     if (is_untouched(sandbox))
         return SANDBOX_GONE;
-    AUTO_LINK link = {0};
+    AUTO_DOCKER_CLIENT client = {0};
     const struct json *container = NULL;
-    if (link_open(&link, sandbox, why) < 0 ||
-        (sandbox->role != SANDBOX_FILES && remains_find(&link, sandbox, &container, why) < 0))
+    if (docker_client_open(&client, sandbox, why) < 0 ||
+        (sandbox->role != SANDBOX_FILES && remains_find(&client, sandbox, &container, why) < 0))
         return SANDBOX_UNKNOWN;
     if (container) {
         error_set(why, EEXIST, "its container is there");
         return SANDBOX_THERE;
     }
-    enum sandbox_presence presence = look_for_volumes(&link, sandbox, why);
+    enum sandbox_presence presence = look_for_volumes(&client, sandbox, why);
     if (presence != SANDBOX_GONE || !sandbox_get(sandbox, "creating"))
         return presence;
     error_set(why, EINPROGRESS,
@@ -171,13 +173,13 @@ char *remains_remedy(const struct sandbox *sandbox)
     list_volumes(sandbox, &volumes);
     struct buf line = {0};
     if (id) {
-        link_command(sandbox, &line);
+        docker_client_command(sandbox, &line);
         buf_add_text(&line, " rm -f ");
         quote_shell(&line, id);
     }
     for (size_t i = 0; i < volumes.count; i++) {
         buf_add_text(&line, line.length ? "; " : "");
-        link_command(sandbox, &line);
+        docker_client_command(sandbox, &line);
         buf_add_text(&line, " volume rm -f ");
         quote_shell(&line, volumes.items[i]);
     }

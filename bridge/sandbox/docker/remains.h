@@ -7,12 +7,12 @@
 #include "bridge/sandbox/docker/client.h"
 
 /* The sandbox's container, by its id or else by its name and label; NULL if there is none. */
-int remains_find(struct link *link, const struct sandbox *sandbox, const struct json **container,
-                 struct error *error);
+int remains_find(struct docker_client *client, const struct sandbox *sandbox,
+                 const struct json **container, struct error *error);
 
 /* Puts an inspected container and its anonymous volumes in the handle, and records that. */
-int remains_adopt(struct link *link, struct sandbox *sandbox, const struct json *container,
-                  struct error *error);
+int remains_adopt(struct docker_client *client, struct sandbox *sandbox,
+                  const struct json *container, struct error *error);
 
 int remains_destroy(struct sandbox *sandbox, struct error *error);
 enum sandbox_presence remains_look(struct sandbox *sandbox, struct error *why);

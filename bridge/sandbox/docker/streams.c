@@ -157,10 +157,10 @@ static void step(struct streams *streams, size_t limit, usec_t deadline)
             actions[i](streams);
 }
 
-void streams_carry(struct streams *streams, usec_t patience, usec_t stalled_patience)
+void streams_carry(struct streams *streams, usec_t timeout, usec_t stalled_timeout)
 {
-    usec_t deadline = clock_after(patience);
-    usec_t stalled_deadline = usec_min(deadline, clock_after(stalled_patience));
+    usec_t deadline = clock_after(timeout);
+    usec_t stalled_deadline = usec_min(deadline, clock_after(stalled_timeout));
     bool had_ended = streams->has_ended;
     while (streams->has_ended == had_ended && !streams->was_refused) {
         usec_t until = waiting(streams) >= PIECE ? stalled_deadline : deadline;
@@ -182,10 +182,10 @@ static void deliver_held(struct streams *streams, int target)
     *held = 0;
 }
 
-void streams_drain(struct streams *streams, usec_t patience)
+void streams_drain(struct streams *streams, usec_t timeout)
 {
     streams->input_has_ended = true;
-    for (usec_t deadline = clock_after(patience); !streams->has_ended && clock_now() < deadline;)
+    for (usec_t deadline = clock_after(timeout); !streams->has_ended && clock_now() < deadline;)
         step(streams, LAST_OUTPUT_LIMIT, deadline);
     streams->has_ended = true;
     while (has_output(streams))

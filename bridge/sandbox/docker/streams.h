@@ -31,13 +31,13 @@ struct streams {
     bool input_has_ended;
 };
 
-/* Returns after `patience`; after `stalled_patience` if output is waiting for its reader by then;
+/* Returns after `timeout`; after `stalled_timeout` if output is waiting for its reader by then;
  * or as soon as the engine's stream ends or output is refused. */
-void streams_carry(struct streams *streams, usec_t patience, usec_t stalled_patience);
+void streams_carry(struct streams *streams, usec_t timeout, usec_t stalled_timeout);
 
-/* For when the command has ended. Takes in what the engine sends within `patience`, however slow
+/* For when the command has ended. Takes in what the engine sends within `timeout`, however slow
  * the reader, and delivers all of it. */
-void streams_drain(struct streams *streams, usec_t patience);
+void streams_drain(struct streams *streams, usec_t timeout);
 
 /* The status that followed the token on both streams, or -1. */
 int streams_status(const struct streams *streams);

@@ -113,10 +113,9 @@ static const struct plugin *locate(struct error *error)
 static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
                  struct error *error)
 {
-    struct sandbox nobody = {
-        .backend = &direct_backend, .backend_name = name, .settings = settings};
+    struct sandbox probe = {.backend = &direct_backend, .backend_name = name, .settings = settings};
     const struct plugin *plugin = locate(error);
-    return plugin->program ? plugin_check(plugin, &nobody, found, error) : -ENOENT;
+    return plugin->program ? plugin_check(plugin, &probe, found, error) : -ENOENT;
 }
 
 static int create(struct sandbox *sandbox, struct error *error)
@@ -125,10 +124,10 @@ static int create(struct sandbox *sandbox, struct error *error)
     return plugin->program ? plugin_create(plugin, sandbox, error) : -ENOENT;
 }
 
-static int list(struct sandbox *nobody, struct sandboxes *found, struct error *error)
+static int list(struct sandbox *probe, struct sandboxes *found, struct error *error)
 {
     const struct plugin *plugin = locate(error);
-    return plugin->program ? plugin_enumerate(plugin, nobody, found, error) : -ENOENT;
+    return plugin->program ? plugin_enumerate(plugin, probe, found, error) : -ENOENT;
 }
 
 /* No `renew`: Modal fixes a sandbox's life when it is made. */

@@ -126,11 +126,11 @@ static int run_hermes(const struct login *login, const char *python, struct erro
     texts_add(&argv, "-c");
     texts_add(&argv, renewal);
     environment_inherit(&environment);
-    struct step step = {.argv = argv.items,
-                        .environment = &environment,
-                        .patience = RENEWAL_TIMEOUT,
-                        .output = tail_new(120)};
-    int result = step_run(&step, error);
+    struct bounded_command step = {.argv = argv.items,
+                                   .environment = &environment,
+                                   .timeout = RENEWAL_TIMEOUT,
+                                   .output = tail_new(120)};
+    int result = bounded_command_run(&step, error);
     if (result < 0) {
         AUTO_BUF said = {0};
         struct secrets *secrets = secrets_new();

@@ -14,10 +14,10 @@
 #define DEFAULT_IMAGE "nikolaik/python-nodejs:python3.11-nodejs20"
 #define DEFAULT_MEMORY_MIB 5120
 #define SHORTEST_IDLE_MS 300000
-#define CREATE_PATIENCE (180 * SECOND)
-#define CREATE_ATTEMPT_PATIENCE (60 * SECOND)
-#define TERMINATE_PATIENCE (15 * SECOND)
-#define SNAPSHOT_PATIENCE (45 * SECOND)
+#define CREATE_TIMEOUT (180 * SECOND)
+#define CREATE_ATTEMPT_TIMEOUT (60 * SECOND)
+#define TERMINATE_TIMEOUT (15 * SECOND)
+#define SNAPSHOT_TIMEOUT (45 * SECOND)
 
 static void find_secrets(struct texts *values)
 {
@@ -34,9 +34,9 @@ static int check(const char *name, const struct sandbox_settings *settings, stru
     if (gateway_check_login(settings, error) < 0)
         return -EACCES;
     AUTO_SERVICE service = SERVICE_CLOSED;
-    struct sandbox nobody = {.backend_name = name, .interrupt = -1};
-    int result = gateway_connect(&service, &nobody, error);
-    texts_free(&nobody.handle);
+    struct sandbox probe = {.backend_name = name, .interrupt = -1};
+    int result = gateway_connect(&service, &probe, error);
+    texts_free(&probe.handle);
     if (result == 0)
         buf_format(found, "managed, through %s, with a token that only a create can try",
                    service.url);
@@ -84,8 +84,8 @@ static int ask_for(struct service *service, struct sandbox *sandbox, bool is_fir
                               .path = "/v1/sandboxes",
                               .body = body,
                               .header = header,
-                              .patience = is_first ? CREATE_PATIENCE : SERVICE_PATIENCE,
-                              .each_patience = CREATE_ATTEMPT_PATIENCE};
+                              .timeout = is_first ? CREATE_TIMEOUT : SERVICE_TIMEOUT,
+                              .each_timeout = CREATE_ATTEMPT_TIMEOUT};
     int result = gateway_perform(service, sandbox, &call, error);
     const char *id = json_text(json_get(call.json, "id"));
     if (result < 0 && is_first && !call.is_in_doubt)
@@ -155,7 +155,7 @@ static int terminate(struct service *service, struct sandbox *sandbox, struct er
     AUTO_SERVICE_CALL call = {.method = "POST",
                               .path = path,
                               .body = body,
-                              .patience = keeps_files ? SNAPSHOT_PATIENCE : TERMINATE_PATIENCE};
+                              .timeout = keeps_files ? SNAPSHOT_TIMEOUT : TERMINATE_TIMEOUT};
     int result = gateway_perform(service, sandbox, &call, error);
     bool is_unheard_of = call.status == 404 || call.status == 410;
     if (is_unheard_of && !gateway_is_same_account(service, sandbox))

@@ -16,11 +16,11 @@
 #include "helper/process/signals.h"
 
 #define RESULT_LIMIT ((size_t)64 << 20)
-#define RESULT_PATIENCE (60 * SECOND)
+#define RESULT_TIMEOUT (60 * SECOND)
 #define POLL_INTERVAL (250 * MILLISECOND)
-#define ARRIVAL_PATIENCE (5 * SECOND)
-#define CANCEL_PATIENCE (4 * SECOND)
-#define KILL_PATIENCE (15 * SECOND)
+#define ARRIVAL_TIMEOUT (5 * SECOND)
+#define CANCEL_TIMEOUT (4 * SECOND)
+#define KILL_TIMEOUT (15 * SECOND)
 
 /* One for each mark, shared by the driver's forks. Each side sets its own before it reads the
  * other's, so a command is either never sent or known to need a cancel. */
@@ -39,7 +39,7 @@ struct exec {
 
 int managed_exec_prepare(struct sandbox *sandbox, struct error *error)
 {
-    void *notices = mmap(NULL, SANDBOX_MARKS_A_RUN * sizeof(struct notice), PROT_READ | PROT_WRITE,
+    void *notices = mmap(NULL, SANDBOX_TAGS_PER_RUN * sizeof(struct notice), PROT_READ | PROT_WRITE,
                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (notices == MAP_FAILED)
         return error_from_errno(error, "cannot map memory");
@@ -47,15 +47,15 @@ int managed_exec_prepare(struct sandbox *sandbox, struct error *error)
     return 0;
 }
 
-static struct notice *notice_of(const struct sandbox *sandbox, int64_t mark)
+static struct notice *notice_of(const struct sandbox *sandbox, int64_t command_tag)
 {
     struct notice *notices = sandbox->state;
-    return notices ? &notices[mark % SANDBOX_MARKS_A_RUN] : NULL;
+    return notices ? &notices[command_tag % SANDBOX_TAGS_PER_RUN] : NULL;
 }
 
-static char *id_of(const struct sandbox *sandbox, int64_t mark)
+static char *id_of(const struct sandbox *sandbox, int64_t command_tag)
 {
-    AUTO_FREE char *digits = text_format("%lld", (long long)mark);
+    AUTO_FREE char *digits = text_format("%lld", (long long)command_tag);
     return gateway_uuid(sandbox, digits);
 }
 
@@ -68,7 +68,7 @@ static char *path_of(const struct exec *exec, const char *action)
 static int send_cancel(const struct exec *exec, struct error *error)
 {
     AUTO_FREE char *path = path_of(exec, "/cancel");
-    AUTO_SERVICE_CALL call = {.method = "POST", .path = path, .patience = CANCEL_PATIENCE};
+    AUTO_SERVICE_CALL call = {.method = "POST", .path = path, .timeout = CANCEL_TIMEOUT};
     return gateway_perform(exec->service, exec->sandbox, &call, error);
 }
 
@@ -83,9 +83,9 @@ static bool is_final(const struct json *reply)
            has_status(reply, "cancelled") || has_status(reply, "timeout");
 }
 
-static usec_t patience_of(const struct exec *exec)
+static usec_t timeout_of(const struct exec *exec)
 {
-    return exec->deadline == NEVER ? RESULT_PATIENCE : KILL_PATIENCE;
+    return exec->deadline == NEVER ? RESULT_TIMEOUT : KILL_TIMEOUT;
 }
 
 /* Until `arrival`, not being found only means that the request is still on its way. */
@@ -93,7 +93,7 @@ static int await_result(const struct exec *exec, usec_t arrival, struct json **f
                         struct error *error)
 {
     AUTO_FREE char *path = path_of(exec, "");
-    usec_t given_up = clock_after(RESULT_PATIENCE);
+    usec_t given_up = clock_after(RESULT_TIMEOUT);
     bool has_cancelled = false;
     for (usec_t pause = 0;
          service_pause(exec->service, &pause, POLL_INTERVAL, exec->deadline) == 0;) {
@@ -101,8 +101,8 @@ static int await_result(const struct exec *exec, usec_t arrival, struct json **f
             has_cancelled = send_cancel(exec, error) == 0;
         AUTO_SERVICE_CALL call = {.method = "GET",
                                   .path = path,
-                                  .patience = patience_of(exec),
-                                  .each_patience = patience_of(exec) / 2,
+                                  .timeout = timeout_of(exec),
+                                  .each_timeout = timeout_of(exec) / 2,
                                   .reply_limit = RESULT_LIMIT};
         int result = gateway_perform(exec->service, exec->sandbox, &call, error);
         if (result == 0 && !json_text(json_get(call.json, "status")))
@@ -116,7 +116,7 @@ static int await_result(const struct exec *exec, usec_t arrival, struct json **f
             result != -EFBIG && (call.status == 0 || call.status == 429 || call.status >= 500 ||
                                  (call.status == 401 && gateway_awaits_renewal()));
         if (result == 0)
-            given_up = clock_after(RESULT_PATIENCE);
+            given_up = clock_after(RESULT_TIMEOUT);
         else if (clock_now() >= (call.status == 404 ? arrival : may_pass ? given_up : 0))
             return error_set(error, EIO,
                              "lost the command, which is not sent again (a sandbox ends at its "
@@ -135,7 +135,7 @@ static char *describe(const struct exec *exec, const struct managed_request *req
     json_put_text(&writer, "command", request->line.data + strspn(request->line.data, " "));
     json_put_text(&writer, "cwd", GATEWAY_HOME);
     json_put_integer(&writer, "timeoutMs",
-                     exec->notice ? gateway_life(exec->sandbox) : KILL_PATIENCE / MILLISECOND);
+                     exec->notice ? gateway_life(exec->sandbox) : KILL_TIMEOUT / MILLISECOND);
     if (request->input.length > 0)
         json_put_bytes(&writer, "stdinData", request->input.data, request->input.length);
     json_end_object(&writer);
@@ -151,7 +151,7 @@ static int run(const struct exec *exec, const struct managed_request *request, s
                               .path = path,
                               .body = body,
                               .is_unrepeatable = true,
-                              .patience = patience_of(exec),
+                              .timeout = timeout_of(exec),
                               .reply_limit = RESULT_LIMIT};
     int result = gateway_perform(exec->service, exec->sandbox, &call, error);
     if (result == 0 && is_final(call.json)) {
@@ -164,7 +164,7 @@ static int run(const struct exec *exec, const struct managed_request *request, s
     if (!call.is_in_doubt)
         return result;
     struct error later;
-    if (await_result(exec, clock_after(ARRIVAL_PATIENCE), final, &later) == 0)
+    if (await_result(exec, clock_after(ARRIVAL_TIMEOUT), final, &later) == 0)
         return 0;
     return error_set(error, EIO, "%s; then %s", error->text, later.text);
 }
@@ -187,7 +187,7 @@ static int status_of(const struct json *final, int signal, struct error *error)
 int managed_exec(struct sandbox *sandbox, const struct sandbox_command *command,
                  struct error *error)
 {
-    struct notice *notice = notice_of(sandbox, command->mark);
+    struct notice *notice = notice_of(sandbox, command->command_tag);
     AUTO_MANAGED_REQUEST request = {0};
     AUTO_SERVICE service = SERVICE_CLOSED;
     int result = managed_request_make(&request, sandbox, command, &notice->signal, error);
@@ -197,7 +197,7 @@ int managed_exec(struct sandbox *sandbox, const struct sandbox_command *command,
     if (notice->signal)
         return 128 + notice->signal;
 
-    AUTO_FREE char *id = id_of(sandbox, command->mark);
+    AUTO_FREE char *id = id_of(sandbox, command->command_tag);
     AUTO_JSON *final = NULL;
     if (result == 0)
         result = run(&(struct exec){sandbox, &service, id, notice, NEVER}, &request, &final, error);
@@ -212,9 +212,9 @@ int managed_exec(struct sandbox *sandbox, const struct sandbox_command *command,
 
 /* The cancel route is not known to reach a process that has left the command's session. */
 static enum sandbox_presence kill_descendants(struct sandbox *sandbox, struct service *service,
-                                              int64_t mark, struct error *error)
+                                              int64_t command_tag, struct error *error)
 {
-    AUTO_FREE char *script = shell_kill_script(mark, mark, SIGKILL);
+    AUTO_FREE char *script = shell_kill_script(command_tag, command_tag, SIGKILL);
     AUTO_TEXTS argv = {0};
     AUTO_MANAGED_REQUEST request = {0};
     shell_put_first(&argv, script);
@@ -223,21 +223,21 @@ static enum sandbox_presence kill_descendants(struct sandbox *sandbox, struct se
     AUTO_FREE char *once = random_hex(16);
     AUTO_FREE char *id = gateway_uuid(sandbox, once);
     AUTO_JSON *final = NULL;
-    struct exec exec = {sandbox, service, id, NULL, clock_after(KILL_PATIENCE)};
+    struct exec exec = {sandbox, service, id, NULL, clock_after(KILL_TIMEOUT)};
     int status = run(&exec, &request, &final, error) < 0 ? -1 : status_of(final, 0, error);
     if (status > 0)
         error_set(error, EBUSY, "the search for its processes ended with status %d", status);
     return status == 0 ? SANDBOX_SAID_GONE : status == 1 ? SANDBOX_THERE : SANDBOX_UNKNOWN;
 }
 
-enum sandbox_presence managed_cancel(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence managed_cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
                                      struct error *error)
 {
     if (signal != SIGKILL && !signals_ask_to_end(signal)) {
         error_set(error, ENOTSUP, "the tool gateway can cancel a command, but not signal it");
         return SANDBOX_UNKNOWN;
     }
-    struct notice *notice = notice_of(sandbox, mark);
+    struct notice *notice = notice_of(sandbox, command_tag);
     if (notice)
         notice->signal = (unsigned char)signal;
     if (notice && !notice->is_sent)
@@ -246,10 +246,10 @@ enum sandbox_presence managed_cancel(struct sandbox *sandbox, int64_t mark, int 
     AUTO_SERVICE service = SERVICE_CLOSED;
     if (gateway_connect(&service, sandbox, error) < 0)
         return SANDBOX_UNKNOWN;
-    AUTO_FREE char *id = id_of(sandbox, mark);
+    AUTO_FREE char *id = id_of(sandbox, command_tag);
     if (send_cancel(&(struct exec){.sandbox = sandbox, .service = &service, .id = id}, error) == 0)
         error_set(error, EBUSY, "it was cancelled, and may not have ended yet");
     if (signal != SIGKILL || sandbox->only_command)
         return SANDBOX_UNKNOWN;
-    return kill_descendants(sandbox, &service, mark, error);
+    return kill_descendants(sandbox, &service, command_tag, error);
 }

@@ -8,5 +8,5 @@ int managed_exec_prepare(struct sandbox *sandbox, struct error *error);
 
 int managed_exec(struct sandbox *sandbox, const struct sandbox_command *command,
                  struct error *error);
-enum sandbox_presence managed_cancel(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence managed_cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
                                      struct error *error);

@@ -13,7 +13,7 @@
 
 #define PIECE 65536
 #define SILENT_WAIT (2 * SECOND)
-#define GLANCE (100 * MILLISECOND)
+#define PIDFD_SNAPSHOT (100 * MILLISECOND)
 
 /* By way of a file: a decoder in a pipeline would be waited for, even if nothing read from it. */
 #define DECODE_INPUT                                                                               \
@@ -32,7 +32,7 @@ void managed_request_free(struct managed_request *request)
 static void tell_of_waiting(const struct sandbox *sandbox)
 {
     struct sandbox speaker = *sandbox;
-    speaker.progress = STDERR_FILENO;
+    speaker.progress_fd = STDERR_FILENO;
     sandbox_tell(&speaker, "waiting for the end of stdin, which the tool gateway takes only whole "
                            "(</dev/null avoids this)");
 }
@@ -48,7 +48,7 @@ static int read_input(const struct sandbox *sandbox, const _Atomic unsigned char
             tell_of_waiting(sandbox);
             tell_at = NEVER;
         }
-        if (!fd_wait(STDIN_FILENO, POLLIN, clock_after(GLANCE)))
+        if (!fd_wait(STDIN_FILENO, POLLIN, clock_after(PIDFD_SNAPSHOT)))
             continue;
         ssize_t count = fd_read(STDIN_FILENO, buf_reserve(input, PIECE), PIECE);
         if (count == 0 || count == -EBADF)

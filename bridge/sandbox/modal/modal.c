@@ -37,10 +37,10 @@ static const struct sandbox_backend *choose(const struct sandbox_settings *setti
     return NULL;
 }
 
-static const struct sandbox_backend *describe(struct sandbox *nobody, struct error *error)
+static const struct sandbox_backend *describe(struct sandbox *probe, struct error *error)
 {
-    const struct sandbox_backend *backend = choose(nobody->settings, error);
-    return backend && backend->describe ? backend->describe(nobody, error) : backend;
+    const struct sandbox_backend *backend = choose(probe->settings, error);
+    return backend && backend->describe ? backend->describe(probe, error) : backend;
 }
 
 static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
@@ -56,14 +56,14 @@ const struct sandbox_backend *modal_backend_of(const struct sandbox *sandbox)
     return is_direct ? &direct_backend : &managed_backend;
 }
 
-static int list(struct sandbox *nobody, struct sandboxes *found, struct error *error)
+static int list(struct sandbox *probe, struct sandboxes *found, struct error *error)
 {
     if (!direct_is_configured())
         return error_set(error, ENOTSUP,
                          "the tool gateway cannot list sandboxes, so this needs Modal's own "
                          "credentials (" FOR_DIRECT ")");
-    nobody->backend = &direct_backend;
-    return direct_backend.list(nobody, found, error);
+    probe->backend = &direct_backend;
+    return direct_backend.list(probe, found, error);
 }
 
 const struct sandbox_backend modal_backend = {

@@ -26,7 +26,7 @@
 #define OUTPUT_SHOWN 400
 
 /* An operation that was about to finish leaves less doubt if it may. */
-#define INTERRUPT_PATIENCE (3 * SECOND)
+#define INTERRUPT_TIMEOUT (3 * SECOND)
 
 static char *masked_words(const struct call *call, const struct json *text)
 {
@@ -247,29 +247,29 @@ static void add_output(const struct call *call, const struct tail *tail, struct 
 }
 
 struct ends {
-    struct tether tether;
+    struct coprocess coprocess;
     int channel;
     int output;
     struct tail *tail;
 };
 
-static void attend(struct call *call, struct ends *ends, usec_t patience)
+static void attend(struct call *call, struct ends *ends, usec_t timeout)
 {
     const char *chosen = getenv("CUSTODY_PLUGIN_TIMEOUT");
     int64_t duration = 0;
     if (chosen && parse_duration(chosen, &duration) && duration > 0)
-        patience = duration;
-    usec_t deadline = clock_after(patience);
+        timeout = duration;
+    usec_t deadline = clock_after(timeout);
     int interrupt = call->sandbox->interrupt;
     for (bool ended = false; !ended && !call->fault.text[0];) {
-        struct pollfd watched[] = {{ends->tether.line, POLLIN, 0},
+        struct pollfd watched[] = {{ends->coprocess.line, POLLIN, 0},
                                    {interrupt, POLLIN, 0},
                                    {ends->output, POLLIN, 0},
                                    watch_channel(call, ends->channel)};
         poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline));
         ended = watched[0].revents;
         if (watched[1].revents) {
-            deadline = usec_min(deadline, clock_after(INTERRUPT_PATIENCE));
+            deadline = usec_min(deadline, clock_after(INTERRUPT_TIMEOUT));
             interrupt = -1;
         }
         converse(call, &ends->channel);
@@ -278,7 +278,7 @@ static void attend(struct call *call, struct ends *ends, usec_t patience)
             error_set(&call->fault, EINTR, "the run ended first");
         else if (!ended && clock_now() >= deadline)
             error_set(&call->fault, ETIMEDOUT, "it did not finish in %gs",
-                      (double)patience / SECOND);
+                      (double)timeout / SECOND);
     }
 }
 
@@ -290,7 +290,7 @@ static bool has_no_more(const struct call *call, int channel)
            (channel < 0 || recv(channel, &byte, 1, MSG_DONTWAIT) <= 0);
 }
 
-int call_make(struct call *call, usec_t patience, struct error *error)
+int call_make(struct call *call, usec_t timeout, struct error *error)
 {
     AUTO_TEXTS argv = {0};
     AUTO_TEXTS environment = {0};
@@ -304,14 +304,15 @@ int call_make(struct call *call, usec_t patience, struct error *error)
     struct tethered program = {.argv = argv.items,
                                .environment = &environment,
                                .stream = theirs,
-                               .complaints = output[1],
+                               .stderr_fd = output[1],
                                .stream_fd = CHANNEL_FD};
-    int result = ends.channel < 0 ? ends.channel : tether_start(&ends.tether, &program, error);
+    int result =
+        ends.channel < 0 ? ends.channel : coprocess_start(&ends.coprocess, &program, error);
     fd_close(&theirs);
     close(output[1]);
     if (result == 0) {
-        attend(call, &ends, patience);
-        int status = tether_cut(&ends.tether);
+        attend(call, &ends, timeout);
+        int status = coprocess_stop(&ends.coprocess);
         call->has_done_nothing = call->has_done_nothing && has_no_more(call, ends.channel);
         result = judge(call, status, error);
         read_output(call, &ends.output, ends.tail);

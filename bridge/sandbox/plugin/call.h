@@ -32,9 +32,9 @@ struct call {
 void call_begin(struct call *call, const struct sandbox *sandbox, const char *operation);
 void call_free(struct call *call);
 
-/* Runs it within `patience`, and ends all that it started. Returns 0 for a good reply, and
+/* Runs it within `timeout`, and ends all that it started. Returns 0 for a good reply, and
  * -ECANCELED for a well-formed refusal. */
-int call_make(struct call *call, usec_t patience, struct error *error);
+int call_make(struct call *call, usec_t timeout, struct error *error);
 
 /* Runs it on this process's streams for as long as it takes. What it leaves is the run's. If a
  * request to end killed it before it could reply, returns that signal. */

@@ -10,10 +10,10 @@
 #include "helper/mask/secrets.h"
 #include "helper/process/signals.h"
 
-#define QUESTION_PATIENCE (60 * SECOND)
-#define CREATE_PATIENCE (1800 * SECOND)
-#define CANCEL_PATIENCE (20 * SECOND)
-#define DESTROY_PATIENCE (120 * SECOND)
+#define QUESTION_TIMEOUT (60 * SECOND)
+#define CREATE_TIMEOUT (1800 * SECOND)
+#define CANCEL_TIMEOUT (20 * SECOND)
+#define DESTROY_TIMEOUT (120 * SECOND)
 #define RENEW_RETRY (2 * SECOND)
 #define LONGEST_RENEWAL_SECONDS 86400
 
@@ -69,7 +69,7 @@ static int prepare(struct sandbox *sandbox, struct error *error)
 {
     AUTO_CALL call = {0};
     begin(&call, sandbox, "prepare");
-    int result = call_make(&call, QUESTION_PATIENCE, error);
+    int result = call_make(&call, QUESTION_TIMEOUT, error);
     return result < 0 ? result : take_handle(sandbox, &call, call.reply, error);
 }
 
@@ -101,7 +101,7 @@ int plugin_create(const struct plugin *plugin, struct sandbox *sandbox, struct e
     sandbox_set(sandbox, "creating", "1");
     if (sandbox->record(sandbox, error) < 0)
         return -EIO;
-    int result = take_outcome(sandbox, &call, call_make(&call, CREATE_PATIENCE, error), error);
+    int result = take_outcome(sandbox, &call, call_make(&call, CREATE_TIMEOUT, error), error);
     const char *scratch = json_text(json_get(call.reply, "scratch"));
     sandbox->scratch = sandbox->state = text_copy(scratch ? scratch : "/tmp");
     return result;
@@ -129,13 +129,13 @@ int plugin_exec(struct sandbox *sandbox, const struct sandbox_command *command, 
     return (int)status;
 }
 
-static enum sandbox_presence ask_presence(struct call *call, usec_t patience, struct error *why)
+static enum sandbox_presence ask_presence(struct call *call, usec_t timeout, struct error *why)
 {
     static const char *const states[] = {[SANDBOX_GONE] = "gone",
                                          [SANDBOX_SAID_GONE] = "claimed_gone",
                                          [SANDBOX_THERE] = "present",
                                          [SANDBOX_UNKNOWN] = "unknown"};
-    if (call_make(call, patience, why) < 0)
+    if (call_make(call, timeout, why) < 0)
         return SANDBOX_UNKNOWN;
     AUTO_FREE char *detail = call_words(call, "detail");
     for (size_t i = 0; i < COUNT_OF(states); i++) {
@@ -158,13 +158,13 @@ static bool has_program(const struct sandbox *sandbox, struct error *why)
     return program;
 }
 
-enum sandbox_presence plugin_cancel(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence plugin_cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
                                     struct error *error)
 {
     AUTO_CALL call = {0};
     begin(&call, sandbox, "cancel");
-    request_put_cancel(&call.writer, mark, signal);
-    return has_program(sandbox, error) ? ask_presence(&call, CANCEL_PATIENCE, error)
+    request_put_cancel(&call.writer, command_tag, signal);
+    return has_program(sandbox, error) ? ask_presence(&call, CANCEL_TIMEOUT, error)
                                        : SANDBOX_UNKNOWN;
 }
 
@@ -173,7 +173,7 @@ enum sandbox_presence plugin_look(struct sandbox *sandbox, struct error *why)
     AUTO_CALL call = {0};
     begin(&call, sandbox, "look");
     enum sandbox_presence presence =
-        has_program(sandbox, why) ? ask_presence(&call, QUESTION_PATIENCE, why) : SANDBOX_UNKNOWN;
+        has_program(sandbox, why) ? ask_presence(&call, QUESTION_TIMEOUT, why) : SANDBOX_UNKNOWN;
     if (!sandbox_get(sandbox, "creating") || presence == SANDBOX_UNKNOWN)
         return presence;
     if (presence == SANDBOX_THERE) {
@@ -198,7 +198,7 @@ int plugin_destroy(struct sandbox *sandbox, struct error *error)
         return -ENOENT;
     AUTO_CALL call = {0};
     begin(&call, sandbox, "destroy");
-    int result = call_make(&call, DESTROY_PATIENCE, error);
+    int result = call_make(&call, DESTROY_TIMEOUT, error);
     return json_get(call.reply, "handle") ? take_outcome(sandbox, &call, result, error) : result;
 }
 
@@ -208,7 +208,7 @@ static usec_t renew(struct sandbox *sandbox)
     struct error ignored;
     int64_t seconds = 0;
     begin(&call, sandbox, "renew");
-    if (call_make(&call, QUESTION_PATIENCE, &ignored) < 0)
+    if (call_make(&call, QUESTION_TIMEOUT, &ignored) < 0)
         return RENEW_RETRY;
     if (!json_get(call.reply, "again"))
         return NEVER;
@@ -218,30 +218,30 @@ static usec_t renew(struct sandbox *sandbox)
 }
 
 /* A call that is about no one sandbox. */
-static void begin_general(struct call *call, const struct plugin *plugin, struct sandbox *nobody,
+static void begin_general(struct call *call, const struct plugin *plugin, struct sandbox *probe,
                           const char *operation)
 {
-    nobody->progress = nobody->interrupt = -1;
-    note_plugin(nobody, plugin);
-    call_begin(call, nobody, operation);
-    if (nobody->settings)
-        request_put_settings(&call->writer, nobody->settings);
+    probe->progress_fd = probe->interrupt = -1;
+    note_plugin(probe, plugin);
+    call_begin(call, probe, operation);
+    if (probe->settings)
+        request_put_settings(&call->writer, probe->settings);
 }
 
-static int ask(struct call *call, const struct plugin *plugin, struct sandbox *nobody,
+static int ask(struct call *call, const struct plugin *plugin, struct sandbox *probe,
                const char *operation, struct error *error)
 {
-    begin_general(call, plugin, nobody, operation);
-    int result = call_make(call, QUESTION_PATIENCE, error);
-    texts_free(&nobody->handle);
+    begin_general(call, plugin, probe, operation);
+    int result = call_make(call, QUESTION_TIMEOUT, error);
+    texts_free(&probe->handle);
     return result;
 }
 
-int plugin_check(const struct plugin *plugin, struct sandbox *nobody, struct buf *found,
+int plugin_check(const struct plugin *plugin, struct sandbox *probe, struct buf *found,
                  struct error *error)
 {
     AUTO_CALL call = {0};
-    int result = ask(&call, plugin, nobody, "check", error);
+    int result = ask(&call, plugin, probe, "check", error);
     if (result == 0) {
         AUTO_FREE char *detail = call_words(&call, "detail");
         buf_format(found, "%s: %s", plugin->program, detail ? detail : "ready");
@@ -251,28 +251,28 @@ int plugin_check(const struct plugin *plugin, struct sandbox *nobody, struct buf
 
 static void take_found(struct call *call, const struct json *found)
 {
-    const struct sandbox *nobody = call->sandbox;
+    const struct sandbox *probe = call->sandbox;
     struct sandbox *sandbox =
-        sandboxes_add(call->context, nobody, json_text(json_get(found, "name")),
+        sandboxes_add(call->context, probe, json_text(json_get(found, "name")),
                       sandbox_role_named(json_text(json_get(found, "role"))));
     if (!sandbox)
         return;
-    for (size_t i = 0; i < nobody->handle.count; i++)
-        texts_add(&sandbox->handle, nobody->handle.items[i]);
+    for (size_t i = 0; i < probe->handle.count; i++)
+        texts_add(&sandbox->handle, probe->handle.items[i]);
     if (take_handle(sandbox, call, found, NULL) < 0)
         error_set(&call->fault, EPROTO, "a \"handle\" is not an object, or has a secret in it");
     else
         sandbox_set(sandbox, "id", json_text(json_get(json_get(found, "handle"), "id")));
 }
 
-int plugin_enumerate(const struct plugin *plugin, struct sandbox *nobody, struct sandboxes *found,
+int plugin_enumerate(const struct plugin *plugin, struct sandbox *probe, struct sandboxes *found,
                      struct error *error)
 {
     AUTO_CALL call = {0};
-    begin_general(&call, plugin, nobody, "list");
+    begin_general(&call, plugin, probe, "list");
     call.take_found = take_found;
     call.context = found;
-    return call_make(&call, QUESTION_PATIENCE, error);
+    return call_make(&call, QUESTION_TIMEOUT, error);
 }
 
 static int create(struct sandbox *sandbox, struct error *error)
@@ -280,9 +280,9 @@ static int create(struct sandbox *sandbox, struct error *error)
     return plugin_create(&described.plugin, sandbox, error);
 }
 
-static int list(struct sandbox *nobody, struct sandboxes *found, struct error *error)
+static int list(struct sandbox *probe, struct sandboxes *found, struct error *error)
 {
-    return plugin_enumerate(&described.plugin, nobody, found, error);
+    return plugin_enumerate(&described.plugin, probe, found, error);
 }
 
 /* The items of an array that are among the `allowed` words, or any if that is NULL. */
@@ -304,9 +304,9 @@ static bool lists(const struct call *call, const char *key, const char *word)
     return *found;
 }
 
-static const struct sandbox_backend *describe(struct sandbox *nobody, struct error *error)
+static const struct sandbox_backend *describe(struct sandbox *probe, struct error *error)
 {
-    const char *name = nobody->backend_name;
+    const char *name = probe->backend_name;
     AUTO_CALL call = {0};
     text_replace(&described.plugin.program, plugin_locate(name));
     text_replace(&described.plugin.secrets, NULL);
@@ -314,7 +314,7 @@ static const struct sandbox_backend *describe(struct sandbox *nobody, struct err
         error_set(error, ENOENT, "there is no " PLUGIN_PREFIX "%s on PATH", name);
         return NULL;
     }
-    if (ask(&call, &described.plugin, nobody, "describe", error) < 0)
+    if (ask(&call, &described.plugin, probe, "describe", error) < 0)
         return NULL;
     bool cancels = lists(&call, "operations", "cancel");
     if (lists(&call, "options", "reuse") && !cancels) {
@@ -337,11 +337,11 @@ static const struct sandbox_backend *describe(struct sandbox *nobody, struct err
 static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
                  struct error *error)
 {
-    struct sandbox nobody = {.backend_name = name};
-    if (!describe(&nobody, error))
+    struct sandbox probe = {.backend_name = name};
+    if (!describe(&probe, error))
         return -EIO;
-    nobody.settings = settings;
-    return plugin_check(&described.plugin, &nobody, found, error);
+    probe.settings = settings;
+    return plugin_check(&described.plugin, &probe, found, error);
 }
 
 const struct sandbox_backend plugin_backend = {

@@ -21,14 +21,14 @@ struct plugin {
     bool prepares;
 };
 
-int plugin_check(const struct plugin *plugin, struct sandbox *nobody, struct buf *found,
+int plugin_check(const struct plugin *plugin, struct sandbox *probe, struct buf *found,
                  struct error *error);
 int plugin_create(const struct plugin *plugin, struct sandbox *sandbox, struct error *error);
-int plugin_enumerate(const struct plugin *plugin, struct sandbox *nobody, struct sandboxes *found,
+int plugin_enumerate(const struct plugin *plugin, struct sandbox *probe, struct sandboxes *found,
                      struct error *error);
 int plugin_exec(struct sandbox *sandbox, const struct sandbox_command *command,
                 struct error *error);
-enum sandbox_presence plugin_cancel(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence plugin_cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
                                     struct error *error);
 int plugin_destroy(struct sandbox *sandbox, struct error *error);
 enum sandbox_presence plugin_look(struct sandbox *sandbox, struct error *why);

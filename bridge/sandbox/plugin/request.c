@@ -39,9 +39,9 @@ static void put_number(struct json_writer *writer, const char *key, int64_t numb
 }
 
 /* As text, since not every reader of JSON keeps 52 bits. */
-static void put_id(struct json_writer *writer, int64_t mark)
+static void put_id(struct json_writer *writer, int64_t command_tag)
 {
-    AUTO_FREE char *id = text_format("%lld", (long long)mark);
+    AUTO_FREE char *id = text_format("%lld", (long long)command_tag);
     json_put_text(writer, "id", id);
 }
 
@@ -88,7 +88,7 @@ void request_put_command(struct json_writer *writer, const struct sandbox_comman
 {
     AUTO_TEXTS wrapped = {0};
     shell_wrap(command, &wrapped);
-    put_id(writer, command->mark);
+    put_id(writer, command->command_tag);
     put_words(writer, "argv", command->argv);
     put_words(writer, "env", command->environment->items);
     put_word(writer, "cwd", command->directory);
@@ -97,10 +97,10 @@ void request_put_command(struct json_writer *writer, const struct sandbox_comman
     put_words(writer, "text_argv", wrapped.items);
 }
 
-void request_put_cancel(struct json_writer *writer, int64_t mark, int signal)
+void request_put_cancel(struct json_writer *writer, int64_t command_tag, int signal)
 {
-    AUTO_FREE char *script = shell_kill_script(mark, mark, signal);
-    put_id(writer, mark);
+    AUTO_FREE char *script = shell_kill_script(command_tag, command_tag, signal);
+    put_id(writer, command_tag);
     json_put_text(writer, "signal", signal_name(signal & ~SANDBOX_PASSED).text);
     json_put_text(writer, "script", script);
 }

@@ -13,4 +13,4 @@ void request_put_settings(struct json_writer *writer, const struct sandbox_setti
 void request_put_sandbox(struct json_writer *writer, const char *key,
                          const struct sandbox *sandbox);
 void request_put_command(struct json_writer *writer, const struct sandbox_command *command);
-void request_put_cancel(struct json_writer *writer, int64_t mark, int signal);
+void request_put_cancel(struct json_writer *writer, int64_t command_tag, int signal);

@@ -109,7 +109,7 @@ static int carry(struct login *login, usec_t deadline, struct error *error)
     if (watched[4].revents)
         return error_set(error, ENOLINK, "interrupted");
     if (clock_now() >= deadline)
-        return error_set(error, ENOLINK, "no answer in %ds", (int)(login->patience / SECOND));
+        return error_set(error, ENOLINK, "no answer in %ds", (int)(login->timeout / SECOND));
     return 0;
 }
 
@@ -131,7 +131,7 @@ int exchange_run(struct login *login, const char *script, const struct buf *inpu
                  struct error *error)
 {
     begin(login, script, input);
-    usec_t deadline = clock_after(login->patience);
+    usec_t deadline = clock_after(login->timeout);
     while (awaits_out(login) || awaits_err(login)) {
         int result = carry(login, deadline, error);
         /* Closing the session does the same to the script as this did to us. */

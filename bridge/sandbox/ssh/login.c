@@ -12,7 +12,7 @@
 #define SETTING_PREFIX "set."
 
 /* For connecting and logging in, and then for the slowest script, which ends processes. */
-#define PATIENCE (45 * SECOND)
+#define TIMEOUT (45 * SECOND)
 
 /* ssh takes the first value that it gets for a key, so --set cannot change these. */
 static const char *const fixed[] = {
@@ -107,14 +107,14 @@ int login_open(struct login *login, const struct sandbox *sandbox, const char *s
     /* BatchMode does not reach the ssh that goes to a jump host. */
     environment_set(&environment, "SSH_ASKPASS_REQUIRE", "never");
     struct tethered program = {.argv = argv.items, .environment = &environment};
-    struct tether_ends ends;
-    if (tether_open(&login->tether, program, &ends, error) < 0)
+    struct coprocess_ends ends;
+    if (coprocess_open(&login->coprocess, program, &ends, error) < 0)
         return -ECHILD;
     login->out = (struct login_output){.fd = ends.stream, .target = -1};
-    login->err = (struct login_output){.fd = ends.complaints, .target = -1};
+    login->err = (struct login_output){.fd = ends.stderr_fd, .target = -1};
     login->input = -1;
     login->interrupt = sandbox->interrupt;
-    login->patience = PATIENCE;
+    login->timeout = TIMEOUT;
     return 0;
 }
 
@@ -127,9 +127,9 @@ static void close_output(struct login_output *output)
 
 void login_close(struct login *login)
 {
-    if (!login->tether.minder)
+    if (!login->coprocess.reaper_pid)
         return;
-    tether_cut(&login->tether);
+    coprocess_stop(&login->coprocess);
     close_output(&login->out);
     close_output(&login->err);
     buf_free(&login->unsent);

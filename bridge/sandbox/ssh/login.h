@@ -32,14 +32,14 @@ struct login_output {
 };
 
 struct login {
-    struct tether tether;
+    struct coprocess coprocess;
     struct login_output out; /* its descriptor is the session's stdin too */
     struct login_output err;
     struct buf unsent;
     char token[RANDOM_TOKEN_BYTES + 1];
     int input;     /* where the script's stdin comes from, or -1 */
     int interrupt; /* gives up a wait once readable; or -1 */
-    usec_t patience;
+    usec_t timeout;
 };
 
 #define AUTO_LOGIN __attribute__((cleanup(login_close))) struct login

@@ -126,14 +126,14 @@ static void assign(struct buf *script, const char *name, const char *value)
 static long long helpers_mark(const struct sandbox *sandbox)
 {
     const char *maker = sandbox_get(sandbox, "maker");
-    return sandbox_first_mark(maker ? maker : sandbox->run) / 2;
+    return sandbox_first_tag(maker ? maker : sandbox->run) / 2;
 }
 
 /* The folder in which a shared sandbox keeps track of this run, to be freed. */
 static char *user_folder(const struct sandbox *sandbox)
 {
     return text_format("%s/user-%lld", sandbox_get(sandbox, "path"),
-                       (long long)sandbox_first_mark(sandbox->run));
+                       (long long)sandbox_first_tag(sandbox->run));
 }
 
 /* send_to SIGNAL FIRST COUNT. Its arguments replace the script's first statement. */
@@ -144,9 +144,9 @@ static void define_send(struct buf *script)
                KIBIBYTE, KIBIBYTE, strchr(body, ';'));
 }
 
-static void define_anchor_search(struct buf *script, long long mark, long long other)
+static void define_anchor_search(struct buf *script, long long command_tag, long long other)
 {
-    buf_format(script, "anchor_marks='%lld|%lld'\n%s", mark * KIBIBYTE, other * KIBIBYTE,
+    buf_format(script, "anchor_marks='%lld|%lld'\n%s", command_tag * KIBIBYTE, other * KIBIBYTE,
                anchor_search);
 }
 
@@ -157,7 +157,7 @@ static void define_removal(struct buf *script, const struct sandbox *sandbox, bo
         buf_add_text(script, send_to_users);
     else
         buf_format(script, "send_all() { send_to $1 %lld $marks; }\n",
-                   (long long)sandbox_first_mark(sandbox->run));
+                   (long long)sandbox_first_tag(sandbox->run));
     define_anchor_search(script, helpers_mark(sandbox), helpers_mark(sandbox) + !is_anchor);
     buf_add_text(script, removal);
 }
@@ -168,7 +168,7 @@ static struct buf begin(const struct sandbox *sandbox)
     struct buf script = {0};
     AUTO_FREE char *ours = user_folder(sandbox);
     buf_format(&script, "(left= stranger=%d there=%d marks=%d helpers_mark=%lld\n", REMOTE_STRANGER,
-               REMOTE_THERE, SANDBOX_MARKS_A_RUN, helpers_mark(sandbox));
+               REMOTE_THERE, SANDBOX_TAGS_PER_RUN, helpers_mark(sandbox));
     assign(&script, "ours", ours);
     assign(&script, "folder", sandbox_get(sandbox, "path"));
     assign(&script, "custody", sandbox_get(sandbox, "custody"));
@@ -194,7 +194,7 @@ char *remote_prepare(const struct sandbox *sandbox)
         buf_format(&script,
                    "(ulimit -S -m %lld) && mkdir %s \"$folder\" && mkfifo \"$folder/events\" || "
                    "exit\n",
-                   (long long)sandbox_first_mark(sandbox->run),
+                   (long long)sandbox_first_tag(sandbox->run),
                    sandbox->role == SANDBOX_SHARED ? "-p" : "");
     if (sandbox->role == SANDBOX_SHARED)
         buf_format(&script, "umask $mask; mkdir \"$folder/work\" || exit\n%s%s", anchor_parts,
@@ -226,16 +226,16 @@ char *remote_anchor(const struct sandbox *sandbox)
     return end(&script);
 }
 
-char *remote_launch(const struct sandbox *sandbox, int64_t mark)
+char *remote_launch(const struct sandbox *sandbox, int64_t command_tag)
 {
     char *const reader[] = {"/bin/sh", "-c", LOGIN_NEXT_SCRIPT, NULL};
     AUTO_TEXTS words = {0};
-    shell_wrap(&(struct sandbox_command){.argv = reader, .mark = mark}, &words);
+    shell_wrap(&(struct sandbox_command){.argv = reader, .command_tag = command_tag}, &words);
     struct buf script = {0};
     bool is_shared = sandbox->role == SANDBOX_SHARED;
     if (is_shared) {
         AUTO_FREE char *ours = user_folder(sandbox);
-        AUTO_FREE char *busy = text_format("%s/busy-%lld", ours, (long long)mark);
+        AUTO_FREE char *busy = text_format("%s/busy-%lld", ours, (long long)command_tag);
         buf_add_byte(&script, '(');
         assign(&script, "_custody", busy);
         buf_add_text(&script, "true >\"$_custody\"\n");
@@ -267,8 +267,8 @@ char *remote_command(const struct sandbox *sandbox, const struct sandbox_command
                "[ ! -e \"$_custody/ending\" ] && [ ! -e \"$_custody/user-%lld/ended\" ] &&\n"
                "  [ -d \"$_custody\" ] ||\n"
                "  { echo 'custody: the sandbox has ended' >&2; exit 125; }\n",
-               (long long)command->mark, 128 + SIGTERM,
-               (long long)sandbox_first_mark(sandbox->run));
+               (long long)command->command_tag, 128 + SIGTERM,
+               (long long)sandbox_first_tag(sandbox->run));
     if (sandbox->files) {
         assign(&script, "_custody", sandbox_get(sandbox->files, "path"));
         buf_add_text(&script, "cd \"$_custody\" || exit 125\n");
@@ -284,16 +284,16 @@ char *remote_command(const struct sandbox *sandbox, const struct sandbox_command
     return buf_take(&script);
 }
 
-char *remote_cancel(const struct sandbox *sandbox, int64_t mark, int signal)
+char *remote_cancel(const struct sandbox *sandbox, int64_t command_tag, int signal)
 {
     struct buf script = begin(sandbox);
     buf_add_text(&script, check_machine);
     define_send(&script);
     if (signal == SIGKILL || signals_ask_to_end(signal))
-        buf_format(&script, "true >\"$folder/cancelled-%lld\"\n", (long long)mark);
+        buf_format(&script, "true >\"$folder/cancelled-%lld\"\n", (long long)command_tag);
     buf_format(&script,
                "left=$(send_to %d %lld 1) || { echo \"still running: $left\"; exit $there; }",
-               signal, (long long)mark);
+               signal, (long long)command_tag);
     return end(&script);
 }
 

@@ -28,13 +28,13 @@ char *remote_join(const struct sandbox *sandbox);
 char *remote_anchor(const struct sandbox *sandbox);
 
 /* Starts a shell, held and marked, that runs the next script on stdin. */
-char *remote_launch(const struct sandbox *sandbox, int64_t mark);
+char *remote_launch(const struct sandbox *sandbox, int64_t command_tag);
 
 /* That next script. NULL if the environment cannot be passed. */
 char *remote_command(const struct sandbox *sandbox, const struct sandbox_command *command,
                      struct error *error);
 
-char *remote_cancel(const struct sandbox *sandbox, int64_t mark, int signal);
+char *remote_cancel(const struct sandbox *sandbox, int64_t command_tag, int signal);
 
 /* Looks for the sandbox or the store of files, with `removes` after trying to remove it. */
 char *remote_look(const struct sandbox *sandbox, bool removes);

@@ -3,7 +3,7 @@
  *     machine, boot   who answered; only the same can say that the sandbox is gone
  *     path            the scratch folder, or the store of files, whose boot is empty
  *     custody, held   custody there, and its run that holds the commands
- *     maker           the run that made a shared sandbox, whose id is in its path and its marks
+ *     maker           the run that made a shared sandbox, whose id is in its path and its tags
  *     up              set once a shared sandbox is whole
  *     gone            set once it has been looked for and not found, to save another login */
 #include "bridge/sandbox/ssh/ssh.h"
@@ -141,7 +141,7 @@ static int drop_anchor(struct sandbox *sandbox, struct login *login, struct erro
     fd_write_all(stream, request.data, request.length);
     if (start_heartbeat(stream, login_pulse(sandbox), error) < 0)
         return -ECHILD;
-    if (socket_read_line(stream, ANNOUNCEMENT_LIMIT, clock_after(login->patience), &line) < 0 ||
+    if (socket_read_line(stream, ANNOUNCEMENT_LIMIT, clock_after(login->timeout), &line) < 0 ||
         !text_after(buf_text(&line), "held")) {
         error_set(error, EIO, "its watchdog did not start");
         return blame_host(sandbox, error);
@@ -251,13 +251,13 @@ static int create(struct sandbox *sandbox, struct error *error)
         return -EIO;
     sandbox->scratch = text_copy(sandbox_get(sandbox, "path"));
     /* The master stays for as long as this process does. */
-    login.tether.minder = 0;
+    login.coprocess.reaper_pid = 0;
     return 0;
 }
 
 static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
 {
-    AUTO_FREE char *launch = remote_launch(sandbox, command->mark);
+    AUTO_FREE char *launch = remote_launch(sandbox, command->command_tag);
     AUTO_FREE char *script = remote_command(sandbox, command, error);
     AUTO_LOGIN login = {0};
     if (!script || login_open(&login, sandbox, sandbox->state, false, error) < 0)
@@ -267,7 +267,7 @@ static int exec(struct sandbox *sandbox, const struct sandbox_command *command, 
     login.input = STDIN_FILENO;
     login.out.target = STDOUT_FILENO;
     login.err.target = STDERR_FILENO;
-    login.patience = NEVER;
+    login.timeout = NEVER;
     int status = exchange_run(&login, launch, &input, error);
     if (status >= 0)
         return status;
@@ -277,14 +277,14 @@ static int exec(struct sandbox *sandbox, const struct sandbox_command *command, 
         !sandbox->only_command)
         return status;
     /* The command did start, so this must not hide an unverified release as a failed start does. */
-    sandbox_tell(&(struct sandbox){.progress = STDERR_FILENO}, "%s", error->text);
+    sandbox_tell(&(struct sandbox){.progress_fd = STDERR_FILENO}, "%s", error->text);
     return EXIT_LINK_LOST;
 }
 
-static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t mark, int signal,
+static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
                                     struct error *error)
 {
-    AUTO_FREE char *script = remote_cancel(sandbox, mark, signal);
+    AUTO_FREE char *script = remote_cancel(sandbox, command_tag, signal);
     int status = ask_anew(sandbox, script, error);
     if (status != REMOTE_GONE)
         return status == REMOTE_THERE ? SANDBOX_THERE : SANDBOX_UNKNOWN;

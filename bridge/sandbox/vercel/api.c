@@ -79,7 +79,7 @@ const char *vercel_session_of(const struct service_call *call)
 int vercel_find(struct vercel *api, struct service_call *call, struct error *error)
 {
     call->method = "GET";
-    call->each_patience = SERVICE_PATIENCE / 2;
+    call->each_timeout = SERVICE_TIMEOUT / 2;
     call->path = vercel_path(api, VERCEL_SANDBOXES "/%?projectId=%&resume=false", vercel_name(api),
                              sandbox_get(api->sandbox, "project"));
     if (service_perform(&api->service, call, error) < 0)

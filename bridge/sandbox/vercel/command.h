@@ -14,5 +14,5 @@ int vercel_status_of(const struct service_call *call);
 int vercel_run_script(struct vercel *api, const char *script, bool is_repeatable,
                       struct error *error);
 
-enum sandbox_presence vercel_cancel(struct sandbox *sandbox, int64_t mark, int signal,
+enum sandbox_presence vercel_cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
                                     struct error *error);

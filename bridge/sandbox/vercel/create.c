@@ -8,7 +8,7 @@
 #include "bridge/sandbox/vercel/remains.h"
 
 #define HOBBY_TTL (2700 * SECOND)
-#define CREATE_PATIENCE (120 * SECOND)
+#define CREATE_TIMEOUT (120 * SECOND)
 #define CREATE_ATTEMPTS 4
 
 static int64_t get_number(const struct sandbox *sandbox, const char *key)
@@ -44,7 +44,7 @@ static int send_start(struct vercel *api, struct service_call *call, struct verc
                       struct error *error)
 {
     *call = (struct service_call){
-        .method = recipe ? "POST" : "GET", .is_unrepeatable = true, .patience = CREATE_PATIENCE};
+        .method = recipe ? "POST" : "GET", .is_unrepeatable = true, .timeout = CREATE_TIMEOUT};
     if (recipe)
         call->path = vercel_path(api, recipe->runtime ? VERCEL_SANDBOXES : "/v3/sandboxes");
     else
@@ -86,7 +86,7 @@ static int start(struct vercel *api, struct vercel_recipe *recipe, struct error 
 
 static int await_running(struct vercel *api, struct error *error)
 {
-    usec_t deadline = clock_after(CREATE_PATIENCE);
+    usec_t deadline = clock_after(CREATE_TIMEOUT);
     for (usec_t pause = 0;;) {
         AUTO_SERVICE_CALL call = {.method = "GET"};
         int result = vercel_ask_session(api, &call, "", NULL, error);
@@ -118,7 +118,7 @@ static int make_store(struct vercel *api, struct vercel_recipe *recipe, struct e
 }
 
 /* A session has the length and the size that its store has when it begins. */
-static int amend_store(struct vercel *api, struct vercel_recipe *recipe, struct error *error)
+static int json_patch_store(struct vercel *api, struct vercel_recipe *recipe, struct error *error)
 {
     struct sandbox *store = api->sandbox;
     if (source_of(recipe) && !text_equal(source_of(recipe), sandbox_get(store, "source")))
@@ -149,7 +149,7 @@ static int obtain_store(struct vercel *api, struct vercel_recipe *recipe, struct
         /* The journal may have lost it, and with that what it was made from. */
         if (!sandbox_get(store, "ttl"))
             sandbox_set(store, "source", source_of(recipe));
-        result = amend_store(api, recipe, error);
+        result = json_patch_store(api, recipe, error);
         if (result == 0)
             result = cloud_settle_create(store, vercel_session_of(&found), error);
     } else if (result == -ENOENT && sandbox_get(store, "id") && vercel_is_listed(api, error) != 0) {

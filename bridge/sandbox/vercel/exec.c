@@ -12,10 +12,10 @@
 #include "helper/base/fd.h"
 #include "helper/base/lines.h"
 
-#define STREAM_PATIENCE                                                                            \
+#define STREAM_TIMEOUT                                                                             \
     (900 * SECOND) /* then it connects again, in case the link died unnoticed                      \
                     */
-#define OUTAGE_PATIENCE (30 * SECOND)
+#define OUTAGE_TIMEOUT (30 * SECOND)
 
 struct stream {
     uint64_t delivered;
@@ -26,7 +26,7 @@ struct stream {
 struct follower {
     struct vercel *api;
     const char *id;
-    int64_t mark;
+    int64_t command_tag;
     struct stream streams[2];
     struct lines lines;
     bool owes_sigpipe;
@@ -88,7 +88,7 @@ static int judge(const struct service_call *call, int result)
 static int read_log(struct follower *follower, struct error *error)
 {
     AUTO_SERVICE_CALL call = {
-        .method = "GET", .patience = STREAM_PATIENCE, .receive = receive, .context = follower};
+        .method = "GET", .timeout = STREAM_TIMEOUT, .receive = receive, .context = follower};
     follower->streams[0].seen = follower->streams[1].seen = 0;
     follower->lines =
         (struct lines){.limit = SERVICE_REPLY_LIMIT, .handler = take_line, .context = follower};
@@ -102,7 +102,7 @@ static int read_log(struct follower *follower, struct error *error)
     }
     lines_free(&follower->lines);
     if (follower->owes_sigpipe)
-        vercel_cancel(follower->api->sandbox, follower->mark, SIGPIPE, &(struct error){0});
+        vercel_cancel(follower->api->sandbox, follower->command_tag, SIGPIPE, &(struct error){0});
     follower->owes_sigpipe = false;
     return was_sound ? judge(&call, result)
                      : error_set(error, ECANCELED, "%s", follower->fault.text);
@@ -118,7 +118,7 @@ static int follow(struct follower *follower, struct error *error)
         int result = read_log(follower, error);
         if (result == -ECANCELED)
             return result;
-        if (clock_now() - began > OUTAGE_PATIENCE ||
+        if (clock_now() - began > OUTAGE_TIMEOUT ||
             follower->streams[0].delivered + follower->streams[1].delivered > before)
             deadline = NEVER;
         if (result == 0) {
@@ -128,7 +128,7 @@ static int follow(struct follower *follower, struct error *error)
             if (result == -ECANCELED || (result == 0 && vercel_status_of(&call) >= 0))
                 return result < 0 ? result : vercel_status_of(&call);
         }
-        deadline = result == 0 ? NEVER : usec_min(deadline, clock_after(OUTAGE_PATIENCE));
+        deadline = result == 0 ? NEVER : usec_min(deadline, clock_after(OUTAGE_TIMEOUT));
         if (service_pause(&follower->api->service, &pause, SECOND, deadline) < 0)
             return -EIO;
     }
@@ -139,17 +139,17 @@ static int follow_with_input(struct follower *follower, struct error *error)
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return error_from_errno(error, "cannot make a pipe");
-    AUTO_CLOSE int complaints = ends[0];
+    AUTO_CLOSE int stderr_fd = ends[0];
     AUTO_CLOSE int kept_open = ends[1];
     pid_t feeder = vercel_feed_input(follower->api->sandbox, follower->id, kept_open);
     if (feeder < 0)
         return error_from_errno(error, "cannot start a process");
-    follower->api->service.interrupt = complaints;
+    follower->api->service.interrupt = stderr_fd;
     int status = follow(follower, error);
     kill(feeder, SIGKILL);
     waitpid(feeder, NULL, 0);
     struct error complaint;
-    if (status < 0 && fd_read(complaints, &complaint, sizeof complaint) == sizeof complaint)
+    if (status < 0 && fd_read(stderr_fd, &complaint, sizeof complaint) == sizeof complaint)
         return error_set(error, EIO, "cannot pass stdin on: %s", complaint.text);
     return status;
 }
@@ -162,7 +162,7 @@ int vercel_exec(struct sandbox *sandbox, const struct sandbox_command *command, 
     int result = vercel_open(&api, sandbox, error);
     if (result < 0 || (result = vercel_start_command(&api, command, has_input, &id, error)) < 0)
         return result;
-    struct follower follower = {.api = &api, .id = id, .mark = command->mark};
+    struct follower follower = {.api = &api, .id = id, .command_tag = command->command_tag};
     int status = has_input ? follow_with_input(&follower, error) : follow(&follower, error);
     return sandbox_status(status, follower.streams[0].is_closed || follower.streams[1].is_closed);
 }

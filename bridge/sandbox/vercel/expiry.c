@@ -18,9 +18,9 @@ void vercel_expiry_begin(struct sandbox *sandbox, usec_t ttl)
 }
 
 /* An extension in doubt counts as made, unless the service says otherwise. */
-static void ask_what_was_added(struct vercel *api, struct expiry *expiry, usec_t patience)
+static void ask_what_was_added(struct vercel *api, struct expiry *expiry, usec_t timeout)
 {
-    AUTO_SERVICE_CALL call = {.method = "GET", .patience = patience};
+    AUTO_SERVICE_CALL call = {.method = "GET", .timeout = timeout};
     int64_t length = 0;
     if (vercel_ask_session(api, &call, "", NULL, &(struct error){0}) == 0 &&
         json_integer(json_get(json_get(call.json, "session"), "timeout"), &length) &&
@@ -37,9 +37,9 @@ usec_t vercel_renew(struct sandbox *sandbox)
         return interval - passed;
     usec_t seconds = passed < SECOND ? 1 : passed / SECOND;
     AUTO_FREE char *body = text_format("{\"duration\":%lld}", (long long)seconds * 1000);
-    usec_t patience = usec_min(interval + SECOND, SERVICE_PATIENCE);
+    usec_t timeout = usec_min(interval + SECOND, SERVICE_TIMEOUT);
     AUTO_SERVICE_CALL call = {
-        .method = "POST", .body = body, .is_unrepeatable = true, .patience = patience};
+        .method = "POST", .body = body, .is_unrepeatable = true, .timeout = timeout};
     AUTO_VERCEL api = {0};
     struct error ignored;
     if (vercel_open(&api, sandbox, &ignored) < 0)
@@ -48,6 +48,6 @@ usec_t vercel_renew(struct sandbox *sandbox)
     if (result == 0 || call.is_in_doubt)
         expiry->added += seconds * SECOND;
     if (result < 0 && call.is_in_doubt)
-        ask_what_was_added(&api, expiry, patience);
+        ask_what_was_added(&api, expiry, timeout);
     return call.status == 410 ? NEVER : result == 0 ? 0 : interval / 4;
 }

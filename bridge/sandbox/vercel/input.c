@@ -12,7 +12,7 @@
 #include "helper/base/fd.h"
 
 #define CHUNK ((size_t)512 << 10) /* in base64, within the limit of 1 MB on a request */
-#define WRITE_PATIENCE (90 * SECOND)
+#define WRITE_TIMEOUT (90 * SECOND)
 
 bool vercel_has_input(void)
 {
@@ -47,7 +47,7 @@ static int send_chunk(struct vercel *api, const char *command, const struct buf 
     base64_encode(&body, buf_text(chunk), chunk->length);
     buf_format(&body, "%s,\"offset\":%lld}", chunk->length ? "\"" : "", (long long)offset);
     for (;;) {
-        AUTO_SERVICE_CALL call = {.method = "POST", .body = body.data, .patience = WRITE_PATIENCE};
+        AUTO_SERVICE_CALL call = {.method = "POST", .body = body.data, .timeout = WRITE_TIMEOUT};
         int result = vercel_ask_session(api, &call, "/cmd/%/stdin", command, error);
         const char *code = json_text(json_get(json_get(call.json, "error"), "code"));
         if (vercel_is_missing(&call) || text_equal(code, "command_stdin_unavailable"))
@@ -73,7 +73,7 @@ static int feed(struct sandbox *sandbox, const char *command, struct error *erro
     return result != 0 ? result : send_chunk(&api, command, &chunk, offset, error);
 }
 
-pid_t vercel_feed_input(struct sandbox *sandbox, const char *command, int complaints)
+pid_t vercel_feed_input(struct sandbox *sandbox, const char *command, int stderr_fd)
 {
     pid_t parent = getpid();
     pid_t feeder = fork();
@@ -84,6 +84,6 @@ pid_t vercel_feed_input(struct sandbox *sandbox, const char *command, int compla
     fd_nullify(STDOUT_FILENO);
     fd_nullify(STDERR_FILENO);
     if (getppid() == parent && feed(sandbox, command, &error) < 0)
-        fd_write_all(complaints, &error, sizeof error);
+        fd_write_all(stderr_fd, &error, sizeof error);
     _exit(EXIT_SUCCESS);
 }

@@ -4,9 +4,9 @@
 
 #include "bridge/sandbox/vercel/remains.h"
 
-#define LATE_CREATE_PATIENCE (6 * SECOND)
-#define VANISH_PATIENCE (4 * SECOND)
-#define DELETE_PATIENCE (15 * SECOND)
+#define LATE_CREATE_TIMEOUT (6 * SECOND)
+#define VANISH_TIMEOUT (4 * SECOND)
+#define DELETE_TIMEOUT (15 * SECOND)
 
 static bool was_never_made(const struct sandbox *sandbox)
 {
@@ -17,7 +17,7 @@ static bool was_never_made(const struct sandbox *sandbox)
 static int resolve_create(struct vercel *api, struct error *error)
 {
     struct sandbox *sandbox = api->sandbox;
-    usec_t deadline = clock_after(LATE_CREATE_PATIENCE);
+    usec_t deadline = clock_after(LATE_CREATE_TIMEOUT);
     for (usec_t pause = 0; sandbox_get(sandbox, "creating");) {
         AUTO_SERVICE_CALL found = {0};
         int result = vercel_find(api, &found, error);
@@ -45,11 +45,11 @@ static int delete_name(struct vercel *api, struct error *error)
         .method = "DELETE",
         .path = vercel_path(api, VERCEL_SANDBOXES "/%?projectId=%&deleteOrphanSnapshots=true",
                             vercel_name(api), sandbox_get(api->sandbox, "project")),
-        .patience = DELETE_PATIENCE,
-        .each_patience = DELETE_PATIENCE * 2 / 3};
+        .timeout = DELETE_TIMEOUT,
+        .each_timeout = DELETE_TIMEOUT * 2 / 3};
     if (service_perform(&api->service, &call, error) < 0 && !vercel_is_missing(&call))
         return -EIO;
-    usec_t deadline = clock_after(VANISH_PATIENCE);
+    usec_t deadline = clock_after(VANISH_TIMEOUT);
     for (usec_t pause = 0;;) {
         AUTO_SERVICE_CALL found = {0};
         int result = vercel_find(api, &found, error);

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#define STOP_PATIENCE (25 * SECOND)
-#define SNAPSHOT_PATIENCE (5 * SECOND)
+#define STOP_TIMEOUT (25 * SECOND)
+#define SNAPSHOT_TIMEOUT (5 * SECOND)
 
 int vercel_session_lives(struct vercel *api, const char *id, struct error *error)
 {
@@ -18,7 +18,7 @@ int vercel_session_lives(struct vercel *api, const char *id, struct error *error
 
 int vercel_stop_session(struct vercel *api, const char *id, struct error *error)
 {
-    usec_t deadline = clock_after(STOP_PATIENCE);
+    usec_t deadline = clock_after(STOP_TIMEOUT);
     AUTO_SERVICE_CALL call = {
         .method = "POST", .path = vercel_path(api, VERCEL_SESSIONS "/%/stop", id), .body = "{}"};
     int result = service_perform(&api->service, &call, error);
@@ -147,7 +147,7 @@ static int remove_snapshot(struct vercel *api, const char *id, struct error *err
     int result = snapshot_is_there(api, id, error);
     if (result > 0)
         result = ask_snapshot(api, "DELETE", id, error);
-    usec_t deadline = clock_after(SNAPSHOT_PATIENCE);
+    usec_t deadline = clock_after(SNAPSHOT_TIMEOUT);
     for (usec_t pause = 0; result > 0; result = snapshot_is_there(api, id, error))
         if (service_pause(&api->service, &pause, SECOND, deadline) < 0)
             return error_set(error, EBUSY, "Vercel has not yet deleted the snapshot %s", id);

@@ -11,12 +11,12 @@ static int check(const char *name, const struct sandbox_settings *settings, stru
                  struct error *error)
 {
     (void)name;
-    struct sandbox nobody = {.settings = settings, .interrupt = -1};
+    struct sandbox probe = {.settings = settings, .interrupt = -1};
     struct vercel_recipe recipe;
     AUTO_VERCEL api = {0};
     AUTO_SERVICE_CALL call = {.method = "GET"};
     int result = vercel_recipe_read(&recipe, settings, error);
-    if (result == 0 && (result = vercel_open(&api, &nobody, error)) == 0) {
+    if (result == 0 && (result = vercel_open(&api, &probe, error)) == 0) {
         call.path = vercel_path(&api, VERCEL_SANDBOXES "?project=%&limit=1", api.account.project);
         result = service_perform(&api.service, &call, error);
     }
@@ -25,7 +25,7 @@ static int check(const char *name, const struct sandbox_settings *settings, stru
     if (result == 0)
         buf_format(found, "%s accepts the token for project %s of team %s", api.service.url,
                    api.account.project, api.account.team);
-    texts_free(&nobody.handle);
+    texts_free(&probe.handle);
     return result;
 }
 
@@ -38,7 +38,7 @@ struct finder {
 static void take_tagged(void *context, const struct json *item)
 {
     struct finder *finder = context;
-    const struct sandbox *nobody = finder->api->sandbox;
+    const struct sandbox *probe = finder->api->sandbox;
     const struct json *tags = json_get(item, "tags");
     const char *name = json_text(json_get(item, "name"));
     const char *session = json_text(json_get(item, "currentSessionId"));
@@ -47,19 +47,19 @@ static void take_tagged(void *context, const struct json *item)
         return;
     texts_add(&finder->names, name);
     struct sandbox *sandbox = sandboxes_add(
-        finder->found, nobody, name, sandbox_role_named(json_text(json_get(tags, CLOUD_ROLE_TAG))));
+        finder->found, probe, name, sandbox_role_named(json_text(json_get(tags, CLOUD_ROLE_TAG))));
     if (!sandbox)
         return;
-    for (size_t i = 0; i < nobody->handle.count; i++)
-        texts_add(&sandbox->handle, nobody->handle.items[i]);
+    for (size_t i = 0; i < probe->handle.count; i++)
+        texts_add(&sandbox->handle, probe->handle.items[i]);
     cloud_adopt_token(sandbox, finder->api->account.token);
     sandbox_set(sandbox, "id", session);
 }
 
-static int list(struct sandbox *nobody, struct sandboxes *found, struct error *error)
+static int list(struct sandbox *probe, struct sandboxes *found, struct error *error)
 {
     AUTO_VERCEL api = {0};
-    int result = vercel_open(&api, nobody, error);
+    int result = vercel_open(&api, probe, error);
     if (result < 0)
         return result;
     struct finder finder = {.api = &api, .found = found};

@@ -22,7 +22,7 @@ static void docker_close(void *self)
     texts_free(&release->notices);
     docker_ledger_free(&release->ledger);
     texts_free(&release->borrowers);
-    things_free(&release->attempts);
+    resources_free(&release->attempts);
     free(release);
 }
 
@@ -41,51 +41,53 @@ static char *search_command(const struct docker_release *release, const struct s
     return buf_take(&command);
 }
 
-static struct thing *add_unknown_selector(const struct selector *selector, struct things *found)
+static struct resource *add_unknown_selector(const struct selector *selector,
+                                             struct resources *found)
 {
     AUTO_FREE char *name = text_format("%s=%s", selector_word(selector->type),
                                        selector->value ? selector->value : selector->template);
-    return things_add(found, THING_UNKNOWN, docker_type_name(DOCKER_CONTAINER), NULL, name);
+    return resources_add(found, RESOURCE_UNKNOWN, docker_type_name(DOCKER_CONTAINER), NULL, name);
 }
 
-static void report_unfilled(const struct docker_release *release, struct things *found)
+static void report_unfilled(const struct docker_release *release, struct resources *found)
 {
     for (size_t i = 0; i < release->ledger.selector_count; i++) {
         const struct selector *selector = &release->ledger.selectors[i];
         if (selector->value)
             continue;
-        struct thing *thing = add_unknown_selector(selector, found);
-        thing->hopeless = true;
-        thing->remedy = search_command(release, selector);
-        thing->detail =
+        struct resource *resource = add_unknown_selector(selector, found);
+        resource->permanent = true;
+        resource->remedy = search_command(release, selector);
+        resource->detail =
             text_format("no handshake filled in --docker-%s %s, so what the helper made "
                         "in Docker is not known (look with `%s`)",
-                        selector_word(selector->type), selector->template, thing->remedy);
+                        selector_word(selector->type), selector->template, resource->remedy);
     }
 }
 
 /* One unknown for each selector, since any of them may have matches. */
 static void report_failure(const struct docker_release *release, const char *why,
-                           struct things *found)
+                           struct resources *found)
 {
     size_t count_before = found->count;
     for (size_t i = 0; i < release->ledger.selector_count; i++) {
         const struct selector *selector = &release->ledger.selectors[i];
         if (!selector_applies(selector, DOCKER_CONTAINER))
             continue;
-        struct thing *thing = add_unknown_selector(selector, found);
-        thing->detail = text_copy(why);
-        thing->hopeless = release->ledger.unusable != NULL;
+        struct resource *resource = add_unknown_selector(selector, found);
+        resource->detail = text_copy(why);
+        resource->permanent = release->ledger.unusable != NULL;
         bool needs_force = docker_doubt(&release->ledger, selector, RELEASE_SWEEP);
-        thing->remedy = thing->hopeless ? search_command(release, selector)
-                                        : release_sweep_command(release->context, needs_force);
+        resource->remedy = resource->permanent
+                               ? search_command(release, selector)
+                               : release_sweep_command(release->context, needs_force);
     }
     if (found->count == count_before)
-        things_add(found, THING_UNKNOWN, docker_type_name(DOCKER_CONTAINER), NULL, NULL)->detail =
-            text_copy(why);
+        resources_add(found, RESOURCE_UNKNOWN, docker_type_name(DOCKER_CONTAINER), NULL, NULL)
+            ->detail = text_copy(why);
 }
 
-static bool anything_to_ask(const struct docker_ledger *ledger, const struct things *known)
+static bool anything_to_ask(const struct docker_ledger *ledger, const struct resources *known)
 {
     for (size_t i = 0; i < ledger->selector_count; i++)
         if (selector_applies(&ledger->selectors[i], DOCKER_CONTAINER))
@@ -99,24 +101,24 @@ static bool never_had_an_engine(const struct docker_ledger *ledger)
 }
 
 /* An engine that cannot list networks, say, can still remove containers. So that the release goes
- * on with those, the look stands, with every known thing that it did not find as unknown. */
-static enum look salvage(const struct docker_release *release, const struct things *known,
-                         struct things *found)
+ * on with those, the look stands, with every known resource that it did not find as unknown. */
+static enum look salvage(const struct docker_release *release, const struct resources *known,
+                         struct resources *found)
 {
     bool removable = false;
     for (size_t i = 0; i < found->count; i++)
-        removable = removable || found->items[i]->state == THING_REMAINING;
+        removable = removable || found->items[i]->state == RESOURCE_REMAINING;
     if (!removable || docker_stalled(&release->engine))
         return LOOK_FAILED;
     for (size_t i = 0; i < known->count; i++) {
-        const struct thing *thing = known->items[i];
-        if (!things_find(found, thing->kind, thing->id))
-            things_add(found, THING_UNKNOWN, thing->kind, thing->id, thing->name);
+        const struct resource *resource = known->items[i];
+        if (!resources_find(found, resource->kind, resource->id))
+            resources_add(found, RESOURCE_UNKNOWN, resource->kind, resource->id, resource->name);
     }
     return LOOK_DONE;
 }
 
-static enum look docker_look(void *self, const struct things *known, struct things *found)
+static enum look docker_look(void *self, const struct resources *known, struct resources *found)
 {
     struct docker_release *release = self;
     const struct release_context *context = release->context;
@@ -135,13 +137,13 @@ static enum look docker_look(void *self, const struct things *known, struct thin
     return salvage(release, known, found);
 }
 
-static void docker_remove_things(void *self, struct thing *const *things, size_t count)
+static void docker_remove_resources(void *self, struct resource *const *resources, size_t count)
 {
-    docker_exec_end(self, things, count);
-    docker_remove(self, things, count);
+    docker_exec_end(self, resources, count);
+    docker_remove(self, resources, count);
 }
 
-static char *docker_remedy(void *self, const struct thing *thing)
+static char *docker_remedy(void *self, const struct resource *resource)
 {
     static const char *const verbs[DOCKER_TYPES] = {
         [DOCKER_CONTAINER] = "rm -f -v",
@@ -149,15 +151,16 @@ static char *docker_remedy(void *self, const struct thing *thing)
         [DOCKER_VOLUME] = "volume rm",
     };
     const struct docker_release *release = self;
-    enum docker_type type = docker_type_named(thing->kind);
-    if (thing->remedy || thing->state != THING_REMAINING || !thing->id || type == DOCKER_TYPES)
-        return text_copy(thing->remedy);
+    enum docker_type type = docker_type_named(resource->kind);
+    if (resource->remedy || resource->state != RESOURCE_REMAINING || !resource->id ||
+        type == DOCKER_TYPES)
+        return text_copy(resource->remedy);
     struct buf command = {0};
     docker_endpoint_command(&release->ledger.endpoint, &command);
     buf_format(&command, " %s %s",
-               texts_contain(&release->borrowers, thing->id) ? "rm -f" : verbs[type],
-               thing->id[0] == '-' ? "-- " : "");
-    quote_shell(&command, thing->id);
+               texts_contain(&release->borrowers, resource->id) ? "rm -f" : verbs[type],
+               resource->id[0] == '-' ? "-- " : "");
+    quote_shell(&command, resource->id);
     return buf_take(&command);
 }
 
@@ -166,7 +169,7 @@ const struct resource_kind docker_kind = {
     .outside = true,
     .open = docker_open,
     .look = docker_look,
-    .remove = docker_remove_things,
+    .remove = docker_remove_resources,
     .remedy = docker_remedy,
     .close = docker_close,
 };

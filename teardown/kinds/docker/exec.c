@@ -217,56 +217,57 @@ static char *kill_command(const struct host *host, const char *pids)
     return text_format("%skill -KILL%s", geteuid() == 0 ? "" : "sudo ", pids);
 }
 
-static void report_exec(const struct host *host, size_t first, struct things *found)
+static void report_exec(const struct host *host, size_t first, struct resources *found)
 {
     const struct exec_note *note = host->owners[first];
     AUTO_BUF pids = {0};
     for (size_t i = first; i < host->top.count; i++)
         if (host->owners[i] == note)
             buf_format(&pids, " %d", host->top.rows[i].process.pid);
-    struct thing *thing =
-        things_add(found, THING_REMAINING, KIND, note->id, host->top.rows[first].process.name);
-    thing->detail = text_format("it still runs in the container %.12s, which is not the run's, as "
-                                "process%s of the engine's host; kill it there",
-                                host->id, buf_text(&pids));
-    thing->remedy = kill_command(host, buf_text(&pids));
+    struct resource *resource = resources_add(found, RESOURCE_REMAINING, KIND, note->id,
+                                              host->top.rows[first].process.name);
+    resource->detail =
+        text_format("it still runs in the container %.12s, which is not the run's, as "
+                    "process%s of the engine's host; kill it there",
+                    host->id, buf_text(&pids));
+    resource->remedy = kill_command(host, buf_text(&pids));
 }
 
 static void report_doubt(const struct docker_release *release, const struct host *host,
-                         const struct process *process, struct things *found)
+                         const struct process *process, struct resources *found)
 {
     AUTO_FREE char *id = text_format("%.12s/%d", host->id, process->pid);
     AUTO_FREE char *forget = release_command(release->context, "forget");
-    things_add(found, THING_UNKNOWN, KIND, id, process->name)->detail = text_format(
+    resources_add(found, RESOURCE_UNKNOWN, KIND, id, process->name)->detail = text_format(
         "process %d of the engine's host appeared in the container %.12s after the run's `docker "
         "exec` there, and nothing shows who started it; kill it if it is the run's, or else `%s`",
         process->pid, host->id, forget);
 }
 
 static void report_host(const struct docker_release *release, const struct host *host,
-                        struct things *found)
+                        struct resources *found)
 {
     for (size_t i = 0; i < host->top.count; i++) {
-        if (host->owners[i] && !things_find(found, KIND, host->owners[i]->id))
+        if (host->owners[i] && !resources_find(found, KIND, host->owners[i]->id))
             report_exec(host, i, found);
         else if (!host->owners[i] && is_in_doubt(host, &host->top.rows[i]))
             report_doubt(release, host, &host->top.rows[i].process, found);
     }
     if (host->starting)
-        things_add(found, THING_REMAINING, KIND, host->starting->id, NULL)->detail =
+        resources_add(found, RESOURCE_REMAINING, KIND, host->starting->id, NULL)->detail =
             text_format("the engine is still starting it in the container %.12s", host->id);
 }
 
-int docker_exec_survey(struct docker_release *release, struct things *found, struct error *error)
+int docker_exec_survey(struct docker_release *release, struct resources *found, struct error *error)
 {
     AUTO_NOTES notes = {0};
     AUTO_TEXTS seen = {0};
     int result = read_notes(release, &notes, error);
     for (size_t i = 0; i < notes.count && result == 0; i++) {
         AUTO_HOST host = {.id = notes.items[i].container};
-        const struct thing *container = things_find(found, "container", host.id);
+        const struct resource *container = resources_find(found, "container", host.id);
         if (!*host.id || texts_contain(&seen, host.id) ||
-            (container && container->state == THING_REMAINING))
+            (container && container->state == RESOURCE_REMAINING))
             continue;
         texts_add(&seen, host.id);
         result = read_host(&release->engine, &notes, &host, error);
@@ -292,13 +293,14 @@ static bool kill_once(struct docker_release *release, const char *id)
     return again;
 }
 
-void docker_exec_end(struct docker_release *release, struct thing *const *things, size_t count)
+void docker_exec_end(struct docker_release *release, struct resource *const *resources,
+                     size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         usec_t deadline = clock_after(KILL_TIMEOUT);
         docker_allow(&release->engine, KILL_TIMEOUT);
-        while (text_equal(things[i]->kind, KIND) && clock_now() < deadline &&
-               kill_once(release, things[i]->id))
+        while (text_equal(resources[i]->kind, KIND) && clock_now() < deadline &&
+               kill_once(release, resources[i]->id))
             clock_pause(PAUSE);
     }
 }

@@ -6,7 +6,9 @@
 
 /* Adds those that still run. `found` already has the run's own containers, which take theirs along.
  */
-int docker_exec_survey(struct docker_release *release, struct things *found, struct error *error);
+int docker_exec_survey(struct docker_release *release, struct resources *found,
+                       struct error *error);
 
-/* Kills those among `things`, with all that they started. */
-void docker_exec_end(struct docker_release *release, struct thing *const *things, size_t count);
+/* Kills those among `resources`, with all that they started. */
+void docker_exec_end(struct docker_release *release, struct resource *const *resources,
+                     size_t count);

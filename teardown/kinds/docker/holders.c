@@ -8,15 +8,15 @@ void docker_holders_note(struct docker_holders *holders, const struct json *cont
     holders->items[holders->count++] = container;
 }
 
-static struct thing *finding_for(const struct things *found, const struct json *container)
+static struct resource *finding_for(const struct resources *found, const struct json *container)
 {
-    return things_find(found, docker_type_name(DOCKER_CONTAINER),
-                       docker_object_id(DOCKER_CONTAINER, container));
+    return resources_find(found, docker_type_name(DOCKER_CONTAINER),
+                          docker_object_id(DOCKER_CONTAINER, container));
 }
 
 /* 1 if a container that is to stay has the volume, or the volume is gone; else 0. */
-static int stays_held(struct docker_engine *engine, const char *volume, const struct things *found,
-                      struct error *error)
+static int stays_held(struct docker_engine *engine, const char *volume,
+                      const struct resources *found, struct error *error)
 {
     AUTO_CALLS calls = {0};
     const struct docker_call *call = docker_ask_list(&calls, DOCKER_CONTAINER, "volume", volume);
@@ -27,35 +27,35 @@ static int stays_held(struct docker_engine *engine, const char *volume, const st
         return 1;
     int result = docker_listed(engine, call, DOCKER_CONTAINER, &container, error);
     for (; container; container = container->next) {
-        const struct thing *thing = finding_for(found, container);
-        if (!thing || thing->state != THING_REMAINING)
+        const struct resource *resource = finding_for(found, container);
+        if (!resource || resource->state != RESOURCE_REMAINING)
             return 1;
     }
     return result;
 }
 
 int docker_holders_keep(const struct docker_holders *holders, struct docker_release *release,
-                        struct keeping *keeping, struct things *found, struct error *error)
+                        struct keeping *keeping, struct resources *found, struct error *error)
 {
     AUTO_TEXTS own = {0};
     docker_relayed_volumes(&release->ledger, &own);
     int result = 0;
     for (size_t i = 0; i < holders->count; i++) {
-        struct thing *thing = finding_for(found, holders->items[i]);
+        struct resource *resource = finding_for(found, holders->items[i]);
         const struct json *mount = json_first(json_get(holders->items[i], "Mounts"));
-        for (; mount && thing->state == THING_REMAINING; mount = mount->next) {
+        for (; mount && resource->state == RESOURCE_REMAINING; mount = mount->next) {
             const char *name = json_text(json_get(mount, "Name"));
             if (!name || !docker_name_is_generated(name) || texts_contain(&own, name) ||
-                things_find(found, docker_type_name(DOCKER_VOLUME), name))
+                resources_find(found, docker_type_name(DOCKER_VOLUME), name))
                 continue;
             int held = stays_held(&release->engine, name, found, error);
             if (held < 0) {
                 result = held;
-                thing->state = THING_UNKNOWN;
-                text_replace(&thing->detail,
+                resource->state = RESOURCE_UNKNOWN;
+                text_replace(&resource->detail,
                              text_copy("the engine did not say who else holds its volumes"));
             } else if (held == 0) {
-                keeping_spare(keeping, thing,
+                keeping_spare(keeping, resource,
                               text_format("it is the last to hold the anonymous volume "
                                           "%.12s, which the run did not make",
                                           name));

@@ -15,4 +15,4 @@ void docker_holders_note(struct docker_holders *holders, const struct json *cont
 
 /* Keeps each that is the last to hold an anonymous volume which the run did not make. */
 int docker_holders_keep(const struct docker_holders *holders, struct docker_release *release,
-                        struct keeping *keeping, struct things *found, struct error *error);
+                        struct keeping *keeping, struct resources *found, struct error *error);

@@ -9,10 +9,10 @@
 
 void docker_inventory_free(struct docker_inventory *inventory)
 {
-    things_free(&inventory->things);
-    things_free(&inventory->uses);
-    things_free(&inventory->projects);
-    text_replace(&inventory->landmark, NULL);
+    resources_free(&inventory->resources);
+    resources_free(&inventory->uses);
+    resources_free(&inventory->projects);
+    text_replace(&inventory->engine_fingerprint, NULL);
 }
 
 static bool relay_made(const struct docker_ledger *ledger, enum docker_type type, const char *id)
@@ -40,33 +40,34 @@ static bool is_accounted_for(const struct docker_ledger *ledger, const char *own
 }
 
 /* An anonymous volume is whoever's its container is. */
-static void add_anonymous_volumes(const struct json *container, struct things *things)
+static void add_anonymous_volumes(const struct json *container, struct resources *resources)
 {
     const char *kind = docker_type_name(DOCKER_VOLUME);
     for (const struct json *mount = json_first(json_get(container, "Mounts")); mount;
          mount = mount->next) {
         const char *name = json_text(json_get(mount, "Name"));
-        if (name && docker_name_is_generated(name) && !things_find(things, kind, name))
-            things_add(things, THING_KEPT, kind, name, name);
+        if (name && docker_name_is_generated(name) && !resources_find(resources, kind, name))
+            resources_add(resources, RESOURCE_KEPT, kind, name, name);
     }
 }
 
-static void add_object(struct things *things, enum docker_type type, const struct json *object,
-                       struct keeping *keeping, const struct docker_ledger *ledger, const char *run)
+static void add_object(struct resources *resources, enum docker_type type,
+                       const struct json *object, struct keeping *keeping,
+                       const struct docker_ledger *ledger, const char *run)
 {
     const char *id = docker_object_id(type, object);
-    if (things_find(things, docker_type_name(type), id))
+    if (resources_find(resources, docker_type_name(type), id))
         return;
-    struct thing *thing =
-        things_add(things, THING_UNKNOWN, docker_type_name(type), id, docker_object_name(object));
-    if (keeping_applies(keeping, type, object, thing) ||
+    struct resource *resource = resources_add(resources, RESOURCE_UNKNOWN, docker_type_name(type),
+                                              id, docker_object_name(object));
+    if (keeping_applies(keeping, type, object, resource) ||
         is_accounted_for(ledger, run, type, object))
-        thing->state = THING_KEPT;
+        resource->state = RESOURCE_KEPT;
     if (type == DOCKER_CONTAINER) {
-        thing->image = text_copy(docker_container_image(object));
-        thing->status = text_copy(docker_container_state(object));
+        resource->image = text_copy(docker_container_image(object));
+        resource->status = text_copy(docker_container_state(object));
         if (!relay_made(ledger, type, id))
-            add_anonymous_volumes(object, things);
+            add_anonymous_volumes(object, resources);
     }
 }
 
@@ -77,20 +78,21 @@ static void add_ties(struct docker_inventory *inventory, enum docker_type type,
     const char *id = docker_object_id(type, object);
     const char *project = json_text(json_get(json_get(object, "Labels"), PROJECT_LABEL));
     if (project && *project)
-        things_add(&inventory->projects, THING_KEPT, docker_type_name(type), id, project);
+        resources_add(&inventory->projects, RESOURCE_KEPT, docker_type_name(type), id, project);
     if (type != DOCKER_CONTAINER)
         return;
     for (const struct json *mount = json_first(json_get(object, "Mounts")); mount;
          mount = mount->next) {
         const char *name = json_text(json_get(mount, "Name"));
         if (name)
-            things_add(&inventory->uses, THING_KEPT, docker_type_name(DOCKER_VOLUME), name, id);
+            resources_add(&inventory->uses, RESOURCE_KEPT, docker_type_name(DOCKER_VOLUME), name,
+                          id);
     }
     const struct json *networks = json_get(json_get(object, "NetworkSettings"), "Networks");
     for (const struct json *network = json_first(networks); network; network = network->next) {
         const char *known = json_text(json_get(network, "NetworkID"));
-        things_add(&inventory->uses, THING_KEPT, docker_type_name(DOCKER_NETWORK),
-                   known && *known ? known : json_key(network), id);
+        resources_add(&inventory->uses, RESOURCE_KEPT, docker_type_name(DOCKER_NETWORK),
+                      known && *known ? known : json_key(network), id);
     }
 }
 
@@ -107,15 +109,15 @@ static int ask_engine(struct docker_inventory *inventory, const struct docker_le
     AUTO_CALLS calls = {0};
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         docker_ask_list(&calls, type, NULL, NULL);
-    const struct docker_call *landmark = docker_ask_landmark(&calls);
+    const struct docker_call *engine_fingerprint = docker_ask_fingerprint(&calls);
     docker_perform(&engine, &calls);
-    inventory->landmark = text_copy(docker_landmark(&engine, landmark));
+    inventory->engine_fingerprint = text_copy(docker_fingerprint(&engine, engine_fingerprint));
     struct keeping keeping = {.rules = &ledger->keeps};
     for (enum docker_type type = 0; type < DOCKER_TYPES && result == 0; type++) {
         const struct json *object = NULL;
         result = docker_listed(&engine, calls.items[type], type, &object, error);
         for (; object; object = object->next) {
-            add_object(&inventory->things, type, object, &keeping, ledger, run);
+            add_object(&inventory->resources, type, object, &keeping, ledger, run);
             add_ties(inventory, type, object);
         }
     }
@@ -131,12 +133,12 @@ static int ask_shim(struct docker_inventory *inventory, const char *shim, struct
         AUTO_TEXTS words = {0};
         texts_split(&words, lines.items[i], " ");
         if (text_after(lines.items[i], "storage "))
-            text_replace(&inventory->landmark, text_copy(lines.items[i]));
+            text_replace(&inventory->engine_fingerprint, text_copy(lines.items[i]));
         else if (words.count >= 3 && docker_type_named(words.items[0]) != DOCKER_TYPES)
-            things_add(&inventory->things, words.count > 3 ? THING_KEPT : THING_UNKNOWN,
-                       words.items[0], words.items[1], words.items[2]);
+            resources_add(&inventory->resources, words.count > 3 ? RESOURCE_KEPT : RESOURCE_UNKNOWN,
+                          words.items[0], words.items[1], words.items[2]);
     }
-    if (result == 0 && !inventory->landmark)
+    if (result == 0 && !inventory->engine_fingerprint)
         return error_set(error, EPROTO, "%s does not answer as Podman would", shim);
     return result;
 }

@@ -9,12 +9,12 @@
 
 /* Start from {0}. */
 struct docker_inventory {
-    /* THING_KEPT if a run's label, a --docker-keep or the engine itself accounts for it; else
-     * THING_UNKNOWN. */
-    struct things things;
-    struct things uses;     /* a volume or a network, with the id of a container as `name` */
-    struct things projects; /* what has a Compose project, with that as `name` */
-    char *landmark;         /* tells this engine from another; or NULL */
+    /* RESOURCE_KEPT if a run's label, a --docker-keep or the engine itself accounts for it; else
+     * RESOURCE_UNKNOWN. */
+    struct resources resources;
+    struct resources uses;     /* a volume or a network, with the id of a container as `name` */
+    struct resources projects; /* what has a Compose project, with that as `name` */
+    char *engine_fingerprint;  /* tells this engine from another; or NULL */
 };
 
 #define AUTO_INVENTORY __attribute__((cleanup(docker_inventory_free))) struct docker_inventory

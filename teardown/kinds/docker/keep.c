@@ -23,12 +23,12 @@ static const char *matching_rule(const struct texts *rules, const struct json *o
     return NULL;
 }
 
-void keeping_spare(struct keeping *keeping, struct thing *thing, char *why)
+void keeping_spare(struct keeping *keeping, struct resource *resource, char *why)
 {
-    thing->state = THING_KEPT;
-    text_replace(&thing->detail, why);
+    resource->state = RESOURCE_KEPT;
+    text_replace(&resource->detail, why);
     AUTO_BUF notice = {0};
-    summary_of_thing(thing, &notice);
+    summary_of_resource(resource, &notice);
     /* A volume plugin is free in its choice of names. */
     for (size_t i = 0; i < notice.length; i++)
         if (notice.data[i] < ' ' || notice.data[i] > '~')
@@ -48,15 +48,15 @@ void keeping_note_needs(struct keeping *keeping, const struct json *container)
 }
 
 bool keeping_applies(struct keeping *keeping, enum docker_type type, const struct json *object,
-                     struct thing *thing)
+                     struct resource *resource)
 {
     const char *rule = matching_rule(keeping->rules, object);
-    if (!rule && !(thing->name && texts_contain(&keeping->in_use[type], thing->name)))
+    if (!rule && !(resource->name && texts_contain(&keeping->in_use[type], resource->name)))
         return false;
     if (type == DOCKER_CONTAINER)
         keeping_note_needs(keeping, object);
-    thing->state = THING_KEPT;
-    text_replace(&thing->detail, rule ? text_format("it matches --docker-keep %s", rule)
-                                      : text_copy("a kept container uses it"));
+    resource->state = RESOURCE_KEPT;
+    text_replace(&resource->detail, rule ? text_format("it matches --docker-keep %s", rule)
+                                         : text_copy("a kept container uses it"));
     return true;
 }

@@ -1,4 +1,4 @@
-/* Which of the run's things stay, by --docker-keep or for the sake of someone's data. */
+/* Which of the run's resources stay, by --docker-keep or for the sake of someone's data. */
 #pragma once
 
 #include "bridge/docker/objects.h"
@@ -14,13 +14,13 @@ struct keeping {
 
 void keeping_free(struct keeping *keeping);
 
-/* Marks `thing` as kept, and returns true, if a rule matches its `object` or a kept container uses
- * it. Containers must be offered first. */
+/* Marks `resource` as kept, and returns true, if a rule matches its `object` or a kept container
+ * uses it. Containers must be offered first. */
 bool keeping_applies(struct keeping *keeping, enum docker_type type, const struct json *object,
-                     struct thing *thing);
+                     struct resource *resource);
 
 /* Keeps the networks and volumes that a container uses. */
 void keeping_note_needs(struct keeping *keeping, const struct json *container);
 
-/* Marks a thing as kept though nobody asked for that, and adds a notice. Takes `why` over. */
-void keeping_spare(struct keeping *keeping, struct thing *thing, char *why);
+/* Marks a resource as kept though nobody asked for that, and adds a notice. Takes `why` over. */
+void keeping_spare(struct keeping *keeping, struct resource *resource, char *why);

@@ -16,7 +16,7 @@ void docker_ledger_free(struct docker_ledger *ledger)
     docker_endpoint_free(&ledger->endpoint);
     free(ledger->unusable);
     free(ledger->identity);
-    free(ledger->landmark);
+    free(ledger->engine_fingerprint);
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         texts_free(&ledger->before[type]);
     texts_free(&ledger->marks);
@@ -78,7 +78,7 @@ static void add_flag(struct record *record, const char *name, bool set)
 static void put_identity(struct record *record, const struct docker_ledger *ledger)
 {
     record_add(record, "engine", ledger->identity);
-    record_add(record, "landmark", ledger->identity ? ledger->landmark : NULL);
+    record_add(record, "landmark", ledger->identity ? ledger->engine_fingerprint : NULL);
 }
 
 static void put_engine(struct scribe *scribe, const struct docker_ledger *ledger)
@@ -176,7 +176,7 @@ static void read_engine(struct docker_ledger *ledger, const struct holding *hold
         ledger->unusable = text_copy("the journal does not say which Docker engine the run used");
     ledger->absent = holding_get(holding, "absent");
     ledger->identity = text_copy(holding_get(holding, "engine"));
-    ledger->landmark = text_copy(holding_get(holding, "landmark"));
+    ledger->engine_fingerprint = text_copy(holding_get(holding, "landmark"));
     ledger->by_id = holding_get(holding, "by_id");
     const char *began = holding_get(holding, "began");
     ledger->began = began ? strtoll(began, NULL, 10) : 0;

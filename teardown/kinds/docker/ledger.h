@@ -19,10 +19,10 @@ extern const char *const docker_news_fields[RELAY_NEWS_COUNT];
 /* Start from {0}. */
 struct docker_ledger {
     struct docker_endpoint endpoint;
-    char *unusable; /* why no request can ever be made to the endpoint; or NULL */
-    bool absent;    /* its socket did not exist at the start */
-    char *identity; /* the engine's; NULL until it has answered */
-    char *landmark; /* see docker_ask_landmark(); or NULL */
+    char *unusable;           /* why no request can ever be made to the endpoint; or NULL */
+    bool absent;              /* its socket did not exist at the start */
+    char *identity;           /* the engine's; NULL until it has answered */
+    char *engine_fingerprint; /* see docker_ask_fingerprint(); or NULL */
 
     bool has_baseline;                 /* the engine told what it had before the command started */
     struct texts before[DOCKER_TYPES]; /* the ids of that, as far as a selector could match it */
@@ -34,7 +34,8 @@ struct docker_ledger {
     struct texts keeps; /* name=GLOB or label=KEY=VALUE */
 
     bool is_relayed;
-    bool by_id; /* the relay tells of each thing that it makes; in an old entry it only labelled */
+    bool by_id; /* the relay tells of each resource that it makes; in an old entry it only labelled
+                 */
     struct texts news[RELAY_NEWS_COUNT]; /* without the creates and builds that have settled */
 };
 

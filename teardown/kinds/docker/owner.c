@@ -56,22 +56,22 @@ static bool relay_made(const struct docker_release *release, enum docker_type ty
         if (!text_equal(after_word(after_word(made)), id))
             continue;
         AUTO_FREE char *request = first_word(made);
-        AUTO_FREE char *mark = first_word(after_word(made));
+        AUTO_FREE char *generation = first_word(after_word(made));
         if ((text_equal(request, VOLUMES_NO_REQUEST) || label_names_request(object, request)) &&
-            volume_compare(&release->engine, object, mark) != VOLUME_OTHER)
+            volume_compare(&release->engine, object, generation) != VOLUME_OTHER)
             return true;
     }
     return texts_contain(&news[RELAY_VOLUME], id);
 }
 
-static bool found_earlier(const struct docker_release *release, const struct things *known,
+static bool found_earlier(const struct docker_release *release, const struct resources *known,
                           enum docker_type type, const struct json *object)
 {
     const char *id = docker_object_id(type, object);
-    const struct thing *thing = things_find(known, docker_type_name(type), id);
-    if (!thing || !thing->mark)
-        return thing != NULL;
-    enum volume_match match = volume_compare(&release->engine, object, thing->mark);
+    const struct resource *resource = resources_find(known, docker_type_name(type), id);
+    if (!resource || !resource->generation)
+        return resource != NULL;
+    enum volume_match match = volume_compare(&release->engine, object, resource->generation);
     return match == VOLUME_SAME || (match == VOLUME_UNSURE && docker_name_is_generated(id));
 }
 
@@ -82,8 +82,8 @@ static bool was_there_before(const struct docker_release *release, enum docker_t
     const char *id = docker_object_id(type, object);
     for (size_t i = 0; i < ledger->marks.count && type == DOCKER_VOLUME; i++) {
         if (text_equal(after_word(ledger->marks.items[i]), id)) {
-            AUTO_FREE char *mark = first_word(ledger->marks.items[i]);
-            return volume_compare(&release->engine, object, mark) != VOLUME_OTHER;
+            AUTO_FREE char *generation = first_word(ledger->marks.items[i]);
+            return volume_compare(&release->engine, object, generation) != VOLUME_OTHER;
         }
     }
     return texts_contain(&ledger->before[type], id);
@@ -127,7 +127,7 @@ static enum owner owner_by_label(const struct docker_release *release, enum dock
     return OWNER_DOUBTED;
 }
 
-enum owner docker_owner(const struct docker_release *release, const struct things *known,
+enum owner docker_owner(const struct docker_release *release, const struct resources *known,
                         enum docker_type type, const struct json *object, char **doubt)
 {
     const struct docker_ledger *ledger = &release->ledger;

@@ -15,7 +15,8 @@ int docker_relayed_announce(struct journal *journal, const char *host, struct er
     return journal_append(journal, &record, JOURNAL_VOLATILE, error);
 }
 
-static void see_through(struct docker_ledger *ledger, const struct journal *journal, int depth)
+static void run_to_completion(struct docker_ledger *ledger, const struct journal *journal,
+                              int depth)
 {
     const struct record *link = journal_last(journal, "parent");
     const char *directory = record_get(link, "parent_directory");
@@ -25,7 +26,7 @@ static void see_through(struct docker_ledger *ledger, const struct journal *jour
         return;
     journal_read(&outer);
     if (!text_equal(record_get(journal_last(&outer, "relay"), "relay"), ledger->endpoint.host)) {
-        see_through(ledger, &outer, depth + 1);
+        run_to_completion(ledger, &outer, depth + 1);
         return;
     }
     AUTO_LEDGER real = {0};
@@ -36,9 +37,9 @@ static void see_through(struct docker_ledger *ledger, const struct journal *jour
     ledger->unusable = text_copy(real.unusable);
 }
 
-void docker_relayed_see_through(struct docker_ledger *ledger, const struct journal *journal)
+void docker_relayed_find_real_engine(struct docker_ledger *ledger, const struct journal *journal)
 {
-    see_through(ledger, journal, 0);
+    run_to_completion(ledger, journal, 0);
 }
 
 static int write_news(void *context, enum relay_news news, const char *value, struct error *error)
@@ -77,11 +78,11 @@ bool docker_relayed_is_busy(struct journal *journal)
 }
 
 static void add_doubt(const struct docker_release *release, const char *request, const char *why,
-                      bool needs_force, struct things *found)
+                      bool needs_force, struct resources *found)
 {
-    struct thing *thing = things_add(found, THING_UNKNOWN, "request", request, NULL);
-    thing->detail = text_copy(why);
-    thing->remedy = release_sweep_command(release->context, needs_force);
+    struct resource *resource = resources_add(found, RESOURCE_UNKNOWN, "request", request, NULL);
+    resource->detail = text_copy(why);
+    resource->remedy = release_sweep_command(release->context, needs_force);
 }
 
 static void learn(struct docker_release *release, enum relay_news news, const char *value)
@@ -135,7 +136,7 @@ static int came_about(struct docker_release *release, const char *request, struc
     return bearers == 1;
 }
 
-int docker_relayed_check_pending(struct docker_release *release, struct things *found,
+int docker_relayed_check_pending(struct docker_release *release, struct resources *found,
                                  struct error *error)
 {
     const struct release_context *context = release->context;
@@ -146,8 +147,9 @@ int docker_relayed_check_pending(struct docker_release *release, struct things *
         add_doubt(release, builds->items[i], "a build had not ended", false, found);
     if (creates->count == 0)
         return 0;
-    bool is_over = context->force || (docker_endpoint_socket(&release->ledger.endpoint) &&
-                                      place_of(journal_header(context->journal)) == PLACE_REBOOTED);
+    bool is_over =
+        context->force || (docker_endpoint_socket(&release->ledger.endpoint) &&
+                           origin_of(journal_header(context->journal)) == ORIGIN_REBOOTED);
 
     for (size_t i = creates->count; i > 0; i--) {
         const char *request = creates->items[i - 1];

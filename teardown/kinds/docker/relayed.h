@@ -9,7 +9,7 @@ int docker_relayed_announce(struct journal *journal, const char *host, struct er
 
 /* If `ledger` names the relay of a run that this one is inside, puts the real engine in its place:
  * the relay will be gone by the time of a sweep. */
-void docker_relayed_see_through(struct docker_ledger *ledger, const struct journal *journal);
+void docker_relayed_find_real_engine(struct docker_ledger *ledger, const struct journal *journal);
 
 /* Serves as the run's relay, for the engine in the entry, once a byte on `control` says that it is
  * there. */
@@ -20,5 +20,5 @@ bool docker_relayed_is_busy(struct journal *journal);
 
 /* Adds an unknown for each of those that cannot be shown to have come about. To be asked before
  * the survey, so that the survey sees whatever has. */
-int docker_relayed_check_pending(struct docker_release *release, struct things *found,
+int docker_relayed_check_pending(struct docker_release *release, struct resources *found,
                                  struct error *error);

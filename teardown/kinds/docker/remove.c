@@ -1,22 +1,23 @@
-/* Asks the engine to remove things. Whether it did is for the next look to say. */
+/* Asks the engine to remove resources. Whether it did is for the next look to say. */
 #include "teardown/kinds/docker/release.h"
 
 #define FIRST_PAUSE (20 * MILLISECOND)
 #define LONGEST_PAUSE (500 * MILLISECOND)
 #define LAST_RETRY_PAUSE (150 * MILLISECOND)
 
-/* Things that belong to someone else's list. */
+/* Resources that belong to someone else's list. */
 struct queue {
-    struct thing **items;
+    struct resource **items;
     size_t count;
 };
 
-/* Keeps the reason that the next look gives if the thing is still there. */
-static void note(struct docker_release *release, const struct thing *thing, const char *reason)
+/* Keeps the reason that the next look gives if the resource is still there. */
+static void note(struct docker_release *release, const struct resource *resource,
+                 const char *reason)
 {
-    struct thing *attempt = things_find(&release->attempts, thing->kind, thing->id);
+    struct resource *attempt = resources_find(&release->attempts, resource->kind, resource->id);
     if (!attempt)
-        attempt = things_add_copy(&release->attempts, thing);
+        attempt = resources_add_copy(&release->attempts, resource);
     text_replace(&attempt->detail, text_copy(reason));
 }
 
@@ -44,7 +45,7 @@ static void drop_networks_in_use(struct docker_release *release, struct queue *q
     docker_perform(&release->engine, &calls);
     queue->count = 0;
     for (size_t i = 0; i < calls.count; i++) {
-        struct thing *network = queue->items[i];
+        struct resource *network = queue->items[i];
         const char *user =
             network->name ? attached_container(release, calls.items[i], network->name) : NULL;
         if (user) {
@@ -79,13 +80,13 @@ static void request_removals(struct docker_release *release, enum docker_type ty
 }
 
 static void remove_type(struct docker_release *release, enum docker_type type,
-                        struct thing *const *things, size_t count)
+                        struct resource *const *resources, size_t count)
 {
-    AUTO_FREE struct thing **items = memory_resize(NULL, count + 1, sizeof(struct thing *));
+    AUTO_FREE struct resource **items = memory_resize(NULL, count + 1, sizeof(struct resource *));
     struct queue queue = {.items = items};
     for (size_t i = 0; i < count; i++)
-        if (docker_type_named(things[i]->kind) == type)
-            queue.items[queue.count++] = things[i];
+        if (docker_type_named(resources[i]->kind) == type)
+            queue.items[queue.count++] = resources[i];
     if (type == DOCKER_NETWORK)
         drop_networks_in_use(release, &queue);
 
@@ -101,9 +102,9 @@ static void remove_type(struct docker_release *release, enum docker_type type,
     }
 }
 
-void docker_remove(struct docker_release *release, struct thing *const *things, size_t count)
+void docker_remove(struct docker_release *release, struct resource *const *resources, size_t count)
 {
-    docker_allow(&release->engine, DOCKER_PATIENCE);
+    docker_allow(&release->engine, DOCKER_TIMEOUT);
     for (enum docker_type type = 0; type < DOCKER_TYPES && !release->gave_up; type++)
-        remove_type(release, type, things, count);
+        remove_type(release, type, resources, count);
 }

@@ -8,8 +8,8 @@
 #include "bridge/docker/volume_mark.h"
 #include "teardown/kinds/docker/relayed.h"
 
-/* With the release's own patience, this keeps a stuck engine within 30 seconds over a whole run. */
-#define START_PATIENCE (8 * SECOND)
+/* With the release's own timeout, this keeps a stuck engine within 30 seconds over a whole run. */
+#define START_TIMEOUT (8 * SECOND)
 
 static size_t selector_count(const struct docker_selectors *selectors)
 {
@@ -79,10 +79,11 @@ static bool note_listed(struct docker_ledger *ledger, const struct docker_engine
         return false;
     for (; object; object = object->next) {
         const char *id = docker_object_id(type, object);
-        AUTO_FREE char *mark = type == DOCKER_VOLUME ? volume_mark(engine, object) : NULL;
+        AUTO_FREE char *generation =
+            type == DOCKER_VOLUME ? volume_generation(engine, object) : NULL;
         texts_add(&ledger->before[type], id);
-        if (mark)
-            texts_adopt(&ledger->marks, text_format("%s %s", mark, id));
+        if (generation)
+            texts_adopt(&ledger->marks, text_format("%s %s", generation, id));
     }
     return true;
 }
@@ -93,12 +94,12 @@ static void take_baseline(struct docker_ledger *ledger, const char *run)
     if (ledger->unusable || ledger->absent)
         return;
     struct docker_engine engine = {.endpoint = &ledger->endpoint};
-    docker_allow(&engine, START_PATIENCE);
+    docker_allow(&engine, START_TIMEOUT);
     if (docker_connect(&engine, NULL) < 0)
         return;
     AUTO_CALLS calls = {0};
     const struct docker_call *identity = docker_ask_identity(&calls);
-    const struct docker_call *landmark = docker_ask_landmark(&calls);
+    const struct docker_call *engine_fingerprint = docker_ask_fingerprint(&calls);
     size_t next = calls.count;
     size_t ends[DOCKER_TYPES];
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
@@ -108,7 +109,7 @@ static void take_baseline(struct docker_ledger *ledger, const char *run)
     docker_perform(&engine, &calls);
 
     bool complete = docker_identity(&engine, identity, &ledger->identity, NULL) == 0;
-    ledger->landmark = text_copy(docker_landmark(&engine, landmark));
+    ledger->engine_fingerprint = text_copy(docker_fingerprint(&engine, engine_fingerprint));
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         while (next < ends[type])
             complete &= note_listed(ledger, &engine, calls.items[next++], type);
@@ -134,7 +135,7 @@ int docker_selectors_record(const struct docker_selectors *selectors, bool is_re
     if (docker_discover(&ledger.endpoint, &problem) < 0)
         ledger.unusable = text_copy(problem.text);
     else
-        docker_relayed_see_through(&ledger, journal);
+        docker_relayed_find_real_engine(&ledger, journal);
     ledger.absent = !ledger.unusable && docker_endpoint_absent(&ledger.endpoint);
     /* With no selector to compare, the relay meets the engine while the command is starting. */
     if (selector_count(selectors) == 0)

@@ -15,8 +15,8 @@
 struct survey {
     struct docker_release *release;
     struct docker_engine *engine;
-    const struct things *known;
-    struct things *found;
+    const struct resources *known;
+    struct resources *found;
     struct texts with_volumes; /* the run's containers that may have anonymous volumes */
     struct keeping keeping;
     struct docker_holders holders;
@@ -37,17 +37,17 @@ static bool succeeded(struct survey *survey, int result)
     return result >= 0;
 }
 
-/* Adds a thing that is the run's. NULL if it is among the findings. */
-static struct thing *add_finding(struct survey *survey, enum docker_type type, const char *id,
-                                 const char *name)
+/* Adds a resource that is the run's. NULL if it is among the findings. */
+static struct resource *add_finding(struct survey *survey, enum docker_type type, const char *id,
+                                    const char *name)
 {
     const char *kind = docker_type_name(type);
-    if (things_find(survey->found, kind, id))
+    if (resources_find(survey->found, kind, id))
         return NULL;
-    struct thing *thing = things_add(survey->found, THING_REMAINING, kind, id, name);
-    const struct thing *attempt = things_find(&survey->release->attempts, kind, id);
-    thing->detail = text_copy(attempt ? attempt->detail : NULL);
-    return thing;
+    struct resource *resource = resources_add(survey->found, RESOURCE_REMAINING, kind, id, name);
+    const struct resource *attempt = resources_find(&survey->release->attempts, kind, id);
+    resource->detail = text_copy(attempt ? attempt->detail : NULL);
+    return resource;
 }
 
 static void note_container(struct survey *survey, const char *id, const struct json *container)
@@ -67,30 +67,30 @@ static void judge(struct survey *survey, enum docker_type type, const struct jso
     const struct docker_release *release = survey->release;
     const char *id = docker_object_id(type, object);
     AUTO_FREE char *doubt = NULL;
-    if (things_find(survey->found, docker_type_name(type), id))
+    if (resources_find(survey->found, docker_type_name(type), id))
         return;
     enum owner owner = docker_owner(release, survey->known, type, object, &doubt);
     if (owner == OWNER_STRANGER)
         return;
-    struct thing *thing = add_finding(survey, type, id, docker_object_name(object));
+    struct resource *resource = add_finding(survey, type, id, docker_object_name(object));
     if (type == DOCKER_CONTAINER) {
-        thing->image = text_copy(docker_container_image(object));
-        thing->status = text_copy(docker_container_state(object));
+        resource->image = text_copy(docker_container_image(object));
+        resource->status = text_copy(docker_container_state(object));
     }
     if (owner == OWNER_EARLIER) {
-        thing->state = THING_KEPT;
-        text_replace(&thing->detail, text_copy("it was there before the run"));
-    } else if (keeping_applies(&survey->keeping, type, object, thing)) {
+        resource->state = RESOURCE_KEPT;
+        text_replace(&resource->detail, text_copy("it was there before the run"));
+    } else if (keeping_applies(&survey->keeping, type, object, resource)) {
         return;
     } else if (owner == OWNER_UNPROVED) {
-        keeping_spare(&survey->keeping, thing,
+        keeping_spare(&survey->keeping, resource,
                       text_copy("it may hold data that the run did not write"));
     } else if (owner == OWNER_DOUBTED) {
-        thing->state = THING_UNKNOWN;
-        thing->remedy = release_sweep_command(release->context, true);
-        text_replace(&thing->detail, text_copy(doubt));
+        resource->state = RESOURCE_UNKNOWN;
+        resource->remedy = release_sweep_command(release->context, true);
+        text_replace(&resource->detail, text_copy(doubt));
     } else if (type == DOCKER_VOLUME) {
-        thing->mark = volume_mark(survey->engine, object);
+        resource->generation = volume_generation(survey->engine, object);
     } else if (type == DOCKER_CONTAINER) {
         note_container(survey, id, object);
     }
@@ -110,7 +110,7 @@ static void ask_for_matches(const struct docker_ledger *ledger, enum docker_type
         docker_ask_list(calls, type, NULL, NULL);
 }
 
-static void ask_for_known(const struct docker_ledger *ledger, const struct things *known,
+static void ask_for_known(const struct docker_ledger *ledger, const struct resources *known,
                           enum docker_type type, struct docker_calls *calls)
 {
     AUTO_TEXTS volumes = {0};
@@ -169,9 +169,10 @@ static void add_anonymous_volumes(struct survey *survey)
         const char *id = survey->with_volumes.items[i];
         if (succeeded(survey, add_volumes_of(survey, id, calls.items[i], first_error(survey))))
             continue;
-        struct thing *thing = things_find(survey->found, docker_type_name(DOCKER_CONTAINER), id);
-        thing->state = THING_UNKNOWN;
-        text_replace(&thing->detail, text_copy("the engine did not say which volumes it has"));
+        struct resource *resource =
+            resources_find(survey->found, docker_type_name(DOCKER_CONTAINER), id);
+        resource->state = RESOURCE_UNKNOWN;
+        text_replace(&resource->detail, text_copy("the engine did not say which volumes it has"));
     }
 }
 
@@ -195,14 +196,14 @@ static int check_identity(struct docker_release *release, const struct docker_ca
     return 0;
 }
 
-static int check_landmark(struct docker_release *release, const struct docker_call *call,
-                          struct error *error)
+static int check_fingerprint(struct docker_release *release, const struct docker_call *call,
+                             struct error *error)
 {
     if (call->status == 0)
         return docker_call_failed(&release->engine, call, error);
-    if (text_equal(docker_landmark(&release->engine, call), release->ledger.landmark))
+    if (text_equal(docker_fingerprint(&release->engine, call), release->ledger.engine_fingerprint))
         return 0;
-    text_replace(&release->ledger.landmark, NULL);
+    text_replace(&release->ledger.engine_fingerprint, NULL);
     return -ESTALE;
 }
 
@@ -210,19 +211,20 @@ static int get_ready(struct docker_release *release, struct error *error)
 {
     if (release->ledger.unusable)
         return error_set(error, EINVAL, "%s", release->ledger.unusable);
-    docker_allow(&release->engine, release->gave_up ? DOCKER_LAST_PATIENCE : DOCKER_PATIENCE);
+    docker_allow(&release->engine, release->gave_up ? DOCKER_LAST_TIMEOUT : DOCKER_TIMEOUT);
     int result = release->connected ? 0 : docker_connect(&release->engine, error);
     release->connected = result == 0;
     return result;
 }
 
-/* Returns -ESTALE if the engine's landmark was not seen, so that it must be asked who it is. */
-static int survey_engine(struct docker_release *release, const struct things *known,
-                         struct things *found, struct error *error)
+/* Returns -ESTALE if the engine's fingerprint was not seen, so that it must be asked who it is. */
+static int survey_engine(struct docker_release *release, const struct resources *known,
+                         struct resources *found, struct error *error)
 {
     AUTO_CALLS calls = {0};
-    const struct docker_call *identity =
-        release->ledger.landmark ? docker_ask_landmark(&calls) : docker_ask_identity(&calls);
+    const struct docker_call *identity = release->ledger.engine_fingerprint
+                                             ? docker_ask_fingerprint(&calls)
+                                             : docker_ask_identity(&calls);
     size_t lists_end[DOCKER_TYPES], inspections_end[DOCKER_TYPES];
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
         ask_for_matches(&release->ledger, type, &calls);
@@ -231,8 +233,8 @@ static int survey_engine(struct docker_release *release, const struct things *kn
         inspections_end[type] = calls.count;
     }
     docker_perform(&release->engine, &calls);
-    int result = release->ledger.landmark ? check_landmark(release, identity, error)
-                                          : check_identity(release, identity, error);
+    int result = release->ledger.engine_fingerprint ? check_fingerprint(release, identity, error)
+                                                    : check_identity(release, identity, error);
     if (result < 0)
         return result;
 
@@ -259,8 +261,8 @@ static int survey_engine(struct docker_release *release, const struct things *kn
     return survey.result;
 }
 
-int docker_survey(struct docker_release *release, const struct things *known, struct things *found,
-                  struct error *error)
+int docker_survey(struct docker_release *release, const struct resources *known,
+                  struct resources *found, struct error *error)
 {
     int result = get_ready(release, error);
     if (result == 0)

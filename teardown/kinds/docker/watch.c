@@ -22,29 +22,29 @@ static char *digest_of(const char *kind, const char *id)
     return text_format("%016" PRIx64, text_hash(text_hash(TEXT_HASH_START, kind), id));
 }
 
-static void remember(struct docker_watch *watch, const char *digests, enum thing_state state)
+static void remember(struct docker_watch *watch, const char *digests, enum resource_state state)
 {
     AUTO_TEXTS list = {0};
     texts_split(&list, digests ? digests : "", " ");
     for (size_t i = 0; i < list.count; i++) {
-        struct thing *thing = things_find(&watch->seen, "", list.items[i]);
-        if (thing)
-            thing->state = state;
+        struct resource *resource = resources_find(&watch->seen, "", list.items[i]);
+        if (resource)
+            resource->state = state;
         else
-            things_add(&watch->seen, state, "", list.items[i], NULL);
+            resources_add(&watch->seen, state, "", list.items[i], NULL);
     }
 }
 
 static void take_record(struct docker_watch *watch, const struct record *record)
 {
-    remember(watch, record_get(record, "baseline"), THING_KEPT);
-    remember(watch, record_get(record, "others"), THING_KEPT);
-    remember(watch, record_get(record, "gone"), THING_REMOVED);
-    remember(watch, record_get(record, "suspects"), THING_UNKNOWN);
+    remember(watch, record_get(record, "baseline"), RESOURCE_KEPT);
+    remember(watch, record_get(record, "others"), RESOURCE_KEPT);
+    remember(watch, record_get(record, "gone"), RESOURCE_REMOVED);
+    remember(watch, record_get(record, "suspects"), RESOURCE_UNKNOWN);
     watch->has_baseline = watch->has_baseline || record_get(record, "baseline");
     watch->is_closed = watch->is_closed || record_get(record, "suspects");
     if (record_get(record, "engine_digest"))
-        text_replace(&watch->landmark, text_copy(record_get(record, "engine_digest")));
+        text_replace(&watch->engine_fingerprint, text_copy(record_get(record, "engine_digest")));
 }
 
 static void write_field(struct docker_watch *watch, const char *name, const char *value)
@@ -82,13 +82,13 @@ void docker_watch_init(struct docker_watch *watch, struct journal *journal, cons
 void docker_watch_free(struct docker_watch *watch)
 {
     docker_ledger_free(&watch->ledger);
-    things_free(&watch->seen);
-    free(watch->landmark);
+    resources_free(&watch->seen);
+    free(watch->engine_fingerprint);
 }
 
-static void add_digest(struct buf *digests, const struct thing *thing)
+static void add_digest(struct buf *digests, const struct resource *resource)
 {
-    AUTO_FREE char *digest = digest_of(thing->kind, thing->id);
+    AUTO_FREE char *digest = digest_of(resource->kind, resource->id);
     buf_format(digests, "%s ", digest);
 }
 
@@ -99,16 +99,18 @@ void docker_watch_take_baseline(struct docker_watch *watch)
     struct error error;
     if (docker_watch_look(watch, &inventory, &error) < 0)
         return;
-    AUTO_FREE char *landmark = inventory.landmark ? digest_of("", inventory.landmark) : NULL;
-    for (size_t i = 0; i < inventory.things.count; i++)
-        add_digest(&digests, inventory.things.items[i]);
-    write_field(watch, "engine_digest", landmark);
+    AUTO_FREE char *engine_fingerprint =
+        inventory.engine_fingerprint ? digest_of("", inventory.engine_fingerprint) : NULL;
+    for (size_t i = 0; i < inventory.resources.count; i++)
+        add_digest(&digests, inventory.resources.items[i]);
+    write_field(watch, "engine_digest", engine_fingerprint);
     write_field(watch, "baseline", buf_text(&digests));
 }
 
-static bool has_state(const struct docker_watch *watch, const char *digest, enum thing_state state)
+static bool has_state(const struct docker_watch *watch, const char *digest,
+                      enum resource_state state)
 {
-    const struct thing *seen = things_find(&watch->seen, "", digest);
+    const struct resource *seen = resources_find(&watch->seen, "", digest);
     return seen && seen->state == state;
 }
 
@@ -116,7 +118,7 @@ void docker_watch_note(struct docker_watch *watch, enum docker_type type, const 
                        bool is_others)
 {
     AUTO_FREE char *digest = digest_of(docker_type_name(type), id);
-    if (is_others != has_state(watch, digest, THING_KEPT) &&
+    if (is_others != has_state(watch, digest, RESOURCE_KEPT) &&
         (is_others ? watch->journal->count < MAX_SEEN : type == DOCKER_VOLUME))
         write_field(watch, is_others ? "others" : "gone", digest);
 }
@@ -124,7 +126,7 @@ void docker_watch_note(struct docker_watch *watch, enum docker_type type, const 
 bool docker_watch_is_stranger(const struct docker_watch *watch, const char *id)
 {
     AUTO_FREE char *digest = id ? digest_of(docker_type_name(DOCKER_CONTAINER), id) : NULL;
-    return digest && has_state(watch, digest, THING_KEPT);
+    return digest && has_state(watch, digest, RESOURCE_KEPT);
 }
 
 int docker_watch_look(const struct docker_watch *watch, struct docker_inventory *inventory,
@@ -135,28 +137,30 @@ int docker_watch_look(const struct docker_watch *watch, struct docker_inventory 
     journal_read(watch->journal);
     docker_ledger_read_journal(&ledger, watch->journal);
     int result = docker_inventory_take(inventory, &ledger, watch->journal->run, watch->shim, error);
-    AUTO_FREE char *landmark = digest_of("", inventory->landmark ? inventory->landmark : "");
-    if (result == 0 && watch->landmark && !text_equal(landmark, watch->landmark))
+    AUTO_FREE char *engine_fingerprint =
+        digest_of("", inventory->engine_fingerprint ? inventory->engine_fingerprint : "");
+    if (result == 0 && watch->engine_fingerprint &&
+        !text_equal(engine_fingerprint, watch->engine_fingerprint))
         return error_set(error, ESTALE, "%s leads to a different engine than it did for the run",
                          watch->shim ? watch->shim : watch->ledger.endpoint.host);
     return result;
 }
 
-bool docker_watch_suspects(const struct docker_watch *watch, const struct thing *thing)
+bool docker_watch_suspects(const struct docker_watch *watch, const struct resource *resource)
 {
-    AUTO_FREE char *digest = digest_of(thing->kind, thing->id);
-    if (thing->state == THING_KEPT)
+    AUTO_FREE char *digest = digest_of(resource->kind, resource->id);
+    if (resource->state == RESOURCE_KEPT)
         return false;
-    return watch->is_closed ? has_state(watch, digest, THING_UNKNOWN)
-                            : !has_state(watch, digest, THING_KEPT);
+    return watch->is_closed ? has_state(watch, digest, RESOURCE_UNKNOWN)
+                            : !has_state(watch, digest, RESOURCE_KEPT);
 }
 
 void docker_watch_close(struct docker_watch *watch, const struct docker_inventory *inventory)
 {
     AUTO_BUF digests = {0};
-    for (size_t i = 0; i < inventory->things.count; i++)
-        if (docker_watch_suspects(watch, inventory->things.items[i]))
-            add_digest(&digests, inventory->things.items[i]);
+    for (size_t i = 0; i < inventory->resources.count; i++)
+        if (docker_watch_suspects(watch, inventory->resources.items[i]))
+            add_digest(&digests, inventory->resources.items[i]);
     write_field(watch, "suspects", buf_text(&digests));
 }
 
@@ -183,13 +187,13 @@ static void watch_close(void *self)
     free(release);
 }
 
-static void report_suspect(const struct watch_release *release, const struct thing *suspect,
-                           struct things *found)
+static void report_suspect(const struct watch_release *release, const struct resource *suspect,
+                           struct resources *found)
 {
     const struct docker_watch *watch = &release->watch;
-    struct thing *thing = things_add_copy(found, suspect);
+    struct resource *resource = resources_add_copy(found, suspect);
     AUTO_FREE char *forget = release_command(release->context, "forget");
-    thing->detail = text_format(
+    resource->detail = text_format(
         "%s, and may be the run's; if it is someone else's, use `%s` now and --docker-shared in "
         "future",
         !watch->has_baseline ? "the engine did not answer when the run began, so it may be new"
@@ -201,33 +205,34 @@ static void report_suspect(const struct watch_release *release, const struct thi
         quote_shell(&command, watch->shim);
     else
         docker_endpoint_command(&watch->ledger.endpoint, &command);
-    bool is_container = docker_type_named(thing->kind) == DOCKER_CONTAINER;
-    buf_format(&command, " %s rm %s-- ", thing->kind, is_container ? "-f -v " : "");
-    quote_shell(&command, thing->id);
+    bool is_container = docker_type_named(resource->kind) == DOCKER_CONTAINER;
+    buf_format(&command, " %s rm %s-- ", resource->kind, is_container ? "-f -v " : "");
+    quote_shell(&command, resource->id);
     buf_add_text(&command, " # only if it is the run's; else use --docker-shared");
-    thing->remedy = buf_take(&command);
+    resource->remedy = buf_take(&command);
 }
 
 static bool has_suspects(const struct docker_watch *watch)
 {
     for (size_t i = 0; i < watch->seen.count; i++)
-        if (watch->seen.items[i]->state == THING_UNKNOWN)
+        if (watch->seen.items[i]->state == RESOURCE_UNKNOWN)
             return true;
     return false;
 }
 
 static enum look fail(const struct watch_release *release, const char *why, bool is_permanent,
-                      struct things *found)
+                      struct resources *found)
 {
-    struct thing *thing = things_add(found, THING_UNKNOWN, "engine", NULL, release->watch.shim);
-    thing->detail = text_format("cannot check for what bypassed the relay: %s", why);
-    thing->hopeless = is_permanent;
-    thing->remedy = is_permanent ? text_copy("env -u DOCKER_HOST docker ps -a") : NULL;
+    struct resource *resource =
+        resources_add(found, RESOURCE_UNKNOWN, "engine", NULL, release->watch.shim);
+    resource->detail = text_format("cannot check for what bypassed the relay: %s", why);
+    resource->permanent = is_permanent;
+    resource->remedy = is_permanent ? text_copy("env -u DOCKER_HOST docker ps -a") : NULL;
     return LOOK_FAILED;
 }
 
 /* If the watcher did not see the run out, all that is new and that it did not clear is suspect. */
-static enum look watch_look(void *self, const struct things *known, struct things *found)
+static enum look watch_look(void *self, const struct resources *known, struct resources *found)
 {
     (void)known;
     struct watch_release *release = self;
@@ -247,9 +252,9 @@ static enum look watch_look(void *self, const struct things *known, struct thing
         return fail(release, error.text, false, found);
     if (!watch->is_closed && context->contained && !context->dry_run)
         docker_watch_close(watch, &inventory);
-    for (size_t i = 0; i < inventory.things.count; i++)
-        if (docker_watch_suspects(watch, inventory.things.items[i]))
-            report_suspect(release, inventory.things.items[i], found);
+    for (size_t i = 0; i < inventory.resources.count; i++)
+        if (docker_watch_suspects(watch, inventory.resources.items[i]))
+            report_suspect(release, inventory.resources.items[i], found);
     return LOOK_DONE;
 }
 

@@ -1,5 +1,5 @@
 /* What appeared in an engine during a run without going through its relay. Nothing proves whose
- * such a thing is, so it is reported and never removed. */
+ * such a resource is, so it is reported and never removed. */
 #pragma once
 
 #include "teardown/kinds/docker/inventory.h"
@@ -11,10 +11,10 @@ struct docker_watch {
     struct journal *journal;
     struct docker_ledger ledger;
     const char *shim; /* NULL for the engine */
-    /* By digest. THING_KEPT: it was there before, or someone else made it. THING_UNKNOWN: it was
-     * there when the watch closed, and may be the run's. */
-    struct things seen;
-    char *landmark;
+    /* By digest. RESOURCE_KEPT: it was there before, or someone else made it. RESOURCE_UNKNOWN: it
+     * was there when the watch closed, and may be the run's. */
+    struct resources seen;
+    char *engine_fingerprint;
     bool has_baseline;
     bool is_closed; /* nothing that appears from now on can be the run's */
 };
@@ -33,7 +33,8 @@ void docker_watch_free(struct docker_watch *watch);
 /* Records what is there before the command starts. */
 void docker_watch_take_baseline(struct docker_watch *watch);
 
-/* Records that someone else made a thing; or that it has gone, so that its name is free again. */
+/* Records that someone else made a resource; or that it has gone, so that its name is free again.
+ */
 void docker_watch_note(struct docker_watch *watch, enum docker_type type, const char *id,
                        bool is_others);
 
@@ -45,7 +46,7 @@ int docker_watch_look(const struct docker_watch *watch, struct docker_inventory 
                       struct error *error);
 
 /* Whether an item of an inventory may be the run's. */
-bool docker_watch_suspects(const struct docker_watch *watch, const struct thing *thing);
+bool docker_watch_suspects(const struct docker_watch *watch, const struct resource *resource);
 
 /* Once the run has no processes: records which of the inventory may be the run's. */
 void docker_watch_close(struct docker_watch *watch, const struct docker_inventory *inventory);

@@ -10,7 +10,7 @@
 #include "helper/base/fd.h"
 #include "teardown/kinds/docker/watch.h"
 
-/* An engine lists a thing a little before it tells of it. */
+/* An engine lists a resource a little before it tells of it. */
 #define EVENT_TIMEOUT (500 * MILLISECOND)
 
 /* A stranger makes a volume or a network a little before the container that uses it. */
@@ -20,42 +20,42 @@
 struct watcher {
     struct docker_watch watch;
     struct docker_clients clients;
-    struct docker_clients strays; /* of the default engine, if the run has another */
+    struct docker_clients default_engine; /* of the default engine, if the run has another */
     struct docker_events events;
-    /* THING_UNKNOWN: made while no one else could be blamed. THING_REMAINING: a volume or a network
-     * that someone else seems to have made. Its request may have been too short to be sampled, so
-     * it becomes THING_KEPT only once it is tied to a stranger's container. */
-    struct things doubted;
-    struct things projects; /* the Compose projects of strangers' containers */
+    /* RESOURCE_UNKNOWN: made while no one else could be blamed. RESOURCE_REMAINING: a volume or a
+     * network that someone else seems to have made. Its request may have been too short to be
+     * sampled, so it becomes RESOURCE_KEPT only once it is tied to a stranger's container. */
+    struct resources doubted;
+    struct resources projects; /* the Compose projects of strangers' containers */
 };
 
 static bool awaits_tie(const struct watcher *watcher, const char *kind, const char *id)
 {
-    const struct thing *doubt = things_find(&watcher->doubted, kind, id);
-    return doubt && doubt->state == THING_REMAINING;
+    const struct resource *doubt = resources_find(&watcher->doubted, kind, id);
+    return doubt && doubt->state == RESOURCE_REMAINING;
 }
 
 static void tie(struct watcher *watcher, const char *kind, const char *id)
 {
     if (!awaits_tie(watcher, kind, id))
         return;
-    things_find(&watcher->doubted, kind, id)->state = THING_KEPT;
+    resources_find(&watcher->doubted, kind, id)->state = RESOURCE_KEPT;
     docker_watch_note(&watcher->watch, docker_type_named(kind), id, true);
 }
 
 static void note_project(struct watcher *watcher, const char *container, const char *project)
 {
     if (project && docker_watch_is_stranger(&watcher->watch, container) &&
-        !things_find(&watcher->projects, "", project))
-        things_add(&watcher->projects, THING_KEPT, "", project, NULL);
+        !resources_find(&watcher->projects, "", project))
+        resources_add(&watcher->projects, RESOURCE_KEPT, "", project, NULL);
 }
 
 static void take_create(struct watcher *watcher, const struct docker_event *event)
 {
     const char *kind = docker_type_name(event->type);
-    struct thing *doubt = things_find(&watcher->doubted, kind, event->id);
+    struct resource *doubt = resources_find(&watcher->doubted, kind, event->id);
     /* Asking for a volume that exists is a create too. */
-    if (doubt && doubt->state != THING_REMOVED)
+    if (doubt && doubt->state != RESOURCE_REMOVED)
         return;
     docker_clients_sample(&watcher->clients);
     bool is_container = event->type == DOCKER_CONTAINER;
@@ -68,8 +68,8 @@ static void take_create(struct watcher *watcher, const struct docker_event *even
         return;
     }
     if (!doubt)
-        doubt = things_add(&watcher->doubted, THING_UNKNOWN, kind, event->id, NULL);
-    doubt->state = is_others ? THING_REMAINING : THING_UNKNOWN;
+        doubt = resources_add(&watcher->doubted, RESOURCE_UNKNOWN, kind, event->id, NULL);
+    doubt->state = is_others ? RESOURCE_REMAINING : RESOURCE_UNKNOWN;
 }
 
 static void take_event(struct watcher *watcher, const struct docker_event *event)
@@ -78,10 +78,10 @@ static void take_event(struct watcher *watcher, const struct docker_event *event
     if (event->action == DOCKER_CREATED) {
         take_create(watcher, event);
     } else if (event->action == DOCKER_REMOVED) {
-        struct thing *doubt = things_find(&watcher->doubted, kind, event->id);
+        struct resource *doubt = resources_find(&watcher->doubted, kind, event->id);
         docker_watch_note(&watcher->watch, event->type, event->id, false);
         if (doubt)
-            doubt->state = THING_REMOVED;
+            doubt->state = RESOURCE_REMOVED;
     } else if (docker_watch_is_stranger(&watcher->watch,
                                         json_text(json_get(event->attributes, "container")))) {
         tie(watcher, kind, event->id);
@@ -90,13 +90,13 @@ static void take_event(struct watcher *watcher, const struct docker_event *event
         note_project(watcher, event->id, json_text(json_get(event->attributes, PROJECT_LABEL)));
 }
 
-static bool is_used_by_stranger(const struct watcher *watcher, const struct things *uses,
-                                const struct thing *thing)
+static bool is_used_by_stranger(const struct watcher *watcher, const struct resources *uses,
+                                const struct resource *resource)
 {
     for (size_t i = 0; i < uses->count; i++) {
-        const struct thing *use = uses->items[i];
-        if (text_equal(use->kind, thing->kind) &&
-            (text_equal(use->id, thing->id) || text_equal(use->id, thing->name)) &&
+        const struct resource *use = uses->items[i];
+        if (text_equal(use->kind, resource->kind) &&
+            (text_equal(use->id, resource->id) || text_equal(use->id, resource->name)) &&
             docker_watch_is_stranger(&watcher->watch, use->name))
             return true;
     }
@@ -107,20 +107,20 @@ static bool is_used_by_stranger(const struct watcher *watcher, const struct thin
  * it starts. Returns whether a suspect still lacks a tie. */
 static bool take_ties(struct watcher *watcher, const struct docker_inventory *inventory)
 {
-    const struct things *projects = &inventory->projects;
+    const struct resources *projects = &inventory->projects;
     for (size_t i = 0; i < projects->count; i++)
         if (docker_type_named(projects->items[i]->kind) == DOCKER_CONTAINER)
             note_project(watcher, projects->items[i]->id, projects->items[i]->name);
     bool any_left = false;
-    for (size_t i = 0; i < inventory->things.count; i++) {
-        const struct thing *thing = inventory->things.items[i];
-        if (!awaits_tie(watcher, thing->kind, thing->id) ||
-            !docker_watch_suspects(&watcher->watch, thing))
+    for (size_t i = 0; i < inventory->resources.count; i++) {
+        const struct resource *resource = inventory->resources.items[i];
+        if (!awaits_tie(watcher, resource->kind, resource->id) ||
+            !docker_watch_suspects(&watcher->watch, resource))
             continue;
-        const struct thing *project = things_find(projects, thing->kind, thing->id);
-        if ((project && things_find(&watcher->projects, "", project->name)) ||
-            is_used_by_stranger(watcher, &inventory->uses, thing))
-            tie(watcher, thing->kind, thing->id);
+        const struct resource *project = resources_find(projects, resource->kind, resource->id);
+        if ((project && resources_find(&watcher->projects, "", project->name)) ||
+            is_used_by_stranger(watcher, &inventory->uses, resource))
+            tie(watcher, resource->kind, resource->id);
         else
             any_left = true;
     }
@@ -140,17 +140,17 @@ static const char *other_default_socket(const char *socket)
     return is_same ? NULL : path;
 }
 
-static void look_for_strays(struct watcher *watcher)
+static void look_at_default_engine(struct watcher *watcher)
 {
-    struct docker_clients *strays = &watcher->strays;
-    docker_clients_sample(strays);
-    if (!strays->run_seen)
+    struct docker_clients *default_engine = &watcher->default_engine;
+    docker_clients_sample(default_engine);
+    if (!default_engine->run_seen)
         return;
-    docker_watch_record_obstacle(watcher->watch.journal, strays->socket,
+    docker_watch_record_obstacle(watcher->watch.journal, default_engine->socket,
                                  "a process of the run connected to another engine than the run's; "
                                  "if it makes nothing there, use --docker-shared",
                                  NULL);
-    strays->socket = NULL;
+    default_engine->socket = NULL;
 }
 
 /* Waits for one thing to do, and does it. Returns whether `control` is readable. */
@@ -160,25 +160,25 @@ static bool turn(struct watcher *watcher, int control, usec_t deadline)
     struct pollfd watched[] = {{control, POLLIN, 0}, {events->fd, POLLIN, 0}};
     if (events->socket)
         deadline = usec_min(deadline, events->fd >= 0 ? watcher->clients.due : events->retry);
-    if (watcher->strays.socket)
-        deadline = usec_min(deadline, watcher->strays.due);
+    if (watcher->default_engine.socket)
+        deadline = usec_min(deadline, watcher->default_engine.due);
     poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline));
     if (events->fd >= 0 && clock_now() >= watcher->clients.due)
         docker_clients_sample(&watcher->clients);
-    if (watcher->strays.socket && clock_now() >= watcher->strays.due)
-        look_for_strays(watcher);
+    if (watcher->default_engine.socket && clock_now() >= watcher->default_engine.due)
+        look_at_default_engine(watcher);
     struct docker_event event;
     while (docker_events_next(events, &event))
         take_event(watcher, &event);
     return watched[0].revents;
 }
 
-static bool awaits_event(const struct watcher *watcher, const struct things *things)
+static bool awaits_event(const struct watcher *watcher, const struct resources *resources)
 {
-    for (size_t i = 0; i < things->count && watcher->events.fd >= 0; i++) {
-        const struct thing *thing = things->items[i];
-        if (docker_watch_suspects(&watcher->watch, thing) &&
-            !things_find(&watcher->doubted, thing->kind, thing->id))
+    for (size_t i = 0; i < resources->count && watcher->events.fd >= 0; i++) {
+        const struct resource *resource = resources->items[i];
+        if (docker_watch_suspects(&watcher->watch, resource) &&
+            !resources_find(&watcher->doubted, resource->kind, resource->id))
             return true;
     }
     return false;
@@ -208,7 +208,7 @@ static void conclude(struct watcher *watcher)
     }
     turn(watcher, -1, 0);
     for (usec_t deadline = clock_after(EVENT_TIMEOUT);
-         clock_now() < deadline && awaits_event(watcher, &inventory.things);)
+         clock_now() < deadline && awaits_event(watcher, &inventory.resources);)
         turn(watcher, -1, deadline);
     await_ties(watcher, &inventory);
     docker_watch_close(&watcher->watch, &inventory);
@@ -236,8 +236,8 @@ void docker_watcher_serve(struct journal *journal, const struct processes *roots
     const struct docker_ledger *ledger = &watcher.watch.ledger;
     const char *socket = ledger->unusable ? NULL : docker_endpoint_socket(&ledger->endpoint);
     watcher.clients = (struct docker_clients){.socket = socket, .roots = roots, .relay = getppid()};
-    watcher.strays = watcher.clients;
-    watcher.strays.socket = other_default_socket(socket);
+    watcher.default_engine = watcher.clients;
+    watcher.default_engine.socket = other_default_socket(socket);
     watcher.events = (struct docker_events){.socket = watches_engine ? socket : NULL, .fd = -1};
     if (watcher.events.socket)
         docker_clients_sample(&watcher.clients);
@@ -252,10 +252,10 @@ void docker_watcher_serve(struct journal *journal, const struct processes *roots
     char byte;
     if (fd_read(control, &byte, 1) == 1 && watches_engine)
         conclude(&watcher);
-    docker_clients_free(&watcher.strays);
+    docker_clients_free(&watcher.default_engine);
     docker_events_close(&watcher.events);
     docker_clients_free(&watcher.clients);
-    things_free(&watcher.doubted);
-    things_free(&watcher.projects);
+    resources_free(&watcher.doubted);
+    resources_free(&watcher.projects);
     docker_watch_free(&watcher.watch);
 }

@@ -16,15 +16,15 @@ struct roll {
     int64_t oldest; /* no older process was asked */
     usec_t expires;
     struct processes all;
-    struct things runs;
+    struct resources runs;
 };
 
-int64_t bearers_oldest(const struct journal *journal)
+int64_t env_scan_oldest(const struct journal *journal)
 {
     return record_number(journal_last(journal, "keeper"), "keeper_start", 0);
 }
 
-bool bearers_include(const struct process *process, const char *run)
+bool env_scan_matches(const struct process *process, const char *run)
 {
     AUTO_TEXTS runs = {0};
     process_read_setting(process, SETTING, &runs);
@@ -35,7 +35,7 @@ bool bearers_include(const struct process *process, const char *run)
 static void call_roll(struct roll *roll, int64_t oldest)
 {
     processes_free(&roll->all);
-    things_free(&roll->runs);
+    resources_free(&roll->runs);
     usec_t began = clock_now();
     *roll = (struct roll){.called = process_clock(), .oldest = oldest};
     if (processes_scan(&roll->all) < 0)
@@ -48,7 +48,7 @@ static void call_roll(struct roll *roll, int64_t oldest)
         process_read_setting(process, SETTING, &runs);
         texts_add(&runs, number_text((int64_t)process_read_tag(process->pid)).text);
         for (size_t j = 0; j < runs.count; j++)
-            things_add(&roll->runs, THING_REMAINING, "run", runs.items[j], NULL);
+            resources_add(&roll->runs, RESOURCE_REMAINING, "run", runs.items[j], NULL);
     }
     roll->expires = clock_after(LIFE * (clock_now() - began));
 }
@@ -59,14 +59,14 @@ static bool could_start_more(const struct roll *roll, const struct journal *jour
 {
     pid_t pid = (pid_t)record_number(journal_last(journal, role), role, 0);
     const struct process *process = processes_find(&roll->all, pid);
-    return pid <= 0 || (process && process->alive && process->start <= bearers_oldest(journal));
+    return pid <= 0 || (process && process->alive && process->start <= env_scan_oldest(journal));
 }
 
-bool bearers_are_ruled_out(const struct journal *journal)
+bool env_scan_rules_out(const struct journal *journal)
 {
     static struct roll roll;
     static const char *first_run;
-    int64_t oldest = bearers_oldest(journal);
+    int64_t oldest = env_scan_oldest(journal);
     /* Most sweeps have one entry, for which a roll would only double the work. */
     if (!first_run)
         first_run = text_copy(journal->run);
@@ -76,7 +76,7 @@ bool bearers_are_ruled_out(const struct journal *journal)
         call_roll(&roll, roll.expires && roll.oldest < oldest ? roll.oldest : oldest);
     return roll.expires && oldest < roll.called && !could_start_more(&roll, journal, "front") &&
            !could_start_more(&roll, journal, "keeper") &&
-           !things_find(&roll.runs, "run", journal->run) &&
-           !things_find(&roll.runs, "run",
-                        number_text((int64_t)process_tag_of_run(journal->run)).text);
+           !resources_find(&roll.runs, "run", journal->run) &&
+           !resources_find(&roll.runs, "run",
+                           number_text((int64_t)process_tag_of_run(journal->run)).text);
 }

@@ -5,10 +5,10 @@
 #include "teardown/journal/journal.h"
 
 /* When the run's keeper began: no process of the run is older. */
-int64_t bearers_oldest(const struct journal *journal);
+int64_t env_scan_oldest(const struct journal *journal);
 
-bool bearers_include(const struct process *process, const char *run);
+bool env_scan_matches(const struct process *process, const char *run);
 
 /* Whether it is known that the run has none, so that a sweep of many entries need not read all of
  * /proc for each. */
-bool bearers_are_ruled_out(const struct journal *journal);
+bool env_scan_rules_out(const struct journal *journal);

@@ -30,49 +30,50 @@ static int add_members(const char *cgroup, struct processes *found)
     return result;
 }
 
-static int add_remembered(const struct strays *strays, struct processes *found)
+static int add_remembered(const struct orphan_search *search, struct processes *found)
 {
     int result = 0;
-    for (size_t i = 0; i < strays->holding->count && result == 0; i++) {
-        const struct record *record = strays->holding->records[i];
+    for (size_t i = 0; i < search->holding->count && result == 0; i++) {
+        const struct record *record = search->holding->records[i];
         int64_t pid = record_number(record, "leader", record_number(record, "holder", 0));
         result = add_if_same(found, pid, record_number(record, "start", -1));
     }
-    for (size_t i = 0; i < strays->known->count && result == 0; i++) {
-        const struct thing *thing = strays->known->items[i];
+    for (size_t i = 0; i < search->known->count && result == 0; i++) {
+        const struct resource *resource = search->known->items[i];
         int64_t pid = 0;
         int64_t start = 0;
-        if (thing->id && thing->mark && parse_number(thing->id, 1, INT32_MAX, &pid) &&
-            parse_number(thing->mark, 0, INT64_MAX, &start))
+        if (resource->id && resource->generation &&
+            parse_number(resource->id, 1, INT32_MAX, &pid) &&
+            parse_number(resource->generation, 0, INT64_MAX, &start))
             result = add_if_same(found, pid, start);
     }
-    for (size_t i = 0; i < strays->before->count && result == 0; i++)
-        result = add_if_same(found, strays->before->items[i].pid, strays->before->items[i].start);
+    for (size_t i = 0; i < search->before->count && result == 0; i++)
+        result = add_if_same(found, search->before->items[i].pid, search->before->items[i].start);
     return result;
 }
 
 /* While a recorded leader is there, even as a zombie, its group's number is still the run's. */
-static int add_by_scan(const struct strays *strays, struct processes *found)
+static int add_by_scan(const struct orphan_search *search, struct processes *found)
 {
     AUTO_PROCESSES leaders = {0};
-    for (size_t i = 0; i < strays->holding->count; i++) {
-        const struct record *record = strays->holding->records[i];
+    for (size_t i = 0; i < search->holding->count; i++) {
+        const struct record *record = search->holding->records[i];
         add_if_same(&leaders, record_number(record, "leader", 0),
                     record_number(record, "start", -1));
     }
-    const struct release_context *context = strays->context;
+    const struct release_context *context = search->context;
     /* What finished commands left in a reused sandbox bears the id too, and is meant to stay. */
     bool by_id = !sandbox_is_shared(context->journal);
-    if (leaders.count == 0 && (!by_id || bearers_are_ruled_out(context->journal)))
+    if (leaders.count == 0 && (!by_id || env_scan_rules_out(context->journal)))
         return 0;
-    int64_t began = bearers_oldest(context->journal);
+    int64_t began = env_scan_oldest(context->journal);
     AUTO_PROCESSES all = {0};
     int result = processes_scan(&all);
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
         if (process->alive && process->start >= began && !processes_contain(found, process->pid) &&
             (processes_contain(&leaders, process->group) ||
-             (by_id && bearers_include(process, context->run))))
+             (by_id && env_scan_matches(process, context->run))))
             processes_add(found, process);
     }
     return result;
@@ -93,19 +94,19 @@ static int first_failure(int earlier, int later)
     return earlier < 0 ? earlier : later;
 }
 
-int strays_find(const struct strays *strays, struct processes *found)
+int orphan_search_run(const struct orphan_search *search, struct processes *found)
 {
     AUTO_PROCESSES all = {0};
     /* A way of finding them that fails must not keep the others from being tried. */
     int result = 0;
-    for (size_t i = 0; i < strays->cgroups->count; i++)
-        result = first_failure(result, add_members(strays->cgroups->items[i], &all));
-    result = first_failure(result, add_remembered(strays, &all));
-    result = first_failure(result, add_by_scan(strays, &all));
-    result = first_failure(result, descent_add(&all, NULL));
+    for (size_t i = 0; i < search->cgroups->count; i++)
+        result = first_failure(result, add_members(search->cgroups->items[i], &all));
+    result = first_failure(result, add_remembered(search, &all));
+    result = first_failure(result, add_by_scan(search, &all));
+    result = first_failure(result, descendants_add(&all, NULL));
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i].alive && all.items[i].pid != getpid() &&
-            !is_spent_holder(strays->holding, &all.items[i]))
+            !is_spent_holder(search->holding, &all.items[i]))
             processes_add(found, &all.items[i]);
     return result;
 }

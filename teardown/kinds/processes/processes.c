@@ -18,7 +18,7 @@
 struct held {
     const struct holding *holding;
     const struct release_context *context;
-    enum place place;
+    enum origin origin;
     const char *cgroup;   /* NULL unless there is one, and this process can see it */
     struct texts cgroups; /* that one, and those that measure and limit the run */
     bool hidden;          /* the run has a cgroup that is not among them */
@@ -96,19 +96,20 @@ int processes_record_choices(struct journal *journal, int stop_signal, const str
     return result;
 }
 
-struct thing *processes_add_thing(struct things *things, enum thing_state state,
-                                  const struct process *process, const struct evidence *evidence)
+struct resource *processes_add_resource(struct resources *resources, enum resource_state state,
+                                        const struct process *process,
+                                        const struct evidence *evidence)
 {
     AUTO_FREE char *id = text_format("%d", process->pid);
-    struct thing *thing = things_add(things, state, "process", id, process->name);
-    thing->mark = text_format("%lld", (long long)process->start);
-    thing_set_evidence(thing, evidence);
-    return thing;
+    struct resource *resource = resources_add(resources, state, "process", id, process->name);
+    resource->generation = text_format("%lld", (long long)process->start);
+    resource_set_evidence(resource, evidence);
+    return resource;
 }
 
 /* A sweep does not know the run's secrets, so it leaves out what could hold one. */
-static struct thing *add_live(const struct held *held, struct things *found, enum thing_state state,
-                              const struct process *process)
+static struct resource *add_live(const struct held *held, struct resources *found,
+                                 enum resource_state state, const struct process *process)
 {
     struct evidence evidence = {0};
     bool is_listed = found->count < TREE_MAX_LISTED;
@@ -118,9 +119,10 @@ static struct thing *add_live(const struct held *held, struct things *found, enu
         texts_free(&evidence.argv);
         text_replace(&evidence.directory, NULL);
     }
-    struct thing *thing = processes_add_thing(found, state, process, is_listed ? &evidence : NULL);
+    struct resource *resource =
+        processes_add_resource(found, state, process, is_listed ? &evidence : NULL);
     evidence_free(&evidence);
-    return thing;
+    return resource;
 }
 
 static bool mode_is(const struct held *held, enum containment mode)
@@ -133,7 +135,7 @@ static bool sees(struct held *held, const char *mount, const char *view)
     int64_t recorded = 0;
     if (held->context->tree)
         return true;
-    if ((held->place != PLACE_HERE && !held->context->contained) || !mount || !view ||
+    if ((held->origin != ORIGIN_HERE && !held->context->contained) || !mount || !view ||
         !parse_number(view, 1, INT64_MAX, &recorded))
         return false;
     int64_t seen = cgroup_view(mount);
@@ -160,10 +162,10 @@ static void recall_keep(struct held *held)
 static void *open_held(const struct holding *holding, const struct release_context *context)
 {
     struct held *held = memory_new(sizeof *held);
-    *held = (struct held){.holding = holding, .context = context, .place = PLACE_HERE};
+    *held = (struct held){.holding = holding, .context = context, .origin = ORIGIN_HERE};
     recall_keep(held);
     if (!context->tree)
-        held->place = place_of(journal_header(context->journal));
+        held->origin = origin_of(journal_header(context->journal));
     if (sees(held, holding_get(holding, "cgroup_mount"), holding_get(holding, "cgroup_view")))
         held->cgroup = holding_get(holding, "cgroup");
     if (held->cgroup)
@@ -192,11 +194,11 @@ static void close_held(void *self)
     free(held);
 }
 
-static struct thing *doubt(struct things *found, const char *why)
+static struct resource *doubt(struct resources *found, const char *why)
 {
-    struct thing *thing = things_add(found, THING_UNKNOWN, "process", NULL, NULL);
-    thing->detail = text_copy(why);
-    return thing;
+    struct resource *resource = resources_add(found, RESOURCE_UNKNOWN, "process", NULL, NULL);
+    resource->detail = text_copy(why);
+    return resource;
 }
 
 /* A process that is kept has to leave the run's cgroups, or they could not be removed. */
@@ -225,16 +227,16 @@ static int list_unless_removed(struct held *held)
 }
 
 /* Brings `alive` up to date. */
-static int take_census(struct held *held, const struct things *known)
+static int take_census(struct held *held, const struct resources *known)
 {
     const struct release_context *context = held->context;
     AUTO_PROCESSES before = held->alive;
     held->alive = (struct processes){0};
     held->removed = 0;
-    struct strays strays = {context, held->holding, &held->cgroups, known, &before};
+    struct orphan_search search = {context, held->holding, &held->cgroups, known, &before};
     int result = 0;
     if (!context->tree && !context->contained)
-        result = strays_find(&strays, &held->alive);
+        result = orphan_search_run(&search, &held->alive);
     else if (context->tree && (keep_has_rules(&held->keep) || !tree_is_empty(context->tree)))
         result = tree_list(context->tree, &held->alive);
     set_kept_aside(held, &held->alive);
@@ -246,36 +248,37 @@ static int take_census(struct held *held, const struct things *known)
 }
 
 /* Nothing says whose daemon served a dead mount, so it is reported and left alone. */
-static void doubt_dead_mounts(const struct held *held, struct things *found)
+static void doubt_dead_mounts(const struct held *held, struct resources *found)
 {
     const char *before = holding_get(held->holding, "fuse_mounts");
     AUTO_TEXTS paths = {0};
-    if (before && held->place == PLACE_HERE && fuse_find_dead(before, &paths) < 0)
-        things_add(found, THING_UNKNOWN, "mount", NULL, NULL)->detail =
+    if (before && held->origin == ORIGIN_HERE && fuse_find_dead(before, &paths) < 0)
+        resources_add(found, RESOURCE_UNKNOWN, "mount", NULL, NULL)->detail =
             text_copy("cannot list the mounts");
     for (size_t i = 0; i < paths.count; i++) {
-        struct thing *thing = things_add(found, THING_UNKNOWN, "mount", paths.items[i], NULL);
+        struct resource *resource =
+            resources_add(found, RESOURCE_UNKNOWN, "mount", paths.items[i], NULL);
         struct buf remedy = {0};
         buf_add_text(&remedy, geteuid() == 0 ? "umount " : "fusermount -u ");
         quote_shell(&remedy, paths.items[i]);
-        thing->remedy = buf_take(&remedy);
-        thing->detail = text_copy("this FUSE mount is new, and its daemon is dead");
+        resource->remedy = buf_take(&remedy);
+        resource->detail = text_copy("this FUSE mount is new, and its daemon is dead");
     }
 }
 
 /* In a front that took over, with no cgroup to tell the run's orphans from its own. */
-static void doubt_orphans(const struct held *held, struct things *found)
+static void doubt_orphans(const struct held *held, struct resources *found)
 {
     AUTO_PROCESSES orphans = {0};
     if (held->context->tree && mode_is(held, CONTAIN_SUBREAPER))
         tree_list_doubtful(held->context->tree, &orphans);
     for (size_t i = 0; i < orphans.count; i++)
-        add_live(held, found, THING_UNKNOWN, &orphans.items[i])->detail =
+        add_live(held, found, RESOURCE_UNKNOWN, &orphans.items[i])->detail =
             text_copy("the keeper was killed, and nothing shows whether this orphan is the run's");
 }
 
 /* With nobody in sight, what stands between that and the kernel's word that nobody is left. */
-static void demand_proof(const struct held *held, struct things *found)
+static void demand_proof(const struct held *held, struct resources *found)
 {
     const struct release_context *context = held->context;
     if (context->tree && !tree_is_empty(context->tree))
@@ -284,9 +287,10 @@ static void demand_proof(const struct held *held, struct things *found)
         const char *cgroup = held->cgroups.items[i];
         int removed = cgroup_remove(cgroup);
         if (removed < 0) {
-            struct thing *thing = things_add(found, THING_REMAINING, "cgroup", cgroup, NULL);
-            thing->detail = text_copy(strerror(-removed));
-            thing->routine = true;
+            struct resource *resource =
+                resources_add(found, RESOURCE_REMAINING, "cgroup", cgroup, NULL);
+            resource->detail = text_copy(strerror(-removed));
+            resource->routine = true;
         }
     }
     doubt_orphans(held, found);
@@ -301,13 +305,13 @@ static void demand_proof(const struct held *held, struct things *found)
             ->remedy = release_command(context, "forget");
 }
 
-static enum look look(void *self, const struct things *known, struct things *found)
+static enum look look(void *self, const struct resources *known, struct resources *found)
 {
     struct held *held = self;
-    if (held->place == PLACE_REBOOTED)
+    if (held->origin == ORIGIN_REBOOTED)
         return LOOK_DONE;
-    if (held->place != PLACE_HERE && !held->context->contained) {
-        doubt(found, held->place == PLACE_OTHER_HOST
+    if (held->origin != ORIGIN_HERE && !held->context->contained) {
+        doubt(found, held->origin == ORIGIN_OTHER_HOST
                          ? "the run was on another host; sweep there"
                          : "the run was in another PID namespace; sweep there");
         return LOOK_FAILED;
@@ -317,15 +321,15 @@ static enum look look(void *self, const struct things *known, struct things *fou
     for (size_t i = 0; i < held->alive.count; i++) {
         const struct process *process = &held->alive.items[i];
         bool refused = process_signal(process, 0) == -EPERM;
-        struct thing *thing = add_live(held, found, THING_REMAINING, process);
+        struct resource *resource = add_live(held, found, RESOURCE_REMAINING, process);
         if (refused)
-            thing->detail = text_copy("it runs as another user");
+            resource->detail = text_copy("it runs as another user");
         else if (!held->context->dry_run)
-            thing->detail = text_copy("it outlived KILL, so it may be stuck in the kernel");
+            resource->detail = text_copy("it outlived KILL, so it may be stuck in the kernel");
     }
     for (size_t i = 0; i < held->kept.count; i++)
         if (!process_wait(&held->kept.items[i], 0))
-            add_live(held, found, THING_KEPT, &held->kept.items[i]);
+            add_live(held, found, RESOURCE_KEPT, &held->kept.items[i]);
     if (result < 0) {
         AUTO_FREE char *why = text_format("cannot list processes: %s", strerror(-result));
         doubt(found, why);
@@ -350,9 +354,9 @@ static bool signal_and_wait(const struct held *held, int signal, usec_t deadline
     return signalled.count > 0;
 }
 
-static void remove_all(void *self, struct thing *const *things, size_t count)
+static void remove_all(void *self, struct resource *const *resources, size_t count)
 {
-    (void)things;
+    (void)resources;
     (void)count;
     struct held *held = self;
     /* A live tree that is not empty has had its deadline already. */
@@ -362,8 +366,8 @@ static void remove_all(void *self, struct thing *const *things, size_t count)
     signal_and_wait(held, (int)record_number(choice, "stop_signal", SIGTERM),
                     clock_after(SWEEP_GRACE));
 
-    usec_t deadline = clock_after(TREE_KILL_PATIENCE);
-    const struct things none = {0};
+    usec_t deadline = clock_after(TREE_KILL_TIMEOUT);
+    const struct resources none = {0};
     for (bool reachable = true; reachable && clock_now() < deadline;) {
         take_census(held, &none);
         if (held->cgroup)
@@ -376,12 +380,12 @@ static void remove_all(void *self, struct thing *const *things, size_t count)
     held->waited = clock_now() >= deadline;
 }
 
-static char *remedy(void *self, const struct thing *thing)
+static char *remedy(void *self, const struct resource *resource)
 {
     (void)self;
-    if (!thing->id || !text_equal(thing->kind, "process"))
+    if (!resource->id || !text_equal(resource->kind, "process"))
         return NULL;
-    return text_format("%skill -KILL %s", geteuid() == 0 ? "" : "sudo ", thing->id);
+    return text_format("%skill -KILL %s", geteuid() == 0 ? "" : "sudo ", resource->id);
 }
 
 const struct resource_kind processes_kind = {

@@ -31,6 +31,7 @@ int processes_record(struct journal *journal, enum process_role role, pid_t pid,
 int processes_record_choices(struct journal *journal, int stop_signal, const struct texts *kept,
                              struct error *error);
 
-/* Adds a process to a list of things. `evidence` may be NULL. */
-struct thing *processes_add_thing(struct things *things, enum thing_state state,
-                                  const struct process *process, const struct evidence *evidence);
+/* Adds a process to a list of resources. `evidence` may be NULL. */
+struct resource *processes_add_resource(struct resources *resources, enum resource_state state,
+                                        const struct process *process,
+                                        const struct evidence *evidence);
