@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -211,6 +213,20 @@ int tree_list(const struct tree *tree, struct processes *processes)
     return list(tree, processes, NULL);
 }
 
+/* Shedding the tag without a trace takes raising a hard limit. That needs a capability, which su
+ * and sudo give an ordinary user only together with another user id. */
+static bool cannot_have_shed_tag(const struct tree *tree, pid_t pid)
+{
+    AUTO_FREE char *path = text_format("/proc/%d", pid);
+    struct rlimit own;
+    struct rlimit its;
+    struct stat status;
+    return tree->tree_tag && process_read_lock_limit(getpid(), &own) == 0 &&
+           process_read_lock_limit(pid, &its) == 0 && its.rlim_max == own.rlim_max &&
+           stat(path, &status) == 0 && status.st_uid == geteuid() &&
+           (geteuid() != 0 || prctl(PR_CAPBSET_READ, CAP_SYS_RESOURCE) == 0);
+}
+
 /* What this process had started before the run is in its own process group, unless it left. */
 static void add_if_doubtful(int pid, void *context)
 {
@@ -218,7 +234,8 @@ static void add_if_doubtful(int pid, void *context)
     const struct tree *tree = census->tree;
     struct process child;
     if (pid != tree->spared && owns(tree, pid) == 0 && process_read(pid, &child) == 0 &&
-        child.alive && child.start >= tree->since && child.group != getpgrp())
+        child.alive && child.start >= tree->since && child.group != getpgrp() &&
+        !cannot_have_shed_tag(tree, pid))
         processes_add(census->children, &child);
 }
 

@@ -76,6 +76,26 @@ static char *unquote(const char *value)
     return text_trimmed(bare, BLANKS);
 }
 
+/* A shell word that is several quoted pieces, such as 'it'"'"'s', as the shell reads it. To be
+ * freed.
+ */
+static char *join_quoted_pieces(const char *word)
+{
+    struct buf plain = {0};
+    char quote = '\0';
+    for (const char *at = word; *at && (quote || !strchr(BLANKS, *at)); at++) {
+        if (*at == quote)
+            quote = '\0';
+        else if (!quote && strchr("\"'", *at))
+            quote = *at;
+        else if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1]))))
+            buf_add_byte(&plain, *++at);
+        else
+            buf_add_byte(&plain, *at);
+    }
+    return buf_take(&plain);
+}
+
 /* Returns false if the line is too short to mask. */
 static bool split_line(const char *line, const struct texts *exempt, struct texts *parts)
 {
@@ -89,7 +109,12 @@ static bool split_line(const char *line, const struct texts *exempt, struct text
     bool assigns =
         (sign[0] == '=' && sign[1] != '=') || (sign[0] == ':' && strchr(BLANKS, sign[1]));
     if (length > 0 && assigns && !value_looks_random(name)) {
-        AUTO_FREE char *value = unquote(sign + 1 + strspn(sign + 1, BLANKS));
+        const char *written = sign + 1 + strspn(sign + 1, BLANKS);
+        AUTO_FREE char *value = unquote(written);
+        AUTO_FREE char *as_in_shell =
+            strpbrk(written, "\"'\\") ? join_quoted_pieces(written) : NULL;
+        if (as_in_shell && !text_equal(as_in_shell, value))
+            add_field(name, as_in_shell, exempt, parts);
         return add_field(name, value, exempt, parts);
     }
     if (strlen(line) < SHORTEST_LINE)

@@ -134,7 +134,7 @@ E2E(batch_trials, custody_stop_fails_one_trial_and_no_other)
     "echo $PPID; pwd; umask; ls /proc/self/fd; env | grep -v -e ^CUSTODY_ -e ^TMPDIR= | cksum\n"   \
     "for p in self $PPID; do\n"                                                                    \
     "    grep -E '^(Sig(Ign|Cgt)|ShdPnd|[UG]id|Cap|NoNew|Cpus_)' /proc/$p/status\n"                \
-    "    cat /proc/$p/limits; readlink /proc/$p/cwd\n"                                             \
+    "    grep -v locks /proc/$p/limits; readlink /proc/$p/cwd\n"                                   \
     "done\n"                                                                                       \
     "grep SigBlk /proc/self/status; ls /proc/$PPID/fd; grep VmData /proc/$PPID/status "            \
     ">&2\n"

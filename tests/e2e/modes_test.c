@@ -133,8 +133,10 @@ static void spare_the_fronts_own(const char *mode)
 {
     need_mode(mode);
     ok("rm -f a go reader orphan adopted");
+    /* A root that may raise limits could not be sure that the orphan is a stranger. */
+    setenv("PLAIN", output("test $(id -u) != 0 || echo setpriv --bounding-set -sys_resource"), 1);
     struct job *job = start("exec 2> >(await go; (setsid mark orphan &); : >adopted; "
-                            "exec mark reader cat >log); exec " RUN "--contain %s -- "
+                            "exec mark reader cat >log); exec $PLAIN " RUN "--contain %s -- "
                             "sh -c 'mark a escape daemon; rm ready; echo escaped; exec cat'",
                             mode);
     job_first_line(job);

@@ -78,7 +78,8 @@ E2E_ROOT(other_user, reads_nothing_of_a_run)
 E2E_ROOT(other_user, reads_nothing_of_a_batch_even_in_an_open_folder)
 {
     admit_other();
-    exits(1, "mkdir -p out/logs; echo 'echo $KEY; false' | custody batch --retries 1 --out out -");
+    exits(1, "mkdir -p out/logs; echo 'echo $KEY; false' | custody batch --no-redact KEY --retries "
+             "1 --out out -");
     ok("grep -rq " SECRET " out/logs && test -s out/results.jsonl -a -s out/attempts.jsonl");
     cr_assert_str_eq(output("other find out -type f -readable"), "");
 }
