@@ -1,4 +1,5 @@
-# `make` builds build/custody. tests/tests.mk adds the test, lint, demo and bench targets.
+# `make` builds custody, custody-static and libcustody in build/. V=1 shows whole commands.
+# tests/tests.mk adds the test, lint, demo and bench targets.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -12,57 +13,49 @@ HARDENING := -fstack-protector-strong -fstack-clash-protection $(CONTROL_FLOW) -
 FORTIFY ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 SECTIONS := -ffunction-sections -fdata-sections
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DCUSTODY_VERSION='"$(VERSION)"' -I.
+
+# Begins a recipe's line, to print a word and the target in place of the command.
+IS_SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+BRIEFLY = $(if $(filter 1,$(V))$(IS_SILENT),,@printf '  %-5s %s\n' $(1) $@;)
+
 COMPILE = $(CC) $(LANGUAGE) $(FORTIFY) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(HARDENING) $(SECTIONS) $(CFLAGS)
 LINK_FLAGS = $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 LINK = $(CC) -pie $(LINK_FLAGS)
-EMBED = $(CC) $(CONTROL_FLOW) -c -DEMBED_NAME=$(1) -DEMBED_FILE='"$(2)"' -o $@ helper/base/embed.S
+EMBED = $(call BRIEFLY,EMBED) $(CC) $(CONTROL_FLOW) -c \
+	-DEMBED_NAME=$(1) -DEMBED_FILE='"$(2)"' -o $@ helper/base/embed.S
 
-# helper/base/program.h explains the static link. It is made where the C library allows one.
-STATIC ?= $(if $(findstring -fsanitize,$(CFLAGS)),no,$(if $(filter /%,$(shell $(CC) -print-file-name=libc.a)),yes,no))
-REPLACE = -Wl,--wrap=$(1),--defsym=__wrap_$(1)=$(2)
-# Each page that a start touches is a fault, so what is unused goes and small variables stay together.
-FEW_PAGES := -Wl,--gc-sections,--sort-section=alignment
-LAYOUT := supervisor/startup.ld
-LAYOUT_FLAGS := -Wl,-T,$(LAYOUT)
-# Not every linker knows these flags. A second argument is a constant that <elf.h> must have.
-IF_LINKED = $(shell echo 'int main(void) { return $(or $(2),0); }' | \
-	$(CC) -static-pie -Wl,--fatal-warnings $(LDFLAGS) $(1) -include elf.h -o /dev/null -x c - \
-	2>/dev/null && echo $(1))
-# A C library without DT_RELR would link such a program, which would then crash at its start.
-PACKED := -Wl,-z,pack-relative-relocs
-DYNAMIC_ONLY := dlopen dlsym dlerror getpwnam getpwuid getgrnam getgrouplist getaddrinfo
+# STATIC=no leaves out custody-static. The sanitizers cannot be linked into it.
+ifndef STATIC
+MISSING := $(filter-out /%,$(foreach name,libc.a libcap.a,$(shell $(CC) -print-file-name=$(name))))
+STATIC := $(if $(MISSING)$(findstring -fsanitize,$(CFLAGS)),no,yes)
+$(if $(MISSING),$(warning custody-static is left out, since it needs $(MISSING)))
+endif
+PROGRAMS := $(BUILD)/custody $(if $(filter yes,$(STATIC)),$(BUILD)/custody-static)
 
-# libcurl and libcap are opened when first needed, so only their headers matter here.
+# custody opens libcurl and libcap when it first needs them, so it is not linked with them.
 LDLIBS += -ldl -pthread
 
 MAIN := supervisor/cli/main.c
+STATIC_LINK := helper/base/static_link.c
 SOURCES := $(filter-out supervisor/lib/%,$(sort $(shell find helper bridge teardown supervisor -name '*.c')))
-OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN),$(SOURCES)))
+OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN) $(STATIC_LINK),$(SOURCES)))
 OBJECTS += $(BUILD)/obj/agentenv_helper.o $(BUILD)/obj/modal_plugin.o
 OBJECTS += $(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o
-OBJECTS += $(BUILD)/obj/report_style.o $(BUILD)/obj/linger_script.o
+OBJECTS += $(BUILD)/obj/report_style.o
+-include bridge/sandbox/scripts/scripts.mk
+OBJECTS += $(if $(SCRIPTS),,$(BUILD)/obj/linger_script.o)
 
-.PHONY: all clean
+.PHONY: all clean compile_commands.json
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/custody
+all: $(PROGRAMS)
 
-$(BUILD)/obj/custody-dynamic: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS)
-	$(LINK) -o $@ $^ $(LDLIBS)
+$(BUILD)/custody: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS)
+	$(call BRIEFLY,LINK) $(LINK) -Wl,--gc-sections -o $@ $^ $(LDLIBS)
 
-$(BUILD)/obj/dynamic_program.o: $(BUILD)/obj/custody-dynamic
-	strip --strip-debug -o $<-stripped $<
-	$(call EMBED,dynamic_program,$<-stripped)
-
-$(BUILD)/obj/custody-static: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS) $(BUILD)/obj/dynamic_program.o $(LAYOUT)
-	$(CC) -static-pie $(LINK_FLAGS) $(FEW_PAGES) $(call IF_LINKED,$(LAYOUT_FLAGS)) \
-		$(call IF_LINKED,$(PACKED),DT_RELR) \
-		$(foreach name,$(DYNAMIC_ONLY),$(call REPLACE,$(name),program_needs_dynamic)) \
-		$(call REPLACE,_dl_get_origin,program_has_no_origin) -o $@ $(filter %.o,$^) $(LDLIBS)
-
-# Copied, not moved: a file that was written in order is cached in large pages, and starts faster.
-$(BUILD)/custody: $(BUILD)/obj/custody-$(if $(filter yes,$(STATIC)),static,dynamic)
-	install $< $@
+$(BUILD)/custody-static: $(patsubst %.c,$(BUILD)/obj/%.o,$(MAIN) $(STATIC_LINK)) \
+	$(filter-out %/helper/base/program.o %/helper/base/library.o,$(OBJECTS))
+	$(call BRIEFLY,LINK) $(CC) -static-pie $(LINK_FLAGS) -Wl,--gc-sections -o $@ $^ -lcap $(LDLIBS)
 
 $(BUILD)/obj/agentenv_helper.o: bridge/agentenv/hold.py
 	@mkdir -p $(@D)
@@ -82,7 +75,15 @@ $(addprefix $(BUILD)/obj/,modal_plugin.o completion_bash.o completion_fish.o rep
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) -MMD -MP -c -o $@ $<
+	$(call BRIEFLY,CC) $(COMPILE) -MMD -MP -c -o $@ $<
+
+# For editors and other tools that use clangd.
+compile_commands.json:
+	@flags=$$(printf '%s\n' $(COMPILE) | sed 's/[\\"]/\\&/g; s/.*/"&",/' | tr -d '\n'); before='['; \
+	for file in $$(find helper bridge teardown supervisor tests -name '*.c' | sort); do \
+		printf '%s{"directory": "%s", "file": "%s", "arguments": [%s"-c","%s"]}\n' \
+			"$$before" "$$PWD" "$$file" "$$flags" "$$file"; before=,; \
+	done >$@; echo ']' >>$@
 
 clean:
 	rm -rf $(BUILD)

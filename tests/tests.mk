@@ -6,7 +6,6 @@
 #   make test FILTER='handshake/*' only the tests whose suite/name matches the pattern
 #   make test-unified              limits and usage, in a virtual machine that has only cgroup v2
 #   make bench BENCH=startup       only the benchmarks named
-#   make layout                    rewrite supervisor/startup.ld, after a change to a plain run's path
 #   make chaos ROUNDS=500 SEED=1   random escapes and endings; the seed is the clock's by default
 
 # The distribution's interpreter, since that is the one that sees python3-jsonschema.
@@ -234,13 +233,5 @@ $(TESTS)/bench/%: tests/bench/%.c
 	@mkdir -p $(@D)
 	$(BUILD_TOOL)
 
-# From a link of its own, in which nothing has been moved.
-.PHONY: layout
-layout:
-	@$(MAKE) $(IN_PARALLEL) BUILD=$(BUILD)/layout LAYOUT_FLAGS=-Wl,-Map,$(BUILD)/layout/map \
-		$(BUILD)/layout/custody
-	$(PYTHON) tests/tools/layout.py $(BUILD)/layout/custody $(BUILD)/layout/map >$(BUILD)/layout/new
-	cp $(BUILD)/layout/new $(LAYOUT)
-
-bench: $(BUILD)/custody $(BENCH_DRIVERS) $(FIXTURES)
+bench: $(PROGRAMS) $(BENCH_DRIVERS) $(FIXTURES)
 	@$(PYTHON) -B tests/bench/main.py --build $(BUILD) $(BENCH)

@@ -4,13 +4,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "helper/base/program.h"
-
 int library_load(const char *const *sonames, const struct library_symbol *symbols, size_t count,
                  struct error *error)
 {
-    if (program_is_static())
-        return error_set(error, ELIBACC, "cannot load %s this late (try again)", sonames[0]);
     void *library = NULL;
     for (const char *const *soname = sonames; *soname && !library; soname++)
         library = dlopen(*soname, RTLD_LAZY | RTLD_LOCAL);

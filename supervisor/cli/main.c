@@ -1,10 +1,8 @@
 #include <errno.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "helper/base/program.h"
 #include "helper/cgroup/delegation.h"
 #include "helper/stream/say.h"
 #include "supervisor/cli/help.h"
@@ -12,8 +10,6 @@
 #include "supervisor/run/lifecycle.h"
 #include "supervisor/run/metering.h"
 #include "supervisor/run/setup.h"
-#include "supervisor/serve/worker.h"
-#include "teardown/release/sweep_apart.h"
 
 /* The other of front and keeper, or else a sweep, finishes what this process was doing. */
 static void die_of_exhaustion(void)
@@ -55,14 +51,8 @@ int main(int argc, char **argv)
     memory_on_exhaustion(die_of_exhaustion);
     if (fd_reserve_standard() < 0)
         return EXIT_USAGE;
-    if (!program_is_static())
-        prctl(PR_SET_NAME, program_invocation_short_name);
     if (argc < 2)
         return print_help(NULL, STDERR_FILENO);
-    if (strcmp(argv[1], SWEEP_APART_COMMAND) == 0 && !program_is_static())
-        return sweep_apart_main(argv + 2);
-    if (strcmp(argv[1], WORKER_COMMAND) == 0 && !program_is_static())
-        return worker_main(argv + 2);
     if (strcmp(argv[1], "--version") == 0) {
         print_line("custody %s", CUSTODY_VERSION);
         return EXIT_SUCCESS;
@@ -85,9 +75,6 @@ int main(int argc, char **argv)
     if (result == PARSE_FAILED)
         return refuse_words(argv + 2, &error);
 
-    if (program_is_static() && options_need_libraries(&options) &&
-        program_become_dynamic(argv, &error) < 0)
-        return refuse(&error);
     metering_make_room(&options);
     int status = entry->perform(&options);
     delegation_step_back();

@@ -26,7 +26,7 @@ DEB_PLACES := PREFIX=/usr BINDIR=/usr/bin LIBDIR=/usr/lib INCLUDEDIR=/usr/includ
 deb: all
 	rm -rf $(DEB_ROOT)
 	@$(MAKE) --no-print-directory install DESTDIR=$(DEB_ROOT) $(DEB_PLACES)
-	sh supervisor/install/deb.sh $(DEB_ROOT) $(VERSION) $(BUILD)/obj/custody-dynamic $(BUILD)/dist
+	sh supervisor/install/deb.sh $(DEB_ROOT) $(VERSION) $(BUILD)/custody $(BUILD)/dist
 
 test-install: | $(filter setup,$(MAKECMDGOALS))
 	@PYTHON=$(PYTHON) bash tests/install/main.sh

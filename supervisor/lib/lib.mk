@@ -19,7 +19,7 @@ all: $(LIBRARIES)
 
 $(PIC)/%.o: %.c | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
-	$(COMPILE_PIC) -o $@ $<
+	$(call BRIEFLY,CC) $(COMPILE_PIC) -o $@ $<
 
 # Where each library looks for the program. The files change only when that does.
 $(PIC)/shared.bindir: WHERE = $(shell realpath -ms --relative-to='$(LIBDIR)' '$(BINDIR)')
@@ -32,20 +32,20 @@ $(PIC)/shared.bindir $(PIC)/static.bindir: always
 
 $(PIC)/locate-shared.o $(PIC)/locate-static.o: $(PIC)/locate-%.o: supervisor/lib/locate.c \
 	$(PIC)/%.bindir | $(filter setup,$(MAKECMDGOALS))
-	$(COMPILE_PIC) $(if $(filter static,$*),-DCUSTODY_STATIC) \
+	$(call BRIEFLY,CC) $(COMPILE_PIC) $(if $(filter static,$*),-DCUSTODY_STATIC) \
 		-DCUSTODY_BINDIR="\"$$(cat $(PIC)/$*.bindir)\"" -o $@ $<
 
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(PIC)/locate-shared.o supervisor/lib/custody.map
-	$(CC) -shared $(LINK_FLAGS) -Wl,-soname,$(SONAME),--gc-sections \
+	$(call BRIEFLY,LINK) $(CC) -shared $(LINK_FLAGS) -Wl,-soname,$(SONAME),--gc-sections \
 		-Wl,--version-script,$(filter %.map,$^) -o $@ $(filter %.o,$^) -ldl -pthread
 
 $(BUILD)/libcustody.so: | $(BUILD)/$(SONAME)
-	ln -sf $(SONAME) $@
+	$(call BRIEFLY,LN) ln -sf $(SONAME) $@
 
 # One object with only custody_* global, so that no name of ours can clash with one of the host's.
 $(BUILD)/libcustody.a: $(LIBRARY_OBJECTS) $(PIC)/locate-static.o
-	$(CC) -r -nostdlib -o $(PIC)/libcustody.o $^
-	$(OBJCOPY) --wildcard --keep-global-symbol='custody_*' $(PIC)/libcustody.o
+	$(call BRIEFLY,AR) $(CC) -r -nostdlib -o $(PIC)/libcustody.o $^ && \
+	$(OBJCOPY) --wildcard --keep-global-symbol='custody_*' $(PIC)/libcustody.o && \
 	rm -f $@ && $(AR) rcs $@ $(PIC)/libcustody.o
 
 -include $(LIBRARY_OBJECTS:.o=.d) $(PIC)/locate-shared.d $(PIC)/locate-static.d

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "bridge/agentenv/profile.h"
-#include "bridge/docker/discover.h"
 #include "bridge/sandbox/docker/docker.h"
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
@@ -32,27 +31,6 @@ bool options_use_docker(const struct options *options)
 {
     return options->docker || options->selectors.names.count > 0 ||
            options->selectors.labels.count > 0;
-}
-
-static bool backend_needs_libraries(const struct options *options)
-{
-    const struct sandbox_backend *backend = options->backend;
-    if (!backend || backend->is_local)
-        return false;
-    /* Any other socket may be a relay's, to be seen through; and what is kept may be elsewhere. */
-    if (backend == &docker_backend && !options->persist && !options->reuse)
-        return !docker_is_at_default_socket();
-    return backend->speaks_http || !backend->describe;
-}
-
-bool options_need_libraries(const struct options *options)
-{
-    if (state_needs_user_database() && options->command != COMMAND_SERVE)
-        return true;
-    if (options->command & COMMANDS_SUPERVISING)
-        return options_use_docker(options) || options->user || options->dropped_capabilities ||
-               backend_needs_libraries(options);
-    return !(options->command & (COMMAND_SERVE | COMMAND_PS | COMMAND_FORGET));
 }
 
 void options_init(struct options *options, enum command command)

@@ -206,9 +206,6 @@ bool options_apply_inside(const struct options *options);
 
 bool options_use_docker(const struct options *options);
 
-/* Whether the command may need what a static program cannot do: see helper/base/program.h. */
-bool options_need_libraries(const struct options *options);
-
 void numbers_add(struct numbers *numbers, int number);
 void numbers_free(struct numbers *numbers);
 bool numbers_contain(const struct numbers *numbers, int number);

@@ -46,11 +46,11 @@ static void give_order(struct session *session, const struct request *request)
     session_give_order(session, order);
 }
 
-static void begin(struct sessions *sessions, struct request *request, const char *line)
+static void begin(struct sessions *sessions, struct request *request)
 {
     struct error error;
     if (request_read_details(request, &error) == 0 &&
-        sessions_start(sessions, request, line, &error) == 0)
+        sessions_start(sessions, request, &error) == 0)
         return;
     AUTO_BUF masked = {0};
     request_mask(request, error.text, &masked);
@@ -76,7 +76,7 @@ static void on_request(void *context, enum line_status status, const char *line,
     if (begins && session)
         sessions_send_error(sessions, request.id, "id_in_use", "a run has that id", false);
     else if (begins)
-        begin(sessions, &request, line);
+        begin(sessions, &request);
     else if (session)
         give_order(session, &request);
     else

@@ -17,8 +17,8 @@ struct session *sessions_find(const struct sessions *sessions, const char *id)
     return NULL;
 }
 
-static int fork_worker(struct sessions *sessions, struct request *request, const char *line,
-                       bool is_rescue, struct error *error)
+static int fork_worker(struct sessions *sessions, struct request *request, bool is_rescue,
+                       struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -27,7 +27,7 @@ static int fork_worker(struct sessions *sessions, struct request *request, const
     pid_t worker = fork();
     if (worker == 0) {
         setrlimit(RLIMIT_NOFILE, &sessions->open_files);
-        worker_run(request, line, ends[1], is_rescue);
+        worker_run(request, ends[1], is_rescue);
     }
     fd_close(&ends[1]);
     if (worker < 0)
@@ -41,14 +41,13 @@ static int fork_worker(struct sessions *sessions, struct request *request, const
     return 0;
 }
 
-int sessions_start(struct sessions *sessions, struct request *request, const char *line,
-                   struct error *error)
+int sessions_start(struct sessions *sessions, struct request *request, struct error *error)
 {
     AUTO_NUMBERS handed_over = {0};
     if (sessions->count >= SESSIONS_MAX)
         return error_set(error, EMFILE, "the server holds %d runs already", SESSIONS_MAX);
     if (worker_descriptors(request, &handed_over, error) < 0 ||
-        fork_worker(sessions, request, line, false, error) < 0)
+        fork_worker(sessions, request, false, error) < 0)
         return -EINVAL;
     for (size_t i = 0; i < handed_over.count; i++)
         close(handed_over.items[i]);
@@ -82,7 +81,7 @@ static void rescue(struct sessions *sessions, struct session *session)
     AUTO_REQUEST request = {0};
     if (request_parse(&request, line.data, line.length, &error) < 0 ||
         request_read_details(&request, &error) < 0 ||
-        fork_worker(sessions, &request, line.data, true, &error) < 0) {
+        fork_worker(sessions, &request, true, &error) < 0) {
         sessions_send_error(
             sessions, session->id, "lost",
             "custody's processes were killed (`custody sweep` finishes the release)", true);

@@ -35,8 +35,7 @@ struct sessions {
 struct session *sessions_find(const struct sessions *sessions, const char *id);
 
 /* Forks the worker for a start or a retry whose details have been read. */
-int sessions_start(struct sessions *sessions, struct request *request, const char *line,
-                   struct error *error);
+int sessions_start(struct sessions *sessions, struct request *request, struct error *error);
 
 /* Never blocks or loses it, though one that repeats an order still waiting counts once. */
 void session_give_order(struct session *session, struct message order);

@@ -2,14 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "helper/base/file.h"
-#include "helper/base/program.h"
 #include "helper/base/units.h"
 #include "helper/stream/say.h"
 #include "supervisor/cli/parse.h"
@@ -83,20 +79,6 @@ static int shed_descriptors(const struct request *request, int *channel, struct 
     return result;
 }
 
-/* The request may hold secrets, so it travels in memory. */
-static int start_over(const char *line, int channel, bool is_rescue, struct error *error)
-{
-    AUTO_CLOSE int copy = memfd_create("request", 0);
-    if (copy < 0 || fd_write_all(copy, line, strlen(line)) < 0 || lseek(copy, 0, SEEK_SET) < 0 ||
-        fcntl(channel, F_SETFD, 0) < 0)
-        return error_from_errno(error, "cannot pass the request on");
-    AUTO_FREE char *channel_number = text_format("%d", channel);
-    AUTO_FREE char *copy_number = text_format("%d", copy);
-    return program_become_dynamic((char *[]){"custody", WORKER_COMMAND, channel_number, copy_number,
-                                             is_rescue ? "rescue" : NULL, NULL},
-                                  error);
-}
-
 static int refuse(struct channel *channel, const struct request *request, const char *code,
                   const char *why)
 {
@@ -148,7 +130,7 @@ static int retry(const struct request *request, struct channel *channel, bool is
     return status;
 }
 
-static int perform(struct request *request, const char *line, int fd, bool is_rescue)
+static int perform(struct request *request, int fd, bool is_rescue)
 {
     struct error error;
     struct channel channel = {.fd = fd, .id = request->id};
@@ -156,10 +138,6 @@ static int perform(struct request *request, const char *line, int fd, bool is_re
     bool is_start = request->op == OP_START;
     if (is_start ? parse_check_operands(options, &error) < 0 : process_check_proc(&error) < 0)
         return refuse(&channel, request, "refused", error.text);
-    if (program_is_static() && (!is_start || options_need_libraries(options))) {
-        start_over(line, fd, is_rescue, &error);
-        return refuse(&channel, request, is_rescue ? "lost" : "refused", error.text);
-    }
     if (!is_start)
         return retry(request, &channel, is_rescue);
     options->channel = fd;
@@ -167,7 +145,7 @@ static int perform(struct request *request, const char *line, int fd, bool is_re
     return run_supervise(options);
 }
 
-void worker_run(struct request *request, const char *line, int channel, bool is_rescue)
+void worker_run(struct request *request, int channel, bool is_rescue)
 {
     struct error error;
     setsid();
@@ -175,22 +153,5 @@ void worker_run(struct request *request, const char *line, int channel, bool is_
     if (shed_descriptors(request, &channel, &error) < 0)
         _exit(refuse(&(struct channel){.fd = channel, .id = request->id}, request, "refused",
                      error.text));
-    _exit(perform(request, line, channel, is_rescue));
-}
-
-int worker_main(char **arguments)
-{
-    int64_t channel = -1;
-    int64_t copy = -1;
-    AUTO_BUF line = {0};
-    AUTO_REQUEST request = {0};
-    struct error error;
-    if (!arguments[0] || !arguments[1] || !parse_number(arguments[0], 3, INT_MAX, &channel) ||
-        !parse_number(arguments[1], 3, INT_MAX, &copy) ||
-        file_read_fd((int)copy, REQUEST_MAX_BYTES, &line) < 0 || close((int)copy) < 0 ||
-        fcntl((int)channel, F_SETFD, FD_CLOEXEC) < 0 ||
-        request_parse(&request, buf_text(&line), line.length, &error) < 0 ||
-        request_read_details(&request, &error) < 0)
-        return EXIT_USAGE;
-    return perform(&request, line.data, (int)channel, arguments[2] != NULL);
+    _exit(perform(request, channel, is_rescue));
 }

@@ -36,12 +36,6 @@ static char *directory_from_environment(void)
     return home && *home == '/' ? TEXT_JOIN(home, BELOW_HOME) : NULL;
 }
 
-bool state_needs_user_database(void)
-{
-    AUTO_FREE char *directory = directory_from_environment();
-    return !directory;
-}
-
 /* Whether it is there to be written, or this user could make it. */
 static bool is_usable(const char *directory)
 {

@@ -11,9 +11,6 @@
  * is in a temporary folder. NULL if there is none of those either. */
 char *state_directory(struct error *error);
 
-/* Whether the environment does not say where it is. */
-bool state_needs_user_database(void);
-
 /* Returns a descriptor for the folder, having refused one that someone else can write. Without
  * `create`, a missing one is -ENOENT. */
 int state_open(const char *directory, bool create, struct error *error);

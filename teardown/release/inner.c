@@ -10,9 +10,8 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
-#include "helper/base/program.h"
 #include "helper/process/process.h"
-#include "teardown/release/sweep_apart.h"
+#include "teardown/release/sweep.h"
 #include "teardown/release/unlinked.h"
 
 #define MAX_ANCESTORS 4096
@@ -165,8 +164,7 @@ static enum sweep_result sweep_inner(const struct inner *inner, struct outcome *
     if (!directory || nesting == MAX_NESTING)
         return SWEEP_FAILED;
     nesting++;
-    enum sweep_result result = (program_is_static() ? sweep_apart : sweep_run)(
-        &sweep, directory, inner->holding->key, outcome, error);
+    enum sweep_result result = sweep_run(&sweep, directory, inner->holding->key, outcome, error);
     nesting--;
     return result;
 }

@@ -11,8 +11,8 @@ DUMP := $(BUILD)/obj/tests/coverage/dump.o
 
 $(COUNTED): CPPFLAGS += --coverage
 $(TEST_OBJECTS): CPPFLAGS += -DUNDER_GCOV
-$(BUILD)/obj/custody-dynamic $(BUILD)/obj/custody-static $(TESTS)/unit: $(DUMP)
-$(BUILD)/obj/custody-dynamic $(BUILD)/obj/custody-static $(TESTS)/unit: \
+$(PROGRAMS) $(TESTS)/unit: $(DUMP)
+$(PROGRAMS) $(TESTS)/unit: \
 	private LDLIBS += --coverage -Wl,--wrap=_exit,--wrap=fexecve,--wrap=__gcov_exit
 
 # The counters' files are made first, so that a process of any user can add to them.

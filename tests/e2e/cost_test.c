@@ -1,5 +1,5 @@
 /* What a plain run must not do, seen in its system calls rather than on a clock. */
-#include "tests/support/docker.h"
+#include "tests/support/harness.h"
 
 /* LeakSanitizer cannot work under a tracer. */
 static const char *trace(const char *before, const char *command)
@@ -18,20 +18,6 @@ E2E(cost, a_plain_run_loads_no_libcurl_and_waits_for_no_disk)
     assert_lacks(calls, "syncfs(");
     assert_lacks(calls, "SYNC");
     assert_lacks(calls, "nanosleep(");
-}
-
-E2E(cost, a_sandbox_on_a_local_engine_loads_no_libcurl)
-{
-    set_deadline(90);
-    need_engine();
-    const char *const inputs[] = {"true </dev/null", "cat <<<words"};
-    for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++) {
-        const char *calls = trace(
-            "", text("custody sandbox docker --network none --image $IMAGE -- %s", inputs[i]));
-        assert_has(calls, "POST /v");
-        assert_lacks(calls, "libcurl");
-    }
-    assert_journal_empty();
 }
 
 #ifndef UNDER_GCOV /* which opens and closes a file for each object */

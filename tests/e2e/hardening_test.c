@@ -18,6 +18,8 @@ static void assert_hardened(const char *name)
 E2E(hardening, programs_and_library)
 {
     assert_hardened("../custody");
-    assert_hardened("../obj/custody-dynamic");
+#ifndef __SANITIZE_ADDRESS__
+    assert_hardened("../custody-static");
+#endif
     assert_hardened("../libcustody.so.1");
 }

@@ -74,13 +74,10 @@ E2E(stored_secrets, an_outer_run_masks_the_receipt_of_an_inner_one)
     setenv("S", SECRET, 1);
     write_file("inner.sh", "custody run --receipt r.json --tail 1000 --cleanup false -- "
                            "sh -c 'echo \"said $0\" >&2' \"$S\"; grep -c \"$S\" r.json >before");
-    const char *programs[] = {"custody", built_path("../obj/custody-dynamic")};
-    for (size_t i = 0; i < 2; i++) {
-        exits(123, "%s run --redact-env S -- sh inner.sh", programs[i]);
-        cr_assert_str_eq(read_file("before"), "1\n");
-        assert_lacks(read_file("r.json"), SECRET);
-        assert_json("r.json", ".stderr.tail == \"said [redacted]\\n\"");
-    }
+    exits(123, "custody run --redact-env S -- sh inner.sh");
+    cr_assert_str_eq(read_file("before"), "1\n");
+    assert_lacks(read_file("r.json"), SECRET);
+    assert_json("r.json", ".stderr.tail == \"said [redacted]\\n\"");
 }
 
 E2E(stored_secrets, a_leaked_process_shows_no_secret_in_its_name_or_arguments)
