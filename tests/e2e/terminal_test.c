@@ -1,4 +1,5 @@
 /* Programs that use the terminal behave as they do without custody. */
+#include "tests/support/modes.h"
 #include "tests/support/pty.h"
 
 #define ASK "sh -c 'echo ask$((1+1)) >/dev/tty; read -r word </dev/tty; echo \"got-$word\"'"
@@ -197,25 +198,34 @@ E2E(terminal, a_secret_is_masked_on_it_even_with_tostop)
     assert_has(pty_prompt(0), "<[redacted]>");
 }
 
-E2E(terminal, a_helpers_exec_command_has_it)
+static void assert_exec_command_has_it(const char *caller)
 {
     write_file("ask", ASK "; exec mark guest");
-    static const char *const lines[] = {"custody helper", "from-script custody helper",
-                                        "custody helper --contain pidns"};
+    ok("rm -f events guest");
+    pty_enter("%s --exec '. ./ask' -- " HELPER, caller);
+    answer();
+    wait_alive("guest");
+    pty_type(CTRL_Z);
+    pty_prompt(128 + SIGTSTP);
+    pty_enter("fg");
+    pty_wait_foreground(pty_find("mark"));
+    pty_type(CTRL_C);
+    pty_prompt(128 + SIGINT);
+    cr_assert_str_eq(read_file("events"), "eof\n");
+}
+
+E2E(terminal, a_helpers_exec_command_has_it)
+{
     pty_open();
-    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
-        ok("rm -f events guest");
-        pty_enter("%s --exec '. ./ask' -- " HELPER, lines[i]);
-        answer();
-        wait_alive("guest");
-        pty_type(CTRL_Z);
-        pty_prompt(128 + SIGTSTP);
-        pty_enter("fg");
-        pty_wait_foreground(pty_find("mark"));
-        pty_type(CTRL_C);
-        pty_prompt(128 + SIGINT);
-        cr_assert_str_eq(read_file("events"), "eof\n");
-    }
+    assert_exec_command_has_it("custody helper");
+    assert_exec_command_has_it("from-script custody helper");
+}
+
+E2E(terminal, a_helpers_exec_command_has_it_beside_a_pid_namespace)
+{
+    need_mode("pidns");
+    pty_open();
+    assert_exec_command_has_it("custody helper --contain pidns");
 }
 
 static void assert_key_ends_hold(const char *key)

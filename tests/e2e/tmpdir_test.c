@@ -49,7 +49,9 @@ E2E_BOTH(tmpdir, links_are_not_followed)
 
 E2E(tmpdir, a_tree_deeper_than_a_path_can_name)
 {
-    assert_removed(fill("mkdir -p $(yes folder | head -1500 | tr '\\n' /)"));
+    const char *make_tree = "mkdir -p $(yes folder | head -1500 | tr '\\n' /)";
+    require(text("%s && rm -r folder", make_tree), "this file system cannot hold so deep a tree");
+    assert_removed(fill(make_tree));
 }
 
 E2E(tmpdir, replaced_by_a_link)

@@ -192,9 +192,6 @@ void skip(const char *format, ...)
     FORMATTED(reason, format);
     const char *ci = getenv("CI");
     cr_assert(!ci || strcmp(ci, "true") != 0, "a test may not skip in CI: %s", reason);
-    /* Criterion shows a skip's own message only with --verbose. */
-    cr_log_warn("%s/%s is skipped: %s", criterion_current_test->category,
-                criterion_current_test->name, reason);
     cr_skip_test("%s", reason);
 }
 

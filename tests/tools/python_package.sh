@@ -10,12 +10,13 @@ is_new_enough() {
 }
 
 find_python() {
-    for python in python3 python3.11 python3.12 python3.13 "$tools/python/bin/python3"; do
+    for python in python3 python3.11 python3.12 python3.13 "$tools/python-3.11/bin/python3"; do
         is_new_enough "$python" && return
     done
     command -v micromamba >/dev/null &&
         flock "$tools/python.lock" \
-            micromamba create --quiet --yes --prefix "$tools/python" --channel conda-forge python=3.11
+            micromamba create --quiet --yes --prefix "$tools/python-3.11" \
+            --channel conda-forge python=3.11
 }
 
 mkdir -p "$tools"
