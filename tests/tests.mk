@@ -1,9 +1,11 @@
 # Set-up, tests, linters, the demo and the benchmarks. Included by the Makefile.
 #
+#   make check                     the unit tests and the quick process tests; installs nothing
 #   make test                      everything, then everything again under ASan and UBSan
 #   make test-unit | test-e2e      one half, without the sanitizers
 #   make test-plain | test-sanitized
 #   make test FILTER='handshake/*' only the tests whose suite/name matches the pattern
+#   make test VERBOSE=1            name each test as it passes or is skipped
 #   make test-unified              limits and usage, in a virtual machine that has only cgroup v2
 #   make bench BENCH=startup       only the benchmarks named
 #   make chaos ROUNDS=500 SEED=1   random escapes and endings; the seed is the clock's by default
@@ -84,14 +86,15 @@ $(TESTS)/examples/%: docs/examples/%
 $(TOOLS)/clients-installed: tests/tools/clients.sh | $(filter setup,$(MAKECMDGOALS))
 	@PYTHON=$(PYTHON) sh $< $(TOOLS) && touch $@
 
-# Tests find them through this link: built_path("tools").
-test-clients: $(TOOLS)/clients-installed
-	@mkdir -p $(TESTS) && ln -sfn $(abspath $(TOOLS)) $(TESTS)/tools
+# test-clients installs every third-party program. tests/tools/needs.sh picks among its parts.
+.PHONY: test-docker-clients
+test-clients: test-docker-clients
+test-docker-clients: $(TOOLS)/clients-installed
 
 .PHONY: test-apptainer
 test-clients: test-apptainer
-# After the clients, since two micromambas would only wait for each other.
-test-apptainer: | $(TOOLS)/clients-installed
+# After the Docker clients, if they are wanted, since two micromambas would only wait for each other.
+test-apptainer: | $(if $(FILTER),,test-docker-clients) $(filter setup,$(MAKECMDGOALS))
 	@sh tests/tools/apptainer.sh $(TOOLS)/apptainer $(APPTAINER_VERSION)
 
 .PHONY: test-agentenv lint-types
@@ -103,17 +106,21 @@ test-agentenv: $(patsubst tests/%,$(TESTS)/%,$(wildcard tests/agentenv/*.py)) \
 $(TESTS)/agentenv/%: tests/agentenv/%
 	install -D $< $@
 
-# The docs' tests read the pages where they are.
-.PHONY: test-source
-test-clients: test-source
-test-source:
-	@mkdir -p $(TESTS) && pwd >$(TESTS)/source
+# Tests find the source and the third-party programs through built_path().
+.PHONY: test-paths
+test-paths:
+	@mkdir -p $(TESTS) && pwd >$(TESTS)/source && ln -sfn $(abspath $(TOOLS)) $(TESTS)/tools
 
 EXAMPLES := $(patsubst docs/%,$(TESTS)/%,$(shell find docs/examples -type f))
-E2E_PROGRAMS := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES) $(EXAMPLES) test-clients
-CRITERION_FLAGS = $(if $(FILTER),--filter '$(FILTER)')
+E2E_CORE := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES)
+E2E_PROGRAMS := $(E2E_CORE) $(EXAMPLES) test-paths test-clients
+CRITERION_FLAGS = $(if $(FILTER),--filter '$(FILTER)') $(if $(VERBOSE),--verbose)
 
-test-programs: $(TESTS)/unit $(E2E_PROGRAMS) $(TESTS)/chaos
+# All that the end-to-end tests need and that is built here, not installed.
+.PHONY: test-e2e-programs
+test-e2e-programs: $(filter-out test-clients,$(E2E_PROGRAMS))
+
+test-programs: $(TESTS)/unit test-e2e-programs test-clients $(TESTS)/chaos
 
 # A leak is reported after Criterion has counted the test as passed, so reports are looked for.
 UNIT_REPORT = $(abspath $(TESTS))/unit-report
@@ -122,13 +129,29 @@ test-unit: $(TESTS)/unit
 	@ASAN_OPTIONS=log_path=$(UNIT_REPORT) $(TESTS)/unit $(CRITERION_FLAGS); status=$$?; \
 		! cat $(UNIT_REPORT).* 2>/dev/null && exit $$status
 
-test-e2e: $(E2E_PROGRAMS)
+test-e2e: test-e2e-programs $(if $(FILTER),,test-clients)
+ifneq ($(FILTER),)
+	@needs=$$(bash tests/tools/needs.sh $(TESTS)/e2e '$(FILTER)') && \
+		{ [ -z "$$needs" ] || $(MAKE) --no-print-directory $$needs; }
+endif
 	@rm -rf $(TESTS)/receipts
 	$(TESTS)/e2e --jobs $(E2E_JOBS) $(CRITERION_FLAGS)
 	@$(PYTHON) tests/tools/check_receipts.py docs/receipt.schema.json $(TESTS)/receipts
 
+# The suites that are quick, and need no engine, no Python and nothing that has to be installed.
+CHECK_SUITES := auto_masking batch_input cleanup descendants doubts exec handshake harness journal \
+	keep_process masking modes order owner pass_signal privileges receipt signals status stop_order \
+	stop_signal stopping streams surroundings sweep tmpdir verdict
+
+.PHONY: check
+check: | $(filter setup,$(MAKECMDGOALS))
+	@$(MAKE) $(IN_PARALLEL) $(TESTS)/unit $(E2E_CORE)
+	@$(MAKE) --no-print-directory test-unit
+	@$(TESTS)/e2e --jobs $(E2E_JOBS) $(if $(VERBOSE),--verbose) \
+		--filter '$(or $(FILTER),@($(subst $() ,|,$(CHECK_SUITES)))/*)'
+
 test-plain:
-	@$(MAKE) $(IN_PARALLEL) test-programs
+	@$(MAKE) $(IN_PARALLEL) $(if $(FILTER),$(TESTS)/unit test-e2e-programs,test-programs)
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-e2e
 
@@ -140,8 +163,10 @@ test-sanitized:
 
 test:
 	@$(MAKE) --no-print-directory test-plain
+ifeq ($(FILTER),)
 	@$(MAKE) --no-print-directory test-vectors
 	@$(MAKE) --no-print-directory test-bindings
+endif
 	@$(MAKE) --no-print-directory test-sanitized
 
 $(TESTS)/chaos: $(wildcard tests/chaos/*.[ch])

@@ -33,7 +33,7 @@ $(LIBRARY_EXAMPLES): $(HOSTS)/%: docs/examples/%.c $(LIBRARIES)
 $(HOSTS)/custody.h: supervisor/lib/custody.h
 	install -D -m 644 $< $@
 
-test-programs test-e2e: $(HOST_PROGRAMS)
+test-e2e-programs: $(HOST_PROGRAMS)
 bench: $(HOSTS)/host
 
 -include $(HOST_OBJECTS:.o=.d)

@@ -6,7 +6,8 @@ SDK_gateway := hermes-agent==0.19.0
 SDK_modal := modal==1.7.1
 
 .PHONY: test-live
-test-clients: $(addprefix test-sdk-,daytona vercel gateway modal) $(TESTS)/cloud/live.sh \
+test-clients: $(addprefix test-sdk-,daytona vercel gateway modal)
+test-e2e-programs: $(TESTS)/cloud/live.sh \
 	$(patsubst tests/fakes/%,$(TESTS)/%,$(wildcard tests/fakes/cloud/*.py))
 
 test-sdk-%: | $(filter setup,$(MAKECMDGOALS))
