@@ -53,35 +53,35 @@ IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 $(TESTS)/product.a: $(OBJECTS)
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
+	$(call BRIEFLY,AR) rm -f $@ && $(AR) rcs $@ $^
 
 $(TESTS)/unit: $(call objects_of,$(UNIT_SOURCES)) $(TESTS)/product.a
 $(TESTS)/e2e: $(call objects_of,$(E2E_SOURCES))
 $(TESTS)/unit $(TESTS)/e2e:
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcriterion $(LDLIBS)
+	$(call BRIEFLY,LINK) $(LINK) -o $@ $^ -lcriterion $(LDLIBS)
 
 # Fixtures and drivers are never sanitized: they must stay cheap to start and to fork.
 BUILD_TOOL = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O2 -pthread -o $@ $<
 
 $(TESTS)/bin/%: tests/fixtures/%.c
 	@mkdir -p $(@D)
-	$(BUILD_TOOL)
+	$(call BRIEFLY,CC) $(BUILD_TOOL)
 
 $(TESTS)/bin/%: tests/fixtures/%.sh
-	install -D $< $@
+	$(call BRIEFLY,COPY) install -D $< $@
 
 $(TESTS)/bin/%: tests/fixtures/%.py
-	install -D $< $@
+	$(call BRIEFLY,COPY) install -D $< $@
 
 $(TESTS)/bin/%: tests/fakes/%.py
-	install -D $< $@
+	$(call BRIEFLY,COPY) install -D $< $@
 
 $(TESTS)/bin/custody: $(BUILD)/custody
-	install -D $< $@
+	$(call BRIEFLY,COPY) install -D $< $@
 
 $(TESTS)/examples/%: docs/examples/%
-	install -D $< $@
+	$(call BRIEFLY,COPY) install -D $< $@
 
 $(TOOLS)/clients-installed: tests/tools/clients.sh | $(filter setup,$(MAKECMDGOALS))
 	@PYTHON=$(PYTHON) sh $< $(TOOLS) && touch $@
@@ -104,7 +104,7 @@ test-agentenv: $(patsubst tests/%,$(TESTS)/%,$(wildcard tests/agentenv/*.py)) \
 	@sh tests/tools/python_package.sh $(TOOLS)/agentenv agentenv-framework==$(AGENTENV_VERSION)
 
 $(TESTS)/agentenv/%: tests/agentenv/%
-	install -D $< $@
+	$(call BRIEFLY,COPY) install -D $< $@
 
 # Tests find the source and the third-party programs through built_path().
 .PHONY: test-paths
@@ -113,12 +113,11 @@ test-paths:
 
 EXAMPLES := $(patsubst docs/%,$(TESTS)/%,$(shell find docs/examples -type f))
 E2E_CORE := $(TESTS)/e2e $(TESTS)/bin/custody $(FIXTURES)
-E2E_PROGRAMS := $(E2E_CORE) $(EXAMPLES) test-paths test-clients
 CRITERION_FLAGS = $(if $(FILTER),--filter '$(FILTER)') $(if $(VERBOSE),--verbose)
 
 # All that the end-to-end tests need and that is built here, not installed.
 .PHONY: test-e2e-programs
-test-e2e-programs: $(filter-out test-clients,$(E2E_PROGRAMS))
+test-e2e-programs: $(PROGRAMS) $(E2E_CORE) $(EXAMPLES) test-paths
 
 test-programs: $(TESTS)/unit test-e2e-programs test-clients $(TESTS)/chaos
 
@@ -143,9 +142,12 @@ CHECK_SUITES := auto_masking batch_input cleanup descendants doubts exec handsha
 	keep_process masking modes order owner pass_signal privileges receipt signals status stop_order \
 	stop_signal stopping streams surroundings sweep tmpdir verdict
 
-.PHONY: check
+.PHONY: check check-programs
+check-programs: $(TESTS)/unit $(E2E_CORE)
+	@:
+
 check: | $(filter setup,$(MAKECMDGOALS))
-	@$(MAKE) $(IN_PARALLEL) $(TESTS)/unit $(E2E_CORE)
+	@$(MAKE) $(IN_PARALLEL) check-programs
 	@$(MAKE) --no-print-directory test-unit
 	@$(TESTS)/e2e --jobs $(E2E_JOBS) $(if $(VERBOSE),--verbose) \
 		--filter '$(or $(FILTER),@($(subst $() ,|,$(CHECK_SUITES)))/*)'
@@ -171,7 +173,7 @@ endif
 
 $(TESTS)/chaos: $(wildcard tests/chaos/*.[ch])
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O2 -o $@ $(filter %.c,$^)
+	$(call BRIEFLY,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O2 -o $@ $(filter %.c,$^)
 
 ROUNDS ?= 500
 chaos: $(TESTS)/chaos $(TESTS)/bin/custody $(FIXTURES)
@@ -256,7 +258,7 @@ demo: $(BUILD)/custody
 
 $(TESTS)/bench/%: tests/bench/%.c
 	@mkdir -p $(@D)
-	$(BUILD_TOOL)
+	$(call BRIEFLY,CC) $(BUILD_TOOL)
 
 bench: $(PROGRAMS) $(BENCH_DRIVERS) $(FIXTURES)
 	@$(PYTHON) -B tests/bench/main.py --build $(BUILD) $(BENCH)

@@ -13,7 +13,7 @@ $(COUNTED): CPPFLAGS += --coverage
 $(TEST_OBJECTS): CPPFLAGS += -DUNDER_GCOV
 $(PROGRAMS) $(TESTS)/unit: $(DUMP)
 $(PROGRAMS) $(TESTS)/unit: \
-	private LDLIBS += --coverage -Wl,--wrap=_exit,--wrap=fexecve,--wrap=__gcov_exit
+	private LDLIBS += --coverage -Wl,--wrap=_exit,--wrap=__gcov_exit
 
 # The counters' files are made first, so that a process of any user can add to them.
 coverage-run:

@@ -1,5 +1,5 @@
 /* Linked only by `make coverage`. gcov writes its counters when a process calls exit, and most of
- * custody's leave by _exit or fexecve. */
+ * custody's leave by _exit. */
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -7,8 +7,6 @@ void __gcov_dump(void);
 void __gcov_reset(void);
 _Noreturn void __real__exit(int status);
 _Noreturn void __wrap__exit(int status);
-int __real_fexecve(int fd, char *const *argv, char *const *envp);
-int __wrap_fexecve(int fd, char *const *argv, char *const *envp);
 void __wrap___gcov_exit(void);
 
 static void dump(void)
@@ -34,13 +32,6 @@ void __wrap__exit(int status)
     dump();
     __gcov_reset(); /* A child may share its parent's memory, and so its counters. */
     __real__exit(status);
-}
-
-int __wrap_fexecve(int fd, char *const *argv, char *const *envp)
-{
-    dump();
-    __gcov_reset();
-    return __real_fexecve(fd, argv, envp);
 }
 
 /* Every object's destructor calls it, and only the first dump writes. */

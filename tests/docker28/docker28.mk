@@ -9,7 +9,7 @@ DOCKER28_SAMPLE := @(docker|docker_exec|relay)/*
 DOCKER28_FILTER = $(if $(filter all,$(FILTER)),$(DOCKER28_ALL),$(or $(FILTER),$(DOCKER28_SAMPLE)))
 
 .PHONY: test-docker28
-test-docker28: $(E2E_PROGRAMS)
+test-docker28: test-e2e-programs test-docker-clients
 	@sh tests/docker28/fetch.sh $(TOOLS)/docker28
 	@sh tests/docker28/with_engine.sh $(TOOLS)/docker28 \
 		$(TESTS)/e2e --jobs $(E2E_JOBS) --filter '$(DOCKER28_FILTER)'

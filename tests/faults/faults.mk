@@ -14,19 +14,19 @@ WHOLE_PRODUCT := $(call objects_of,$(MAIN)) $(OBJECTS)
 $(FAULTS)/observer: $(filter-out %/frail.c %/liar.c %/subject.c,$(wildcard tests/faults/*.[ch])) \
 	$(wildcard tests/chaos/system.[ch]) | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O2 -o $@ $(filter %.c,$^)
+	$(call BRIEFLY,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O2 -o $@ $(filter %.c,$^)
 
 $(TESTS)/bin/subject: tests/faults/subject.c tests/faults/scene.h
 	@mkdir -p $(@D)
-	$(BUILD_TOOL) -static
+	$(call BRIEFLY,CC) $(BUILD_TOOL) -static
 
 $(TESTS)/bin/custody-frail: $(call objects_of,tests/faults/frail.c) $(WHOLE_PRODUCT)
 	@mkdir -p $(@D)
-	$(LINK) $(ALLOCATORS:%=-Wl,--wrap=%) -o $@ $^ $(LDLIBS)
+	$(call BRIEFLY,LINK) $(LINK) $(ALLOCATORS:%=-Wl,--wrap=%) -o $@ $^ $(LDLIBS)
 
 $(FAULTS)/lying/custody: $(call objects_of,tests/faults/liar.c) $(WHOLE_PRODUCT)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--wrap=lstat -o $@ $^ $(LDLIBS)
+	$(call BRIEFLY,LINK) $(LINK) -Wl,--wrap=lstat -o $@ $^ $(LDLIBS)
 
 $(FAULTS)/honest/%: $(TESTS)/bin/%
 	@mkdir -p $(@D) && ln -f $< $@

@@ -14,29 +14,29 @@ FUZZ ?= $(FUZZ_TARGETS)
 SECONDS ?= 60
 
 # Only what the targets reach is compiled again. The rest comes from the plain build.
-FUZZED := helper/base/% helper/mask/% helper/stream/handshake.c helper/base/environment.c bridge/docker/relay/% \
-	bridge/sandbox/docker/streams.c teardown/journal/journal.c teardown/journal/record.c supervisor/options/options.c \
-	supervisor/cli/parse.c supervisor/serve/request.c supervisor/report/% \
-	$(addprefix supervisor/batch/,input.c spec.c results.c)
+FUZZED := helper/base/% helper/mask/% helper/stream/handshake.c bridge/docker/relay/% \
+	bridge/sandbox/docker/streams.c teardown/journal/journal.c teardown/journal/record.c \
+	supervisor/options/options.c supervisor/cli/parse.c supervisor/serve/request.c \
+	supervisor/report/% $(addprefix supervisor/batch/,input.c spec.c results.c)
 FUZZ_CC = clang -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
-FUZZED_OBJECTS := $(patsubst %.c,$(FUZZING)/obj/%.o,$(filter $(FUZZED),$(SOURCES)))
+FUZZED_OBJECTS := $(patsubst %.c,$(FUZZING)/obj/%.o,$(filter-out $(STATIC_LINK),$(filter $(FUZZED),$(SOURCES))))
 
 # The checks are not what is explored, so they report no coverage.
 $(FUZZING)/obj/%.o: %.c | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(if $(filter tests/%,$<),,-fsanitize=fuzzer-no-link) $(LANGUAGE) $(WARNINGS) \
+	$(call BRIEFLY,CC) $(FUZZ_CC) $(if $(filter tests/%,$<),,-fsanitize=fuzzer-no-link) $(LANGUAGE) $(WARNINGS) \
 		$(WERROR) -MMD -MP -c -o $@ $<
 
 $(FUZZING)/fuzzed.a: $(FUZZED_OBJECTS)
-	rm -f $@ && $(AR) rcs $@ $^
+	$(call BRIEFLY,AR) rm -f $@ && $(AR) rcs $@ $^
 
 # No position independence: an older ASan cannot cope with a newer kernel's address randomization.
 $(FUZZING)/relay: FUZZ_WRAPPED := docker_dial docker_connect
 $(FUZZING)/mask $(FUZZING)/tail: $(FUZZING)/obj/tests/fuzz/script.o
 $(FUZZ_TARGETS:%=$(FUZZING)/%): $(FUZZING)/%: $(FUZZING)/obj/tests/fuzz/%_fuzz.o \
 	$(FUZZING)/obj/tests/fuzz/fuzz.o $(FUZZING)/fuzzed.a $(TESTS)/product.a
-	$(FUZZ_CC) -fsanitize=fuzzer -no-pie $(addprefix -Xlinker --wrap=,write $(FUZZ_WRAPPED)) -o $@ \
+	$(call BRIEFLY,LINK) $(FUZZ_CC) -fsanitize=fuzzer -no-pie $(addprefix -Xlinker --wrap=,write $(FUZZ_WRAPPED)) -o $@ \
 		-Wl,--start-group $^ -Wl,--end-group $(LDLIBS)
 
 .PHONY: fuzz $(FUZZ_TARGETS:%=fuzz/%)

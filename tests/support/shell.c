@@ -58,10 +58,21 @@ static int open_capture(const char *path)
     return fd;
 }
 
+/* `make check` is for a machine that has only the build's packages, and jq is not one of them. */
+static void need_jq_for(const char *line)
+{
+    static bool looked;
+    if (looked || !strstr(line, "jq "))
+        return;
+    looked = true;
+    require("jq --version", "needs jq");
+}
+
 /* Takes over `input`. */
 static struct job *spawn(const char *line, int input)
 {
     static unsigned serial;
+    need_jq_for(line);
     struct job *job = scratch_new(sizeof *job);
     job->line = line;
     job->input = -1;

@@ -5,11 +5,11 @@ BUILD_VECTORS = $(LANGUAGE) $(WARNINGS) -Werror -O2 -o $@ $(VECTOR_SOURCES)
 
 $(TESTS)/vectors: $(VECTOR_SOURCES) helper/mask/strip_newlines.h
 	@mkdir -p $(@D)
-	$(CC) $(BUILD_VECTORS)
+	$(call BRIEFLY,CC) $(CC) $(BUILD_VECTORS)
 
 $(TESTS)/vectors-arm: $(VECTOR_SOURCES) helper/mask/strip_newlines.h
 	@mkdir -p $(@D)
-	aarch64-linux-gnu-gcc -static $(BUILD_VECTORS)
+	$(call BRIEFLY,CC) aarch64-linux-gnu-gcc -static $(BUILD_VECTORS)
 
 .PHONY: test-vectors
 ifeq ($(shell uname -m),x86_64)

@@ -14,10 +14,10 @@ test-sdk-%: | $(filter setup,$(MAKECMDGOALS))
 	@sh tests/tools/python_package.sh $(TOOLS)/sdk-$* $(SDK_$*)
 
 $(TESTS)/cloud/%: tests/fakes/cloud/%
-	install -D $< $@
+	$(call BRIEFLY,COPY) install -D $< $@
 
 $(TESTS)/cloud/live.sh: tests/tools/live.sh
-	install -D $< $@
+	$(call BRIEFLY,COPY) install -D $< $@
 
 test-live: $(BUILD)/custody
 	@PATH="$(abspath $(BUILD)):$$PATH" sh tests/tools/live.sh docs/examples/conformance.sh
