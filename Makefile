@@ -39,16 +39,15 @@ MAIN := supervisor/cli/main.c
 STATIC_LINK := helper/base/static_link.c
 SOURCES := $(filter-out supervisor/lib/%,$(sort $(shell find helper bridge teardown supervisor -name '*.c')))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN) $(STATIC_LINK),$(SOURCES)))
-OBJECTS += $(BUILD)/obj/agentenv_helper.o $(BUILD)/obj/modal_plugin.o
-OBJECTS += $(BUILD)/obj/completion_bash.o $(BUILD)/obj/completion_fish.o
-OBJECTS += $(BUILD)/obj/report_style.o
--include bridge/sandbox/scripts/scripts.mk
-OBJECTS += $(if $(SCRIPTS),,$(BUILD)/obj/linger_script.o)
+EMBEDDED := $(patsubst %,$(BUILD)/obj/%.o,agentenv_helper modal_plugin completion_bash \
+	completion_fish report_style)
+OBJECTS += $(EMBEDDED)
+include bridge/sandbox/scripts/scripts.mk
 
-.PHONY: all clean compile_commands.json
+.PHONY: all programs clean compile_commands.json
 .DELETE_ON_ERROR:
 
-all: $(PROGRAMS)
+all programs: $(PROGRAMS)
 
 $(BUILD)/custody: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS)
 	$(call BRIEFLY,LINK) $(LINK) -Wl,--gc-sections -o $@ $^ $(LDLIBS)
@@ -58,18 +57,11 @@ $(BUILD)/custody-static: $(patsubst %.c,$(BUILD)/obj/%.o,$(MAIN) $(STATIC_LINK))
 	$(call BRIEFLY,LINK) $(CC) -static-pie $(LINK_FLAGS) -Wl,--gc-sections -o $@ $^ -lcap $(LDLIBS)
 
 $(BUILD)/obj/agentenv_helper.o: bridge/agentenv/hold.py
-	@mkdir -p $(@D)
-	$(call EMBED,agentenv_helper,$<)
-
-$(BUILD)/obj/linger_script.o: bridge/sandbox/scripts/linger.sh
-	@mkdir -p $(@D)
-	$(call EMBED,linger_script,$<)
-
 $(BUILD)/obj/modal_plugin.o: bridge/sandbox/modal/direct.py
 $(BUILD)/obj/completion_bash.o: supervisor/cli/completion/bash.sh
 $(BUILD)/obj/completion_fish.o: supervisor/cli/completion/fish.fish
 $(BUILD)/obj/report_style.o: supervisor/report/page.css
-$(addprefix $(BUILD)/obj/,modal_plugin.o completion_bash.o completion_fish.o report_style.o):
+$(EMBEDDED):
 	@mkdir -p $(@D)
 	$(call EMBED,$(basename $(@F)),$<)
 

@@ -1,7 +1,8 @@
-"""Puts the executable into the wheel, and its sources into the sdist.
+"""Puts the executables into the wheel, and its sources into the sdist.
 
-The wheel has it twice: beside the package, which thus never meets another version, and as the
+The wheel has custody twice: beside the package, which thus never meets another version, and as the
 `custody` command, with no Python in front of it to cost time and change signal dispositions.
+custody-static is only a command.
 """
 
 from __future__ import annotations
@@ -22,17 +23,16 @@ SOURCES = ("Makefile", "bridge", "helper", "supervisor", "teardown")
 IN_SDIST = "native"
 
 
-def compile_program(sources: Path, build: Path) -> Path:
-    program = build / "custody"
+def compile_programs(sources: Path, build: Path) -> Path:
     # A make that started pip would otherwise pass on its own variables and jobserver.
     environment = {**os.environ, "MAKEFLAGS": f"-j{len(os.sched_getaffinity(0))}"}
-    command = ["make", "--silent", f"BUILD={build}", str(program)]
+    command = ["make", "--silent", f"BUILD={build}", "programs"]
     if subprocess.run(command, cwd=sources, env=environment).returncode != 0:
         raise RuntimeError(
             "cannot build custody, which needs a C compiler and the headers of libcurl, jsmn and "
             "libcap (on Debian: gcc libc6-dev libcurl4-openssl-dev libjsmn-dev libcap-dev)"
         )
-    return program
+    return build
 
 
 def remove_own_bytecode() -> None:
@@ -51,7 +51,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
             for name in SOURCES:
                 build_data["force_include"][str(self.sources() / name)] = f"{IN_SDIST}/{name}"
         else:
-            self.carry_program(build_data)
+            self.add_programs(build_data)
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()
@@ -60,14 +60,16 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
         unpacked = Path(self.root, IN_SDIST)
         return unpacked if unpacked.is_dir() else Path(self.root).parents[1]
 
-    def carry_program(self, build_data: dict[str, Any]) -> None:
+    def add_programs(self, build_data: dict[str, Any]) -> None:
         scratch = Path(self.scratch.name)
-        built = os.environ.get("CUSTODY_WHEEL_PROGRAM")
-        program = scratch / "stripped"
-        shutil.copy(built or compile_program(self.sources(), scratch), program)
-        subprocess.run(["strip", program], check=True)
+        given = os.environ.get("CUSTODY_WHEEL_BUILD")
+        build = Path(given) if given else compile_programs(self.sources(), scratch / "build")
+        for program in (build / "custody", build / "custody-static"):
+            if program.exists():
+                stripped = shutil.copy(program, scratch)
+                subprocess.run(["strip", stripped], check=True)
+                build_data["shared_scripts"][stripped] = program.name
 
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
-        build_data["force_include"][str(program)] = "custody/bin/custody"
-        build_data["shared_scripts"][str(program)] = "custody"
+        build_data["force_include"][str(scratch / "custody")] = "custody/bin/custody"

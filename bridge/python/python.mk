@@ -10,8 +10,8 @@ wheel: $(BUILD)/obj/wheel-built
 $(WHEEL_VENV)/bin/pip: | $(filter setup,$(MAKECMDGOALS))
 	$(or $(PYTHON),python3) -m venv $(WHEEL_VENV)
 
-$(BUILD)/obj/wheel-built: $(BUILD)/custody $(WHEEL_SOURCES) | $(WHEEL_VENV)/bin/pip
+$(BUILD)/obj/wheel-built: $(PROGRAMS) $(WHEEL_SOURCES) | $(WHEEL_VENV)/bin/pip
 	rm -f $(BUILD)/dist/custody-*.whl
-	CUSTODY_WHEEL_PROGRAM=$(abspath $<) $(WHEEL_VENV)/bin/pip wheel --quiet \
+	CUSTODY_WHEEL_BUILD=$(abspath $(BUILD)) $(WHEEL_VENV)/bin/pip wheel --quiet \
 		--disable-pip-version-check --no-deps --wheel-dir $(BUILD)/dist ./bridge/python
 	@touch $@

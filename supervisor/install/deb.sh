@@ -1,10 +1,9 @@
 #!/bin/sh
-# deb.sh ROOT VERSION DYNAMIC FOLDER: packages what is installed under ROOT, into FOLDER. DYNAMIC is
-# the dynamic program that the executable carries, where dpkg-shlibdeps cannot see it.
+# deb.sh ROOT VERSION FOLDER: packages what is installed under ROOT, into FOLDER.
 set -eu
 umask 022
 
-root=$(realpath "$1") version=$2 dynamic=$(realpath "$3") folder=$4
+root=$(realpath "$1") version=$2 folder=$3
 architecture=$(dpkg --print-architecture)
 library=$(readlink -f "$root/usr/lib/libcustody.so")
 
@@ -16,7 +15,7 @@ linked() (
     mkdir -p "$root.shlibs/debian"
     cd "$root.shlibs"
     : >debian/control
-    found=$(dpkg-shlibdeps -O "$dynamic" "$library" 2>log) || { cat log >&2 && exit 1; }
+    found=$(dpkg-shlibdeps -O "$root/usr/bin/custody" "$library" 2>log) || { cat log >&2 && exit 1; }
     echo "${found#shlibs:Depends=}"
 )
 
@@ -28,7 +27,7 @@ maintainer() {
     fi 2>/dev/null
 }
 
-strip --strip-unneeded "$root/usr/bin/custody" "$library"
+strip --strip-unneeded "$root"/usr/bin/* "$library"
 strip --strip-debug --enable-deterministic-archives "$root/usr/lib/libcustody.a"
 gzip -9n "$root"/usr/share/man/man?/*
 depends=$(linked)
@@ -50,7 +49,8 @@ Description: run a command so that nothing outlives it
  afterwards removes the processes, containers, networks, volumes and temporary
  folders that it left. Then it looks again, and writes a receipt.
  .
- This package has the program, and the C library with its header.
+ This package has the program, a static build of it to copy into images, and
+ the C library with its header.
 END
 echo "libcustody ${library##*.so.} custody (>= $version)" >"$root/DEBIAN/shlibs"
 echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"

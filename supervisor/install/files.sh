@@ -12,6 +12,9 @@ examples() {
 
 each_file() {
     file 755 "$BUILD/custody" "$BINDIR/custody"
+    if [ "$STATIC" = yes ] || [ "$action" = uninstall ]; then
+        file 755 "$BUILD/custody-static" "$BINDIR/custody-static"
+    fi
     file 644 "$BUILD/$SONAME" "$LIBDIR/$SONAME"
     link "$SONAME" "$LIBDIR/libcustody.so"
     file 644 "$BUILD/libcustody.a" "$LIBDIR/libcustody.a"
@@ -72,7 +75,7 @@ else
     link() { rm -f "$DESTDIR$2"; }
     made() { rm -f "$DESTDIR$1"; }
     each_file
-    # Only the folders that bear our name: the others may have been there before.
+    # Only the folders named after custody: the others may have been there before.
     for folder in custody $(examples d | sed 's|^|doc/custody/|') doc/custody/docs doc/custody; do
         [ ! -d "$DESTDIR$DATADIR/$folder" ] ||
             rmdir --ignore-fail-on-non-empty "$DESTDIR$DATADIR/$folder"

@@ -8,7 +8,7 @@ ZSHDIR ?= $(DATADIR)/zsh/site-functions
 # The places may hold spaces, so they are never targets, and reach the script quoted.
 PLACES := DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR MANDIR ZSHDIR
 assignment = $(1)='$(subst ','\'',$($(1)))'
-INSTALL_FILES = $(foreach name,$(PLACES) BUILD SONAME VERSION,$(call assignment,$(name))) \
+INSTALL_FILES = $(foreach name,$(PLACES) BUILD STATIC SONAME VERSION,$(call assignment,$(name))) \
 	sh supervisor/install/files.sh
 
 .PHONY: install uninstall deb test-install
@@ -26,7 +26,7 @@ DEB_PLACES := PREFIX=/usr BINDIR=/usr/bin LIBDIR=/usr/lib INCLUDEDIR=/usr/includ
 deb: all
 	rm -rf $(DEB_ROOT)
 	@$(MAKE) --no-print-directory install DESTDIR=$(DEB_ROOT) $(DEB_PLACES)
-	sh supervisor/install/deb.sh $(DEB_ROOT) $(VERSION) $(BUILD)/custody $(BUILD)/dist
+	sh supervisor/install/deb.sh $(DEB_ROOT) $(VERSION) $(BUILD)/dist
 
 test-install: | $(filter setup,$(MAKECMDGOALS))
 	@PYTHON=$(PYTHON) bash tests/install/main.sh
