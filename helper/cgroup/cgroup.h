@@ -12,6 +12,12 @@ struct cgroup_location {
     bool is_aside; /* or rather in CGROUP_ASIDE below it */
 };
 
+/* A cgroup that a command enters by writing to its list of members. */
+struct cgroup_entry {
+    int fd;
+    bool is_needed; /* the command must not run outside it */
+};
+
 #define AUTO_CGROUP_LOCATION __attribute__((cleanup(cgroup_location_free))) struct cgroup_location
 
 /* Reads where this process is now, once for itself and its forks, which then locate by that. */

@@ -4,7 +4,6 @@
 
 #include "helper/cgroup/cgroup.h"
 #include "helper/cgroup/limits.h"
-#include "helper/tree/spawn.h"
 
 struct gauge {
     char *path; /* NULL if that resource is neither measured nor limited */

@@ -4,16 +4,11 @@
 
 #include "helper/base/error.h"
 #include "helper/base/texts.h"
+#include "helper/cgroup/cgroup.h"
 
 #include <sys/types.h>
 
 #define SPAWN_MAX_PLACED 4
-
-/* A cgroup that the command enters by writing to its list of members. */
-struct cgroup_entry {
-    int fd;
-    bool is_needed; /* the command must not run outside it */
-};
 
 struct spawn {
     char *const *argv;
