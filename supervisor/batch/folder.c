@@ -13,7 +13,7 @@
 #include "helper/base/safe_path.h"
 #include "supervisor/batch/machine.h"
 #include "supervisor/batch/trial.h"
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 static char *make_up_name(void)
 {

@@ -10,7 +10,7 @@
 #include "helper/stream/say.h"
 #include "supervisor/batch/spec.h"
 #include "supervisor/run/setup.h"
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 #define MOST_ERRORS_SHOWN 20
 #define REMEMBERED 64

@@ -16,8 +16,8 @@
 #include "supervisor/batch/spec.h"
 #include "supervisor/batch/trial.h"
 #include "supervisor/run/run.h"
-#include "teardown/release/masking.h"
 #include "teardown/release/sweep.h"
+#include "teardown/resource/masking.h"
 #include "teardown/resource/summary.h"
 
 struct slot {

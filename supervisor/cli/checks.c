@@ -1,7 +1,7 @@
 #include "supervisor/cli/checks.h"
 
 #include "helper/stream/say.h"
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 void checks_add(struct checks *checks, const char *name, enum check_status status,
                 const char *remedy, const char *format, ...)

@@ -15,8 +15,8 @@
 #include "supervisor/run/lifecycle.h"
 #include "supervisor/sandbox/hermes.h"
 #include "supervisor/sandbox/settings.h"
-#include "teardown/release/masking.h"
 #include "teardown/release/sweep.h"
+#include "teardown/resource/masking.h"
 #include "teardown/resource/summary.h"
 
 static void check_docker(struct checks *checks)

@@ -5,7 +5,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/stream/say.h"
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 static int resolve(const struct texts *all, const char *name, struct texts *runs,
                    struct error *error)

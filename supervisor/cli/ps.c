@@ -9,7 +9,7 @@
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
 #include "supervisor/run/lifecycle.h"
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 #define ROW "%-16s  %-10s  %-7s  %-20s  %s"
 

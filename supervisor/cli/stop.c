@@ -11,8 +11,8 @@
 #include "supervisor/run/lifecycle.h"
 #include "teardown/journal/origin.h"
 #include "teardown/release/inner.h"
-#include "teardown/release/masking.h"
 #include "teardown/release/sweep.h"
+#include "teardown/resource/masking.h"
 
 #define LOOK_INTERVAL (10 * MILLISECOND)
 #define SWEEP_TIMEOUT (60 * SECOND)

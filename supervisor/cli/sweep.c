@@ -9,8 +9,8 @@
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
 #include "supervisor/run/lifecycle.h"
-#include "teardown/release/masking.h"
 #include "teardown/release/sweep.h"
+#include "teardown/resource/masking.h"
 #include "teardown/resource/summary.h"
 
 #define OTHER_SWEEP_TIMEOUT (120 * SECOND)

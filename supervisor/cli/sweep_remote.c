@@ -7,7 +7,7 @@
 #include "supervisor/cli/commands.h"
 #include "supervisor/cli/entries.h"
 #include "supervisor/run/lifecycle.h"
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 #include "teardown/resource/resource.h"
 
 static int record_nowhere(struct sandbox *sandbox, struct error *error)

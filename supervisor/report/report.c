@@ -8,7 +8,7 @@
 #include "supervisor/report/formats.h"
 #include "supervisor/report/notes.h"
 #include "supervisor/run/lifecycle.h"
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 static int make(const struct options *options, struct report *report, struct error *error)
 {

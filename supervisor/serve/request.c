@@ -8,7 +8,7 @@
 #include "helper/base/environment.h"
 #include "helper/mask/names.h"
 #include "supervisor/cli/parse.h"
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 #define LONGEST_ID 128
 

@@ -13,7 +13,7 @@
 #include "supervisor/run/lifecycle.h"
 #include "supervisor/run/owner.h"
 #include "supervisor/serve/sessions.h"
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 #define BACKLOG_LIMIT ((size_t)1 << 20)
 #define CLIENT_TIMEOUT (5 * SECOND)

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "teardown/release/masking.h"
 #include "teardown/release/release.h"
+#include "teardown/resource/masking.h"
 #include "teardown/resource/receipt.h"
 
 #define NO_HANDSHAKE "{\"status\":\"none\",\"fields\":null,\"error\":\"custody was killed first\"}"

@@ -11,7 +11,7 @@
 #include "helper/base/json_writer.h"
 #include "helper/base/safe_path.h"
 #include "helper/tree/tree.h"
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 /* /dev/stdout is a link to whatever stdout is, and must not be replaced even if that is a file. */
 static bool is_replaceable(const char *path)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 #define LEFTOVERS_SHOWN 20
 #define LEAKS_NAMED 3

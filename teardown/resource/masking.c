@@ -1,4 +1,4 @@
-#include "teardown/release/masking.h"
+#include "teardown/resource/masking.h"
 
 #include <string.h>
 
