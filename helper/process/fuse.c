@@ -6,11 +6,11 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/statfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/process/child_call.h"
 
 #define TABLE_LIMIT ((size_t)64 << 20)
 #define FUSE_TYPE " - fuse"
@@ -85,28 +85,22 @@ char *fuse_list_mounts(void)
 /* Asked in a child, which can hang, and can become the only user that the mount answers to. */
 static bool is_dead(const struct mount *mount)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    AUTO_CHILD_CALL call = CHILD_CALL_NONE;
+    pid_t child = child_call_fork(&call, NULL);
+    if (child < 0)
         return true;
-    AUTO_CLOSE int answer = ends[0];
-    pid_t child = fork();
     if (child == 0) {
         struct statfs status;
         bool is_owner = setgid(mount->group) == 0 && setuid(mount->user) == 0;
         bool is_cut_off = statfs(mount->path, &status) < 0 && errno == ENOTCONN;
-        _exit(fd_write_all(ends[1], is_cut_off && is_owner ? "d" : "l", 1) < 0);
+        child_call_reply(&call, is_cut_off && is_owner, NULL);
+        _exit(EXIT_SUCCESS);
     }
-    close(ends[1]);
-    char state = 'l';
-    if (child < 0)
-        return true;
-    if (fd_wait(answer, POLLIN, clock_after(ANSWER_TIMEOUT)))
-        fd_read(answer, &state, 1);
-    kill(child, SIGKILL);
-    /* A daemon that has taken the question can hold even a killed process. */
-    if (fd_wait(answer, POLLIN, clock_after(ANSWER_TIMEOUT)))
-        waitpid(child, NULL, 0);
-    return state == 'd';
+    fd_wait(call.fd, POLLIN, clock_after(ANSWER_TIMEOUT));
+    bool is_cut_off = child_call_result(&call, false, NULL);
+    /* A daemon that has accepted the request can block even a killed process. */
+    child_call_kill(&call, clock_after(ANSWER_TIMEOUT));
+    return is_cut_off;
 }
 
 struct search {

@@ -3,11 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/process/child_call.h"
 #include "helper/process/signals.h"
 #include "helper/tree/spawn.h"
 #include "helper/tree/tree.h"
@@ -51,12 +50,13 @@ static int start(const struct bounded_command *command, int output, struct leade
     return spawn_start(&spawn, error) == SPAWN_STARTED ? 0 : -ECHILD;
 }
 
-/* Runs in a subreaper of its own, so that the step's orphans are told from all other processes,
+/* Runs in a subreaper of its own, so that the command's orphans are told from all other processes,
  * and so that the deadline holds even if the caller is killed. */
-static int supervise(const struct bounded_command *command, int output, struct error *error)
+static int supervise(const struct bounded_command *command, int output, int reply,
+                     struct error *error)
 {
     setpgid(0, 0);
-    int kept[] = {output, command->kept_fd > 0 ? command->kept_fd : output,
+    int kept[] = {output, reply, command->kept_fd > 0 ? command->kept_fd : output,
                   command->place > 0 ? command->place : output};
     fd_close_others(kept, COUNT_OF(kept), true);
     struct leader leader = {0};
@@ -91,43 +91,29 @@ static void collect_output(int fd, struct tail *output, usec_t deadline)
     }
 }
 
-struct verdict {
-    int result;
-    struct error error;
-};
-
-static int run_apart(const struct bounded_command *command, struct verdict *verdict)
+int bounded_command_run(const struct bounded_command *command, struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_from_errno(&verdict->error, "cannot make a pipe");
+        return error_from_errno(error, "cannot make a pipe");
     AUTO_CLOSE int output = ends[0];
-    verdict->result = error_set(&verdict->error, ECHILD, "its supervisor was killed");
-    pid_t supervisor = fork();
+    AUTO_CHILD_CALL call = CHILD_CALL_NONE;
+    struct error problem;
+    pid_t supervisor = child_call_fork(&call, error);
     if (supervisor == 0) {
-        verdict->result = supervise(command, ends[1], &verdict->error);
+        child_call_reply(&call, supervise(command, ends[1], call.fd, &problem), &problem);
         _exit(EXIT_SUCCESS);
     }
     fd_close(&ends[1]);
     if (supervisor < 0)
-        return error_from_errno(&verdict->error, "cannot start a process");
+        return supervisor;
 
     collect_output(output, command->output,
                    clock_after(command->timeout + TREE_KILL_TIMEOUT + SECOND));
-    kill(supervisor, SIGKILL);
-    waitpid(supervisor, NULL, 0);
-    return verdict->result;
-}
-
-int bounded_command_run(const struct bounded_command *command, struct error *error)
-{
-    struct verdict *verdict =
-        mmap(NULL, sizeof *verdict, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (verdict == MAP_FAILED)
-        return error_from_errno(error, "cannot map memory");
-    int result = run_apart(command, verdict);
+    child_call_kill(&call, NEVER);
+    int killed = error_set(&problem, ECHILD, "its supervisor was killed");
+    int result = child_call_result(&call, killed, &problem);
     if (result < 0)
-        *error = verdict->error;
-    munmap(verdict, sizeof *verdict);
+        *error = problem;
     return result;
 }

@@ -15,6 +15,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/socket.h"
+#include "helper/process/child_call.h"
 #include "supervisor/attach/buildx.h"
 #include "supervisor/attach/docker_watch.h"
 #include "supervisor/attach/redirect.h"
@@ -38,24 +39,19 @@ static int probe_as_user(const struct run *run, struct error *error)
 
 static int check_user(const struct run *run, struct error *error)
 {
-    int ends[2];
     if (!run->options->docker || !run->privileges.changes_user)
         return 0;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_from_errno(error, "cannot make a pipe");
-    AUTO_CLOSE int report = ends[0];
-    struct error problem = {"it could not be tried"};
-    pid_t child = fork();
+    AUTO_CHILD_CALL call = CHILD_CALL_NONE;
+    struct error problem = {.text = "it could not be tried"};
+    pid_t child = child_call_fork(&call, error);
+    if (child < 0)
+        return child;
     if (child == 0) {
-        if (probe_as_user(run, &problem) == 0)
-            problem.text[0] = '\0';
-        _exit(fd_write_all(ends[1], &problem, sizeof problem) < 0);
+        child_call_reply(&call, probe_as_user(run, &problem), &problem);
+        _exit(EXIT_SUCCESS);
     }
-    close(ends[1]);
-    fd_read(report, &problem, sizeof problem);
-    if (child > 0)
-        waitpid(child, NULL, 0);
-    if (!problem.text[0])
+    waitpid(child, NULL, 0);
+    if (child_call_result(&call, -ECHILD, &problem) == 0)
         return 0;
     return error_set(
         error, EPERM,

@@ -1,18 +1,18 @@
 #include "supervisor/sandbox/session.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/process/child_call.h"
 #include "helper/process/signals.h"
 #include "teardown/kinds/sandbox.h"
 
 /* In a session of its own, it can use a terminal without being in its foreground. */
-static _Noreturn void run_child(const struct session *session, int report)
+static _Noreturn void run_child(const struct session *session, const struct child_call *call)
 {
     struct sandbox *sandbox = &session->driver->sandbox;
     struct error error;
@@ -22,7 +22,7 @@ static _Noreturn void run_child(const struct session *session, int report)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     int status = sandbox->backend->exec(sandbox, session->command, &error);
     if (status < 0)
-        fd_write_all(report, &error, sizeof error);
+        child_call_reply(call, status, &error);
     _exit(status < 0 ? EXIT_USAGE : status);
 }
 
@@ -118,25 +118,21 @@ static int record(struct session *session, bool has_ended)
 
 void session_run(struct session *session)
 {
-    int ends[2];
+    AUTO_CHILD_CALL call = CHILD_CALL_NONE;
     session->status = -1;
     if (record(session, false) < 0)
         return;
-    session->child = pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0 ? -1 : fork();
-    if (session->child < 0) {
-        error_from_errno(&session->problem, "cannot start a process");
+    session->child = child_call_fork(&call, &session->problem);
+    if (session->child < 0)
         return;
-    }
     if (session->child == 0) {
         fd_close(&session->link);
-        run_child(session, ends[1]);
+        run_child(session, &call);
     }
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
     await_end(session);
-    bool failed = fd_read(ends[0], &session->problem, sizeof session->problem) > 0;
-    close(ends[0]);
-    close(ends[1]);
+    bool failed = child_call_result(&call, 0, &session->problem) < 0;
 
     /* The only command of a sandbox is ended by what follows: its destruction, or the release. */
     if ((session->cut_short || failed) && session->link >= 0) {
