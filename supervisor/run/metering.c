@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "helper/cgroup/delegation.h"
+#include "helper/tree/spawn.h"
 #include "supervisor/run/streams.h"
 #include "teardown/kinds/processes/processes.h"
 

@@ -1,6 +1,7 @@
 /* A run's limits, and its usage. */
 #pragma once
 
+#include "helper/tree/spawn.h"
 #include "supervisor/run/run.h"
 #include "teardown/resource/receipt.h"
 
