@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "helper/tree/spawn.h"
 
 /* P_PIDFD, which glibc names only from 2.36. */
 #define BY_PIDFD ((idtype_t)3)
