@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "helper/base/quote.h"
-#include "supervisor/cli/parse.h"
+#include "supervisor/options/lookup.h"
 #include "supervisor/run/metering.h"
 
 /* Linux executes nothing with a longer argument. */

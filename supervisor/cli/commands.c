@@ -3,6 +3,7 @@
 #include "supervisor/batch/batch.h"
 #include "supervisor/report/report.h"
 #include "supervisor/run/run.h"
+#include "supervisor/serve/server.h"
 
 const struct command_entry command_table[] = {
     {"run", COMMAND_RUN, "-- COMMAND...", 0, SIZE_MAX,

@@ -7,7 +7,7 @@
 
 #include "helper/base/environment.h"
 #include "helper/mask/names.h"
-#include "supervisor/cli/parse.h"
+#include "supervisor/options/lookup.h"
 #include "teardown/resource/masking.h"
 
 #define LONGEST_ID 128

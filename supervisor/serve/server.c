@@ -1,5 +1,7 @@
 /* custody serve: reads requests, and passes orders and events between the client and its runs. */
 
+#include "supervisor/serve/server.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
@@ -8,7 +10,6 @@
 #include "helper/base/fd.h"
 #include "helper/process/signals.h"
 #include "helper/stream/say.h"
-#include "supervisor/cli/commands.h"
 #include "supervisor/run/keeper_socket.h"
 #include "supervisor/run/lifecycle.h"
 #include "supervisor/run/owner.h"

@@ -8,7 +8,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/units.h"
 #include "helper/stream/say.h"
-#include "supervisor/cli/parse.h"
+#include "supervisor/options/lookup.h"
 #include "supervisor/run/run.h"
 #include "teardown/release/sweep.h"
 #include "teardown/resource/summary.h"
