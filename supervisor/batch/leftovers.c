@@ -6,8 +6,7 @@
 #include "helper/base/fd.h"
 #include "helper/stream/say.h"
 #include "teardown/journal/journal.h"
-#include "teardown/release/sweep.h"
-#include "teardown/resource/summary.h"
+#include "teardown/release/recovery.h"
 
 /* 1 or 0; or a negative errno if the entry cannot say. */
 static int is_of_batch(const char *state, const char *run, const char *batch, struct error *error)
@@ -34,30 +33,22 @@ static void drop_if_empty(const char *state, const char *run)
 
 static bool sweep_one(const char *state, const char *run, struct secrets *secrets)
 {
-    AUTO_BUF output = {0};
-    AUTO_BUF left = {0};
-    AUTO_OUTCOME outcome = {0};
-    struct error error = {"it is still being released"};
-    struct sweep sweep = {.occasion = RELEASE_SWEEP,
-                          .deadline = clock_after(RELEASE_TIMEOUT),
-                          .secrets = secrets,
-                          .output = &output};
-    usec_t tell_at = clock_after(SECOND);
-    enum sweep_result result;
-    while ((result = sweep_run(&sweep, state, run, &outcome, &error)) == SWEEP_ALIVE &&
-           clock_now() < sweep.deadline) {
-        if (clock_now() >= tell_at) {
-            say(NULL, "waiting for run %s to finish its release", run);
-            tell_at = NEVER;
-        }
-        clock_pause(10 * MILLISECOND);
+    AUTO_RECOVERY recovery = {0};
+    struct sweep sweep = {
+        .occasion = RELEASE_SWEEP, .deadline = clock_after(RELEASE_TIMEOUT), .secrets = secrets};
+    recovery_run(&recovery, &sweep, state, run, clock_after(SECOND));
+    if (recovery.result == SWEEP_ALIVE) {
+        say(NULL, "waiting for run %s to finish its release", run);
+        recovery_run(&recovery, &sweep, state, run, sweep.deadline);
     }
-    fd_write_all(STDERR_FILENO, output.data, output.length);
-    if (result == SWEEP_GONE || (result == SWEEP_DONE && outcome.verified))
+    fd_write_all(STDERR_FILENO, recovery.messages.data, recovery.messages.length);
+    if (recovery.result == SWEEP_GONE || (recovery.result == SWEEP_DONE && recovery.verified))
         return true;
-    summary_of_leftovers(&outcome, &left);
+    const struct buf *left = &recovery.leftovers;
+    const char *why =
+        recovery.result == SWEEP_FAILED ? recovery.error.text : "it is still being released";
     say(secrets, "the release of the batch's earlier run %s is not verified:%s%s", run,
-        left.length ? "" : " ", left.length ? left.data : error.text);
+        left->length ? "" : " ", left->length ? left->data : why);
     return false;
 }
 

@@ -16,9 +16,8 @@
 #include "supervisor/batch/spec.h"
 #include "supervisor/batch/trial.h"
 #include "supervisor/run/run.h"
-#include "teardown/release/sweep.h"
+#include "teardown/release/recovery.h"
 #include "teardown/resource/masking.h"
-#include "teardown/resource/summary.h"
 
 struct slot {
     const struct slot_setup *setup;
@@ -118,25 +117,17 @@ static void rescue(struct slot *slot, int signals)
         await_keeper(sign, state, run);
     if (!state || !sign->run[0])
         return;
-    AUTO_BUF said = {0};
-    AUTO_BUF receipt = {0};
-    AUTO_OUTCOME outcome = {0};
-    struct error error;
+    AUTO_RECOVERY recovery = {0};
     struct sweep sweep = {.occasion = RELEASE_INNER,
                           .contained = tree_clear(signals),
                           .deadline = clock_after(INNER_SWEEP_TIMEOUT),
-                          .secrets = slot->setup->plan->secrets,
-                          .output = &said,
-                          .receipt = &receipt};
-    sweep_run(&sweep, state, run, &outcome, &error);
-    if (receipt.length == 0)
+                          .secrets = slot->setup->plan->secrets};
+    recovery_run(&recovery, &sweep, state, run, clock_now());
+    if (recovery.receipt.length == 0)
         return;
-    AUTO_BUF left = {0};
-    summary_of_leftovers(&outcome, &left);
-    if (!outcome.verified)
-        say_into(&said, "the release of run %s is not verified:%s", run, buf_text(&left));
-    struct json_writer *writer = trial_begin_report(&slot->channel, &receipt);
-    AUTO_FREE char *message = masked_copy(sweep.secrets, said.data);
+    recovery_explain(&recovery, run);
+    struct json_writer *writer = trial_begin_report(&slot->channel, &recovery.receipt);
+    AUTO_FREE char *message = masked_copy(sweep.secrets, recovery.messages.data);
     json_put_text(writer, "message", message);
     json_put_bool(writer, "interrupted", true);
     trial_end_report(&slot->channel, sign, false);

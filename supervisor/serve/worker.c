@@ -10,10 +10,9 @@
 #include "helper/stream/say.h"
 #include "supervisor/options/lookup.h"
 #include "supervisor/run/run.h"
-#include "teardown/release/sweep.h"
-#include "teardown/resource/summary.h"
+#include "teardown/release/recovery.h"
 
-/* A killed process lets go of the entry's lock a moment after it lets go of the channel. */
+/* A killed process releases the entry's lock a moment after it closes the channel. */
 #define LOCK_TIMEOUT (2 * SECOND)
 
 int worker_descriptors(const struct request *request, struct numbers *fds, struct error *error)
@@ -90,43 +89,27 @@ static int refuse(struct channel *channel, const struct request *request, const 
 
 static int retry(const struct request *request, struct channel *channel, bool is_rescue)
 {
-    struct error error;
-    AUTO_FREE char *directory = state_directory(&error);
-    AUTO_BUF said = {0};
-    AUTO_BUF receipt = {0};
-    AUTO_OUTCOME outcome = {0};
+    AUTO_RECOVERY recovery = {.result = SWEEP_FAILED};
+    AUTO_FREE char *directory = state_directory(&recovery.error);
     struct sweep sweep = {.occasion = RELEASE_SWEEP,
                           .force = request->force,
-                          .deadline = clock_after(INNER_SWEEP_TIMEOUT),
-                          .output = &said,
-                          .receipt = &receipt};
-    enum sweep_result result = SWEEP_FAILED;
-    for (usec_t deadline = clock_after(LOCK_TIMEOUT); directory; clock_pause(10 * MILLISECOND)) {
-        result = sweep_run(&sweep, directory, request->run, &outcome, &error);
-        if (result != SWEEP_ALIVE || clock_now() >= deadline)
-            break;
+                          .deadline = clock_after(INNER_SWEEP_TIMEOUT)};
+    if (directory)
+        recovery_run(&recovery, &sweep, directory, request->run, clock_after(LOCK_TIMEOUT));
+    if (recovery.receipt.length == 0) {
+        const char *code = recovery.result == SWEEP_GONE ? "gone" : "refused";
+        return refuse(channel, request, is_rescue ? "lost" : code, recovery.error.text);
     }
-    if (receipt.length == 0)
-        return refuse(channel, request,
-                      is_rescue              ? "lost"
-                      : result == SWEEP_GONE ? "gone"
-                                             : "refused",
-                      result == SWEEP_GONE    ? "the journal no longer has the run"
-                      : result == SWEEP_ALIVE ? "the run is still alive"
-                      : result == SWEEP_BUSY  ? "a sweep is still at work on the run"
-                                              : error.text);
 
-    AUTO_BUF leftovers = {0};
-    summary_of_leftovers(&outcome, &leftovers);
-    if (!outcome.verified)
-        say_into(&said, "the release of run %s is not verified:%s", request->run,
-                 buf_text(&leftovers));
-    if (result == SWEEP_FAILED)
-        say_into(&said, "%s", error.text);
-    int status = !outcome.verified || result == SWEEP_FAILED ? EXIT_UNVERIFIED
-                 : is_rescue                                 ? 128 + SIGKILL
-                                                             : EXIT_SUCCESS;
-    channel_released(channel, status, outcome.verified, buf_text(&said), &receipt);
+    bool failed = recovery.result == SWEEP_FAILED;
+    recovery_explain(&recovery, request->run);
+    if (failed)
+        say_into(&recovery.messages, "%s", recovery.error.text);
+    int status = is_rescue ? 128 + SIGKILL : EXIT_SUCCESS;
+    if (failed || !recovery.verified)
+        status = EXIT_UNVERIFIED;
+    channel_released(channel, status, recovery.verified, buf_text(&recovery.messages),
+                     &recovery.receipt);
     return status;
 }
 
