@@ -1,5 +1,6 @@
 #!/bin/sh
-# Fails if an include points up the layers, or if the end-to-end tests include the product.
+# Fails if an include points up the layers, if two subfolders include each other, or if the
+# end-to-end tests include the product.
 set -eu
 
 status=0
@@ -19,4 +20,28 @@ forbid helper 'tests|supervisor|teardown|bridge'
 for observer in tests/support tests/e2e tests/fixtures; do
     forbid "$observer" 'supervisor|teardown|bridge|helper'
 done
+
+# A subfolder is the first two components of a path. Prints one include for each direction.
+grep -rE --include='*.[ch]' '^\s*#\s*include\s*"' supervisor teardown bridge helper | awk -F'"' '
+    function subfolder(path, parts) {
+        return split(path, parts, "/") > 2 ? parts[1] "/" parts[2] : ""
+    }
+    {
+        sub(/:.*/, "", $1)
+        from = subfolder($1)
+        to = subfolder($2)
+        if (from != "" && to != "" && from != to)
+            example[from, to] = $1 " includes " $2
+    }
+    END {
+        for (pair in example) {
+            split(pair, ends, SUBSEP)
+            if (ends[1] < ends[2] && (ends[2], ends[1]) in example) {
+                printf "%s/ and %s/ may not include each other:\n", ends[1], ends[2]
+                printf "  %s\n  %s\n", example[pair], example[ends[2], ends[1]]
+                found = 1
+            }
+        }
+        exit found
+    }' >&2 || status=1
 exit "$status"
