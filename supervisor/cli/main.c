@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/base/program.h"
 #include "helper/cgroup/delegation.h"
+#include "helper/process/process.h"
 #include "helper/stream/say.h"
 #include "supervisor/cli/help.h"
 #include "supervisor/cli/parse.h"
@@ -51,6 +53,9 @@ int main(int argc, char **argv)
     memory_on_exhaustion(die_of_exhaustion);
     if (fd_reserve_standard() < 0)
         return EXIT_USAGE;
+    /* An outer run recognizes an inner one by this name. */
+    if (program_is_static())
+        process_name_as_custody();
     if (argc < 2)
         return print_help(NULL, STDERR_FILENO);
     if (strcmp(argv[1], "--version") == 0) {

@@ -24,6 +24,7 @@ static const char *in_busybox(const char *script)
 E2E(static_link, the_commands_work_in_busybox)
 {
     const char *said = in_busybox(
+        "test $(cat /proc/1/comm) = custody\n"
         "mkdir -p /work && cd /work\n"
         "custody-static run --receipt r.json -- sh -c 'setsid sleep 100 & echo $! >pid'\n"
         "test ! -e /proc/$(cat pid)\n"
