@@ -1,99 +1,112 @@
 #include "supervisor/batch/input.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/base/program.h"
 #include "helper/base/texts.h"
-#include "helper/base/utf8.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define BLANKS " \t\f\v"
 
-enum encoding {
-    BYTES,
-    UTF16_LITTLE,
-    UTF16_BIG,
-};
-
 struct reader {
     FILE *file;
-    enum encoding encoding;
-    int ahead[2]; /* the first two bytes, until they are used */
-    size_t used;
     uint32_t line;
     uint64_t total; /* of the lines, in bytes */
     bool after_return;
 };
 
-static int next_byte(struct reader *reader)
+/* The encoding that a UTF-16 byte order mark names, or NULL. The mark stays unread. */
+static const char *peek_encoding(FILE *file)
 {
-    return reader->used < 2 ? reader->ahead[reader->used++] : getc_unlocked(reader->file);
+    int first = getc(file);
+    int second = first == EOF ? EOF : getc(file);
+    (void)ungetc(second, file);
+    (void)ungetc(first, file);
+    if (first == 0xFF && second == 0xFE)
+        return "UTF-16LE";
+    return first == 0xFE && second == 0xFF ? "UTF-16BE" : NULL;
 }
 
-/* Without a mark, UTF-16 shows in the zero beside an ASCII character. */
-static void find_encoding(struct reader *reader)
+static int convert(iconv_t converter, FILE *from, FILE *to, struct error *error)
 {
-    int first = reader->ahead[0] = getc(reader->file);
-    int second = reader->ahead[1] = first == EOF ? EOF : getc(reader->file);
-    if ((first == 0xFF && second == 0xFE) || (first > 0 && second == 0))
-        reader->encoding = UTF16_LITTLE;
-    else if ((first == 0xFE && second == 0xFF) || (first == 0 && second > 0))
-        reader->encoding = UTF16_BIG;
+    char wide[4096];
+    char narrow[2 * sizeof wide];
+    size_t left = 0; /* the start of a character that the last piece cut short */
+    uint64_t total = 0;
+    for (size_t count; (count = fread(wide + left, 1, sizeof wide - left, from)) > 0;) {
+        char *in = wide;
+        char *out = narrow;
+        size_t room = sizeof narrow;
+        left += count;
+        if (iconv(converter, &in, &left, &out, &room) == (size_t)-1 && errno != EINVAL)
+            break;
+        memmove(wide, in, left);
+        total += sizeof narrow - room;
+        if (total > (uint64_t)INPUT_MAX_GIBIBYTES << 30)
+            return error_set(error, EFBIG, "the file can have at most %d GiB", INPUT_MAX_GIBIBYTES);
+        if (fwrite(narrow, 1, sizeof narrow - room, to) != sizeof narrow - room)
+            break;
+    }
+    if (ferror(from) || ferror(to) || fseek(to, 0, SEEK_SET) != 0)
+        return error_from_errno(error, "cannot convert it into a temporary file");
+    return left > 0 ? error_set(error, EILSEQ, "this is not valid UTF-16") : 0;
 }
 
-enum {
-    BROKEN = -2
-};
-
-static int next_unit(struct reader *reader)
+static FILE *open_temporary(const char *mode, struct error *error)
 {
-    int first = next_byte(reader);
-    if (reader->encoding == BYTES || first == EOF)
-        return first;
-    int second = next_byte(reader);
-    if (second == EOF)
-        return BROKEN;
-    return reader->encoding == UTF16_BIG ? first << 8 | second : second << 8 | first;
+    int fd = file_open_unnamed();
+    FILE *file = fd < 0 ? NULL : fdopen(fd, mode);
+    if (!file)
+        error_from_errno(error, "cannot make a temporary file");
+    return file;
 }
 
-static int next_character(struct reader *reader)
+/* Returns a temporary file with the same text in UTF-8, or NULL. */
+static FILE *open_as_utf8(FILE *file, const char *encoding, struct error *error)
 {
-    int unit = next_unit(reader);
-    if (unit < 0xD800 || unit > 0xDFFF)
-        return unit;
-    int low = next_unit(reader);
-    if (unit >= 0xDC00 || low < 0xDC00 || low > 0xDFFF)
-        return BROKEN;
-    return 0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00);
+    /* iconv loads its converters as shared libraries. */
+    bool is_static = program_is_static();
+    iconv_t converter = is_static ? NULL : iconv_open("UTF-8", encoding);
+    if (is_static || (intptr_t)converter == -1) {
+        error_set(error, ENOTSUP, "it is UTF-16, which %s cannot convert (save it as UTF-8)",
+                  is_static ? "custody-static" : "this system's iconv");
+        return NULL;
+    }
+    FILE *copy = open_temporary("w+", error);
+    if (copy && convert(converter, file, copy, error) < 0) {
+        (void)fclose(copy);
+        copy = NULL;
+    }
+    iconv_close(converter);
+    return copy;
 }
 
 /* Returns 1, or 0 at the end. */
 static int read_line(struct reader *reader, struct buf *line, struct error *error)
 {
     buf_resize(line, 0);
-    int character = next_character(reader);
+    int character = getc_unlocked(reader->file);
     if (character == '\n' && reader->after_return)
-        character = next_character(reader);
+        character = getc_unlocked(reader->file);
     if (character == EOF)
         return 0;
     if (++reader->line > INPUT_MAX_LINES)
         return error_set(error, EFBIG, "the file can have at most %d lines", INPUT_MAX_LINES);
-    char *text = buf_reserve(line, INPUT_MAX_LINE + UTF8_MAX_BYTES);
+    char *text = buf_reserve(line, INPUT_MAX_LINE + 1);
     size_t length = 0;
     for (; character != EOF && character != '\n' && character != '\r';
-         character = next_character(reader)) {
-        if (character == BROKEN || character == 0)
-            return error_set(error, EILSEQ, "%s",
-                             character ? "this is not valid UTF-16"
-                                       : "it has a NUL, so it is not text");
-        if (reader->encoding == BYTES)
-            text[length++] = (char)character;
-        else
-            length += utf8_write(text + length, (uint32_t)character);
+         character = getc_unlocked(reader->file)) {
+        if (character == 0)
+            return error_set(error, EILSEQ,
+                             "it has a NUL, so it is not text (save it as UTF-8, or as UTF-16 with "
+                             "a byte order mark)");
+        text[length++] = (char)character;
         if (length > INPUT_MAX_LINE)
             return error_set(error, EFBIG, "a line can have at most %zu bytes", INPUT_MAX_LINE);
     }
@@ -154,12 +167,10 @@ static int copy_lines(struct input *input, struct reader *reader, struct error *
 
 static int spool(struct input *input, FILE *file, struct error *error)
 {
-    int fd = file_open_unnamed();
-    input->spool = fd < 0 ? NULL : fdopen(fd, "w");
+    input->spool = open_temporary("w", error);
     if (!input->spool)
-        return error_from_errno(error, "cannot make a temporary file");
+        return -EIO;
     struct reader reader = {.file = file};
-    find_encoding(&reader);
     if (copy_lines(input, &reader, error) < 0)
         return error_set(error, EINVAL, "%s, line %u: %s", input->name, reader.line, error->text);
     if (ferror(file))
@@ -167,6 +178,20 @@ static int spool(struct input *input, FILE *file, struct error *error)
     if (ferror(input->spool) || fflush(input->spool) != 0)
         return error_from_errno(error, "cannot copy %s to a temporary file", input->name);
     return input->count > 0 ? 0 : error_set(error, EINVAL, "%s has no trials", input->name);
+}
+
+static int spool_as_utf8(struct input *input, FILE *file, struct error *error)
+{
+    const char *encoding = peek_encoding(file);
+    if (!encoding)
+        return spool(input, file, error);
+    struct error cause;
+    FILE *copy = open_as_utf8(file, encoding, &cause);
+    if (!copy)
+        return error_set(error, EINVAL, "%s: %s", input->name, cause.text);
+    int result = spool(input, copy, error);
+    (void)fclose(copy);
+    return result;
 }
 
 int input_read(struct input *input, const char *path, struct error *error)
@@ -177,7 +202,7 @@ int input_read(struct input *input, const char *path, struct error *error)
     FILE *file = is_stdin ? stdin : fopen(path, "re");
     if (!file)
         return error_from_errno(error, "cannot read %s", path);
-    int result = spool(input, file, error);
+    int result = spool_as_utf8(input, file, error);
     if (!is_stdin)
         (void)fclose(file);
     return result;

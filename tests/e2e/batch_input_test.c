@@ -30,8 +30,8 @@ E2E(batch_input, the_way_that_a_file_was_saved_changes_nothing)
         "sed 'G;G'",
         "head -c -1",
         "sed 's/$/\\r/' | iconv -f UTF-8 -t UTF-16",
-        "iconv -f UTF-8 -t UTF-16BE",
-        "iconv -f UTF-8 -t UTF-16LE",
+        "sed '1s/^/\\xef\\xbb\\xbf/' | iconv -f UTF-8 -t UTF-16BE",
+        "sed '1s/^/\\xef\\xbb\\xbf/' | iconv -f UTF-8 -t UTF-16LE",
     };
     write_file("text", "echo é😀\necho b\n");
     write_file("json", "{\"command\": \"echo é😀\"}\n{\"command\": \"echo b\"}\n");
@@ -42,6 +42,19 @@ E2E(batch_input, the_way_that_a_file_was_saved_changes_nothing)
     cr_assert_str_eq(output("cat o0/logs/*"), "é😀\nb");
     cr_assert_str_eq(output("cat o*/results.jsonl | jq -r .digest | sort | uniq -c | cut -c6-7"),
                      "18\n18");
+}
+
+E2E(batch_input, utf16_needs_a_byte_order_mark_and_whole_characters)
+{
+    assert_has(exits(125, "echo true | iconv -t UTF-16LE | custody batch --out o -").err,
+               "UTF-16 with a byte order mark");
+    const char *const broken[] = {"a", "\\x00\\xd8", "\\x00\\xdca\\x00"};
+    for (size_t i = 0; i < sizeof broken / sizeof *broken; i++)
+        assert_has(exits(125, "printf '\\xff\\xfe%s' | custody batch --out o -", broken[i]).err,
+                   "not valid UTF-16");
+    /* The odd number of units before them puts a surrogate pair across each piece that is read. */
+    ok("printf '😀%%.0s' {1..5000} >want && { printf 'printf  '; cat want; } | "
+       "iconv -f UTF-8 -t UTF-16 | custody batch --out long - && cmp want long/logs/1.*");
 }
 
 E2E(batch_input, a_json_line_has_a_string_or_an_array_and_options)
