@@ -109,7 +109,7 @@ int docker_connect(struct docker_engine *engine, struct error *error)
     struct http_exchange ping = {.request = {.method = "GET", .url = url, .reply_limit = 65536}};
     AUTO_FREE char *problem = NULL;
     struct http_batch batch = {.exchanges = &ping, .count = 1, .deadline = engine->deadline};
-    docker_transport(engine->endpoint, &batch, engine->asks_in_turn);
+    docker_transport(engine->endpoint, &batch);
     int result = ping.result;
     if (result < 0)
         problem = describe_silence(engine, &ping);
@@ -193,7 +193,7 @@ void docker_perform(struct docker_engine *engine, struct docker_calls *calls)
         .finished = on_finished,
         .context = &(struct performance){engine, calls},
     };
-    docker_transport(engine->endpoint, &batch, engine->asks_in_turn);
+    docker_transport(engine->endpoint, &batch);
 }
 
 int docker_call_failed(const struct docker_engine *engine, const struct docker_call *call,

@@ -18,7 +18,7 @@ static bool is_at(const char *path, const struct stat *file)
 
 static char *identity_of(const struct docker_endpoint *endpoint)
 {
-    struct docker_engine engine = {.endpoint = endpoint, .asks_in_turn = true};
+    struct docker_engine engine = {.endpoint = endpoint};
     struct error error;
     char *identity = NULL;
     docker_allow(&engine, IDENTITY_TIMEOUT);

@@ -11,12 +11,8 @@
 #define LIST_TIMEOUT (30 * SECOND)
 #define LIST_LIMIT (16 << 20)
 
-static const char list_script[] =
-    "label=\"{{index .Labels \\\"$1\\\"}}\"\n"
-    "\"$0\" info --format 'storage {{.Store.GraphRoot}}' &&\n"
-    "\"$0\" ps -a --no-trunc --format \"container {{.ID}} {{.Names}} $label\" &&\n"
-    "\"$0\" network ls --format \"network {{.ID}} {{.Name}}\" &&\n"
-    "\"$0\" volume ls --format \"volume {{.Name}} {{.Name}}\"";
+/* bridge/sandbox/scripts/podman_list.sh */
+extern const char podman_list_script[];
 
 /* Distributions ship a script, and people make a link. */
 static bool is_podman(const char *program)
@@ -48,7 +44,7 @@ int shim_list(const char *program, const char *label, struct texts *lines, struc
     AUTO_BUF output = {0};
     environment_inherit(&environment);
     texts_add(&argv, "/bin/sh");
-    texts_add_option(&argv, "-c", list_script);
+    texts_add_option(&argv, "-c", podman_list_script);
     texts_add_option(&argv, program, label);
     struct error cause;
     struct bounded_command step = {.argv = argv.items,

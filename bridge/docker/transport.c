@@ -7,9 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "bridge/docker/dial.h"
 #include "bridge/docker/ssh.h"
-#include "bridge/http/raw.h"
 #include "helper/base/fd.h"
 
 #define PARALLEL_REQUESTS 50
@@ -115,27 +113,8 @@ static void call_over_ssh(const struct docker_endpoint *endpoint, struct http_ba
     fd_close(&tunnel.file);
 }
 
-static void call_in_turn(const char *socket_path, struct http_batch *batch)
+void docker_transport(const struct docker_endpoint *endpoint, struct http_batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++) {
-        struct http_exchange *exchange = &batch->exchanges[i];
-        int fd = docker_dial_socket(socket_path, batch->deadline, &exchange->problem);
-        AUTO_RAW raw = {.fd = fd < 0 ? -1 : fd};
-        if (fd < 0)
-            exchange->result = fd;
-        else
-            raw_exchange(&raw, exchange, batch->deadline);
-        report(batch, i);
-    }
-}
-
-void docker_transport(const struct docker_endpoint *endpoint, struct http_batch *batch,
-                      bool in_turn)
-{
-    if (in_turn && docker_endpoint_socket(endpoint)) {
-        call_in_turn(docker_endpoint_socket(endpoint), batch);
-        return;
-    }
     if (docker_endpoint_is_ssh(endpoint)) {
         call_over_ssh(endpoint, batch);
         return;

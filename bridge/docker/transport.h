@@ -4,7 +4,5 @@
 #include "bridge/docker/endpoint.h"
 
 /* Like http_call_all(), but chooses the socket, the TLS settings and the number of connections.
- * No process that it starts is left when it returns. With `in_turn`, a local socket gets the
- * requests one after another, and libcurl is not loaded. */
-void docker_transport(const struct docker_endpoint *endpoint, struct http_batch *batch,
-                      bool in_turn);
+ * No process that it starts is left when it returns. */
+void docker_transport(const struct docker_endpoint *endpoint, struct http_batch *batch);

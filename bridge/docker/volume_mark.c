@@ -90,7 +90,7 @@ static bool was_removed_since(const struct docker_engine *engine, const struct j
     struct http_exchange exchange = {
         .request = {.method = "GET", .url = url, .reply_limit = EVENTS_LIMIT}};
     struct http_batch batch = {.exchanges = &exchange, .count = 1, .deadline = engine->deadline};
-    docker_transport(engine->endpoint, &batch, engine->asks_in_turn);
+    docker_transport(engine->endpoint, &batch);
     bool removed =
         has_event_about(buf_text(&exchange.body), docker_object_id(DOCKER_VOLUME, volume));
     http_exchange_free(&exchange);

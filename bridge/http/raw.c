@@ -68,9 +68,8 @@ static int compose(const struct http_request *request, struct buf *out, struct e
     return 0;
 }
 
-/* Leaves the head at the start of `early`. */
-static int ask(struct raw *raw, const struct http_request *request, usec_t deadline,
-               struct error *problem)
+int raw_request(struct raw *raw, const struct http_request *request, usec_t deadline,
+                struct error *problem)
 {
     AUTO_BUF message = {0};
     if (compose(request, &message, problem) < 0)
@@ -88,16 +87,8 @@ static int ask(struct raw *raw, const struct http_request *request, usec_t deadl
     if (result < 0)
         return explain(result, problem);
     raw->body = body_of_reply(&raw->head, request->method);
+    buf_consume(&raw->early, raw->head.length);
     return 0;
-}
-
-int raw_request(struct raw *raw, const struct http_request *request, usec_t deadline,
-                struct error *problem)
-{
-    int result = ask(raw, request, deadline, problem);
-    if (result == 0)
-        buf_consume(&raw->early, raw->head.length);
-    return result;
 }
 
 int raw_read_body(struct raw *raw, usec_t deadline, struct buf *payload)
@@ -111,21 +102,4 @@ int raw_read_body(struct raw *raw, usec_t deadline, struct buf *payload)
         count = body_scan(&raw->body, raw->early.data, raw->early.length, payload);
     buf_resize(&raw->early, 0);
     return count < 0 ? (int)count : 1;
-}
-
-void raw_exchange(struct raw *raw, struct http_exchange *exchange, usec_t deadline)
-{
-    exchange->result = ask(raw, &exchange->request, deadline, &exchange->problem);
-    if (exchange->result < 0)
-        return;
-    buf_add(&exchange->headers, raw->early.data, raw->head.length);
-    buf_consume(&raw->early, raw->head.length);
-    int result = 1;
-    while (result > 0) {
-        result = raw_read_body(raw, deadline, &exchange->body);
-        if (exchange->body.length > exchange->request.reply_limit)
-            result = -EFBIG;
-    }
-    exchange->status = result == 0 ? raw->head.status : 0;
-    exchange->result = result == 0 ? 0 : explain(result, &exchange->problem);
 }

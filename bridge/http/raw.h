@@ -1,5 +1,5 @@
-/* Plain HTTP on a socket that is connected already, without libcurl: that cannot hand over a reply
- * which is a stream, and takes longer to load than a local server takes to answer. */
+/* An HTTP request whose reply is a stream, on a socket that is connected already. libcurl cannot
+ * hand such a stream over. */
 #pragma once
 
 #include "bridge/http/http.h"
@@ -24,6 +24,3 @@ int raw_request(struct raw *raw, const struct http_request *request, usec_t dead
 
 /* Adds more of the reply's body. Returns 1, 0 at its end, or a negative errno. */
 int raw_read_body(struct raw *raw, usec_t deadline, struct buf *payload);
-
-/* Does both, to the reply's end, and fills the exchange in. */
-void raw_exchange(struct raw *raw, struct http_exchange *exchange, usec_t deadline);

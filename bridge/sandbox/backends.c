@@ -26,14 +26,9 @@ static const struct sandbox_backend *backend_recorded(const char *name)
     return plugin_name_is_valid(name) ? &plugin_backend : NULL;
 }
 
-/* A plugin may have had the name of a service before that was built in. */
 const struct sandbox_backend *backend_of(const struct sandbox *sandbox)
 {
     const struct sandbox_backend *backend = backend_recorded(sandbox->backend_name);
-    bool was_plugin = backend && backend->speaks_http && sandbox_get(sandbox, "program") &&
-                      !sandbox_get(sandbox, "mode");
-    if (was_plugin)
-        return &plugin_backend;
     return backend == &modal_backend ? modal_backend_of(sandbox) : backend;
 }
 

@@ -12,10 +12,6 @@
  * command has a `linger`, scripts/linger.sh stays behind it. */
 void shell_wrap(const struct sandbox_command *command, struct texts *argv);
 
-/* That shell's script, and what it expects in "$@", for a shell that is running already. */
-extern const char shell_wrapper[];
-void shell_wrapper_arguments(const struct sandbox_command *command, struct texts *argv);
-
 /* Puts a shell before the arguments, which its script finds in "$@". */
 void shell_put_first(struct texts *argv, const char *script);
 

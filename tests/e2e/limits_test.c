@@ -240,7 +240,6 @@ E2E(limits, a_containers_kill_for_memory_is_named)
 {
     need_engine();
     const char *box = "custody sandbox docker --image $IMAGE --memory 16M --receipt r.json";
-    /* With input the command is an exec, and without it the container's first process. */
     exits(137, "%s -- tail /dev/zero </dev/null", box);
     assert_json("r.json", ".ended_by == \"exit\" and .limit == \"memory\"");
     exits(137, "echo | %s -- sh -c 'tail /dev/zero; tail /dev/zero'", box);

@@ -1,5 +1,4 @@
-/* A Docker sandbox's only command, when it has no input, is run by the container's first process.
- */
+/* A Docker sandbox's only command, and the shells around it. */
 #include "tests/support/docker.h"
 
 #define BOX "custody sandbox docker --network none --image $IMAGE "
@@ -28,9 +27,8 @@ E2E(sandbox_first, the_command_does_not_notice_the_shells_around_it)
 {
     prepare();
     struct outcome outcome = exits(3, BOX "-- sh -c 'sleep 600 & grep SigIgn /proc/self/status; "
-                                          "trap \"\" TERM; kill 0; echo $PPID >&2; exit 3'");
+                                          "trap \"\" TERM; kill 0; exit 3'");
     cr_assert_str_eq(outcome.out, "SigIgn:\t0000000000000000\n");
-    cr_assert_str_neq(outcome.err, "0\n", "it was started by an exec");
     cr_assert_str_empty(exits(137, BOX "-- sh -c 'kill -9 $$'").err);
     exits(127, BOX "-- missing");
     setenv("ODD", "-n 'a' \"$(echo b)\" \\0101 %s *\n\xC3\xA9\n", 1);

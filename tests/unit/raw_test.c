@@ -32,15 +32,21 @@ static void prepare(const char *reply)
     cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
     raw = (struct raw){.fd = ends[0]};
     server = ends[1];
-    exchange = (struct http_exchange){
-        .request = {.method = "GET", .url = "http://localhost/a?b=c", .reply_limit = 8}};
+    exchange =
+        (struct http_exchange){.request = {.method = "GET", .url = "http://localhost/a?b=c"}};
     cr_assert_eq(fd_write_all(server, reply, strlen(reply)), 0);
 }
 
 static int ask(usec_t timeout)
 {
-    raw_exchange(&raw, &exchange, clock_after(timeout));
-    return exchange.result;
+    usec_t deadline = clock_after(timeout);
+    int result = raw_request(&raw, &exchange.request, deadline, &exchange.problem);
+    if (result < 0)
+        return result;
+    do
+        result = raw_read_body(&raw, deadline, &exchange.body);
+    while (result > 0);
+    return result;
 }
 
 Test(raw, a_request_has_its_target_headers_and_body)
@@ -55,13 +61,11 @@ Test(raw, a_request_has_its_target_headers_and_body)
     cr_assert_gt(read(server, sent, sizeof sent - 1), 0);
     cr_assert_str_eq(sent, "POST /a?b=c HTTP/1.1\r\nHost: localhost\r\nUser-Agent: " HTTP_AGENT
                            "\r\nA: b\r\nContent-Length: 2\r\n\r\n{}");
-    AUTO_FREE char *version = http_header(&exchange, "api-version");
-    cr_assert_str_eq(version, "1.41");
-    cr_assert_eq(exchange.status, 404);
+    cr_assert_eq(raw.head.status, 404);
     cr_assert_str_eq(buf_text(&exchange.body), "no");
 }
 
-Test(raw, a_reply_that_is_cut_short_anywhere_has_no_status)
+Test(raw, a_reply_that_is_cut_short_anywhere_is_an_error)
 {
     const char *const replies[] = {OK "Content-Length: 2\r\n\r\n[]",
                                    CHUNKED "1\r\n[\r\n1\r\n]\r\n0\r\n\r\n"};
@@ -72,7 +76,6 @@ Test(raw, a_reply_that_is_cut_short_anywhere_has_no_status)
             prepare(part);
             shutdown(server, SHUT_WR);
             cr_assert_eq(ask(TIMEOUT), is_whole ? 0 : -ECONNRESET, "%s", part);
-            cr_assert_eq(exchange.status, is_whole ? 200 : 0, "%s", part);
         }
         cr_assert_str_eq(buf_text(&exchange.body), "[]");
     }
@@ -80,20 +83,11 @@ Test(raw, a_reply_that_is_cut_short_anywhere_has_no_status)
 
 Test(raw, a_bad_reply_is_refused_without_waiting_for_its_end)
 {
-    const struct {
-        const char *reply, *cause;
-    } cases[] = {
-        {"SSH-2.0-OpenSSH\r\n\r\n", "the reply is not HTTP"},
-        {CHUNKED "xyz\r\n", "the reply is not HTTP"},
-        {OK "\r\n123456789", "the reply is too long"},
-        {OK "Content-Length: 999999999999\r\n\r\n123456789", "the reply is too long"},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        prepare(cases[i].reply);
-        cr_assert_lt(ask(TIMEOUT), 0);
-        cr_assert_eq(exchange.status, 0);
-        cr_assert_str_eq(exchange.problem.text, cases[i].cause);
-    }
+    prepare("SSH-2.0-OpenSSH\r\n\r\n");
+    cr_assert_eq(ask(TIMEOUT), -EPROTO);
+    cr_assert_str_eq(exchange.problem.text, "the reply is not HTTP");
+    prepare(CHUNKED "xyz\r\n");
+    cr_assert_eq(ask(TIMEOUT), -EPROTO);
 }
 
 Test(raw, a_server_that_stops_talking_or_listening_meets_the_deadline)
@@ -115,7 +109,7 @@ Test(raw, a_refusal_is_read_though_the_server_has_hung_up)
     prepare("HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n");
     fd_close(&server);
     cr_assert_eq(ask(TIMEOUT), 0);
-    cr_assert_eq(exchange.status, 413);
+    cr_assert_eq(raw.head.status, 413);
 }
 
 Test(raw, a_path_cannot_add_to_the_request)

@@ -19,6 +19,7 @@
 #include "bridge/sandbox/apptainer/program.h"
 #include "bridge/sandbox/apptainer/words.h"
 #include "bridge/sandbox/local.h"
+#include "bridge/sandbox/scripts/scripts.h"
 #include "helper/base/file.h"
 #include "helper/process/process.h"
 
@@ -121,14 +122,6 @@ static void remove_logs(const struct sandbox *sandbox)
     unlink(log);
 }
 
-/* A start that failed leaves logs too, and no listing to name them. */
-static const char stop_script[] =
-    "\"$0\" --silent instance stop --force \"$1\"\n"
-    "for base in \"${APPTAINER_CONFIGDIR:-$HOME/.apptainer}\" "
-    "\"${SINGULARITY_CONFIGDIR:-$HOME/.singularity}\"; do\n"
-    "  rm -f \"$base\"/instances/logs/*/*/\"$1\".out \"$base\"/instances/logs/*/*/\"$1\".err\n"
-    "done";
-
 static int destroy(struct sandbox *sandbox, struct error *error)
 {
     if (sandbox->role == SANDBOX_FILES)
@@ -139,7 +132,7 @@ static int destroy(struct sandbox *sandbox, struct error *error)
     if (find_process(sandbox, "minder", &process) == 0)
         process_wait(&process, clock_after(STOP_TIMEOUT));
     AUTO_BUF said = {0};
-    int result = apptainer_ask(sandbox, stop_script, &said, error);
+    int result = apptainer_ask(sandbox, apptainer_stop_script, &said, error);
     /* The starter gets its time, since it removes the instance's cgroup and mounts. */
     if (find_process(sandbox, "init", &process) == 0)
         process_signal(&process, SIGKILL);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "bridge/sandbox/exports.h"
+#include "bridge/sandbox/scripts/scripts.h"
 #include "bridge/sandbox/shell.h"
 #include "helper/base/base64.h"
 #include "helper/base/fd.h"
@@ -11,18 +12,6 @@
 #include "helper/base/random.h"
 
 #define LONGEST_LINE 400
-
-/* Each line of the log is one short write, so those of several writers do not mix. */
-static const char script[] =
-    "exec 3>&1; for _l in base64 dd; do command -v $_l >/dev/null || "
-    "{ echo \"the image has no $_l\"; exit 125; }; done; "
-    "encode() { while _c=$(dd bs=49152 count=1 2>/dev/null | base64) && [ -n \"$_c\" ]; do "
-    "for _l in $_c; do echo \"@$1$_l\"; done; done >&3; }; "
-    "feed() { _n=1; while read -r _i _l; do [ \"$_i\" = $_n ] || continue; "
-    "[ -n \"$_l\" ] && echo \"$_l\" | base64 -d || break; echo @a >&3; _n=$((_n + 1)); done; }; "
-    "echo @a; read -r _i _l || exit 125; _c=$(echo \"$_l\" | base64 -d); "
-    "feed | { { (eval \"$_c\") 2>&4 3>&- 4>&-; echo @x$? >&3; "
-    "printf \"\\036$1\"; printf \"\\036$1\" >&4; } | encode o; } 4>&1 | encode e";
 
 struct wire wire_new(void)
 {
@@ -42,7 +31,7 @@ char *wire_script(const struct wire *wire)
 {
     struct buf line = {0};
     buf_add_text(&line, "/bin/sh -c ");
-    quote_shell(&line, script);
+    quote_shell(&line, daytona_wire_script);
     buf_format(&line, " custody %s", wire->token + 1);
     return buf_take(&line);
 }

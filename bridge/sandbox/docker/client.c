@@ -45,8 +45,7 @@ void docker_client_resume(struct docker_client *client, const struct sandbox *sa
         .tls.certificate = text_copy(sandbox_get(sandbox, "tls_certificate")),
         .tls.key = text_copy(sandbox_get(sandbox, "tls_key")),
     };
-    client->engine = (struct docker_engine){
-        .endpoint = &client->endpoint, .asks_in_turn = true, .timeout = WORK_TIMEOUT};
+    client->engine = (struct docker_engine){.endpoint = &client->endpoint, .timeout = WORK_TIMEOUT};
     snprintf(client->engine.api_version, sizeof client->engine.api_version, "%s",
              version ? version : "");
 }

@@ -177,7 +177,6 @@ static int create(struct sandbox *sandbox, struct error *error)
     AUTO_FREE char *user = recipe_user(sandbox->settings);
     sandbox_set(sandbox, "user", user);
     sandbox->scratch = SCRATCH;
-    first_plan(sandbox, &client);
     const struct json *container = NULL;
     if (sandbox->role == SANDBOX_SHARED && remains_find(&client, sandbox, &container, error) < 0)
         return -EIO;
@@ -211,6 +210,7 @@ const struct sandbox_backend docker_backend = {
     .options =
         "image cpus cpuset memory disk pids shm-size network volume mount-cwd host-user user "
         "persist reuse set",
+    .speaks_http = true,
     .check = check,
     .create = create,
     .exec = exec_command,

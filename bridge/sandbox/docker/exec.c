@@ -1,12 +1,17 @@
 #include "bridge/sandbox/docker/exec.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
 
-#include "bridge/sandbox/docker/first.h"
 #include "bridge/sandbox/docker/recipe.h"
 #include "bridge/sandbox/docker/streams.h"
+#include "bridge/sandbox/scripts/scripts.h"
 #include "bridge/sandbox/shell.h"
+#include "helper/base/fd.h"
 #include "helper/base/json_writer.h"
 #include "helper/base/random.h"
 
@@ -22,19 +27,6 @@
 /* An engine closes the streams itself, a little after the command, whoever else holds them. */
 #define CLOSING_TIMEOUT (10 * SECOND)
 #define UNREAD_TIMEOUT (2 * SECOND)
-
-/* Podman drops a command's output if input is still unread at its end. So a shell stays behind to
- * say that it has ended, and to read the rest. */
-#define THEN_DRAIN                                                                                 \
-    FIRST_RUN_AND_TELL("exec \"$@\"")                                                              \
-    "printf \"$token%03d\" $status >&3; "                                                          \
-    "cat >/dev/null || while read -r line; do :; done; exit $status"
-
-/* Docker keeps the streams open for two more seconds if a daemon holds them. So where the sandbox
- * goes with the command, a shell stays behind to say that it has ended. */
-#define THEN_TELL                                                                                  \
-    FIRST_RUN_AND_TELL("exec \"$@\"")                                                              \
-    "for fd in 1 3; do printf \"$token%03d\" $status >&$fd; done; exit $status"
 
 struct exec {
     const struct texts *argv;
@@ -141,36 +133,26 @@ static int attend(struct sandbox *sandbox, struct docker_client *client, const c
     return sandbox_status(status, streams->has_lost);
 }
 
-static int attend_first_process(struct sandbox *sandbox, int64_t command_tag, struct error *error)
+static bool has_input(void)
 {
-    struct first *first = sandbox->state;
-    struct streams streams = {.raw = &first->raw, .token = first->token, .input_has_ended = true};
-    for (usec_t kill_at = NEVER; !streams.has_ended; streams.was_refused = false) {
-        streams_carry(&streams, IDLE_INTERVAL, IDLE_INTERVAL);
-        if (streams.was_refused && !streams.has_ended)
-            tell_of_closed_reader(sandbox, command_tag, &kill_at);
-    }
-    first_dismiss(sandbox);
-    streams_drain(&streams, 0);
-    int status = streams_status(&streams);
-    return status < 0 ? error_set(error, ENOENT, CONTAINER_ENDED)
-                      : sandbox_status(status, streams.has_lost);
+    struct stat status;
+    if (fstat(STDIN_FILENO, &status) == 0 && S_ISCHR(status.st_mode))
+        return status.st_rdev != makedev(1, 3); /* /dev/null */
+    return fd_wait(STDIN_FILENO, POLLIN, 0) != POLLHUP;
 }
 
 /* The script of a shell to stay behind the command, or NULL. It would count against --pids. */
 static const char *choose_afterwards(const struct sandbox *sandbox)
 {
     if (sandbox_get(sandbox, "podman"))
-        return first_has_input() ? THEN_DRAIN : NULL;
+        return has_input() ? docker_then_drain_script : NULL;
     bool goes_with_command = sandbox->only_command && sandbox->role == SANDBOX_OWN;
-    return goes_with_command && !sandbox->settings->pids ? THEN_TELL : NULL;
+    return goes_with_command && !sandbox->settings->pids ? docker_then_tell_script : NULL;
 }
 
 int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
                  struct error *error)
 {
-    if (sandbox->state)
-        return attend_first_process(sandbox, command->command_tag, error);
     if (shell_check_text(command->environment, "Docker", error) < 0)
         return -EILSEQ;
     AUTO_TEXTS argv = {0};
@@ -178,7 +160,8 @@ int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
     const char *afterwards = choose_afterwards(sandbox);
     AUTO_FREE char *token = afterwards ? random_token() : NULL;
     if (afterwards) {
-        AUTO_FREE char *script = text_format("token=%s; %s", token, afterwards);
+        AUTO_FREE char *script =
+            text_format("token=%s; %s; %s", token, docker_run_script, afterwards);
         shell_put_first(&argv, script);
     }
     shell_make_text(&argv);

@@ -5,8 +5,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "bridge/sandbox/docker/first.h"
 #include "bridge/sandbox/docker/json_patch.h"
+#include "bridge/sandbox/scripts/scripts.h"
 #include "helper/base/file.h"
 #include "helper/base/json_writer.h"
 
@@ -223,12 +223,11 @@ static int put_host_config(struct recipe *recipe, const struct docker_client *cl
 static void put_process(struct recipe *recipe)
 {
     struct json_writer *writer = &recipe->writer;
-    AUTO_FREE char *script = first_script(recipe->sandbox);
     json_put_text(writer, "Image", recipe->settings->image);
     json_put_raw(writer, "Entrypoint", "[\"/bin/sh\"]");
     json_begin_array(writer, "Cmd");
     json_put_text(writer, NULL, "-c");
-    json_put_text(writer, NULL, script);
+    json_put_text(writer, NULL, docker_first_script);
     json_put_text(writer, NULL, "custody");
     json_end_array(writer);
     /* The engine would make the workspace, and a tmpfs there would then take that one's mode. */

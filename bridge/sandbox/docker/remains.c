@@ -3,12 +3,10 @@
 #include <errno.h>
 
 #include "bridge/docker/mounts.h"
-#include "bridge/sandbox/docker/first.h"
 #include "bridge/sandbox/docker/recipe.h"
 #include "helper/base/quote.h"
 
 #define OTHER_REMOVAL_TIMEOUT (20 * SECOND)
-#define OWN_END_TIMEOUT SECOND
 
 int remains_find(struct docker_client *client, const struct sandbox *sandbox,
                  const struct json **container, struct error *error)
@@ -45,19 +43,6 @@ int remains_adopt(struct docker_client *client, struct sandbox *sandbox,
     sandbox_set(sandbox, "id", docker_object_id(DOCKER_CONTAINER, container));
     sandbox_set(sandbox, "creating", NULL);
     return sandbox->record(sandbox, error);
-}
-
-/* Killing a container that is on its way out only slows it. */
-static bool removes_itself(const struct sandbox *sandbox)
-{
-    const char *id = sandbox_get(sandbox, "id");
-    if (!id || !first_dismiss(sandbox))
-        return false;
-    AUTO_DOCKER_CLIENT client = {0};
-    docker_client_resume(&client, sandbox);
-    client.engine.timeout = OWN_END_TIMEOUT;
-    char *path = text_format("/containers/%s/wait?condition=removed", id);
-    return docker_client_call(&client, "POST", path, NULL)->status == 200;
 }
 
 /* Its volumes are removed one by one afterwards, since the engine might take borrowed ones too. */
@@ -114,7 +99,7 @@ static bool is_untouched(const struct sandbox *sandbox)
 
 int remains_destroy(struct sandbox *sandbox, struct error *error)
 {
-    if (is_untouched(sandbox) || (removes_itself(sandbox) && !sandbox_get(sandbox, "volumes")))
+    if (is_untouched(sandbox))
         return 0;
     AUTO_DOCKER_CLIENT client = {0};
     if (docker_client_open(&client, sandbox, error) < 0 ||

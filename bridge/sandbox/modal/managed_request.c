@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "bridge/sandbox/exports.h"
+#include "bridge/sandbox/scripts/scripts.h"
 #include "bridge/sandbox/shell.h"
 #include "helper/base/base64.h"
 #include "helper/base/fd.h"
@@ -14,14 +15,6 @@
 #define PIECE 65536
 #define SILENT_WAIT (2 * SECOND)
 #define PIDFD_SNAPSHOT (100 * MILLISECOND)
-
-/* By way of a file: a decoder in a pipeline would be waited for, even if nothing read from it. */
-#define DECODE_INPUT                                                                               \
-    "set -- \"$(mktemp)\" \"$@\"; base64 -d >\"$1\" && exec <\"$1\" && rm \"$1\" || "              \
-    "{ echo 'custody: input that is not text needs mktemp, base64 and room in /tmp'; exit 125; "   \
-    "}; shift; "
-
-#define TAKE_EXPORTS "eval \"$(IFS= read -r line; printf %b \"$line\")\"; "
 
 void managed_request_free(struct managed_request *request)
 {
@@ -111,10 +104,14 @@ int managed_request_make(struct managed_request *request, const struct sandbox *
     AUTO_TEXTS argv = {0};
     shell_wrap(command, &argv);
     shell_make_text(&argv);
-    AUTO_FREE char *prelude = text_format("%s%sexec \"$@\"", is_encoded ? DECODE_INPUT : "",
-                                          has_exports ? TAKE_EXPORTS : "");
+    AUTO_BUF prelude = {0};
+    if (is_encoded)
+        buf_format(&prelude, "%s; ", modal_decode_input_script);
+    if (has_exports)
+        buf_format(&prelude, "%s; ", modal_take_exports_script);
+    buf_add_text(&prelude, "exec \"$@\"");
     if (is_encoded || has_exports)
-        shell_put_first(&argv, prelude);
+        shell_put_first(&argv, prelude.data);
     exports_add_words(&request->line, &argv);
     if (request->input.length == 0)
         buf_add_text(&request->line, " </dev/null");

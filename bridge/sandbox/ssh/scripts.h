@@ -13,7 +13,7 @@ enum remote_answer {
 };
 
 /* Prints NAME=VALUE lines: machine, boot, temporary, files, and custody if that is installed. */
-extern const char remote_survey[];
+char *remote_survey(void);
 
 /* Makes the scratch folder. For a shared sandbox it also starts what holds the commands for good,
  * and prints a line as the anchor does. */

@@ -53,9 +53,10 @@ static int ask_anew(const struct sandbox *sandbox, const char *script, struct er
 static int log_in(struct sandbox *sandbox, struct login *login, struct texts *facts,
                   struct error *error)
 {
+    AUTO_FREE char *survey = remote_survey();
     if (login_take_settings(sandbox, error) < 0 ||
         login_open(login, sandbox, sandbox->state, sandbox->state != NULL, error) < 0 ||
-        ask(sandbox, login, remote_survey, error) != 0)
+        ask(sandbox, login, survey, error) != 0)
         return -EIO;
     texts_split(facts, buf_text(&login->out.kept), "\n");
     return 0;
