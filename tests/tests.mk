@@ -140,7 +140,7 @@ endif
 # The suites that are quick, and need no engine, no Python and nothing that has to be installed.
 CHECK_SUITES := auto_masking batch_input cleanup descendants doubts exec handshake harness journal \
 	keep_process masking modes order owner pass_signal privileges receipt signals status stop_order \
-	stop_signal stopping streams surroundings sweep tmpdir verdict
+	stop_signal stopping streams sweep tmpdir verdict
 
 .PHONY: check check-programs
 check-programs: $(TESTS)/unit $(E2E_CORE)

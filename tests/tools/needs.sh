@@ -6,7 +6,7 @@ program=$1 filter=$2
 
 # The list has a line "suite: 3 tests", and then a line for each test that ends with its name.
 matching_suites() {
-    "$program" --list --ascii | while read -r first second _; do
+    "$program" --list | while read -r first second _; do
         # shellcheck disable=SC2053 # the filter is a pattern, with the syntax that bash has too
         if [[ $first == *: ]]; then
             suite=${first%:}
