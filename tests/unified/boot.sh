@@ -34,6 +34,7 @@ PATH=$PATH:$machine/usr/bin QEMU_MODULE_DIR=$libraries/qemu \
     -L "$machine/usr/share/qemu" -L "$machine/usr/share/seabios" \
     -nodefaults -nic none -display none -serial stdio -no-reboot \
     -kernel "$machine/vmlinuz" -initrd "$scratch/initrd" \
-    -append 'console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests' </dev/null |
+    -append 'console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests no_timer_check' \
+    </dev/null |
     tee "$scratch/said"
 grep -q '^[1-9][0-9]* passed, 0 failed' "$scratch/said"
