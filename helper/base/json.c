@@ -56,10 +56,10 @@ static void skip_space(struct reader *reader)
     accept_run(reader, " \t\r\n");
 }
 
-static bool accept_mark(struct reader *reader, const char *generation)
+static bool accept_punctuation(struct reader *reader, const char *punctuation)
 {
     skip_space(reader);
-    return accept_any(reader, generation);
+    return accept_any(reader, punctuation);
 }
 
 /* The token that begins here, or NULL. jsmn is given room for one more token at a time, so it
@@ -168,7 +168,7 @@ static int read_key(struct reader *reader, struct json *member)
     int result = read_string(reader, token, &member->key, &member->key_length);
     if (result < 0)
         return result;
-    return accept_mark(reader, ":") ? 0 : refuse(reader, "expected ':'");
+    return accept_punctuation(reader, ":") ? 0 : refuse(reader, "expected ':'");
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -205,7 +205,7 @@ static int read_items(struct reader *reader, struct json *container, int depth)
     if (depth > reader->max_depth)
         return refuse(reader, "nesting too deep");
     reader->at++;
-    if (accept_mark(reader, closer))
+    if (accept_punctuation(reader, closer))
         return 0;
     const struct json **link = &container->first;
     do {
@@ -218,8 +218,8 @@ static int read_items(struct reader *reader, struct json *container, int depth)
         *link = item;
         link = &item->next;
         container->length++;
-    } while (accept_mark(reader, ","));
-    if (!accept_mark(reader, closer))
+    } while (accept_punctuation(reader, ","));
+    if (!accept_punctuation(reader, closer))
         return refuse(reader, is_object ? "expected ',' or '}'" : "expected ',' or ']'");
     return is_object ? check_keys_differ(reader, container) : 0;
 }

@@ -25,7 +25,7 @@ static bool ends_with_cr(const struct buf *line)
     return line->length > 0 && line->data[line->length - 1] == '\r';
 }
 
-/* Takes a piece of a line. One CR past the limit is borne, since an LF may follow it. */
+/* Takes a piece of a line. One CR past the limit is allowed, since an LF may follow it. */
 static void gather(struct lines *lines, const char *bytes, size_t length)
 {
     struct buf *line = &lines->partial;

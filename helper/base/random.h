@@ -1,4 +1,4 @@
-/* Words that nothing else will be called. */
+/* Random names and markers that will not collide with others. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,5 @@
-/* Paths that another user may have a hand in. Functions return a negative errno on failure. */
+/* Opening paths that another user may be able to change. Functions return a negative errno on
+ * failure. */
 #pragma once
 
 #include <stdbool.h>

@@ -46,6 +46,6 @@ char *text_trimmed(const char *text, const char *edges);
 
 #define TEXT_HASH_START 0xCBF29CE484222325U
 
-/* Goes on from `hash` with FNV-1a, and a last stir so that hashes can be added up. A batch's
- * results hold it, so it must not change. */
+/* Goes on from `hash` with FNV-1a, and a final mixing step so that hashes can be added up. A
+ * batch's results hold it, so it must not change. */
 uint64_t text_hash(uint64_t hash, const char *text);

@@ -32,7 +32,7 @@ static int version_of(const char *path)
 struct search {
     const char *controller; /* NULL for version 2 */
     char *own;              /* this process's cgroup there */
-    struct cgroup_location *place;
+    struct cgroup_location *location;
 };
 
 /* `root` is the cgroup that the mount shows at its top. */
@@ -44,7 +44,7 @@ static bool try_mount(const struct search *search, const char *mount, const char
     AUTO_FREE char *path = TEXT_JOIN(mount, strcmp(below, "/") == 0 ? "" : below);
     if (version_of(path) != (search->controller ? 1 : 2))
         return false;
-    *search->place = (struct cgroup_location){text_copy(mount), text_copy(path), false};
+    *search->location = (struct cgroup_location){text_copy(mount), text_copy(path), false};
     return true;
 }
 
@@ -115,36 +115,36 @@ static char *own_cgroup(const char *controller)
 }
 
 /* Reading the mount table costs more than trying the usual places. */
-int cgroup_locate(struct cgroup_location *place, struct error *error)
+int cgroup_locate(struct cgroup_location *location, struct error *error)
 {
     AUTO_FREE char *own = own_cgroup(NULL);
     char *last = own ? strrchr(own, '/') : NULL;
     bool is_aside = last && text_equal(last, "/" CGROUP_ASIDE);
     if (is_aside)
         last[last == own] = '\0';
-    struct search search = {NULL, own, place};
+    struct search search = {NULL, own, location};
     if (!own || !(try_mount(&search, "/sys/fs/cgroup", "/") ||
                   try_mount(&search, "/sys/fs/cgroup/unified", "/") || search_mounts(&search)))
         return error_set(error, ENOENT, "no cgroup v2 hierarchy is mounted here");
-    place->is_aside = is_aside;
+    location->is_aside = is_aside;
     return 0;
 }
 
-bool cgroup_locate_v1(struct cgroup_location *place, const char *controller)
+bool cgroup_locate_v1(struct cgroup_location *location, const char *controller)
 {
     AUTO_FREE char *own = own_cgroup(controller);
     AUTO_FREE char *usual = text_format("/sys/fs/cgroup/%s", controller);
     /* cpu and cpuacct are often links to one hierarchy, which must have one name. */
     AUTO_FREE char *resolved = own && text_after(controller, "cpu") ? realpath(usual, NULL) : NULL;
-    struct search search = {controller, own, place};
+    struct search search = {controller, own, location};
     return own && (try_mount(&search, resolved ? resolved : usual, "/") || search_mounts(&search));
 }
 
-void cgroup_location_free(struct cgroup_location *place)
+void cgroup_location_free(struct cgroup_location *location)
 {
-    free(place->mount);
-    free(place->path);
-    *place = (struct cgroup_location){0};
+    free(location->mount);
+    free(location->path);
+    *location = (struct cgroup_location){0};
 }
 
 int64_t cgroup_view(const char *mount)

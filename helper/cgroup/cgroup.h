@@ -27,12 +27,12 @@ void cgroup_note_membership(void);
 void cgroup_forget_membership(void);
 
 /* Finds where this process is in version 2, on a unified or a hybrid machine. */
-int cgroup_locate(struct cgroup_location *place, struct error *error);
+int cgroup_locate(struct cgroup_location *location, struct error *error);
 
 /* The same in the version 1 hierarchy that has the controller, if one has. */
-bool cgroup_locate_v1(struct cgroup_location *place, const char *controller);
+bool cgroup_locate_v1(struct cgroup_location *location, const char *controller);
 
-void cgroup_location_free(struct cgroup_location *place);
+void cgroup_location_free(struct cgroup_location *location);
 
 /* A number that is the same only where `mount` shows the same part of the hierarchy; else 0,
  * or a negative errno if that cannot be told. */

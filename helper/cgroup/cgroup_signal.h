@@ -1,5 +1,5 @@
-/* Signalling a large cgroup without a walk through /proc. That a process is on the cgroup's list is
- * all that has to be known of it. */
+/* Signalling a large cgroup without scanning /proc. Being on the cgroup's list of members is enough
+ * to identify a process. */
 #pragma once
 
 #include "helper/process/process.h"

@@ -57,11 +57,11 @@ static bool is_expected(const char *path)
 
 void delegation_step_aside(bool is_needed)
 {
-    AUTO_CGROUP_LOCATION place = {0};
-    if (cgroup_locate(&place, NULL) < 0 || place.is_aside ||
-        !(is_needed || is_expected(place.path)))
+    AUTO_CGROUP_LOCATION location = {0};
+    if (cgroup_locate(&location, NULL) < 0 || location.is_aside ||
+        !(is_needed || is_expected(location.path)))
         return;
-    AUTO_CLOSE int home = open(place.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int home = open(location.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_TEXTS offered = {0};
     read_words(home, "cgroup.controllers", &offered);
     if (offered.count <= (size_t)texts_contain(&offered, "hugetlb") || is_root(home) ||
@@ -71,7 +71,7 @@ void delegation_step_aside(bool is_needed)
         unlinkat(home, CGROUP_ASIDE, AT_REMOVEDIR);
         return;
     }
-    text_replace(&vacated, text_copy(place.path));
+    text_replace(&vacated, text_copy(location.path));
     mover = getpid();
 }
 

@@ -1,5 +1,5 @@
-/* Having the controllers of cgroup v2 for the cgroups that this process makes. The kernel passes
- * them down only from a cgroup with no process in it, and nobody but this process is ever moved. */
+/* Enabling the cgroup v2 controllers for the cgroups that this process makes. The kernel passes
+ * them down only from a cgroup with no process in it, and custody moves no process but itself. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +10,8 @@
  * only where the cgroup's owner expects it. */
 void delegation_step_aside(bool is_needed);
 
-/* Puts things back, if this is the process that stepped aside, or the last of its forks. */
+/* Undoes the move into CGROUP_ASIDE, if this is the process that moved, or the last of its forks.
+ */
 void delegation_step_back(void);
 
 /* Whether the controller is, or could be, passed down from the cgroup at `path`. */

@@ -16,33 +16,33 @@
 #define MEMORY_SLACK (1 << 20)
 
 /* Returns the version of cgroups that has the resource. */
-static int locate(enum limit_kind resource, const char *birthplace, struct cgroup_location *place,
-                  struct error *error)
+static int locate(enum limit_kind resource, const char *birthplace,
+                  struct cgroup_location *location, struct error *error)
 {
     const struct resource_names *names = &limit_names[resource];
-    if ((names->controller_v2 || !birthplace) && cgroup_locate_v1(place, names->controller_v1))
+    if ((names->controller_v2 || !birthplace) && cgroup_locate_v1(location, names->controller_v1))
         return 1;
-    int result = cgroup_locate(place, error);
+    int result = cgroup_locate(location, error);
     return result < 0 ? result : 2;
 }
 
-static int check_writable(const struct cgroup_location *place, struct error *error)
+static int check_writable(const struct cgroup_location *location, struct error *error)
 {
-    if (faccessat(AT_FDCWD, place->path, W_OK, AT_EACCESS) < 0)
-        return error_from_errno(error, "cannot make a cgroup in %s", place->path);
+    if (faccessat(AT_FDCWD, location->path, W_OK, AT_EACCESS) < 0)
+        return error_from_errno(error, "cannot make a cgroup in %s", location->path);
     return 0;
 }
 
 /* Both versions count CPU time, and only one of them may be open to this user. */
-static int find_place(enum limit_kind resource, const char *birthplace,
-                      struct cgroup_location *place, int *version, struct error *error)
+static int find_location(enum limit_kind resource, const char *birthplace,
+                         struct cgroup_location *location, int *version, struct error *error)
 {
-    *version = locate(resource, birthplace, place, error);
-    int result = *version < 0 ? *version : check_writable(place, error);
+    *version = locate(resource, birthplace, location, error);
+    int result = *version < 0 ? *version : check_writable(location, error);
     if (result < 0 && *version == 1 && !limit_names[resource].controller_v2) {
-        cgroup_location_free(place);
+        cgroup_location_free(location);
         *version = 2;
-        result = cgroup_locate(place, error) < 0 ? -ENOENT : check_writable(place, error);
+        result = cgroup_locate(location, error) < 0 ? -ENOENT : check_writable(location, error);
     }
     return result;
 }
@@ -63,10 +63,10 @@ int meter_check(const struct limits *limits, struct error *error)
         if (!limits_have(limits, resource))
             continue;
         const char *controller = limit_names[resource].controller_v2;
-        AUTO_CGROUP_LOCATION place = {0};
+        AUTO_CGROUP_LOCATION location = {0};
         int version = 0;
-        if (find_place(resource, NULL, &place, &version, error) < 0 ||
-            (version == 2 && controller && delegation_check(place.path, controller, error) < 0))
+        if (find_location(resource, NULL, &location, &version, error) < 0 ||
+            (version == 2 && controller && delegation_check(location.path, controller, error) < 0))
             return refuse(resource, version, error);
     }
     return 0;
@@ -75,7 +75,7 @@ int meter_check(const struct limits *limits, struct error *error)
 /* Several resources can share a cgroup. A limit comes before a measurement, so the first decides
  * whether the door is needed. */
 static int make_cgroup(struct meter *meter, const struct meter_plan *plan,
-                       const struct gauge *gauge, const struct cgroup_location *place,
+                       const struct gauge *gauge, const struct cgroup_location *location,
                        bool is_needed, struct error *error)
 {
     for (size_t i = 0; i < LIMIT_COUNT; i++)
@@ -83,7 +83,7 @@ static int make_cgroup(struct meter *meter, const struct meter_plan *plan,
             return 0;
     if (text_equal(gauge->path, plan->birthplace))
         return 0;
-    if (plan->record(plan->context, gauge->path, place->mount, error) < 0)
+    if (plan->record(plan->context, gauge->path, location->mount, error) < 0)
         return -EIO;
     if (mkdir(gauge->path, 0755) < 0 && errno != EEXIST)
         return error_from_errno(error, "cannot make the cgroup %s", gauge->path);
@@ -106,14 +106,14 @@ static int open_gauge(struct meter *meter, const struct meter_plan *plan, enum l
         meter->gauges[resource] = (struct gauge){text_copy(plan->birthplace), 2};
         return 0;
     }
-    AUTO_CGROUP_LOCATION place = {0};
+    AUTO_CGROUP_LOCATION location = {0};
     int version = 0;
-    if (find_place(resource, plan->birthplace, &place, &version, error) < 0 ||
+    if (find_location(resource, plan->birthplace, &location, &version, error) < 0 ||
         (version == 2 && controller &&
-         delegation_pass_down(place.path, controller, is_needed, error) < 0))
+         delegation_pass_down(location.path, controller, is_needed, error) < 0))
         return refuse(resource, version, error);
-    AUTO_FREE char *path = text_format("%s/%s", place.path, plan->name);
-    if (make_cgroup(meter, plan, &(struct gauge){path, version}, &place, is_needed, error) < 0)
+    AUTO_FREE char *path = text_format("%s/%s", location.path, plan->name);
+    if (make_cgroup(meter, plan, &(struct gauge){path, version}, &location, is_needed, error) < 0)
         return refuse(resource, version, error);
     meter->gauges[resource] = (struct gauge){text_copy(path), version};
     return 0;
@@ -169,11 +169,11 @@ int meter_open(struct meter *meter, const struct meter_plan *plan, struct error 
 void meter_find(struct meter *meter, const struct meter_plan *plan)
 {
     for (size_t i = 0; i < COUNT_OF(measured); i++) {
-        AUTO_CGROUP_LOCATION place = {0};
+        AUTO_CGROUP_LOCATION location = {0};
         int version = 0;
-        if (find_place(measured[i], plan->birthplace, &place, &version, NULL) == 0)
+        if (find_location(measured[i], plan->birthplace, &location, &version, NULL) == 0)
             meter->gauges[measured[i]] =
-                (struct gauge){text_format("%s/%s", place.path, plan->name), version};
+                (struct gauge){text_format("%s/%s", location.path, plan->name), version};
     }
 }
 

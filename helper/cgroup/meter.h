@@ -17,7 +17,7 @@ struct meter {
     struct cgroup_entry
         cgroup_entries[LIMIT_COUNT]; /* to the cgroups that the tree is not born in */
     size_t cgroup_entry_count;
-    int alarm; /* stirs when memory may have run out; or -1 */
+    int alarm; /* becomes ready when memory may have run out; or -1 */
     short alarm_events;
     bool alarm_has_rung;
 };

@@ -82,7 +82,7 @@ struct marker {
     size_t cell;
 };
 
-static void mark(void *context, size_t offset)
+static void note_candidate(void *context, size_t offset)
 {
     struct marker *marker = context;
     while (marker->ends[marker->cell] <= offset)
@@ -104,9 +104,9 @@ void block_filter_scan(struct block_filter *filter, const char *bytes, size_t ce
     for (size_t cell = 0; cell < cells; cell++)
         is_suspect[cell] =
             has_harmful_escape(filter, bytes + cell * CELL_BYTES, stripped->leads[cell]);
-    windows_search(&filter->windows, stripped->text, stripped->ends[cells - 1], mark,
+    windows_search(&filter->windows, stripped->text, stripped->ends[cells - 1], note_candidate,
                    &(struct marker){stripped->ends, is_suspect, 0});
     if (filter->samples.count > 0)
-        samples_search(&filter->samples, stripped->text, stripped->ends[cells - 1], mark,
+        samples_search(&filter->samples, stripped->text, stripped->ends[cells - 1], note_candidate,
                        &(struct marker){stripped->ends, is_suspect, 0});
 }

@@ -94,8 +94,8 @@ static void step_line_end(struct cursor *cursor, const struct symbol *symbol)
     if (!cursor->search->live || escaped)
         return;
     cursor->recent.floor = symbol->end;
-    /* A match that lets go carries on, and masks what remains of it after the line end. One that
-     * is whole, and could only grow, has nothing to wait for either. */
+    /* A match that releases the text it held back continues, and masks what remains of it after the
+     * line end. One that is whole, and could only grow, has nothing to wait for either. */
     for (int form = 0; form < FORM_COUNT; form++) {
         struct track *track = &cursor->tracks[form];
         if (!has_piece(track) || node_of(track)->match == node_of(track)->depth)

@@ -19,7 +19,8 @@ struct symbol {
 struct search {
     const struct patterns *patterns;
     struct spans *found;
-    bool live;   /* someone waits for each line, so a short match must let go at a line end */
+    bool live;  /* someone waits for each line, so a short match must release its text at a line end
+                 */
     bool eager; /* and for each write, so less than a gram of a window is not held */
 };
 
@@ -30,7 +31,7 @@ struct track {
     uint64_t *starts; /* a ring: where the latest symbols began */
     uint32_t ring_mask;
     uint32_t steps;
-    uint64_t floor; /* what is before this was let go, and can no longer be masked */
+    uint64_t floor; /* what is before this has been released, and can no longer be masked */
 };
 
 /* The latest symbols, line ends aside, which may be a window. */

@@ -4,7 +4,7 @@
 #include "helper/base/buf.h"
 #include "helper/mask/spans.h"
 
-/* Adds the tokens in a text that is wholly at hand. */
+/* Adds the tokens in a text that is complete in memory. */
 void formats_find(const char *bytes, size_t length, struct spans *found);
 
 /* Masks them in a stream. It holds back only a last word that may yet become a token, and never a

@@ -246,7 +246,7 @@ static struct span value_after(struct text text, size_t start, size_t end)
 }
 
 struct listener {
-    void (*found)(void *, const struct shape *);
+    void (*found)(void *, const struct heuristic_match *);
     void *context;
 };
 
@@ -256,10 +256,10 @@ static void find_values(struct text text, struct listener listener)
         size_t end = skip(text, at, KEY_BYTES);
         struct span value = value_after(text, at, end);
         if (value.start < value.end) {
-            struct shape shape = {text.bytes + at, end - at, text.bytes + value.start,
-                                  (size_t)(value.end - value.start),
-                                  is_one_of(text, (size_t)value.start - 1, QUOTES)};
-            listener.found(listener.context, &shape);
+            struct heuristic_match match = {text.bytes + at, end - at, text.bytes + value.start,
+                                            (size_t)(value.end - value.start),
+                                            is_one_of(text, (size_t)value.start - 1, QUOTES)};
+            listener.found(listener.context, &match);
         }
         at = skip_until(text, (size_t)value.end, KEY_BYTES);
     }
@@ -273,9 +273,9 @@ static void find_password(struct text text, size_t start, struct listener listen
     const char *sign = memrchr(text.bytes + start, '@', length);
     if (!colon || !sign || sign <= colon + 1)
         return;
-    struct shape shape = {"password", strlen("password"), colon + 1, (size_t)(sign - colon - 1),
-                          true};
-    listener.found(listener.context, &shape);
+    struct heuristic_match match = {"password", strlen("password"), colon + 1,
+                                    (size_t)(sign - colon - 1), true};
+    listener.found(listener.context, &match);
 }
 
 static void find_url_passwords(struct text text, struct listener listener)
@@ -292,8 +292,8 @@ static void find_url_passwords(struct text text, struct listener listener)
     }
 }
 
-void heuristics_each(const char *bytes, size_t length, void (*found)(void *, const struct shape *),
-                     void *context)
+void heuristics_each(const char *bytes, size_t length,
+                     void (*found)(void *, const struct heuristic_match *), void *context)
 {
     find_values((struct text){bytes, length}, (struct listener){found, context});
     find_url_passwords((struct text){bytes, length}, (struct listener){found, context});
@@ -304,11 +304,11 @@ struct collector {
     struct spans *spans;
 };
 
-static void collect(void *context, const struct shape *shape)
+static void collect(void *context, const struct heuristic_match *match)
 {
     const struct collector *collector = context;
-    uint64_t start = (uint64_t)(shape->value - collector->bytes);
-    spans_add(collector->spans, start, start + shape->value_length);
+    uint64_t start = (uint64_t)(match->value - collector->bytes);
+    spans_add(collector->spans, start, start + match->value_length);
 }
 
 /* Each search has a list of its own, since adding is cheap only at the end. */

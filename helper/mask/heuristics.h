@@ -1,4 +1,4 @@
-/* Finds secrets that nobody named, by what stands around them. */
+/* Finds secrets that the user did not name, from the text around them. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 /* Whether the key has token, secret or password in it, in any case. */
 bool heuristics_is_secret_key(const char *key, size_t length);
 
-struct shape {
+struct heuristic_match {
     const char *key; /* "password" for a URL's */
     size_t key_length;
     const char *value;
@@ -17,8 +17,8 @@ struct shape {
 };
 
 /* Reports Authorization values and the values of secret keys, and then URL passwords. */
-void heuristics_each(const char *bytes, size_t length, void (*found)(void *, const struct shape *),
-                     void *context);
+void heuristics_each(const char *bytes, size_t length,
+                     void (*found)(void *, const struct heuristic_match *), void *context);
 
 /* Adds all of those, and tokens of well-known formats. */
 void heuristics_find(const char *bytes, size_t length, struct spans *found);

@@ -1,5 +1,5 @@
-/* Passes quickly over text in which no pattern can begin. It knows a pattern by its gram: the
- * first four bytes, line ends aside. It may stop for nothing, but never passes over a gram or the
+/* Passes quickly over text in which no pattern can begin. It knows a pattern by its gram: the first
+ * four bytes, line ends aside. It may stop at a false positive, but never passes over a gram or the
  * start of an escape. */
 #pragma once
 

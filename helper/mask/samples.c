@@ -91,7 +91,7 @@ static size_t crowding(const struct samples *samples, const char *bytes)
 }
 
 /* Tokens share their beginnings, and often with ordinary text, so the end is tried first. */
-static size_t choose_place(const struct samples *samples, const char *pattern, size_t last)
+static size_t choose_offset(const struct samples *samples, const char *pattern, size_t last)
 {
     size_t best = last;
     size_t least = crowding(samples, pattern + last);
@@ -121,7 +121,7 @@ static void build_index(struct samples *samples)
         uint32_t start = start_of(samples, i);
         uint32_t length = samples->ends[i] - start;
         const char *pattern = samples->patterns.data + start;
-        size_t place = choose_place(samples, pattern, length - width - (samples->stride - 1));
+        size_t place = choose_offset(samples, pattern, length - width - (samples->stride - 1));
         for (size_t offset = place; offset < place + samples->stride; offset++) {
             size_t slot = slot_of(samples, pattern + offset);
             uint32_t *bucket = &samples->buckets[slot / SLOTS_A_BUCKET];

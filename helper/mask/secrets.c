@@ -192,7 +192,8 @@ void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, str
     add_masked(&found, bytes, length, out);
 }
 
-/* Both searches see the text as it was, since masking a key would hide the shape of its value. */
+/* Both searches see the text as it was, since masking a key would hide from the heuristics that its
+ * value is a secret. */
 void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
 {
     AUTO_SPANS found = find_secrets(secrets, bytes, length);

@@ -1,4 +1,4 @@
-/* The secrets of a run, and masking of text that is wholly at hand. */
+/* The secrets of a run, and masking of text that is complete in memory. */
 #pragma once
 
 #include "helper/base/buf.h"
@@ -21,8 +21,8 @@ void secrets_free(struct secrets *secrets);
  * minimum. */
 int secrets_add(struct secrets *secrets, const char *bytes, size_t length, struct error *error);
 
-/* Adds a secret that nobody named. One that is too short, a stock password or past a bound is
- * skipped. */
+/* Adds a secret that the user did not name. One that is too short, a stock password or past a bound
+ * is skipped. */
 void secrets_add_guess(struct secrets *secrets, const char *value, size_t length);
 
 /* Adds the value of one of this process's variables, if that can be a secret. */
@@ -42,6 +42,6 @@ bool secret_key_name(const char *key);
 /* Adds `bytes` to `out` with every known secret masked. `secrets` may be NULL here and below. */
 void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);
 
-/* For messages: also masks by shape
- * (Authorization values, URL passwords, the values of token, secret and password keys). */
+/* For messages: also masks by heuristics (Authorization values, URL passwords, the values of token,
+ * secret and password keys). */
 void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);

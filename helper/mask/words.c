@@ -74,12 +74,12 @@ static bool takes_secret(const char *option)
     return is_secret_name(option + strspn(option, "-"));
 }
 
-/* Prose has these shapes too, so a bare word of letters does not count. */
-static void report_shape(void *context, const struct shape *shape)
+/* Prose matches these patterns too, so a bare word of letters does not count. */
+static void report_match(void *context, const struct heuristic_match *match)
 {
-    AUTO_FREE char *name = text_copy_bytes(shape->key, shape->key_length);
-    AUTO_FREE char *value = text_copy_bytes(shape->value, shape->value_length);
-    if ((shape->delimited || strpbrk(value, "0123456789")) && is_secret_name(name))
+    AUTO_FREE char *name = text_copy_bytes(match->key, match->key_length);
+    AUTO_FREE char *value = text_copy_bytes(match->value, match->value_length);
+    if ((match->delimited || strpbrk(value, "0123456789")) && is_secret_name(name))
         report(context, name + strspn(name, "-"), value);
 }
 
@@ -127,7 +127,7 @@ static void read_words(struct search search, const struct texts *words, bool com
         if (!script || !several)
             read_named(&search, word);
         if (strpbrk(word, ":="))
-            heuristics_each(word, strlen(word), report_shape, &search);
+            heuristics_each(word, strlen(word), report_match, &search);
         if (several && search.depth < MAX_DEPTH) {
             AUTO_TEXTS inner = {0};
             split_shell_text(word, &inner);

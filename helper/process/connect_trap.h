@@ -1,4 +1,4 @@
-/* Holding up the connect() calls of a process and its descendants until another process answers
+/* Suspending the connect() calls of a process and its descendants until another process answers
  * them, by seccomp user notification. Nothing else about those processes changes. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The ways in which a run's processes can be held. */
+/* The ways in which a run's processes can be contained. */
 #pragma once
 
 enum containment {

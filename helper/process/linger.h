@@ -1,5 +1,5 @@
-/* Telling the processes that are finishing their work from those that merely sit there, by looking
- * at them again and again. docs/run.md describes the rules. */
+/* Telling the processes that are finishing their work from those that are idle, by sampling them
+ * repeatedly. docs/run.md describes the rules. */
 #pragma once
 
 #include "helper/process/activity.h"

@@ -38,7 +38,7 @@ struct processes {
 /* Refuses a /proc that is missing or shows another PID namespace, whose pids mean nothing here. */
 int process_check_proc(struct error *error);
 
-/* -ESRCH means that there is no such process. Any other failure means that nobody knows. */
+/* -ESRCH means that there is no such process. After any other failure its state is unknown. */
 int process_read(pid_t pid, struct process *process);
 
 /* Whether that failure means only that it has gone, or is hidden from this user. */

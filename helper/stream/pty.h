@@ -25,7 +25,7 @@ struct pty {
  * Returns false if the machine has none to give. */
 bool pty_open(struct pty *pty, int fd, struct pump *pump);
 
-/* Hangs it up, once the pump has let go of it too. */
+/* Hangs it up, once the pump has closed it too. */
 void pty_close(struct pty *pty);
 
 /* Makes it the controlling terminal of this process, if it stands for `terminal`. From then on

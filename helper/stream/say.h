@@ -18,5 +18,5 @@ void say_masked_with(const struct texts *values, const char *text, struct buf *o
 /* Prints such a line to stderr, blocking. For when no run is at stake. */
 void say(struct secrets *secrets, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Prints a line to stdout, with no prefix, masked by shape. */
+/* Prints a line to stdout, with no prefix, masked by heuristics. */
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -57,7 +57,7 @@ static int supervise(const struct bounded_command *command, int output, int repl
 {
     setpgid(0, 0);
     int kept[] = {output, reply, command->kept_fd > 0 ? command->kept_fd : output,
-                  command->place > 0 ? command->place : output};
+                  command->directory_fd > 0 ? command->directory_fd : output};
     fd_close_others(kept, COUNT_OF(kept), true);
     struct leader leader = {0};
     AUTO_CLOSE int signals = signals_capture(error);

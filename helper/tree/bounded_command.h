@@ -13,7 +13,7 @@ struct bounded_command {
     usec_t timeout;
     struct tail *output; /* gets its stdout and stderr */
     int kept_fd; /* a descriptor that stays open until it is over, even if the caller dies; or 0 */
-    int place;   /* if above 0, a descriptor that `directory` is reached through */
+    int directory_fd; /* if above 0, a descriptor that `directory` is reached through */
 };
 
 /* Returns 0 if it exited 0 in time and all that it started is gone; else the error says why. */

@@ -167,7 +167,8 @@ int detached_shell_start(struct detached_shell *detached_shell, struct error *er
     return coprocess_open(&detached_shell->coprocess, shell, &detached_shell->ends, error);
 }
 
-/* The reaper is nobody's child here, so it is never signalled. Its line closes as it exits. */
+/* The reaper is not this process's child, so it is never signalled. Its descriptor closes when it
+ * exits. */
 void detached_shell_dismiss(const struct detached_shell *detached_shell, bool stays)
 {
     int line = detached_shell->coprocess.line;

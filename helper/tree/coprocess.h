@@ -1,5 +1,6 @@
 /* A program that custody uses for a while, such as ssh. It has no terminal and none of custody's
- * descriptors, and it ends, with all that it started, when it is cut loose or its user dies. */
+ * descriptors, and it ends, with all that it started, when it is stopped or the process that
+ * started it dies. */
 #pragma once
 
 #include <sys/types.h>
@@ -38,7 +39,7 @@ int coprocess_open(struct coprocess *coprocess, struct tethered program,
 /* A shell that is no descendant of its user, for starting what must outlive a run. It runs what
  * comes on its stream. */
 struct detached_shell {
-    struct coprocess coprocess; /* its reaper is 0 if there is none */
+    struct coprocess coprocess; /* reaper_pid is 0 until the shell has been started */
     struct coprocess_ends ends;
 };
 

@@ -70,7 +70,7 @@ rlim_t tree_choose_tag(void)
     int room = room_in(ceiling);
     if (room == 0)
         return ceiling > pid ? ceiling - pid : 1;
-    /* The room goes to the pid, a zero that the strangers lack, and what is left of the ones. */
+    /* The free bits hold the pid, then a zero bit that unrelated processes lack, then ones. */
     int pid_bits = room / 2 < PID_BITS ? room / 2 : PID_BITS;
     int below = room - pid_bits;
     return ceiling - ((pid % ((rlim_t)1 << pid_bits)) << below) - ((rlim_t)1 << (below - 1));
@@ -93,7 +93,7 @@ static int has_tree_tag(const struct tree *tree, pid_t child)
 }
 
 /* 1 if the child is the tree's, 0 if nothing shows that, or a negative errno. su and sudo reset the
- * mark, so there are other ways to show it. */
+ * tag, so there are other ways to show it. */
 static int owns(const struct tree *tree, pid_t child)
 {
     if (child == tree->spared || !tree->since)
@@ -169,7 +169,7 @@ static void add_child(int pid, void *context)
     processes_add(census->children, &child);
 }
 
-/* One that cannot be told from a stranger counts. */
+/* One that cannot be told from an unrelated process counts. */
 static void notice_child(int pid, void *context)
 {
     struct census *census = context;

@@ -31,9 +31,9 @@ struct tree {
     pid_t holders[TREE_MAX_HOLDERS]; /* the first processes of its PID namespaces */
     rlim_t tree_tag;                 /* if set, so does this */
     pid_t spared;                    /* a child that is no part of it, or 0 */
-    int64_t since;                   /* if set, children may be strangers; older ones are */
-    const char *run;                 /* the value of CUSTODY_RUN, which shows a child to be none */
-    struct keep keep;                /* these are neither signalled nor waited for */
+    int64_t since;                   /* if set, children may be unrelated; older ones always are */
+    const char *run;  /* the value of CUSTODY_RUN, which shows that a child is the tree's */
+    struct keep keep; /* these are neither signalled nor waited for */
     enum leader_signalled leader_signalled;
     struct processes asked; /* those that tree_signal_group() has sent `asked_with` */
     int asked_with;
@@ -47,11 +47,11 @@ struct tree {
 int tree_become_subreaper(struct error *error);
 void tree_free(struct tree *tree);
 
-/* A tag for a tree whose orphans may one day be mixed with strangers' under this process, or 0 if
- * there are no strangers. */
+/* A tag for a tree whose orphans may one day be mixed with unrelated children of this process, or 0
+ * if it has no such children. */
 rlim_t tree_choose_tag(void);
 
-/* Marks this process and all that it starts from now on. False if the kernel refuses, as gVisor
+/* Tags this process and all that it starts from now on. False if the kernel refuses, as gVisor
  * does. */
 bool tree_take_tag(rlim_t tree_tag);
 
@@ -73,7 +73,7 @@ bool tree_is_empty(const struct tree *tree);
 /* Adds the live processes, those that are to be kept among them. */
 int tree_list(const struct tree *tree, struct processes *processes);
 
-/* Adds the live children that can be shown neither to be the tree's nor to be strangers. They are
+/* Adds the live children that can be shown neither to be the tree's nor to be unrelated. They are
  * no part of it, and are never signalled. */
 void tree_list_doubtful(const struct tree *tree, struct processes *processes);
 

@@ -8,7 +8,7 @@
 #include "helper/base/file.h"
 #include "helper/base/texts.h"
 
-struct here {
+struct host_identity {
     bool known;
     int shortage; /* a negative errno, if one kept the rest from being read */
     char host[80];
@@ -17,57 +17,59 @@ struct here {
     char pid_namespace[40];
 };
 
-static void note(struct here *place, ssize_t result)
+static void note(struct host_identity *identity, ssize_t result)
 {
     if (error_is_shortage(result))
-        place->shortage = (int)result;
+        identity->shortage = (int)result;
 }
 
-static void read_line(struct here *place, const char *path, char *text, size_t size)
+static void read_line(struct host_identity *identity, const char *path, char *text, size_t size)
 {
-    note(place, file_peek(AT_FDCWD, path, text, size));
+    note(identity, file_peek(AT_FDCWD, path, text, size));
     text[strcspn(text, "\n")] = '\0';
 }
 
-static const struct here *here(void)
+static const struct host_identity *here(void)
 {
-    static struct here place;
-    if (!place.known) {
-        place.shortage = 0;
-        gethostname(place.host, sizeof place.host - 1);
-        read_line(&place, "/etc/machine-id", place.machine, sizeof place.machine);
-        read_line(&place, "/proc/sys/kernel/random/boot_id", place.boot, sizeof place.boot);
-        if (readlink("/proc/self/ns/pid", place.pid_namespace, sizeof place.pid_namespace - 1) < 0)
-            note(&place, -errno);
-        place.known = !place.shortage;
+    static struct host_identity identity;
+    if (!identity.known) {
+        identity.shortage = 0;
+        gethostname(identity.host, sizeof identity.host - 1);
+        read_line(&identity, "/etc/machine-id", identity.machine, sizeof identity.machine);
+        read_line(&identity, "/proc/sys/kernel/random/boot_id", identity.boot,
+                  sizeof identity.boot);
+        if (readlink("/proc/self/ns/pid", identity.pid_namespace,
+                     sizeof identity.pid_namespace - 1) < 0)
+            note(&identity, -errno);
+        identity.known = !identity.shortage;
     }
-    return &place;
+    return &identity;
 }
 
 int origin_record(struct record *header, struct error *error)
 {
-    const struct here *place = here();
-    if (place->shortage)
-        return error_set(error, -place->shortage, "cannot identify this machine: %s",
-                         strerror(-place->shortage));
-    record_add(header, "host", place->host);
-    record_add(header, "machine", place->machine);
-    record_add(header, "boot", place->boot);
-    record_add(header, "pid_namespace", place->pid_namespace);
+    const struct host_identity *identity = here();
+    if (identity->shortage)
+        return error_set(error, -identity->shortage, "cannot identify this machine: %s",
+                         strerror(-identity->shortage));
+    record_add(header, "host", identity->host);
+    record_add(header, "machine", identity->machine);
+    record_add(header, "boot", identity->boot);
+    record_add(header, "pid_namespace", identity->pid_namespace);
     return 0;
 }
 
 enum origin origin_of(const struct record *header)
 {
-    const struct here *place = here();
+    const struct host_identity *identity = here();
     const char *boot = record_get(header, "boot");
-    if (place->shortage || !text_equal(record_get(header, "host"), place->host) ||
-        !text_equal(record_get(header, "machine"), place->machine) || !boot || !*boot ||
-        !*place->boot)
+    if (identity->shortage || !text_equal(record_get(header, "host"), identity->host) ||
+        !text_equal(record_get(header, "machine"), identity->machine) || !boot || !*boot ||
+        !*identity->boot)
         return ORIGIN_OTHER_HOST;
-    if (!text_equal(boot, place->boot))
+    if (!text_equal(boot, identity->boot))
         return ORIGIN_REBOOTED;
-    if (!text_equal(record_get(header, "pid_namespace"), place->pid_namespace))
+    if (!text_equal(record_get(header, "pid_namespace"), identity->pid_namespace))
         return ORIGIN_OTHER_NAMESPACE;
     return ORIGIN_HERE;
 }

@@ -88,7 +88,8 @@ static void put_exactly(struct json_writer *writer, const char *name, const char
     json_end_array(writer);
 }
 
-/* Not by shape: `PASSWORD=$X` is no secret, and masking it would make the record useless. */
+/* The heuristics are not used: `PASSWORD=$X` is no secret, and masking it would make the record
+ * useless. */
 static void mask_text(struct secrets *secrets, const char *text, struct buf *out)
 {
     AUTO_BUF masked = {0};
@@ -122,9 +123,8 @@ void record_encode(const struct record *record, struct secrets *secrets, struct 
     buf_add_byte(out, '\n');
 }
 
-/* Adds the bytes of a value. False if a C string cannot hold them: a part would name another
- * resource.
- */
+/* Adds the bytes of a value. False if a C string cannot hold them: a part would name something
+ * else. */
 static bool get_exactly(const struct json *value, struct buf *bytes)
 {
     int64_t byte = 0;

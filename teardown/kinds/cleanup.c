@@ -103,22 +103,22 @@ static enum look look(void *self, const struct resources *known, struct resource
     return resource->detail ? LOOK_FAILED : LOOK_DONE;
 }
 
-/* A step names resources from where it stands, so it must not stand where another user has put it.
- */
-static int open_place(const struct cleanup *cleanup, struct error *error)
+/* A step's paths are relative to its directory, so it must not run in one that another user has put
+ * there. */
+static int open_directory(const struct cleanup *cleanup, struct error *error)
 {
-    struct stat place;
+    struct stat opened;
     struct stat here;
     AUTO_CLOSE int fd = safe_path_folder(cleanup->directory);
-    if (fd < 0 || fstat(fd, &place) < 0 || faccessat(fd, ".", X_OK, 0) < 0) {
+    if (fd < 0 || fstat(fd, &opened) < 0 || faccessat(fd, ".", X_OK, 0) < 0) {
         int code = fd < 0 ? -fd : errno;
         return error_set(error, code, "cannot enter the directory %s: %s", cleanup->directory,
                          safe_path_strerror(code));
     }
-    int64_t owner = record_number(cleanup->holding->records[0], "directory_owner", place.st_uid);
+    int64_t owner = record_number(cleanup->holding->records[0], "directory_owner", opened.st_uid);
     bool never_left = cleanup->context->tree && stat(".", &here) == 0 &&
-                      here.st_dev == place.st_dev && here.st_ino == place.st_ino;
-    if (!never_left && place.st_uid != owner && !safe_path_trusts(place.st_uid))
+                      here.st_dev == opened.st_dev && here.st_ino == opened.st_ino;
+    if (!never_left && opened.st_uid != owner && !safe_path_trusts(opened.st_uid))
         return error_set(error, EPERM, "the directory %s now belongs to another user",
                          cleanup->directory);
     return fd_take(&fd);
@@ -171,19 +171,19 @@ static void run_step(void *self, struct resource *const *resources, size_t count
     if (context->tree && journal_open(&claim, context->journal->directory, context->run, NULL) == 0)
         journal_hold(&claim);
     struct error error;
-    AUTO_CLOSE int place = open_place(cleanup, &error);
-    AUTO_FREE char *directory = text_format("/proc/self/fd/%d", place);
+    AUTO_CLOSE int directory_fd = open_directory(cleanup, &error);
+    AUTO_FREE char *directory = text_format("/proc/self/fd/%d", directory_fd);
     struct bounded_command step = {
         .argv = (char *[]){"/bin/sh", "-eu", "-c", "--", cleanup->shell, NULL},
         .environment = &cleanup->environment.settings,
         .directory = directory,
-        .place = place,
+        .directory_fd = directory_fd,
         .timeout = record_number(cleanup->holding->records[0], "patience_us", 30 * SECOND),
         .output = tail_new(OUTPUT_KEPT),
         .kept_fd = context->tree ? claim.fd : context->journal->fd,
     };
     const char *tmpdir = restore_tmpdir(cleanup);
-    cleanup->succeeded = place >= 0 && bounded_command_run(&step, &error) == 0;
+    cleanup->succeeded = directory_fd >= 0 && bounded_command_run(&step, &error) == 0;
     if (tmpdir && remove_tmpdir(tmpdir, &error) < 0)
         cleanup->succeeded = false;
     if (!cleanup->succeeded)

@@ -24,7 +24,7 @@ static bool has_web_login(const char *value)
     return host && host[strcspn(host, "/@")] == '@';
 }
 
-/* These say where resources are, even if a secret happens to be a part of one. */
+/* These name locations, even if a secret happens to be a part of one. */
 static bool is_location(const char *name, const char *value)
 {
     static const char *const names[] = {"PATH", "PWD", "OLDPWD", "HOME", "TMPDIR"};
@@ -39,11 +39,11 @@ static bool is_secret(const char *name, const char *value, struct secrets *secre
     if (is_location(name, value))
         return false;
     AUTO_BUF by_value = {0};
-    AUTO_BUF by_shape = {0};
+    AUTO_BUF by_heuristics = {0};
     mask_secrets(secrets, value, strlen(value), &by_value);
-    mask_message(NULL, value, strlen(value), &by_shape);
+    mask_message(NULL, value, strlen(value), &by_heuristics);
     return *value && (name_says_secret(name) || !text_equal(buf_text(&by_value), value) ||
-                      !text_equal(buf_text(&by_shape), value) || has_web_login(value) ||
+                      !text_equal(buf_text(&by_heuristics), value) || has_web_login(value) ||
                       strstr(value, "PRIVATE KEY-----"));
 }
 

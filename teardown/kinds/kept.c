@@ -61,9 +61,9 @@ static int write_header(struct journal *entry, const struct kept *kept,
     return journal_append(entry, &header, JOURNAL_VOLATILE, error);
 }
 
-/* One that has gone can be made anew in any shape. */
-static int check_shape(struct journal *entry, const struct kept *kept, struct sandbox *sandbox,
-                       struct error *error)
+/* One that has gone can be created again with any settings. */
+static int check_settings(struct journal *entry, const struct kept *kept, struct sandbox *sandbox,
+                          struct error *error)
 {
     AUTO_FREE char *shape = sha256_hex(kept->shape);
     const char *before = record_get(journal_last(entry, "shape"), "shape");
@@ -94,7 +94,7 @@ static int find_or_make(struct journal *entry, const struct kept *kept, struct s
     bool is_new = !journal_last(entry, "backend");
     int result = journal_header(entry) ? 0 : write_header(entry, kept, sandbox, error);
     if (result == 0)
-        result = check_shape(entry, kept, sandbox, error);
+        result = check_settings(entry, kept, sandbox, error);
     if (result == 0)
         result = backend->create(sandbox, error);
 
@@ -130,7 +130,7 @@ static int recall_loan(struct journal *entry, const struct sandbox *store, struc
     return 0;
 }
 
-/* The entry is let go between tries, so that `custody stop` can have it. */
+/* The entry is unlocked between tries, so that `custody stop` can claim it. */
 static int take_store(struct journal *entry, const struct kept *kept, const char *id,
                       const struct sandbox *store, struct error *error)
 {

@@ -13,7 +13,7 @@ struct held_sandbox {
     const struct release_context *context;
     struct sandbox sandbox;
     bool stays;
-    struct texts unfinished; /* the marks of commands in a sandbox that stays */
+    struct texts unfinished; /* the tags of commands in a sandbox that stays */
     bool claimed;            /* the end of one of those is only a claim */
 };
 

@@ -78,7 +78,7 @@ void unlinked_report_end(const struct journal *journal, bool verified)
         rmdir(folder);
 }
 
-/* The note's writer chose the path, so the command runs as nobody but them. */
+/* The note's writer chose the path, so the command runs only as that user. */
 static char *sweep_command(uid_t user, const char *directory, const char *run)
 {
     struct buf command = {0};

@@ -1,6 +1,6 @@
 /* An inner run that cannot write the outer's entry, as under another user. For as long as it may
- * own something, it keeps a note in a public folder that is named after the outer run. Nobody acts
- * on a note: it only keeps the outer release from being verified. */
+ * own something, it keeps a note in a public folder that is named after the outer run. A note never
+ * causes a removal: it only keeps the outer release from being verified. */
 #pragma once
 
 #include "helper/process/process.h"

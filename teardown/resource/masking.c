@@ -45,7 +45,7 @@ void mask_command_line(struct secrets *secrets, const struct texts *argv, struct
 }
 
 /* Masks the strings that are values, so that what was JSON keeps its form and its keys. It goes by
- * the quotes, since a story with a handshake at its full depth is too deep to be parsed. */
+ * the quotes, since run facts with a handshake at its full depth are too deep to be parsed. */
 static void mask_values(struct secrets *secrets, const char *at, const char *end, struct buf *out)
 {
     while (at < end) {

@@ -14,7 +14,7 @@ char *masked_copy(struct secrets *secrets, const char *text);
 /* Adds another process's command line to `out`, also hiding the X of `--token X`. */
 void mask_command_line(struct secrets *secrets, const struct texts *argv, struct texts *out);
 
-/* A stored story with the texts of its handshake and its tail masked again, to be freed. */
+/* Stored run facts with the texts of their handshake and tail masked again, to be freed. */
 char *masked_facts(struct secrets *secrets, const char *facts);
 
 /* The same for a stored command line, which is a JSON array. */

@@ -7,7 +7,7 @@
 enum resource_state {
     RESOURCE_REMAINING, /* it is there, and it is the run's */
     RESOURCE_REMOVED,   /* it was there, and a later look did not find it */
-    RESOURCE_UNKNOWN,   /* nobody could look, or tell whose it is */
+    RESOURCE_UNKNOWN,   /* it could not be checked, or its owner is unclear */
     RESOURCE_KEPT,      /* it is there, and it is not to be removed */
 };
 

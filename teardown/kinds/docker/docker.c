@@ -101,7 +101,8 @@ static bool never_had_an_engine(const struct docker_ledger *ledger)
 }
 
 /* An engine that cannot list networks, say, can still remove containers. So that the release goes
- * on with those, the look stands, with every known resource that it did not find as unknown. */
+ * on with those, the listing counts as successful, with every known resource that it did not find
+ * as unknown. */
 static enum look salvage(const struct docker_release *release, const struct resources *known,
                          struct resources *found)
 {

@@ -209,7 +209,7 @@ static bool is_in_doubt(const struct host *host, const struct top_row *row)
     return host->lost_a_pid || !is_of_running_exec;
 }
 
-/* A kill that is typed on the wrong host would hit a stranger. */
+/* A kill that is typed on the wrong host would hit an unrelated process. */
 static char *kill_command(const struct host *host, const char *pids)
 {
     if (!host->top.is_here)

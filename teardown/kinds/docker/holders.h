@@ -1,5 +1,5 @@
-/* Only a container leads to an anonymous volume. When Compose recreates one, the new container
- * takes the old one's volumes over, and to remove it would be to lose them. */
+/* An anonymous volume can be found only through its container. When Compose recreates one, the new
+ * container takes the old one's volumes over, and to remove it would be to lose them. */
 #pragma once
 
 #include "teardown/kinds/docker/keep.h"

@@ -22,5 +22,6 @@ bool keeping_applies(struct keeping *keeping, enum docker_type type, const struc
 /* Keeps the networks and volumes that a container uses. */
 void keeping_note_needs(struct keeping *keeping, const struct json *container);
 
-/* Marks a resource as kept though nobody asked for that, and adds a notice. Takes `why` over. */
+/* Marks a resource as kept though the user did not ask for that, and adds a notice. Takes `why`
+ * over. */
 void keeping_spare(struct keeping *keeping, struct resource *resource, char *why);

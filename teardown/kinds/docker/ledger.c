@@ -1,7 +1,7 @@
 #include "teardown/kinds/docker/ledger.h"
 
 #define IDS_PER_RECORD 256
-#define MARKS "volume_marks"
+#define GENERATIONS "volume_marks"
 
 const char *const docker_news_fields[RELAY_NEWS_COUNT] = {
     [RELAY_CREATING] = "creating",  [RELAY_BUILDING] = "building",
@@ -19,7 +19,7 @@ void docker_ledger_free(struct docker_ledger *ledger)
     free(ledger->engine_fingerprint);
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         texts_free(&ledger->before[type]);
-    texts_free(&ledger->marks);
+    texts_free(&ledger->generations);
     free(ledger->selectors);
     texts_free(&ledger->keeps);
     for (enum relay_news news = 0; news < RELAY_NEWS_COUNT; news++)
@@ -135,7 +135,7 @@ int docker_ledger_write(const struct docker_ledger *ledger, struct journal *jour
     /* In this order, an entry that is cut short never claims more than it can show. */
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         put_baseline(&scribe, docker_type_name(type), &ledger->before[type]);
-    put_baseline(&scribe, MARKS, &ledger->marks);
+    put_baseline(&scribe, GENERATIONS, &ledger->generations);
     if (ledger->has_baseline)
         add_flag(begin(&scribe), "baseline", true);
     for (size_t i = 0; i < ledger->keeps.count; i++)
@@ -201,8 +201,8 @@ static void read_record(struct docker_ledger *ledger, const struct record *recor
     enum docker_type type = docker_type_named(record_get(record, "before"));
     if (type != DOCKER_TYPES && record_get(record, "ids"))
         texts_split(&ledger->before[type], record_get(record, "ids"), "\n");
-    if (text_equal(record_get(record, "before"), MARKS) && record_get(record, "ids"))
-        texts_split(&ledger->marks, record_get(record, "ids"), "\n");
+    if (text_equal(record_get(record, "before"), GENERATIONS) && record_get(record, "ids"))
+        texts_split(&ledger->generations, record_get(record, "ids"), "\n");
 
     if (record_get(record, "keep"))
         texts_add(&ledger->keeps, record_get(record, "keep"));

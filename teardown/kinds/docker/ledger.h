@@ -1,4 +1,4 @@
-/* What the journal says of a run's Docker holding: the records, and their reading. */
+/* Writing and reading the journal's records of what a run owns in Docker. */
 #pragma once
 
 #include "bridge/docker/relay/label.h"
@@ -26,7 +26,7 @@ struct docker_ledger {
 
     bool has_baseline;                 /* the engine told what it had before the command started */
     struct texts before[DOCKER_TYPES]; /* the ids of that, as far as a selector could match it */
-    struct texts marks;                /* "MARK NAME" for each of those volumes */
+    struct texts generations;          /* "GENERATION NAME" for each of those volumes */
     usec_t began;                      /* by volume_clock(); 0 in an old entry */
 
     struct selector *selectors; /* their strings are borrowed */
@@ -34,8 +34,8 @@ struct docker_ledger {
     struct texts keeps; /* name=GLOB or label=KEY=VALUE */
 
     bool is_relayed;
-    bool by_id; /* the relay tells of each resource that it makes; in an old entry it only labelled
-                 */
+    bool
+        by_id; /* the relay reports each resource that it makes; in an old entry it only labelled */
     struct texts news[RELAY_NEWS_COUNT]; /* without the creates and builds that have settled */
 };
 

@@ -80,9 +80,9 @@ static bool was_there_before(const struct docker_release *release, enum docker_t
 {
     const struct docker_ledger *ledger = &release->ledger;
     const char *id = docker_object_id(type, object);
-    for (size_t i = 0; i < ledger->marks.count && type == DOCKER_VOLUME; i++) {
-        if (text_equal(after_word(ledger->marks.items[i]), id)) {
-            AUTO_FREE char *generation = first_word(ledger->marks.items[i]);
+    for (size_t i = 0; i < ledger->generations.count && type == DOCKER_VOLUME; i++) {
+        if (text_equal(after_word(ledger->generations.items[i]), id)) {
+            AUTO_FREE char *generation = first_word(ledger->generations.items[i]);
             return volume_compare(&release->engine, object, generation) != VOLUME_OTHER;
         }
     }
@@ -116,9 +116,9 @@ static enum owner owner_by_label(const struct docker_release *release, enum dock
     const char *request = docker_object_label(object, REQUEST_LABEL);
     bool is_volume = type == DOCKER_VOLUME;
     if (ledger->by_id && (!request || !text_after(request, release->context->run)))
-        return OWNER_STRANGER;
+        return OWNER_UNRELATED;
     if (ledger->by_id && texts_contain(&ledger->news[RELAY_SETTLED], request))
-        return is_volume ? OWNER_UNPROVED : OWNER_STRANGER;
+        return is_volume ? OWNER_UNPROVED : OWNER_UNRELATED;
     if (release->context->force || (!ledger->by_id && !is_volume))
         return ledger->by_id && is_volume ? OWNER_UNPROVED : OWNER_RUN;
     *doubt = text_copy(is_volume ? "it has the run's label, but the journal does not show that it "
@@ -141,7 +141,7 @@ enum owner docker_owner(const struct docker_release *release, const struct resou
     if (found_earlier(release, known, type, object))
         return OWNER_RUN;
     if (!selector)
-        return OWNER_STRANGER;
+        return OWNER_UNRELATED;
     if (was_there_before(release, type, object))
         return OWNER_EARLIER;
     if (type == DOCKER_VOLUME && (!volume_is_self_contained(object) ||

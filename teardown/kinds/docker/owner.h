@@ -1,13 +1,13 @@
-/* Whose one container, network or volume is, by what the journal says. */
+/* Deciding from the journal who owns a container, network or volume. */
 #pragma once
 
 #include "teardown/kinds/docker/release.h"
 
 enum owner {
-    OWNER_STRANGER, /* nothing ties it to the run */
-    OWNER_EARLIER,  /* it matches, and was there before the run */
-    OWNER_UNPROVED, /* a volume that matches, and whose data may be someone else's */
-    OWNER_DOUBTED,  /* it matches, and only --force can settle whose it is */
+    OWNER_UNRELATED, /* nothing ties it to the run */
+    OWNER_EARLIER,   /* it matches, and was there before the run */
+    OWNER_UNPROVED,  /* a volume that matches, and whose data may be someone else's */
+    OWNER_DOUBTED,   /* it matches, and only --force can settle whose it is */
     OWNER_RUN,
 };
 

@@ -114,9 +114,9 @@ static int came_about(struct docker_release *release, const char *request, struc
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         docker_ask_list(&calls, type, "label", label);
     docker_perform(&release->engine, &calls);
-    const struct json *bearer = NULL;
-    enum docker_type bearer_type = DOCKER_TYPES;
-    size_t bearers = 0;
+    const struct json *labelled = NULL;
+    enum docker_type labelled_type = DOCKER_TYPES;
+    size_t labelled_count = 0;
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
         const struct json *object = NULL;
         int result = docker_listed(&release->engine, calls.items[type], type, &object, error);
@@ -124,16 +124,16 @@ static int came_about(struct docker_release *release, const char *request, struc
             return result;
         for (; object; object = object->next) {
             if (docker_object_has_label(object, label)) {
-                bearer = object;
-                bearer_type = type;
-                bearers++;
+                labelled = object;
+                labelled_type = type;
+                labelled_count++;
             }
         }
     }
     /* Of several, all but one have copied the label, and nothing says which. */
-    if (bearers == 1)
-        adopt(release, bearer_type, bearer, request);
-    return bearers == 1;
+    if (labelled_count == 1)
+        adopt(release, labelled_type, labelled, request);
+    return labelled_count == 1;
 }
 
 int docker_relayed_check_pending(struct docker_release *release, struct resources *found,

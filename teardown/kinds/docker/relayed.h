@@ -1,4 +1,4 @@
-/* What the relay learns, on its way into the journal and out again at the release. */
+/* Recording in the journal what the relay saw created, and reading it back at the release. */
 #pragma once
 
 #include "bridge/docker/relay/relay.h"

@@ -1,4 +1,5 @@
-/* The state of one release of a Docker holding, shared by the looking and the removing. */
+/* The state of one release of a Docker holding, shared by the code that lists and the code that
+ * removes. */
 #pragma once
 
 #include "teardown/kinds/docker/ledger.h"
@@ -15,9 +16,9 @@ struct docker_release {
     struct docker_engine engine;
     bool connected;
     bool builds_awaited;
-    bool gave_up;              /* a removal ran out of timeout, so no other is tried */
-    struct texts borrowers;    /* containers that hold volumes which must outlive them */
-    struct texts notices;      /* for the user, of what is kept though nobody asked for that */
+    bool gave_up;           /* a removal timed out, so no other is tried */
+    struct texts borrowers; /* containers that hold volumes which must outlive them */
+    struct texts notices;   /* for the user, of what is kept though the user did not ask for that */
     struct resources attempts; /* what was to be removed, each with the reason it may remain */
 };
 

@@ -90,7 +90,7 @@ static void remove_type(struct docker_release *release, enum docker_type type,
     if (type == DOCKER_NETWORK)
         drop_networks_in_use(release, &queue);
 
-    /* A refusal is often brief: a container that has just gone lets go of its volumes later. */
+    /* A refusal is often brief: a container that has just gone releases its volumes later. */
     request_removals(release, type, &queue, true);
     for (usec_t pause = FIRST_PAUSE; queue.count > 0; pause = usec_min(2 * pause, LONGEST_PAUSE)) {
         if (clock_after(2 * pause) >= release->engine.deadline) {

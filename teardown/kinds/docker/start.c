@@ -83,7 +83,7 @@ static bool note_listed(struct docker_ledger *ledger, const struct docker_engine
             type == DOCKER_VOLUME ? volume_generation(engine, object) : NULL;
         texts_add(&ledger->before[type], id);
         if (generation)
-            texts_adopt(&ledger->marks, text_format("%s %s", generation, id));
+            texts_adopt(&ledger->generations, text_format("%s %s", generation, id));
     }
     return true;
 }

@@ -70,7 +70,7 @@ static void judge(struct survey *survey, enum docker_type type, const struct jso
     if (resources_find(survey->found, docker_type_name(type), id))
         return;
     enum owner owner = docker_owner(release, survey->known, type, object, &doubt);
-    if (owner == OWNER_STRANGER)
+    if (owner == OWNER_UNRELATED)
         return;
     struct resource *resource = add_finding(survey, type, id, docker_object_name(object));
     if (type == DOCKER_CONTAINER) {
@@ -217,7 +217,7 @@ static int get_ready(struct docker_release *release, struct error *error)
     return result;
 }
 
-/* Returns -ESTALE if the engine's fingerprint was not seen, so that it must be asked who it is. */
+/* Returns -ESTALE if the engine's fingerprint was not seen, so that it must be asked for its id. */
 static int survey_engine(struct docker_release *release, const struct resources *known,
                          struct resources *found, struct error *error)
 {

@@ -64,11 +64,11 @@ int docker_watch_record(struct journal *journal, const char *shim, struct error 
     return journal_append(journal, &record, JOURNAL_VOLATILE, error);
 }
 
-int docker_watch_record_obstacle(struct journal *journal, const char *place, const char *obstacle,
+int docker_watch_record_obstacle(struct journal *journal, const char *path, const char *obstacle,
                                  struct error *error)
 {
     AUTO_RECORD record = {0};
-    journal_begin_holding(&record, KIND_NAME, place, NULL);
+    journal_begin_holding(&record, KIND_NAME, path, NULL);
     record_add(&record, "obstacle", obstacle);
     return journal_append(journal, &record, JOURNAL_DURABLE, error);
 }
@@ -123,7 +123,7 @@ void docker_watch_note(struct docker_watch *watch, enum docker_type type, const 
         write_field(watch, is_others ? "others" : "gone", digest);
 }
 
-bool docker_watch_is_stranger(const struct docker_watch *watch, const char *id)
+bool docker_watch_is_unrelated(const struct docker_watch *watch, const char *id)
 {
     AUTO_FREE char *digest = id ? digest_of(docker_type_name(DOCKER_CONTAINER), id) : NULL;
     return digest && has_state(watch, digest, RESOURCE_KEPT);

@@ -1,5 +1,5 @@
-/* What appeared in an engine during a run without going through its relay. Nothing proves whose
- * such a resource is, so it is reported and never removed. */
+/* What appeared in an engine during a run without going through its relay. Nothing proves who owns
+ * such a resource, so it is reported and never removed. */
 #pragma once
 
 #include "teardown/kinds/docker/inventory.h"
@@ -22,8 +22,8 @@ struct docker_watch {
 /* Writes down that the engine, or with `shim` that, has to be checked. */
 int docker_watch_record(struct journal *journal, const char *shim, struct error *error);
 
-/* Writes down why what the run made at `place`, a path, can never be checked. */
-int docker_watch_record_obstacle(struct journal *journal, const char *place, const char *obstacle,
+/* Writes down why what the run made at `path` can never be checked. */
+int docker_watch_record_obstacle(struct journal *journal, const char *path, const char *obstacle,
                                  struct error *error);
 
 /* Starts from a journal that has been read. `shim` must outlive the watch. */
@@ -39,7 +39,7 @@ void docker_watch_note(struct docker_watch *watch, enum docker_type type, const 
                        bool is_others);
 
 /* Whether a container was there before, or was noted as someone else's. `id` may be NULL. */
-bool docker_watch_is_stranger(const struct docker_watch *watch, const char *id);
+bool docker_watch_is_unrelated(const struct docker_watch *watch, const char *id);
 
 /* Takes an inventory, and refuses one from another engine than the baseline's. */
 int docker_watch_look(const struct docker_watch *watch, struct docker_inventory *inventory,

@@ -10,10 +10,10 @@
 #include "helper/base/fd.h"
 #include "teardown/kinds/docker/watch.h"
 
-/* An engine lists a resource a little before it tells of it. */
+/* An engine lists a resource a little before it sends the event for it. */
 #define EVENT_TIMEOUT (500 * MILLISECOND)
 
-/* A stranger makes a volume or a network a little before the container that uses it. */
+/* Another client makes a volume or a network a little before the container that uses it. */
 #define TIE_TIMEOUT (2 * SECOND)
 #define TIE_INTERVAL (250 * MILLISECOND)
 
@@ -22,11 +22,11 @@ struct watcher {
     struct docker_clients clients;
     struct docker_clients default_engine; /* of the default engine, if the run has another */
     struct docker_events events;
-    /* RESOURCE_UNKNOWN: made while no one else could be blamed. RESOURCE_REMAINING: a volume or a
-     * network that someone else seems to have made. Its request may have been too short to be
-     * sampled, so it becomes RESOURCE_KEPT only once it is tied to a stranger's container. */
+    /* RESOURCE_UNKNOWN: made while no other client was seen at work. RESOURCE_REMAINING: a volume
+     * or a network that someone else seems to have made. Its request may have been too short to be
+     * sampled, so it becomes RESOURCE_KEPT only once it is tied to another client's container. */
     struct resources doubted;
-    struct resources projects; /* the Compose projects of strangers' containers */
+    struct resources projects; /* the Compose projects of other clients' containers */
 };
 
 static bool awaits_tie(const struct watcher *watcher, const char *kind, const char *id)
@@ -45,7 +45,7 @@ static void tie(struct watcher *watcher, const char *kind, const char *id)
 
 static void note_project(struct watcher *watcher, const char *container, const char *project)
 {
-    if (project && docker_watch_is_stranger(&watcher->watch, container) &&
+    if (project && docker_watch_is_unrelated(&watcher->watch, container) &&
         !resources_find(&watcher->projects, "", project))
         resources_add(&watcher->projects, RESOURCE_KEPT, "", project, NULL);
 }
@@ -82,22 +82,22 @@ static void take_event(struct watcher *watcher, const struct docker_event *event
         docker_watch_note(&watcher->watch, event->type, event->id, false);
         if (doubt)
             doubt->state = RESOURCE_REMOVED;
-    } else if (docker_watch_is_stranger(&watcher->watch,
-                                        json_text(json_get(event->attributes, "container")))) {
+    } else if (docker_watch_is_unrelated(&watcher->watch,
+                                         json_text(json_get(event->attributes, "container")))) {
         tie(watcher, kind, event->id);
     }
     if (event->type == DOCKER_CONTAINER)
         note_project(watcher, event->id, json_text(json_get(event->attributes, PROJECT_LABEL)));
 }
 
-static bool is_used_by_stranger(const struct watcher *watcher, const struct resources *uses,
-                                const struct resource *resource)
+static bool is_used_by_others(const struct watcher *watcher, const struct resources *uses,
+                              const struct resource *resource)
 {
     for (size_t i = 0; i < uses->count; i++) {
         const struct resource *use = uses->items[i];
         if (text_equal(use->kind, resource->kind) &&
             (text_equal(use->id, resource->id) || text_equal(use->id, resource->name)) &&
-            docker_watch_is_stranger(&watcher->watch, use->name))
+            docker_watch_is_unrelated(&watcher->watch, use->name))
             return true;
     }
     return false;
@@ -119,7 +119,7 @@ static bool take_ties(struct watcher *watcher, const struct docker_inventory *in
             continue;
         const struct resource *project = resources_find(projects, resource->kind, resource->id);
         if ((project && resources_find(&watcher->projects, "", project->name)) ||
-            is_used_by_stranger(watcher, &inventory->uses, resource))
+            is_used_by_others(watcher, &inventory->uses, resource))
             tie(watcher, resource->kind, resource->id);
         else
             any_left = true;

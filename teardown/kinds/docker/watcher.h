@@ -1,4 +1,5 @@
-/* The process that watches an engine for the life of a run, to clear what other people make. */
+/* The process that watches an engine for the life of a run, to rule out what other clients create.
+ */
 #pragma once
 
 #include "helper/process/process.h"

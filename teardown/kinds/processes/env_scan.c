@@ -6,13 +6,13 @@
 
 #define SETTING "CUSTODY_RUN="
 
-/* A roll serves for this many times as long as it took to call. */
-#define LIFE 20
+/* A snapshot stays valid for this many times as long as it took to make. */
+#define LIFETIME_FACTOR 20
 
 /* The runs that had a process at one moment. One that had none then cannot have forked any since.
  */
-struct roll {
-    int64_t called; /* on the clock of start times, like `oldest` */
+struct snapshot {
+    int64_t taken;  /* on the clock of start times, like `oldest` */
     int64_t oldest; /* no older process was asked */
     usec_t expires;
     struct processes all;
@@ -32,51 +32,53 @@ bool env_scan_matches(const struct process *process, const char *run)
     return (is_tagged || texts_contain(&runs, run)) && !process_wait(process, 0);
 }
 
-static void call_roll(struct roll *roll, int64_t oldest)
+static void take_snapshot(struct snapshot *snapshot, int64_t oldest)
 {
-    processes_free(&roll->all);
-    resources_free(&roll->runs);
+    processes_free(&snapshot->all);
+    resources_free(&snapshot->runs);
     usec_t began = clock_now();
-    *roll = (struct roll){.called = process_clock(), .oldest = oldest};
-    if (processes_scan(&roll->all) < 0)
+    *snapshot = (struct snapshot){.taken = process_clock(), .oldest = oldest};
+    if (processes_scan(&snapshot->all) < 0)
         return;
-    for (size_t i = 0; i < roll->all.count; i++) {
-        const struct process *process = &roll->all.items[i];
+    for (size_t i = 0; i < snapshot->all.count; i++) {
+        const struct process *process = &snapshot->all.items[i];
         AUTO_TEXTS runs = {0};
         if (!process->alive || process->start < oldest)
             continue;
         process_read_setting(process, SETTING, &runs);
         texts_add(&runs, number_text((int64_t)process_read_tag(process->pid)).text);
         for (size_t j = 0; j < runs.count; j++)
-            resources_add(&roll->runs, RESOURCE_REMAINING, "run", runs.items[j], NULL);
+            resources_add(&snapshot->runs, RESOURCE_REMAINING, "run", runs.items[j], NULL);
     }
-    roll->expires = clock_after(LIFE * (clock_now() - began));
+    snapshot->expires = clock_after(LIFETIME_FACTOR * (clock_now() - began));
 }
 
-/* The front and the keeper start processes that bear the id, without bearing it themselves. */
-static bool could_start_more(const struct roll *roll, const struct journal *journal,
+/* The front and the keeper start processes that have the run's id, without having it themselves. */
+static bool could_start_more(const struct snapshot *snapshot, const struct journal *journal,
                              const char *role)
 {
     pid_t pid = (pid_t)record_number(journal_last(journal, role), role, 0);
-    const struct process *process = processes_find(&roll->all, pid);
+    const struct process *process = processes_find(&snapshot->all, pid);
     return pid <= 0 || (process && process->alive && process->start <= env_scan_oldest(journal));
 }
 
 bool env_scan_rules_out(const struct journal *journal)
 {
-    static struct roll roll;
+    static struct snapshot snapshot;
     static const char *first_run;
     int64_t oldest = env_scan_oldest(journal);
-    /* Most sweeps have one entry, for which a roll would only double the work. */
+    /* Most sweeps have one entry, for which a snapshot would only double the work. */
     if (!first_run)
         first_run = text_copy(journal->run);
     if (text_equal(first_run, journal->run))
         return false;
-    if (clock_now() >= roll.expires || oldest < roll.oldest)
-        call_roll(&roll, roll.expires && roll.oldest < oldest ? roll.oldest : oldest);
-    return roll.expires && oldest < roll.called && !could_start_more(&roll, journal, "front") &&
-           !could_start_more(&roll, journal, "keeper") &&
-           !resources_find(&roll.runs, "run", journal->run) &&
-           !resources_find(&roll.runs, "run",
+    if (clock_now() >= snapshot.expires || oldest < snapshot.oldest)
+        take_snapshot(&snapshot,
+                      snapshot.expires && snapshot.oldest < oldest ? snapshot.oldest : oldest);
+    return snapshot.expires && oldest < snapshot.taken &&
+           !could_start_more(&snapshot, journal, "front") &&
+           !could_start_more(&snapshot, journal, "keeper") &&
+           !resources_find(&snapshot.runs, "run", journal->run) &&
+           !resources_find(&snapshot.runs, "run",
                            number_text((int64_t)process_tag_of_run(journal->run)).text);
 }

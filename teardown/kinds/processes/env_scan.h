@@ -1,4 +1,4 @@
-/* Processes that bear a run's id in their environment, or its tag. */
+/* Finding the processes that have a run's id in their environment, or have its tag. */
 #pragma once
 
 #include "helper/process/process.h"

@@ -62,7 +62,8 @@ static int add_by_scan(const struct orphan_search *search, struct processes *fou
                     record_number(record, "start", -1));
     }
     const struct release_context *context = search->context;
-    /* What finished commands left in a reused sandbox bears the id too, and is meant to stay. */
+    /* What finished commands left in a reused sandbox has the run's id too, and is meant to stay.
+     */
     bool by_id = !sandbox_is_shared(context->journal);
     if (leaders.count == 0 && (!by_id || env_scan_rules_out(context->journal)))
         return 0;

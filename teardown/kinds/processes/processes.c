@@ -277,7 +277,7 @@ static void doubt_orphans(const struct held *held, struct resources *found)
             text_copy("the keeper was killed, and nothing shows whether this orphan is the run's");
 }
 
-/* With nobody in sight, what stands between that and the kernel's word that nobody is left. */
+/* When no process was found: what still keeps the kernel from confirming that none is left. */
 static void demand_proof(const struct held *held, struct resources *found)
 {
     const struct release_context *context = held->context;
