@@ -14,7 +14,7 @@ PRINTF_LIKE(2, 0) static void compose(struct error *error, const char *format, v
         char *space = memrchr(composed.text, ' ', sizeof composed.text - sizeof ellipsis);
         memcpy(space ? space : composed.text, ellipsis, sizeof ellipsis);
     }
-    *error = composed;
+    memcpy(error->text, composed.text, strlen(composed.text) + 1);
 }
 
 int error_set(struct error *error, int code, const char *format, ...)
@@ -24,6 +24,7 @@ int error_set(struct error *error, int code, const char *format, ...)
         va_start(arguments, format);
         compose(error, format, arguments);
         va_end(arguments);
+        error->code = code;
     }
     return -code;
 }

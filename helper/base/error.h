@@ -8,9 +8,11 @@
 /* Says what failed, on what, why, and what to do next. No "custody: " and no line end. */
 struct error {
     char text[1024];
+    int code; /* a positive errno; errors are told apart by this, never by their text */
 };
 
-/* Stores the message and returns -code. `error` may be NULL, and its text may be an argument. */
+/* Stores the message and the code, and returns -code. `error` may be NULL, and its text may be an
+ * argument. */
 int error_set(struct error *error, int code, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* The same for the current errno, with ": " and its description added. */

@@ -107,7 +107,7 @@ static bool check_trials(struct plan *plan)
     struct checker checker = {.plan = plan};
     struct entry entry = {0};
     struct error error;
-    struct error last = {""};
+    struct error last = {0};
     int errors = 0;
     int result = 0;
     while (errors < MOST_ERRORS_SHOWN && (result = input_next(&plan->input, &entry, &error)) > 0) {

@@ -108,11 +108,14 @@ static void put_logs(struct json_writer *writer, const struct run *run)
 static void put_obstacle(struct json_writer *writer, const struct run *run)
 {
     int failure = run->logs[0].failure ? run->logs[0].failure : run->logs[1].failure;
-    const char *cause = run->shared->start_failure == EXIT_USAGE ? run->start_error.text : "";
+    const struct error *cause = &run->start_error;
+    bool is_full = run->shared->start_failure == EXIT_USAGE &&
+                   (cause->code == ENOSPC || cause->code == EDQUOT);
     AUTO_FREE char *of_log =
         failure ? text_format("cannot write its log: %s", safe_path_strerror(failure)) : NULL;
-    if (of_log || strstr(cause, strerror(ENOSPC)) || strstr(cause, strerror(EDQUOT)))
-        receipt_put_masked(writer, "obstacle", of_log ? of_log : cause, mask_secrets, run->secrets);
+    if (of_log || is_full)
+        receipt_put_masked(writer, "obstacle", of_log ? of_log : cause->text, mask_secrets,
+                           run->secrets);
 }
 
 void trial_report(struct run *run, const char *facts, const struct outcome *outcome)

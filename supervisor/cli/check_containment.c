@@ -129,7 +129,7 @@ static void check_limits(struct checks *checks)
 {
     static const struct limits each[LIMIT_COUNT] = {
         {.memory = 1}, {.pids = 1}, {.cpus = "1"}, {.cpuset = "0"}, {.cpu_time = 1}};
-    struct error first = {""};
+    struct error first = {0};
     AUTO_BUF usable = {0};
     for (size_t i = 0; i < LIMIT_COUNT; i++) {
         struct error error;

@@ -62,7 +62,7 @@ static char *remove_kept(const struct journal *journal)
 {
     AUTO_BUF output = {0};
     AUTO_OUTCOME outcome = {0};
-    struct error error = {"a run is still setting it up"};
+    struct error error = {.text = "a run is still setting it up"};
     struct sweep sweep = {.occasion = RELEASE_SWEEP,
                           .takes_kept = true,
                           .deadline = clock_after(SWEEP_TIMEOUT),

@@ -35,7 +35,7 @@ static int list(struct sandbox *probe, struct sandboxes *found, struct error *er
 
 static enum resource_state remove_one(struct sandbox *sandbox, struct error *why)
 {
-    struct error failure = {""};
+    struct error failure = {0};
     sandbox->backend->destroy(sandbox, &failure);
     enum sandbox_presence presence = sandbox->backend->look(sandbox, why);
     if (presence == SANDBOX_THERE && failure.text[0])
@@ -81,7 +81,7 @@ static int go_through(const struct options *options, const struct sandboxes *fou
         struct sandbox *sandbox = found->items[i];
         if (texts_contain(&entries.runs, sandbox->run))
             continue;
-        struct error why = {""};
+        struct error why = {0};
         enum resource_state state =
             options->force && !options->dry_run ? remove_one(sandbox, &why) : RESOURCE_KEPT;
         spared += state == RESOURCE_KEPT;

@@ -146,7 +146,7 @@ static enum look look(void *self, const struct resources *known, struct resource
     struct sandbox *sandbox = &held->sandbox;
     if (sandbox->backend && held->stays)
         return look_at_kept(held, found);
-    struct error why = {"this version of custody does not have that backend"};
+    struct error why = {.text = "this version of custody does not have that backend"};
     if (sandbox->backend)
         why.text[0] = '\0';
     enum sandbox_presence presence =
@@ -163,7 +163,7 @@ static enum look look(void *self, const struct resources *known, struct resource
 static void end_command(struct held_sandbox *held, struct resource *resource)
 {
     struct sandbox *sandbox = &held->sandbox;
-    struct error why = {"the backend cannot end a command"};
+    struct error why = {.text = "the backend cannot end a command"};
     enum sandbox_presence presence =
         sandbox->backend->cancel
             ? sandbox->backend->cancel(sandbox, strtoll(resource->id, NULL, 10), SIGKILL, &why)

@@ -13,7 +13,7 @@ static void note_trial(const struct input *input, const struct entry *entry, str
 
     AUTO_OPTIONS batch = {0};
     AUTO_SPEC spec = {0};
-    struct error error = {""};
+    struct error error = {0};
     options_init(&batch, COMMAND_BATCH);
     CHECK(option_apply(&batch, option_find(COMMAND_BATCH, "env"), "A=1", NULL) == 0);
     if (spec_read(&spec, &batch, input, entry, &error) < 0) {
@@ -31,7 +31,7 @@ static void read_trials(struct bytes saved, struct buf *seen)
     AUTO_FREE char *path = path_of(file);
     struct input input = {0};
     struct entry entry = {0};
-    struct error error = {""};
+    struct error error = {0};
     if (input_read(&input, path, &error) < 0)
         CHECK(error.text[0]);
     else

@@ -47,7 +47,7 @@ void fuzz(struct bytes input)
 {
     check_as_string(input);
     AUTO_JSON *document = NULL;
-    struct error error = {""};
+    struct error error = {0};
     int result = json_parse(input.data, input.length, &document, &error);
     if (result < 0) {
         CHECK(result == -EINVAL && !document && strstr(error.text, " at byte "));

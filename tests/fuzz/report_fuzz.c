@@ -69,7 +69,7 @@ void fuzz(struct bytes input)
     AUTO_CLOSE int file = file_of(input);
     AUTO_FREE char *path = path_of(file);
     AUTO_REPORT report = {.stories = file_of((struct bytes){"", 0})};
-    struct error error = {""};
+    struct error error = {0};
     if (report_merge(&report, &(struct texts){(char *[]){path, path, NULL}, 2}, &error) < 0) {
         CHECK(error.text[0]);
         return;

@@ -32,7 +32,7 @@ static void check_start(const struct request *request)
 void fuzz(struct bytes input)
 {
     AUTO_REQUEST request = {0};
-    struct error error = {""};
+    struct error error = {0};
     if (request_parse(&request, input.data, input.length, &error) < 0 ||
         (request.op <= OP_RETRY && request_read_details(&request, &error) < 0)) {
         CHECK(error.text[0]);

@@ -16,7 +16,7 @@ static struct json *parse(const char *text)
 
 static void expect_refused(const struct selector *selector, const char *why)
 {
-    struct error error = {""};
+    struct error error = {0};
     cr_expect_lt(selector_check(selector, true, &error), 0, "%s", selector->template);
     cr_expect(strstr(error.text, why), "%s", error.text);
     cr_expect(

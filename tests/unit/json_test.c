@@ -10,7 +10,7 @@
 static struct json *parse(const char *text)
 {
     struct json *document = NULL;
-    struct error error = {""};
+    struct error error = {0};
     cr_assert_eq(json_parse(text, strlen(text), &document, &error), 0, "%s: %s", text, error.text);
     return document;
 }

@@ -79,7 +79,7 @@ pid_t vercel_feed_input(struct sandbox *sandbox, const char *command, int stderr
     pid_t feeder = fork();
     if (feeder != 0)
         return feeder;
-    struct error error = {""};
+    struct error error = {0};
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     fd_nullify(STDOUT_FILENO);
     fd_nullify(STDERR_FILENO);
