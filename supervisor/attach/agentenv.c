@@ -8,6 +8,9 @@
 #include "bridge/agentenv/profile.h"
 #include "bridge/agentenv/runner.h"
 #include "helper/base/file.h"
+#include "supervisor/run/launch.h"
+#include "teardown/kinds/agentenv.h"
+#include "teardown/kinds/directory.h"
 
 #define DEFAULT_TASK "smoke"
 
@@ -32,7 +35,8 @@ static int check_operands(const struct texts *operands, struct error *error)
     return 0;
 }
 
-int agentenv_apply_preset(struct options *options, struct error *error)
+/* Checks the operands, finds agentenv's Python, and sets the options that the command implies. */
+static int apply_preset(struct options *options, struct error *error)
 {
     AUTO_RUNNER runner = {0};
     if (check_operands(&options->arguments, error) < 0 ||
@@ -50,11 +54,33 @@ int agentenv_apply_preset(struct options *options, struct error *error)
     return 0;
 }
 
-int agentenv_prepare_command(const struct options *options, const char *folder, struct texts *argv,
-                             struct error *error)
+/* Writes the helper into the run's folder, and fills in the command that starts it. */
+static int prepare_command(const struct options *options, const char *folder, struct texts *argv,
+                           struct error *error)
 {
     int result = agentenv_install_helper(folder, options->agent_python, argv, error);
     texts_adopt(argv, path_absolute(options->arguments.items[BUNDLE]));
     texts_add(argv, options->arguments.items[TASK]);
     return result;
 }
+
+static int prepare_agentenv(struct run *run, struct error *error)
+{
+    AUTO_FREE char *folder = directory_path(run->journal.run, "agentenv");
+    int result = agentenv_create_folder(&run->journal, folder, error);
+    if (result == 0)
+        result = prepare_command(run->options, folder, &run->preset_command, error);
+    return result < 0 ? result : launch_give_to_user(run, folder, error);
+}
+
+static bool applies(const struct options *options)
+{
+    return options->command == COMMAND_AGENTENV;
+}
+
+const struct attachment agentenv_attachment = {
+    .applies = applies,
+    .holds_resources = true,
+    .complete_options = apply_preset,
+    .prepare = prepare_agentenv,
+};

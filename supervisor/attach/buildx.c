@@ -14,6 +14,7 @@
 #include "helper/base/file.h"
 #include "helper/base/json.h"
 #include "helper/base/json_writer.h"
+#include "supervisor/attach/docker.h"
 #include "teardown/kinds/directory.h"
 
 #define FILE_LIMIT (1 << 20)
@@ -50,7 +51,7 @@ static struct store store_open(const struct run *run)
                            : home   ? text_format("%s/.docker/buildx", home)
                                     : NULL;
     struct store store = {path ? path_absolute(path) : NULL, docker_engine_name(),
-                          text_format("unix://%s", run->relay.path)};
+                          text_format("unix://%s", relaying_of(run)->path)};
     if (text_equal(store.engine, "default"))
         text_replace(&store.engine, text_copy(DOCKER_DEFAULT_HOST));
     if (run->privileges.changes_user) {
@@ -164,13 +165,13 @@ void buildx_prepare(struct run *run)
         return;
     AUTO_STORE store = store_open(run);
     if (fill(&store, folder))
-        run->relay.buildx = text_copy(folder);
+        relaying_of(run)->buildx = text_copy(folder);
 }
 
 void buildx_export(const struct run *run, struct texts *environment)
 {
-    if (run->relay.buildx)
-        environment_set(environment, "BUILDX_CONFIG", run->relay.buildx);
+    if (relaying_of(run)->buildx)
+        environment_set(environment, "BUILDX_CONFIG", relaying_of(run)->buildx);
 }
 
 static void translate_back(const struct store *store, const char *folder, const char *name)
@@ -202,8 +203,8 @@ void buildx_finish(const struct run *run)
     for (const struct dirent *entry; (entry = readdir(entries));)
         translate_back(&store, instances, entry->d_name);
     closedir(entries);
-    if (run->relay.buildx)
-        return_selection(&store, run->relay.buildx);
+    if (relaying_of(run)->buildx)
+        return_selection(&store, relaying_of(run)->buildx);
     translate_back(&store, store.path, SELECTION);
     AUTO_FREE char *inside = default_file(&store, store.relay);
     AUTO_FREE char *outside = default_file(&store, store.engine);

@@ -19,6 +19,7 @@
 #include "supervisor/attach/buildx.h"
 #include "supervisor/attach/docker_watch.h"
 #include "supervisor/attach/redirect.h"
+#include "supervisor/run/streams.h"
 #include "teardown/kinds/directory.h"
 #include "teardown/kinds/docker/relayed.h"
 
@@ -59,9 +60,11 @@ static int check_user(const struct run *run, struct error *error)
         run->options->user, problem.text);
 }
 
-int relaying_check(const struct run *run, struct error *error)
+/* Refuses a run that could not be released for want of libcurl, and a --user to whom the relay
+ * would give an engine that they cannot reach themselves. */
+static int relaying_check(struct run *run, struct error *error)
 {
-    if (options_use_docker(run->options) && libcurl_load(error) < 0)
+    if (libcurl_load(error) < 0)
         return -ENOENT;
     return check_user(run, error);
 }
@@ -69,7 +72,7 @@ int relaying_check(const struct run *run, struct error *error)
 /* The folder stays custody's, so that a --user cannot put a link in the socket's place. */
 static int make_socket(struct run *run, struct error *error)
 {
-    struct relaying *relay = &run->relay;
+    struct relaying *relay = relaying_of(run);
     const struct privileges *privileges = &run->privileges;
     AUTO_FREE char *folder = directory_path_for_sockets(run->journal.run, "docker");
     if (directory_create(&run->journal, folder, error) < 0)
@@ -84,16 +87,16 @@ static int make_socket(struct run *run, struct error *error)
     return 0;
 }
 
-int relaying_open(struct run *run, struct error *error)
+static int relaying_open(struct run *run, struct error *error)
 {
     if (!run->options->docker)
         return 0;
     if (make_socket(run, error) < 0 || redirect_open(run, error) < 0 ||
         docker_watching_open(run, error) < 0)
         return -EIO;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, run->relay.control) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, relaying_of(run)->control) < 0)
         return error_from_errno(error, "cannot make a socket pair");
-    AUTO_FREE char *host = text_format("unix://%s", run->relay.path);
+    AUTO_FREE char *host = text_format("unix://%s", relaying_of(run)->path);
     buildx_prepare(run);
     return docker_relayed_announce(&run->journal, host, error);
 }
@@ -101,7 +104,7 @@ int relaying_open(struct run *run, struct error *error)
 /* If front and keeper both die, it still hears the creates out; a sweep waits for that. */
 static _Noreturn void be_relay(const struct run *run)
 {
-    const struct relaying *relay = &run->relay;
+    const struct relaying *relay = relaying_of(run);
     struct journal journal = JOURNAL_CLOSED;
     setpgid(0, 0);
     redirect_start(run);
@@ -117,16 +120,16 @@ static _Noreturn void be_relay(const struct run *run)
     _exit(EXIT_SUCCESS);
 }
 
-void relaying_start(struct run *run, bool is_front)
+static void relaying_start(struct run *run, bool is_front)
 {
-    struct relaying *relay = &run->relay;
+    struct relaying *relay = relaying_of(run);
     if (is_front && relay->control[1] >= 0) {
         int64_t before = process_clock();
         pid_t pid = fork();
         if (pid == 0)
             be_relay(run);
         if (pid > 0)
-            run->shared->relay =
+            run->shared->companion =
                 (struct process){.pid = pid, .start = process_start_of_child(pid, before)};
     }
     fd_close(&relay->listener);
@@ -135,19 +138,33 @@ void relaying_start(struct run *run, bool is_front)
     docker_watching_close_inherited(run);
 }
 
-void relaying_begin(const struct run *run)
+/* The relay waits until the engine and the label are in the journal. */
+static int record_selectors(struct run *run, struct error *error)
 {
-    if (run->relay.control[0] >= 0)
-        send(run->relay.control[0], "", 1, MSG_NOSIGNAL);
+    const struct options *options = run->options;
+    int control = relaying_of(run)->control[0];
+    int result = docker_selectors_record(&options->selectors, options->docker,
+                                         &options->docker_keeps, &run->journal, error);
+    if (result == 0 && control >= 0)
+        send(control, "", 1, MSG_NOSIGNAL);
+    return result;
 }
 
-void relaying_export(const struct run *run, struct texts *environment)
+static void fill_selectors(struct run *run)
+{
+    struct error error;
+    if (docker_selectors_fill(&run->options->selectors, run->handshake.object, &run->journal,
+                              &error) < 0)
+        streams_say(run, "%s", error.text);
+}
+
+static void relaying_export(const struct run *run, struct texts *environment)
 {
     static const char *const overriding[] = {"DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY",
                                              "DOCKER_CERT_PATH"};
-    if (!run->relay.path)
+    if (!relaying_of(run)->path)
         return;
-    AUTO_FREE char *host = text_format("unix://%s", run->relay.path);
+    AUTO_FREE char *host = text_format("unix://%s", relaying_of(run)->path);
     environment_set(environment, "DOCKER_HOST", host);
     buildx_export(run, environment);
     for (size_t i = 0; i < COUNT_OF(overriding); i++)
@@ -157,8 +174,8 @@ void relaying_export(const struct run *run, struct texts *environment)
 /* A create is written down before it is sent, so once the relay is dead the entry is complete. */
 static void end_relay(struct run *run)
 {
-    const struct process *process = &run->shared->relay;
-    int control = run->relay.control[0];
+    const struct process *process = &run->shared->companion;
+    int control = relaying_of(run)->control[0];
     shutdown(control, SHUT_WR);
     if (fd_wait(control, POLLIN, clock_after(EXIT_TIMEOUT)))
         return;
@@ -173,23 +190,56 @@ static void end_relay(struct run *run)
     fd_wait(control, POLLIN, clock_after(2 * SECOND));
 }
 
-void relaying_finish(struct run *run)
+static void relaying_finish(struct run *run)
 {
     docker_watching_finish(run);
     redirect_finish(run);
-    if (run->relay.control[0] >= 0)
+    if (relaying_of(run)->control[0] >= 0)
         end_relay(run);
-    if (run->relay.path) {
+    if (relaying_of(run)->path) {
         buildx_finish(run);
-        AUTO_FREE char *folder = path_parent(run->relay.path);
-        unlink(run->relay.path);
+        AUTO_FREE char *folder = path_parent(relaying_of(run)->path);
+        unlink(relaying_of(run)->path);
         rmdir(folder);
     }
 }
 
-void relaying_reap(struct run *run)
+static void relaying_reap(struct run *run)
 {
-    const struct process *relay = &run->shared->relay;
+    const struct process *relay = &run->shared->companion;
     if (relay->pid > 0 && process_wait(relay, clock_after(EXIT_TIMEOUT)))
         waitpid(relay->pid, NULL, WNOHANG);
 }
+
+static void *new_state(void)
+{
+    struct relaying *relay = memory_new(sizeof *relay);
+    *relay = (struct relaying){
+        .listener = -1, .control = {-1, -1}, .offered = {-1, -1}, .traps = {-1, -1}};
+    return relay;
+}
+
+static void free_state(void *state)
+{
+    struct relaying *relay = state;
+    free(relay->path);
+    free(relay->engine);
+    free(relay->buildx);
+    free(relay);
+}
+
+const struct attachment docker_attachment = {
+    .applies = options_use_docker,
+    .holds_resources = true,
+    .new_state = new_state,
+    .free_state = free_state,
+    .check = relaying_check,
+    .open = relaying_open,
+    .forked = relaying_start,
+    .prepare = record_selectors,
+    .add_environment = relaying_export,
+    .confine = redirect_enter,
+    .handshake = fill_selectors,
+    .finish = relaying_finish,
+    .reap = relaying_reap,
+};

@@ -9,6 +9,7 @@
 #include "bridge/docker/shim.h"
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
+#include "supervisor/attach/docker.h"
 #include "teardown/kinds/docker/watch.h"
 #include "teardown/kinds/docker/watcher.h"
 
@@ -20,15 +21,15 @@ int docker_watching_open(struct run *run, struct error *error)
     const struct options *options = run->options;
     if (options->docker_shared || options->command == COMMAND_AGENTENV)
         return 0;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, run->watching.control) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, relaying_of(run)->watching.control) < 0)
         return error_from_errno(error, "cannot make a socket pair");
-    run->watching.is_open = true;
+    relaying_of(run)->watching.is_open = true;
     return 0;
 }
 
 static void watch(const struct run *run)
 {
-    int control = run->watching.control[1];
+    int control = relaying_of(run)->watching.control[1];
     AUTO_JOURNAL journal = JOURNAL_CLOSED;
     if (journal_open(&journal, run->journal.directory, run->journal.run, NULL) < 0)
         _exit(EXIT_FAILURE);
@@ -55,21 +56,21 @@ static void watch(const struct run *run)
 void docker_watching_start(const struct run *run)
 {
     pid_t relay = getpid();
-    if (!run->watching.is_open || fork() != 0)
+    if (!relaying_of(run)->watching.is_open || fork() != 0)
         return;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != relay)
         _exit(EXIT_FAILURE);
     watch(run);
     /* The relay ends it. A relay that is still starting would miss its exit, and never reap it. */
-    close(run->watching.control[1]);
+    close(relaying_of(run)->watching.control[1]);
     for (;;)
         pause();
 }
 
 void docker_watching_close_inherited(struct run *run)
 {
-    if (run->watching.is_open)
-        fd_close(&run->watching.control[1]);
+    if (relaying_of(run)->watching.is_open)
+        fd_close(&relaying_of(run)->watching.control[1]);
 }
 
 static char *find_shim(const struct options *options)
@@ -84,16 +85,16 @@ static char *find_shim(const struct options *options)
 /* If the watcher has died, the release finds its records missing, and doubts accordingly. */
 static void ask_watcher(const struct run *run)
 {
-    int control = run->watching.control[0];
+    int control = relaying_of(run)->watching.control[0];
     char done;
     if (send(control, "", 1, MSG_NOSIGNAL) == 1 &&
         fd_wait(control, POLLIN, clock_after(WATCHER_TIMEOUT)))
         fd_read(control, &done, 1);
 }
 
-int docker_watching_begin(struct run *run, struct error *error)
+static int docker_watching_begin(struct run *run, struct error *error)
 {
-    if (!run->watching.is_open)
+    if (!relaying_of(run)->watching.is_open)
         return 0;
     struct journal *journal = &run->journal;
     AUTO_FREE char *shim = find_shim(run->options);
@@ -115,11 +116,21 @@ int docker_watching_begin(struct run *run, struct error *error)
 
 void docker_watching_finish(struct run *run)
 {
-    if (!run->watching.is_open)
+    if (!relaying_of(run)->watching.is_open)
         return;
-    fd_close(&run->watching.control[1]);
+    fd_close(&relaying_of(run)->watching.control[1]);
     if (run->shared->command.pid > 0 && tree_is_empty(&run->tree))
         ask_watcher(run);
-    fd_close(&run->watching.control[0]);
-    run->watching.is_open = false;
+    fd_close(&relaying_of(run)->watching.control[0]);
+    relaying_of(run)->watching.is_open = false;
 }
+
+static bool applies(const struct options *options)
+{
+    return options->docker;
+}
+
+const struct attachment docker_watch_attachment = {
+    .applies = applies,
+    .prepare = docker_watching_begin,
+};

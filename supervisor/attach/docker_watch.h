@@ -13,8 +13,8 @@ void docker_watching_start(const struct run *run);
 /* In the front and the keeper: closes the watcher's end of the control socket. */
 void docker_watching_close_inherited(struct run *run);
 
-/* In the keeper, once the journal has the engine and says whether its socket is redirected. */
-int docker_watching_begin(struct run *run, struct error *error);
+/* Has the watcher take its first look. It needs the state of docker_attachment. */
+extern const struct attachment docker_watch_attachment;
 
 /* Once the tree is empty, and before the relay is ended. */
 void docker_watching_finish(struct run *run);

@@ -31,7 +31,7 @@ union rights {
 
 int redirect_open(struct run *run, struct error *error)
 {
-    struct relaying *relay = &run->relay;
+    struct relaying *relay = relaying_of(run);
     AUTO_LEDGER ledger = {0};
     if (docker_discover(&ledger.endpoint, &(struct error){0}) < 0)
         return 0;
@@ -59,7 +59,7 @@ int redirect_open(struct run *run, struct error *error)
 
 bool redirect_is_on(const struct run *run)
 {
-    return run->relay.engine != NULL;
+    return relaying_of(run)->engine != NULL;
 }
 
 /* A run inside this one answers for what it makes, and its labels must reach the engine. */
@@ -121,12 +121,12 @@ static void direct(const struct run *run, const struct trapped_connect *call)
     AUTO_CLOSE int target = is_custody(call->thread) ? -1 : connect_trap_open_target(call);
     struct stat file;
     if (target < 0 || fstat(target, &file) < 0 ||
-        !docker_is_socket_of(&(struct docker_endpoint){.host = run->relay.engine}, &file)) {
+        !docker_is_socket_of(&(struct docker_endpoint){.host = relaying_of(run)->engine}, &file)) {
         connect_trap_pass(call);
         return;
     }
     AUTO_FREE char *inner = inner_relay(run, call->thread, &file);
-    connect_trap_answer(call, connect_trap_connect(call, inner ? inner : run->relay.path));
+    connect_trap_answer(call, connect_trap_connect(call, inner ? inner : relaying_of(run)->path));
 }
 
 /* Following a path can block, even on another of the run's processes, so a child does it. */
@@ -168,7 +168,7 @@ static int receive_trap(int channel)
 /* The channel stays open to the end, which is how redirect_finish() learns of it. */
 static void serve(const struct run *run)
 {
-    struct pollfd watched[MAX_WATCHED] = {{.fd = run->relay.traps[1], .events = POLLIN}};
+    struct pollfd watched[MAX_WATCHED] = {{.fd = relaying_of(run)->traps[1], .events = POLLIN}};
     for (size_t count = 1; count > 1 || watched[0].fd >= 0;) {
         if (poll(watched, count, -1) < 0)
             continue;
@@ -199,7 +199,7 @@ void redirect_start(const struct run *run)
     /* Until a call is taken up, a signal can interrupt it, so that must be at once. */
     if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){1}) < 0)
         setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-    fd_close_others(&run->relay.traps[1], 1, true);
+    fd_close_others(&relaying_of(run)->traps[1], 1, true);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
     serve(run);
@@ -217,16 +217,16 @@ int redirect_enter(const struct run *run, struct error *error)
     memcpy(CMSG_DATA(&rights.header), &trap, sizeof trap);
     struct iovec byte = {(char[1]){0}, 1};
     struct msghdr message = message_with(&byte, &rights);
-    if (trap < 0 || sendmsg(run->relay.traps[0], &message, MSG_NOSIGNAL) < 0)
+    if (trap < 0 || sendmsg(relaying_of(run)->traps[0], &message, MSG_NOSIGNAL) < 0)
         return error_from_errno(error, "cannot lead the engine's socket to the relay");
     return 0;
 }
 
 void redirect_finish(struct run *run)
 {
-    int *traps = run->relay.traps;
-    fd_close(&run->relay.offered[0]);
-    fd_close(&run->relay.offered[1]);
+    int *traps = relaying_of(run)->traps;
+    fd_close(&relaying_of(run)->offered[0]);
+    fd_close(&relaying_of(run)->offered[1]);
     fd_close(&traps[1]);
     if (traps[0] >= 0 && shutdown(traps[0], SHUT_WR) == 0)
         fd_wait(traps[0], POLLIN, clock_after(EXIT_TIMEOUT));

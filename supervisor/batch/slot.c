@@ -63,16 +63,9 @@ static bool run_trial(struct slot *slot, const struct order *order)
         .is_alone = can_run_alone(options),
         .sign = slot->sign,
     };
-    options->trial = &trial;
-    options->channel = slot->channel.fd;
-    options->client_id = slot->channel.id;
     for (size_t i = 0; i < setup->secrets->count; i++)
         texts_add(&options->secrets, setup->secrets->items[i]);
-    if (trial.is_alone)
-        return run_alone(options);
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
-    run_supervise(options);
-    return false;
+    return trial_run(&trial, options, &slot->channel);
 }
 
 /* A signal or a message that was meant for the trial before is dropped. Such a message is shorter

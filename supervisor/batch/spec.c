@@ -6,6 +6,7 @@
 #include "helper/base/quote.h"
 #include "supervisor/options/lookup.h"
 #include "supervisor/run/metering.h"
+#include "supervisor/run/run.h"
 
 /* Linux executes nothing with a longer argument. */
 #define LONGEST_WORD 131071
@@ -310,7 +311,7 @@ int spec_complete(struct spec *spec, size_t slot, uint32_t repeat, struct error 
     options->tmpdir = true;
     /* The result has the leaks. */
     options->quiet = true;
-    if (parse_check_operands(options, error) < 0)
+    if (run_complete_options(options, error) < 0)
         return -EINVAL;
     /* The file is checked while the batch is still one process, which is when room can be made. */
     metering_make_room(options);

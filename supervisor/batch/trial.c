@@ -2,20 +2,27 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "helper/base/safe_path.h"
 #include "helper/base/utf8.h"
 #include "supervisor/run/run.h"
+#include "supervisor/run/streams.h"
 #include "teardown/resource/receipt.h"
 
 #define LONGEST_ID_IN_A_NAME 40
 
 static const char *const stream_names[] = {"stdout", "stderr"};
 
+static struct trial *trial_of(const struct run *run)
+{
+    return run->reporter_context;
+}
+
 /* The id is only a hint to the reader: the run's id makes the name unique. */
 static char *log_path(const struct run *run, size_t stream)
 {
-    const struct trial *trial = run->options->trial;
+    const struct trial *trial = trial_of(run);
     AUTO_BUF hint = {0};
     mask_secrets(run->secrets, trial->id, strlen(trial->id), &hint);
     for (size_t i = 0; i < hint.length; i++)
@@ -27,13 +34,13 @@ static char *log_path(const struct run *run, size_t stream)
 
 static void feed_log(struct run *run, size_t stream, const char *bytes, size_t length)
 {
-    struct log *log = &run->logs[stream];
+    struct log *log = &trial_of(run)->logs[stream];
     /* The start of a secret may have died with the keeper. */
     if (run->took_over)
         return;
     if (!log->path && length > 0)
-        *log = (struct log){log_path(run, stream), run->options->trial->log_limit, run->secrets,
-                            .fd = -1};
+        *log =
+            (struct log){log_path(run, stream), trial_of(run)->log_limit, run->secrets, .fd = -1};
     log_feed(log, bytes, length);
 }
 
@@ -47,7 +54,7 @@ static void feed_err(void *run, const char *bytes, size_t length)
     feed_log(run, 1, bytes, length);
 }
 
-int trial_open_logs(struct run *run, bool for_exec, struct error *error)
+static int open_logs(struct run *run, bool for_exec, struct error *error)
 {
     struct pump *out = &run->pumps[for_exec ? STREAM_EXEC_OUT : STREAM_OUT];
     struct pump *err = &run->pumps[for_exec ? STREAM_EXEC_ERR : STREAM_ERR];
@@ -94,20 +101,22 @@ void trial_end_report(struct channel *channel, struct trial_sign *sign, bool slo
 
 static void put_logs(struct json_writer *writer, const struct run *run)
 {
-    const char *folder = run->options->trial->folder;
+    const char *folder = trial_of(run)->folder;
     json_begin_object(writer, "logs");
-    for (size_t i = 0; i < COUNT_OF(run->logs); i++) {
-        const struct log *log = &run->logs[i];
+    for (size_t i = 0; i < COUNT_OF(trial_of(run)->logs); i++) {
+        const struct log *log = &trial_of(run)->logs[i];
         json_put_text(writer, stream_names[i], log->kept ? log->path + strlen(folder) + 1 : NULL);
     }
-    json_put_bool(writer, "truncated", run->logs[0].is_cut || run->logs[1].is_cut);
+    json_put_bool(writer, "truncated",
+                  trial_of(run)->logs[0].is_cut || trial_of(run)->logs[1].is_cut);
     json_end_object(writer);
 }
 
 /* What is the machine's fault, and would be the next trial's too, must not become a result. */
 static void put_obstacle(struct json_writer *writer, const struct run *run)
 {
-    int failure = run->logs[0].failure ? run->logs[0].failure : run->logs[1].failure;
+    int failure = trial_of(run)->logs[0].failure ? trial_of(run)->logs[0].failure
+                                                 : trial_of(run)->logs[1].failure;
     const struct error *cause = &run->start_error;
     bool is_full = run->shared->start_failure == EXIT_USAGE &&
                    (cause->code == ENOSPC || cause->code == EDQUOT);
@@ -118,9 +127,9 @@ static void put_obstacle(struct json_writer *writer, const struct run *run)
                            run->secrets);
 }
 
-void trial_report(struct run *run, const char *facts, const struct outcome *outcome)
+static void report_released(struct run *run, const char *facts, const struct outcome *outcome)
 {
-    const struct trial *trial = run->options->trial;
+    struct trial *trial = trial_of(run);
     enum ending ending = run->shared->life.ending;
     AUTO_BUF receipt = {0};
     receipt_compose(&run->journal, facts, outcome, &receipt);
@@ -138,6 +147,43 @@ void trial_report(struct run *run, const char *facts, const struct outcome *outc
         receipt_put_masked(writer, "command", run->options->exec, mask_secrets, run->secrets);
     put_logs(writer, run);
     put_obstacle(writer, run);
-    run->shared->slot_goes_on = trial->is_alone && outcome->verified && !run->client_gone;
-    trial_end_report(&run->channel, trial->sign, run->shared->slot_goes_on);
+    trial->slot_goes_on = trial->is_alone && outcome->verified && !run->caller_gone;
+    trial_end_report(&run->channel, trial->sign, trial->slot_goes_on);
+}
+
+static void name_batch(const struct run *run, struct record *header)
+{
+    record_add(header, "batch", trial_of(run)->batch);
+}
+
+static void report_accepted(struct run *run)
+{
+    memcpy(trial_of(run)->sign->run, run->journal.run, sizeof run->journal.run);
+}
+
+/* The batch hears only of the end. It has given the warnings itself, when it checked its lines. */
+static const struct reporter trial_reporter = {
+    .is_remote = true,
+    .keeps_descriptors = true,
+    .add_to_header = name_batch,
+    .accepted = report_accepted,
+    .refused = streams_send_refusal,
+    .open_output = open_logs,
+    .released = report_released,
+    .message = streams_keep_message,
+};
+
+bool trial_run(struct trial *trial, const struct options *options, const struct channel *channel)
+{
+    struct caller caller = {&trial_reporter, trial, channel->fd, channel->id};
+    trial->logs[0] = trial->logs[1] = LOG_UNUSED;
+    if (trial->is_alone) {
+        run_alone(options, &caller);
+    } else {
+        prctl(PR_SET_CHILD_SUBREAPER, 0);
+        run_supervise(options, &caller);
+    }
+    for (size_t i = 0; i < COUNT_OF(trial->logs); i++)
+        log_free(&trial->logs[i]);
+    return trial->slot_goes_on;
 }

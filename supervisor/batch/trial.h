@@ -2,10 +2,11 @@
 #pragma once
 
 #include "helper/base/json_writer.h"
+#include "helper/stream/log.h"
 #include "teardown/journal/state.h"
 #include "teardown/resource/verdict.h"
 
-struct run;
+struct options;
 struct channel;
 
 /* In memory that the slot's two processes share. */
@@ -21,16 +22,17 @@ struct trial {
     int64_t log_limit;
     bool is_alone; /* its keeper has no front, and goes on to the slot's next trial */
     struct trial_sign *sign;
+    /* Set by trial_run(). */
+    struct log logs[2]; /* stdout and stderr */
+    bool slot_goes_on;
 };
 
 #define LOGS_FOLDER "logs"
 
-/* Sends the streams of the command, or of a helper's --exec command, to the logs. */
-int trial_open_logs(struct run *run, bool for_exec, struct error *error);
+/* Runs the trial, with its output in the logs, and reports on the channel how it went. Returns
+ * whether this process may run another. Unless `is_alone`, the process ends with the run. */
+bool trial_run(struct trial *trial, const struct options *options, const struct channel *channel);
 
-/* Tells the batch how the trial went. `facts` is from receipt_facts(). */
-void trial_report(struct run *run, const char *facts, const struct outcome *outcome);
-
-/* Begins such a report. The rest of its keys go to the writer, and trial_end_report() sends it. */
+/* Begins a report. The rest of its keys go to the writer, and trial_end_report() sends it. */
 struct json_writer *trial_begin_report(struct channel *channel, const struct buf *receipt);
 void trial_end_report(struct channel *channel, struct trial_sign *sign, bool slot_goes_on);

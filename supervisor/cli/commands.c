@@ -1,21 +1,22 @@
 #include "supervisor/cli/commands.h"
 
 #include "supervisor/batch/batch.h"
+#include "supervisor/cli/reporter.h"
 #include "supervisor/report/report.h"
-#include "supervisor/run/run.h"
 #include "supervisor/serve/server.h"
 
 const struct command_entry command_table[] = {
     {"run", COMMAND_RUN, "-- COMMAND...", 0, SIZE_MAX,
-     "supervise a command, and remove all that it leaves", run_supervise},
+     "supervise a command, and remove all that it leaves", supervise_from_terminal},
     {"helper", COMMAND_HELPER, "-- HELPER...", 0, SIZE_MAX,
-     "the same, for a helper that gives a handshake and is held up", run_supervise},
+     "the same, for a helper that gives a handshake and is held up", supervise_from_terminal},
     {"agentenv", COMMAND_AGENTENV, "BUNDLE [TASK]", 1, 2,
-     "deploy a task of an agentenv bundle (smoke by default), and hold it up", run_supervise},
+     "deploy a task of an agentenv bundle (smoke by default), and hold it up",
+     supervise_from_terminal},
     {"sandbox", COMMAND_SANDBOX, "BACKEND -- COMMAND...", 1, SIZE_MAX,
-     "run a command in a sandbox, or hold one, and then destroy it", run_supervise},
+     "run a command in a sandbox, or hold one, and then destroy it", supervise_from_terminal},
     {"exec", COMMAND_EXEC, "RUN -- COMMAND...", 1, SIZE_MAX,
-     "run one more command in a held sandbox", run_supervise},
+     "run one more command in a held sandbox", supervise_from_terminal},
     {"batch", COMMAND_BATCH, "FILE", 1, 1,
      "run a file of trials, each released before its slot is used again", batch_run},
     {"report", COMMAND_REPORT, "DIR...", 1, SIZE_MAX,

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "supervisor/run/run.h"
+
 /* Returns how many words it used. */
 static int parse_option(const struct command_entry *entry, char **words, struct options *options,
                         struct error *error)
@@ -45,7 +47,7 @@ enum parse_result parse_words(const struct command_entry *entry, char **words,
                 return PARSE_FAILED;
         }
     }
-    return parse_check_operands(options, error) < 0 ? PARSE_FAILED : PARSE_DONE;
+    return run_complete_options(options, error) < 0 ? PARSE_FAILED : PARSE_DONE;
 }
 
 void parse_despite_faults(char **words, struct options *options)

@@ -98,7 +98,7 @@ const struct option *parse_option_name(const struct command_entry *entry, const 
     return option;
 }
 
-int parse_check_operands(struct options *options, struct error *error)
+int parse_check_operands(const struct options *options, struct error *error)
 {
     const struct command_entry *entry = command_table;
     while (entry->command != options->command)
@@ -109,5 +109,5 @@ int parse_check_operands(struct options *options, struct error *error)
     if (operands->count > entry->most_operands)
         return error_set(error, EINVAL, "unexpected argument '%s' (see custody %s --help)",
                          operands->items[entry->most_operands], entry->name);
-    return entry->command & COMMANDS_SUPERVISING ? options_complete(options, error) : 0;
+    return 0;
 }

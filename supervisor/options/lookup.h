@@ -23,8 +23,8 @@ const struct command_entry *parse_command(const char *name, struct error *error)
 const struct option *parse_option_name(const struct command_entry *entry, const char *written,
                                        struct error *error);
 
-/* Once all is in: checks the number of operands, and completes a run's options. */
-int parse_check_operands(struct options *options, struct error *error);
+/* Once all is in: checks the number of operands. */
+int parse_check_operands(const struct options *options, struct error *error);
 
 /* The command's option, or `another` word if that is not NULL, that `name` may be a slip for. */
 const char *parse_nearest_option(enum command command, const char *name, const char *another);

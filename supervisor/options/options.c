@@ -11,9 +11,6 @@
 #include "helper/base/fd.h"
 #include "helper/base/units.h"
 #include "helper/process/signals.h"
-#include "supervisor/attach/agentenv.h"
-#include "supervisor/run/metering.h"
-#include "supervisor/sandbox/settings.h"
 
 #define TAIL_LIMIT (4LL << 30)
 
@@ -25,6 +22,11 @@ bool options_have_handshake(const struct options *options)
 bool options_apply_inside(const struct options *options)
 {
     return options->command == COMMAND_EXEC || (options->backend && !options->backend->is_local);
+}
+
+bool options_start_many_runs(const struct options *options)
+{
+    return options->command & (COMMAND_BATCH | COMMAND_SERVE);
 }
 
 bool options_use_docker(const struct options *options)
@@ -46,7 +48,6 @@ void options_init(struct options *options, enum command command)
         /* There may be images to build or pull. */
         .handshake_timeout = (command == COMMAND_HELPER ? 60 : 30 * 60) * SECOND,
         .handshake_fd = STDOUT_FILENO,
-        .channel = -1,
         .batch = {.jobs = 1, .repeat = 1, .log_limit = 1 << 20},
         .idle = NEVER,
         .exec_timeout = NEVER,
@@ -342,11 +343,6 @@ static int check_docker(const struct options *options, struct error *error)
 
 int options_complete(struct options *options, struct error *error)
 {
-    if (options->command == COMMAND_AGENTENV && agentenv_apply_preset(options, error) < 0)
-        return -EINVAL;
-    if ((options->command & (COMMAND_SANDBOX | COMMAND_EXEC)) &&
-        sandbox_complete_options(options, error) < 0)
-        return -EINVAL;
     if (options->arguments.count == 0)
         return error_set(error, EINVAL, "there is no command to run (give it after --)");
     if (options->tail > TAIL_LIMIT)
@@ -355,7 +351,7 @@ int options_complete(struct options *options, struct error *error)
     for (size_t i = 0; i < options->unredacted.count; i++)
         texts_add(&options->rules.exempt_keys, options->unredacted.items[i]);
     if (check_descriptors(options, error) < 0 || check_variables(options, error) < 0 ||
-        check_stopping(options, error) < 0 || metering_check(options, error) < 0)
+        check_stopping(options, error) < 0)
         return -EINVAL;
     return check_docker(options, error);
 }

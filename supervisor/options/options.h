@@ -111,7 +111,7 @@ struct options {
     char *exec;
 
     char *agent_env;
-    char *agent_python; /* found by options_complete() */
+    char *agent_python; /* found by run_complete_options() */
 
     usec_t cpu_time; /* the other limits are among the sandbox's settings */
     struct sandbox_settings sandbox;
@@ -121,7 +121,7 @@ struct options {
     char *persist;
     char *reuse;
     bool shell;
-    /* Set by options_complete(). */
+    /* Set by run_complete_options(). */
     char *target; /* the first operand: the backend, or the held run */
     const struct sandbox_backend *backend;
     const char *backend_name;
@@ -129,11 +129,8 @@ struct options {
     struct batch_options batch;
 
     /* Only `custody serve` and `custody batch` set these. */
-    const struct trial *trial;
     struct texts secrets;
     struct texts backend_variables; /* those that may hold a sandbox's credentials */
-    const char *client_id;
-    int channel;
 
     bool json;
     bool csv;
@@ -195,7 +192,8 @@ int option_apply(struct options *options, const struct option *option, const cha
 int option_apply_json(struct options *options, const struct option *option,
                       const struct json *value, struct error *error);
 
-/* For a run, once all options are in: applies the profile and refuses what cannot work. */
+/* The part of run_complete_options() that every run shares: applies the profile, and refuses
+ * options that contradict each other. */
 int options_complete(struct options *options, struct error *error);
 
 bool options_have_handshake(const struct options *options);
@@ -203,6 +201,8 @@ bool options_have_handshake(const struct options *options);
 /* Whether --env, --cwd and --user are for a command elsewhere, and not for the run's own process.
  */
 bool options_apply_inside(const struct options *options);
+
+bool options_start_many_runs(const struct options *options);
 
 bool options_use_docker(const struct options *options);
 

@@ -5,13 +5,10 @@
 
 #include "helper/base/fd.h"
 #include "helper/process/signals.h"
-#include "supervisor/attach/docker.h"
-#include "supervisor/protocol/events.h"
 #include "supervisor/run/jobs.h"
 #include "supervisor/run/metering.h"
 #include "supervisor/run/stopping.h"
 #include "supervisor/run/streams.h"
-#include "supervisor/sandbox/sandboxing.h"
 #include "teardown/kinds/cleanup_environment.h"
 #include "teardown/kinds/processes/processes.h"
 #include "teardown/release/release.h"
@@ -164,7 +161,7 @@ char *conclude_run(struct run *run, struct outcome *outcome)
         error_set(&run->start_error, ECHILD, "the keeper died before the command was started");
     }
 
-    relaying_finish(run);
+    attachments_finish(run);
 
     AUTO_BUF steps_output = {0};
     struct release_context context = {
@@ -178,14 +175,14 @@ char *conclude_run(struct run *run, struct outcome *outcome)
         .secrets = run->secrets,
         .output = &steps_output,
     };
-    sandboxing_finish(run, outcome);
+    attachments_add_outcome(run, outcome);
     add_ended_processes(run, outcome);
     if (run->took_over)
         cleanup_environment_remember(&run->options->settings);
     release_holdings(&context, outcome);
 
     struct error error;
-    bool needs_facts = run->options->receipt || run_is_served(run) || !outcome->verified;
+    bool needs_facts = run->options->receipt || run->reporter->is_remote || !outcome->verified;
     char *facts = needs_facts ? describe_run(run, &usage) : NULL;
     bool written = release_conclude(&context, facts, outcome, &error) == 0;
     struct result result = {

@@ -8,7 +8,6 @@
 #include "helper/base/fd.h"
 #include "helper/cgroup/cgroup.h"
 #include "helper/process/namespace.h"
-#include "supervisor/attach/redirect.h"
 #include "supervisor/run/metering.h"
 #include "teardown/kinds/processes/processes.h"
 
@@ -83,7 +82,7 @@ static int confine(void *context, struct error *error)
 {
     const struct start *start = context;
     const struct privileges *privileges = &start->run->privileges;
-    if (redirect_enter(start->run, error) < 0)
+    if (attachments_confine(start->run, error) < 0)
         return -EPERM;
     for (size_t i = 0; i < start->spawn->placed_count && privileges->changes_user; i++)
         if (fchown(start->spawn->placed[i].target, privileges->user, privileges->group) < 0)
@@ -127,7 +126,9 @@ enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct chi
     enum containment mode = run->shared->containment;
     struct start start = {run, spawn, child, process_clock()};
     spawn->context = &start;
-    spawn->confine = privileges_any(&run->privileges) || redirect_is_on(run) ? confine : NULL;
+    /* A spawn with nothing to confine is faster. */
+    spawn->confine =
+        privileges_any(&run->privileges) || attachments_may_confine(run) ? confine : NULL;
     spawn->pid = &child->pid;
     spawn->tag = process_tag_of_run(run->journal.run);
     child->start = start.began;
@@ -150,7 +151,7 @@ void contain_describe_tree(struct run *run)
         run->cgroup = text_copy(record_get(journal_last(&run->journal, "cgroup"), "cgroup"));
     }
     run->tree.cgroup = shared->containment == CONTAIN_CGROUP ? run->cgroup : NULL;
-    run->tree.spared = run->took_over ? shared->relay.pid : 0;
+    run->tree.spared = run->took_over ? shared->companion.pid : 0;
     run->tree.since = run->took_over && run->tree_tag ? shared->keeper_start : 0;
     run->tree.run = run->journal.run;
     run->tree.leader = shared->command.pid;

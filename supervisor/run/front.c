@@ -11,7 +11,6 @@
 #include "helper/base/fd.h"
 #include "helper/cgroup/delegation.h"
 #include "helper/process/signals.h"
-#include "supervisor/attach/docker.h"
 #include "supervisor/run/jobs.h"
 #include "supervisor/run/keeper.h"
 #include "supervisor/run/run.h"
@@ -56,8 +55,8 @@ static void collect_children(struct front *front)
         if (pid == 0 || pid == front->keeper || is_part_of(&shared->command, pid) ||
             is_part_of(&shared->exec_command, pid) || waitpid(pid, NULL, WNOHANG) != pid)
             return;
-        if (pid == shared->relay.pid)
-            shared->relay.pid = 0;
+        if (pid == shared->companion.pid)
+            shared->companion.pid = 0;
     }
 }
 
@@ -132,10 +131,11 @@ static void on_input(void *context, int events)
 
 /* /dev/null or a file is what a background job gets, and its end means nothing. Input that cannot
  * be examined is watched: a hold that ends early does less harm than one that never ends. */
-static bool input_ends_hold(const struct options *options)
+static bool input_ends_hold(const struct run *run)
 {
+    const struct options *options = run->options;
     struct stat status;
-    return options_have_handshake(options) && !options->exec && !options->client_id &&
+    return options_have_handshake(options) && !options->exec && !run->reporter->is_remote &&
            (fstat(STDIN_FILENO, &status) < 0 || S_ISFIFO(status.st_mode) ||
             S_ISSOCK(status.st_mode) || isatty(STDIN_FILENO));
 }
@@ -156,7 +156,7 @@ static void attend(struct run *run, pid_t keeper)
 {
     /* A keeper that was put on this CPU goes first: nothing here holds the command up. */
     sched_yield();
-    struct front front = {run, keeper, input_ends_hold(run->options), 0};
+    struct front front = {run, keeper, input_ends_hold(run), 0};
     streams_stand_by(run, front.watches_input);
 
     while (front.keeper) {
@@ -186,7 +186,7 @@ static pid_t fork_keeper(struct run *run, struct error *error)
     /* The front keeps both, or the keeper's death would wake it just before SIGCHLD does. */
     if (keeper <= 0)
         close(ends[keeper != 0]);
-    relaying_start(run, keeper > 0);
+    attachments_forked(run, keeper > 0);
     return keeper;
 }
 
@@ -197,12 +197,12 @@ static void notify_exit(struct run *run)
     keeper_socket_send(run->keeper_socket, (struct message){.type = MESSAGE_LEAVING});
 }
 
-int run_supervise(const struct options *options)
+int run_supervise(const struct options *options, const struct caller *caller)
 {
     struct run run;
     struct error error;
     int status = EXIT_USAGE;
-    pid_t keeper = setup_run(&run, options, &error) < 0 ? -1 : fork_keeper(&run, &error);
+    pid_t keeper = setup_run(&run, options, caller, &error) < 0 ? -1 : fork_keeper(&run, &error);
     if (keeper < 0) {
         setup_refuse(&run, &error);
         delegation_step_back();
@@ -216,7 +216,7 @@ int run_supervise(const struct options *options)
         if (!run.shared->concluded)
             keeper_take_over(&run);
         jobs_leave_running(&run);
-        relaying_reap(&run);
+        attachments_reap(&run);
         delegation_step_back();
         jobs_share_fate(&run);
         status = run.shared->exit_status;
@@ -239,18 +239,15 @@ static int64_t own_start(void)
     return (int64_t)self.start;
 }
 
-bool run_alone(const struct options *options)
+void run_alone(const struct options *options, const struct caller *caller)
 {
     struct run run;
     struct error error;
-    bool is_set_up = setup_run(&run, options, &error) == 0;
-    if (is_set_up) {
+    if (setup_run(&run, options, caller, &error) == 0) {
         record_processes(&run, own_start());
         keeper_run(&run);
     } else {
         setup_refuse(&run, &error);
     }
-    bool goes_on = is_set_up && run.shared->slot_goes_on;
     setup_free(&run);
-    return goes_on;
 }

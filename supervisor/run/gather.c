@@ -10,7 +10,6 @@
 #include "helper/mask/names.h"
 #include "helper/mask/words.h"
 #include "supervisor/run/secret_file.h"
-#include "supervisor/sandbox/sandboxing.h"
 
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
@@ -126,7 +125,7 @@ static void add_backend_variables(struct run *run)
     }
 }
 
-/* From a client, a batch or a hold. */
+/* Values that come from the caller or from an attachment. */
 static int add_given(struct run *run, const struct texts *values, struct error *error)
 {
     for (size_t i = 0; i < values->count; i++)
@@ -166,7 +165,7 @@ static int add_named(struct run *run, struct texts *warnings, struct error *erro
     if (result < 0 || add_given(run, &options->secrets, error) < 0)
         return -EINVAL;
     AUTO_TEXTS held = {0};
-    result = sandboxing_connect(run, &held, error);
+    result = attachments_add_secrets(run, &held, error);
     return result < 0 ? result : add_given(run, &held, error);
 }
 

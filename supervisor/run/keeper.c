@@ -4,7 +4,6 @@
 
 #include "helper/base/fd.h"
 #include "helper/process/signals.h"
-#include "supervisor/protocol/events.h"
 #include "supervisor/run/conclude.h"
 #include "supervisor/run/contain.h"
 #include "supervisor/run/jobs.h"
@@ -35,8 +34,8 @@ static void obey(struct run *run, struct message message)
         if (child_is_running(&shared->command))
             kill(shared->command.pid, message.value);
     } else if (message.type == MESSAGE_TAIL) {
-        if (!shared->concluded)
-            events_tail(run);
+        if (!shared->concluded && run->reporter->tail)
+            run->reporter->tail(run);
     } else {
         jobs_obey(run, message);
     }
@@ -67,8 +66,8 @@ static void on_channel(void *context, int events)
     (void)events;
     struct run *run = context;
     channel_flush(&run->channel);
-    if (!run->client_gone && !obey_all(run, run->channel.fd)) {
-        run->client_gone = true;
+    if (!run->caller_gone && !obey_all(run, run->channel.fd)) {
+        run->caller_gone = true;
         phases_dispatch(run, EVENT_OWNER_GONE);
     }
 }
@@ -116,7 +115,7 @@ static void turn(struct run *run, usec_t deadline)
     loop_watch(&loop, run->owner.fd, POLLIN, on_owner, run);
     loop_watch(&loop, run->meter.alarm, run->meter.alarm_events, on_alarm, run);
     short of_channel =
-        (run->client_gone ? 0 : POLLIN) | (run->channel.pending.length ? POLLOUT : 0);
+        (run->caller_gone ? 0 : POLLIN) | (run->channel.pending.length ? POLLOUT : 0);
     loop_watch(&loop, of_channel ? run->channel.fd : -1, of_channel, on_channel, run);
     loop_turn(&loop, usec_min(deadline, phases_next_deadline(run)));
     streams_settle(run);
@@ -168,14 +167,16 @@ static void run_to_completion(struct run *run)
         turn(run, NEVER);
     AUTO_OUTCOME outcome = {0};
     AUTO_FREE char *facts = conclude_run(run, &outcome);
-    /* The status that a client hears must allow for lost output. But a client may read only once it
-     * has heard, so a wait without a deadline comes afterwards. A file never makes custody wait. */
+    /* The status that a remote caller hears must allow for lost output. But it may read only once
+     * it has heard, so a wait without a deadline comes afterwards. A file never makes custody wait.
+     */
     if (!waits_for_reader(run))
         flush_output(run);
     else if (streams_pending(run) > 0)
         turn(run, 0);
     fail_if_output_was_lost(run);
-    events_released(run, facts, &outcome);
+    if (run->reporter->released)
+        run->reporter->released(run, facts, &outcome);
     if (waits_for_reader(run) || run->shared->holds_output)
         flush_output(run);
     jobs_wake_front(run);

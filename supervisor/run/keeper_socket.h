@@ -19,7 +19,7 @@ enum message_type {
     MESSAGE_PASS,    /* a --pass-signal, which is for a helper even while --exec runs */
     MESSAGE_PAUSE,   /* the job is being stopped */
     MESSAGE_RESUME,  /* the job goes on; `flag`, that it could not be stopped by signal `value` */
-    MESSAGE_TAIL,    /* a client asks for the tail so far */
+    MESSAGE_TAIL,    /* the caller asks for the tail so far */
     /* To the front. */
     MESSAGE_SUSPEND, /* the command was stopped by `value`; `flag`, that the job must follow */
     MESSAGE_DROP,    /* close the spare end of stream `value` */

@@ -7,64 +7,16 @@
 
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
-#include "supervisor/attach/agentenv.h"
-#include "supervisor/attach/docker.h"
-#include "supervisor/attach/docker_watch.h"
-#include "supervisor/protocol/events.h"
 #include "supervisor/run/contain.h"
 #include "supervisor/run/streams.h"
-#include "supervisor/sandbox/sandboxing.h"
-#include "teardown/kinds/agentenv.h"
-#include "teardown/kinds/cleanup.h"
-#include "teardown/kinds/directory.h"
 #include "teardown/kinds/processes/processes.h"
 
-static int hand_over(const struct run *run, const char *path, struct error *error)
+int launch_give_to_user(const struct run *run, const char *path, struct error *error)
 {
     const struct privileges *privileges = &run->privileges;
     if (privileges->changes_user && lchown(path, privileges->user, privileges->group) < 0)
         return error_from_errno(error, "cannot give %s to the --user", path);
     return 0;
-}
-
-/* Programs put sockets in TMPDIR, and a socket's path is short. So the command reaches a folder
- * with a long path through a link, which leaves its files on the disk that the user chose. */
-static int prepare_tmpdir(struct run *run, struct error *error)
-{
-    run->tmpdir = directory_path(run->journal.run, "tmp");
-    if (directory_create(&run->journal, run->tmpdir, error) < 0 ||
-        hand_over(run, run->tmpdir, error) < 0)
-        return -EIO;
-    char *keeper_socket = directory_shorten(&run->journal, run->tmpdir);
-    if (keeper_socket)
-        text_replace(&run->tmpdir, keeper_socket);
-    return keeper_socket ? hand_over(run, keeper_socket, error) : 0;
-}
-
-static int prepare_agentenv(struct run *run, struct error *error)
-{
-    AUTO_FREE char *folder = directory_path(run->journal.run, "agentenv");
-    int result = agentenv_create_folder(&run->journal, folder, error);
-    if (result == 0)
-        result = agentenv_prepare_command(run->options, folder, &run->preset_command, error);
-    return result < 0 ? result : hand_over(run, folder, error);
-}
-
-/* A step outlasts the relay, so its environment does not lead there. */
-static int record_cleanups(struct run *run, struct error *error)
-{
-    const struct options *options = run->options;
-    AUTO_TEXTS environment = {0};
-    environment_inherit(&environment);
-    if (run->tmpdir)
-        environment_set(&environment, "TMPDIR", run->tmpdir);
-    for (size_t i = 0; i < options->settings.count; i++)
-        environment_apply(&environment, options->settings.items[i]);
-    int result = 0;
-    for (size_t i = 0; i < options->cleanups.count && result == 0; i++)
-        result = cleanup_record(&run->journal, i, options->cleanups.items[i], &environment,
-                                options->cleanup_timeout, error);
-    return result;
 }
 
 static int record_holdings(struct run *run, struct error *error)
@@ -75,22 +27,7 @@ static int record_holdings(struct run *run, struct error *error)
     if (result == 0 && !options_apply_inside(options))
         result = processes_record_choices(&run->journal, options->stop_signal,
                                           &options->kept_processes, error);
-    if (result == 0 && options_use_docker(options))
-        result = docker_selectors_record(&options->selectors, options->docker,
-                                         &options->docker_keeps, &run->journal, error);
-    if (result == 0)
-        relaying_begin(run);
-    if (result == 0 && options->tmpdir)
-        result = prepare_tmpdir(run, error);
-    if (result == 0 && options->command == COMMAND_AGENTENV)
-        result = prepare_agentenv(run, error);
-    if (result == 0)
-        result = sandboxing_prepare(run, error);
-    if (result == 0 && options->cleanups.count > 0)
-        result = record_cleanups(run, error);
-    if (result == 0)
-        result = docker_watching_begin(run, error);
-    return result;
+    return result < 0 ? result : attachments_prepare(run, error);
 }
 
 bool launch_prepare(struct run *run)
@@ -110,11 +47,10 @@ static void build_environment(const struct run *run, struct texts *environment)
         environment_set(environment, "USER", run->privileges.name);
         environment_set(environment, "LOGNAME", run->privileges.name);
     }
-    if (run->tmpdir)
-        environment_set(environment, "TMPDIR", run->tmpdir);
+    attachments_add_defaults(run, environment);
     for (size_t i = 0; i < options->settings.count && !options_apply_inside(options); i++)
         environment_apply(environment, options->settings.items[i]);
-    relaying_export(run, environment);
+    attachments_add_environment(run, environment);
     environment_set(environment, "CUSTODY_RUN", run->journal.run);
     /* It identifies the process that LISTEN_PID names, and readers do without it. */
     environment_set(environment, "LISTEN_PIDFDID", NULL);
@@ -127,8 +63,9 @@ static void make_transparent(struct run *run, struct spawn *spawn, enum stream o
     spawn->keep_ignored = true;
     spawn_place(spawn, run->pumps[run->merges_streams ? err : out].command_end, STDOUT_FILENO);
     spawn_place(spawn, run->pumps[err].command_end, STDERR_FILENO);
-    /* A sandbox's commands are in other sessions, and read the user's terminal directly. */
-    bool is_direct = !spawn->body || (run->options->backend && run->options->backend->is_local);
+    /* A command that a driver runs elsewhere is in another session, and reads the user's terminal
+     * directly. */
+    bool is_direct = !spawn->body || !options_apply_inside(run->options);
     if (is_direct && pty_take_control(&run->pty, terminal) &&
         terminal_is_at(STDIN_FILENO, terminal))
         spawn_place(spawn, run->pty.command_end, STDIN_FILENO);
@@ -180,7 +117,7 @@ bool launch_command(struct run *run)
     char *const *argv = preset->count > 0 ? preset->items : run->options->arguments.items;
     struct spawn spawn = plan(run, argv, &environment);
     spawn.stands_in_for = run->front;
-    sandboxing_plan(run, &spawn);
+    attachments_change_spawn(run, &spawn);
     AUTO_CLOSE int input = -1;
     if (shared->life.has_handshake)
         input = make_helper(run, &spawn);
@@ -193,11 +130,11 @@ bool launch_command(struct run *run)
             : exit_status_of(contain_start(run, &spawn, &shared->command, &run->start_error));
     for (size_t i = 0; i < STREAM_COUNT; i++)
         fd_close(&run->pumps[i].command_end);
-    sandboxing_close_inherited(run);
+    attachments_spawned(run);
     if (!shared->life.has_exec)
         streams_close_inherited(run, false);
-    if (shared->start_failure == 0)
-        events_started(run);
+    if (shared->start_failure == 0 && run->reporter->started)
+        run->reporter->started(run);
     return shared->start_failure == 0;
 }
 

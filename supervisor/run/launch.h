@@ -11,3 +11,6 @@ bool launch_command(struct run *run);
 
 /* Starts a helper's --exec command. On failure, it is noted as having exited. */
 bool launch_exec(struct run *run);
+
+/* Makes the --user, if there is one, the owner of a file that was made for the command. */
+int launch_give_to_user(const struct run *run, const char *path, struct error *error);

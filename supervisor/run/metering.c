@@ -31,16 +31,16 @@ int metering_check(const struct options *options, struct error *error)
     return limits_check(&given, error) < 0 ? -EINVAL : meter_check(&here, error);
 }
 
-static bool reports_usage(const struct options *options)
+static bool reports_usage(const struct options *options, bool is_remote)
 {
-    return (options->receipt || options->client_id) && !options_apply_inside(options);
+    return (options->receipt || is_remote) && !options_apply_inside(options);
 }
 
 void metering_make_room(const struct options *options)
 {
     struct limits limits = limits_here(options);
     bool is_needed = limits_need_controller(&limits);
-    if (is_needed || reports_usage(options) || (options->command & (COMMAND_BATCH | COMMAND_SERVE)))
+    if (is_needed || reports_usage(options, false) || options_start_many_runs(options))
         delegation_step_aside(is_needed);
 }
 
@@ -52,8 +52,9 @@ static int record(void *journal, const char *path, const char *mount, struct err
 static struct meter_plan plan_for(struct run *run, const char *name)
 {
     bool has_cgroup = run->shared->containment == CONTAIN_CGROUP;
-    return (struct meter_plan){name, has_cgroup ? run->cgroup : NULL, reports_usage(run->options),
-                               record, &run->journal};
+    return (struct meter_plan){name, has_cgroup ? run->cgroup : NULL,
+                               reports_usage(run->options, run->reporter->is_remote), record,
+                               &run->journal};
 }
 
 int metering_prepare(struct run *run, struct spawn *spawn, struct error *error)

@@ -1,14 +1,12 @@
 #include "supervisor/run/phases.h"
 
 #include "helper/process/namespace.h"
-#include "supervisor/protocol/events.h"
 #include "supervisor/run/contain.h"
 #include "supervisor/run/launch.h"
 #include "supervisor/run/lingering.h"
 #include "supervisor/run/metering.h"
 #include "supervisor/run/stopping.h"
 #include "supervisor/run/streams.h"
-#include "supervisor/sandbox/sandboxing.h"
 #include "teardown/resource/receipt.h"
 
 /* A helper has had its grace by the time it is gone; what it left gets only this. */
@@ -45,20 +43,14 @@ static usec_t time_for(const struct run *run, enum phase phase)
 
 static void announce(struct run *run)
 {
-    const struct handshake_state *state = &run->shared->handshake;
     terminal_reclaim(&run->shared->terminal, run->shared->command.pid);
-    events_handshake(run);
-    if (run_is_served(run))
-        return;
-    buf_add(&run->out.pending, state->line, state->length);
-    buf_add_byte(&run->out.pending, '\n');
-    outlet_flush(&run->out);
+    if (run->reporter->handshake)
+        run->reporter->handshake(run);
 }
 
 static void start_exec(struct run *run)
 {
-    terminal_reclaim(&run->shared->terminal, run->shared->command.pid);
-    events_handshake(run);
+    announce(run);
     if (!launch_exec(run))
         phases_dispatch(run, EVENT_EXEC_EXITED);
 }
@@ -121,7 +113,7 @@ void phases_dispatch(struct run *run, enum event event)
 {
     struct shared_state *shared = run->shared;
     bool has_gone = event == EVENT_COMMAND_EXITED || event == EVENT_HANDSHAKE_BAD;
-    enum event cause = has_gone ? sandboxing_explain_exit(run) : EVENT_COUNT;
+    enum event cause = has_gone ? attachments_explain_exit(run) : EVENT_COUNT;
     if (cause != EVENT_COUNT)
         phases_dispatch(run, cause);
     if (event >= EVENT_TIMEOUT && run->cancel == EVENT_STARTED)
@@ -197,8 +189,8 @@ static void note_exit(void *context, pid_t pid, int status)
     struct run *run = context;
     struct shared_state *shared = run->shared;
     tree_add_usage(pid, &run->reaped);
-    if (shared->relay.pid == pid)
-        shared->relay.pid = 0;
+    if (shared->companion.pid == pid)
+        shared->companion.pid = 0;
     struct child *children[] = {&shared->command, &shared->exec_command};
     for (size_t i = 0; i < COUNT_OF(children); i++) {
         struct child *child = children[i];
@@ -212,6 +204,14 @@ static void note_exit(void *context, pid_t pid, int status)
             terminal_reclaim(&shared->terminal, pid);
         }
     }
+}
+
+static void report_exit(struct run *run)
+{
+    if (run->shared->exit_reported || !run->reporter->exited)
+        return;
+    run->shared->exit_reported = true;
+    run->reporter->exited(run);
 }
 
 void phases_collect_children(struct run *run)
@@ -230,7 +230,7 @@ void phases_collect_children(struct run *run)
         /* What it said before it went comes before the fact that it went. */
         if (shared->life.phase == PHASE_AWAIT_HANDSHAKE)
             streams_catch_up(run);
-        events_exit(run);
+        report_exit(run);
         phases_dispatch(run, EVENT_COMMAND_EXITED);
     }
     if (shared->life.phase >= PHASE_LINGERING && tree_is_empty(&run->tree))
@@ -240,12 +240,7 @@ void phases_collect_children(struct run *run)
 /* Before anyone is told of the handshake, the journal has what it names. */
 static void record_handshake(struct run *run)
 {
-    const struct docker_selectors *selectors = &run->options->selectors;
-    struct error error;
-    if (options_use_docker(run->options) &&
-        docker_selectors_fill(selectors, run->handshake.object, &run->journal, &error) < 0)
-        streams_say(run, "%s", error.text);
-
+    attachments_handshake(run);
     AUTO_BUF description = {0};
     AUTO_RECORD record = {0};
     handshake_describe(&run->handshake, &(struct json_writer){.out = &description}, NULL);

@@ -4,16 +4,17 @@
 #include "helper/cgroup/meter.h"
 #include "helper/process/linger.h"
 #include "helper/process/privileges.h"
-#include "helper/stream/log.h"
 #include "helper/stream/pty.h"
 #include "helper/stream/pump.h"
 #include "helper/stream/terminal.h"
 #include "helper/tree/tree.h"
 #include "supervisor/options/options.h"
 #include "supervisor/protocol/channel.h"
+#include "supervisor/run/attachment.h"
 #include "supervisor/run/keeper_socket.h"
 #include "supervisor/run/lifecycle.h"
 #include "supervisor/run/owner.h"
+#include "supervisor/run/reporter.h"
 #include "teardown/journal/journal.h"
 
 /* The command, or a helper's --exec command. */
@@ -28,7 +29,8 @@ struct child {
     bool had_terminal;
 };
 
-/* What a sandbox's driver has to say beyond its exit status. */
+/* A driver is a fork of the keeper that an attachment starts in place of the command, and that
+ * stands for a command elsewhere. This is what it has to say beyond its exit status. */
 struct driver_report {
     bool failed; /* the sandbox or the command could not be set up, as `problem` says */
     bool went_idle;
@@ -51,9 +53,10 @@ struct shared_state {
     int64_t keeper_start; /* on process_clock() */
     struct child command;
     struct child exec_command;
-    struct process relay; /* with pid 0 if there is none, or once it is reaped */
-    int start_failure;    /* an exit status, or 0 */
-    int signal;           /* the one that ended the run, or 0 */
+    /* An attachment's own child of the front, outside the tree. Its pid is 0 if there is none. */
+    struct process companion;
+    int start_failure; /* an exit status, or 0 */
+    int signal;        /* the one that ended the run, or 0 */
     bool signal_from_terminal;
     usec_t rest_due; /* when the others get the signal that the foreground command has had; or 0 */
     enum leader_signalled leader_signalled;
@@ -62,11 +65,10 @@ struct shared_state {
     enum limit_kind limit; /* the one that ended the run, if one did */
     struct terminal terminal;
     bool front_suspended;
-    bool exit_told;
+    bool exit_reported;
     bool holds_output; /* the keeper has some that its death would lose */
     bool concluded;    /* the release is over, and `exit_status` is known */
     int exit_status;
-    bool slot_goes_on; /* the batch was told that this process can run its next trial */
     struct driver_report driver;
     struct handshake_state handshake;
 };
@@ -80,31 +82,12 @@ enum stream {
     STREAM_COUNT,
 };
 
-struct relaying {
-    char *path; /* of the socket; NULL without --docker */
-    int listener;
-    int control[2]; /* custody's end, and the relay's */
-    char *engine;   /* the address that is redirected to the relay, or NULL */
-    char *buildx;   /* the run's own BUILDX_CONFIG, or NULL */
-    int offered[2]; /* the engine's socket and the relay's, for an outer run's redirect to find */
-    int traps[2];   /* where commands send their traps, and where those are received */
-};
-
-struct docker_watching {
-    bool is_open;
-    int control[2]; /* custody's end, and the watcher's */
-};
-
-struct sandboxing {
-    char *folder;
-    int socket;                   /* where a hold listens; for `exec`, the connection to it */
-    int progress_fd;              /* custody's own stderr, for a pull's progress */
-    char held[RUN_ID_LENGTH + 1]; /* for `exec`, the run that holds the sandbox */
-    struct detached_shell detached_shell;
-};
-
 struct run {
     const struct options *options;
+    const struct reporter *reporter;
+    void *reporter_context;
+    struct attached *attached;
+    size_t attached_count;
     usec_t timeout; /* the option, or for `exec` the default of its hold */
     struct shared_state *shared;
     struct secrets *secrets;
@@ -119,14 +102,10 @@ struct run {
     rlim_t tree_tag; /* see tree_choose_tag() */
     struct privileges privileges;
     int lifeline[2]; /* a pipe that the front and the keeper hold open for PID namespaces */
-    struct relaying relay;
-    struct docker_watching watching;
-    struct sandboxing sandboxing;
     char *cgroup;
     struct meter meter;
     usec_t cpu_look_at; /* when --cpu-time is next checked */
     struct reaped reaped;
-    char *tmpdir;                /* as the command is told of it */
     struct texts preset_command; /* what is started, where the operands are not a command */
 
     struct pump pumps[STREAM_COUNT];
@@ -134,7 +113,6 @@ struct run {
     struct outlet err;
     struct tail *tail;
     struct pty pty;
-    struct log logs[2];  /* a trial's stdout and stderr */
     bool masks_streams;  /* the user asked for it, or --exec is handed a secret */
     bool merges_streams; /* stdout goes through stderr's pipe */
     bool has_lost_output;
@@ -145,8 +123,8 @@ struct run {
     int keeper_socket;
     struct requests requests;
     struct channel channel;
-    bool client_gone;
-    struct buf said; /* custody's own words, which a served run keeps off the command's stderr */
+    bool caller_gone;
+    struct buf said; /* custody's own words, kept for a remote caller */
     bool took_over;  /* this is the front, doing a dead keeper's job */
     bool job_is_alone;
     bool pausing;  /* the command was told to stop because the job was */
@@ -157,12 +135,15 @@ struct run {
     struct error start_error;
 };
 
-/* Supervises a run from start to receipt, and ends the process with its status. */
-int run_supervise(const struct options *options);
+/* Once all options are in: checks the operands. For a command that supervises a run, it also sets
+ * the options that are implied, and refuses what cannot work. */
+int run_complete_options(struct options *options, struct error *error);
 
-/* Runs a trial with this process as its keeper, and no front. Returns whether the process is as it
- * was before, and may run another. */
-bool run_alone(const struct options *options);
+/* Supervises a run from start to receipt, and ends the process with its status. */
+int run_supervise(const struct options *options, const struct caller *caller);
+
+/* Supervises a run with this process as its keeper, and no front. */
+void run_alone(const struct options *options, const struct caller *caller);
 
 static inline bool child_is_running(const struct child *child)
 {

@@ -10,19 +10,16 @@
 #include "helper/base/file.h"
 #include "helper/process/signals.h"
 #include "helper/stream/say.h"
-#include "supervisor/attach/docker.h"
-#include "supervisor/batch/trial.h"
-#include "supervisor/protocol/events.h"
+#include "supervisor/options/lookup.h"
 #include "supervisor/run/gather.h"
+#include "supervisor/run/metering.h"
 #include "supervisor/run/streams.h"
-#include "supervisor/sandbox/sandboxing.h"
 #include "teardown/release/inner.h"
 #include "teardown/resource/receipt.h"
 
 #define MOST_WARNINGS 100
 
-/* A batch checks each of its lines, and many may have the same mistake. */
-static void warn_once(struct secrets *secrets, const struct texts *warnings)
+void setup_warn_once(struct secrets *secrets, const struct texts *warnings)
 {
     static struct texts said;
     for (size_t i = 0; i < warnings->count && said.count < MOST_WARNINGS; i++) {
@@ -39,7 +36,7 @@ int setup_gather_secrets(struct run *run, struct error *error)
     int result = gather_secrets(run, &warnings, error);
     texts_free(&run->guessed_values);
     if (result == 0)
-        warn_once(run->secrets, &warnings);
+        setup_warn_once(run->secrets, &warnings);
     return result;
 }
 
@@ -48,11 +45,8 @@ static int gather_for_run(struct run *run, struct error *error)
     AUTO_TEXTS warnings = {0};
     if (gather_secrets(run, &warnings, error) < 0)
         return -EINVAL;
-    if (!run_is_served(run))
-        warn_once(run->secrets, &warnings);
-    else if (!run->options->trial)
-        for (size_t i = 0; i < warnings.count; i++)
-            streams_say(run, "%s", warnings.items[i]);
+    if (run->reporter->warn)
+        run->reporter->warn(run, &warnings);
     return 0;
 }
 
@@ -124,27 +118,40 @@ static int write_header(struct run *run, struct error *error)
     record_add(&header, "receipt", receipt);
     record_add(&header, "helper", options_have_handshake(options) ? "1" : NULL);
     record_add(&header, "require_proof", options->require_proof ? "1" : NULL);
-    record_add(&header, "batch", options->trial ? options->trial->batch : NULL);
+    if (run->reporter->add_to_header)
+        run->reporter->add_to_header(run, &header);
     return journal_append(&run->journal, &header, JOURNAL_VOLATILE, error);
 }
 
 static int open_journal(struct run *run, struct error *error)
 {
-    const struct options *options = run->options;
     AUTO_FREE char *directory = state_directory(error);
     if (!directory || journal_create(&run->journal, directory, error) < 0)
         return -EIO;
     run->journal.secrets = run->secrets;
-    bool owns_more = options_use_docker(options) || options->cleanups.count || options->tmpdir ||
-                     options->backend;
     int result = write_header(run, error);
-    return result < 0 ? result : inner_join_outer(&run->journal, owns_more, error);
+    return result < 0 ? result
+                      : inner_join_outer(&run->journal, attachments_hold_resources(run), error);
 }
 
-int setup_run(struct run *run, const struct options *options, struct error *error)
+int run_complete_options(struct options *options, struct error *error)
+{
+    if (parse_check_operands(options, error) < 0)
+        return -EINVAL;
+    if (!(options->command & COMMANDS_SUPERVISING))
+        return 0;
+    if (attachments_complete_options(options, error) < 0 || options_complete(options, error) < 0)
+        return -EINVAL;
+    return metering_check(options, error);
+}
+
+int setup_run(struct run *run, const struct options *options, const struct caller *caller,
+              struct error *error)
 {
     *run = (struct run){
         .options = options,
+        .reporter = caller->reporter,
+        .reporter_context = caller->context,
         .timeout = options->timeout,
         .secrets = secrets_new(),
         .journal = JOURNAL_CLOSED,
@@ -156,11 +163,10 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
         .meter = METER_CLOSED,
         .cpu_look_at = NEVER,
         .outside_cgroup_due = NEVER,
-        .sandboxing = {.socket = -1, .progress_fd = -1},
-        .channel = {.fd = options->channel, .id = options->client_id},
+        .channel = {.fd = caller->channel, .id = caller->id},
         .lifeline = {-1, -1},
-        .relay = {.listener = -1, .control = {-1, -1}, .offered = {-1, -1}, .traps = {-1, -1}},
     };
+    attachments_choose(run);
     streams_init(run);
     /* Secrets may come from a pipe that never ends, so signals act as usual until they are read. */
     if ((options->receipt && receipt_prepare(options->receipt, error) < 0) ||
@@ -172,28 +178,29 @@ int setup_run(struct run *run, const struct options *options, struct error *erro
     run->signals = signals_capture(error);
     for (size_t i = 0; i < options->passed_signals.count && run->signals >= 0; i++)
         signals_capture_also(run->signals, options->passed_signals.items[i]);
-    if (sandboxing_look_ahead(run, error) < 0)
+    if (run->signals < 0 || attachments_check(run, error) < 0)
         return -EINVAL;
     run->tree_tag = tree_choose_tag();
-    if (run->signals < 0 || relaying_check(run, error) < 0 || tree_become_subreaper(error) < 0 ||
-        map_shared_state(run, error) < 0 || streams_open(run, error) < 0)
+    if (tree_become_subreaper(error) < 0 || map_shared_state(run, error) < 0 ||
+        streams_open(run, error) < 0)
         return -EIO;
     if (open_journal(run, error) < 0)
         return -EIO;
-    events_accepted(run);
+    if (run->reporter->accepted)
+        run->reporter->accepted(run);
     /* From here on there may be something to remove, so a failure goes through the release. */
-    if (relaying_open(run, &run->start_error) < 0)
+    if (attachments_open(run, &run->start_error) < 0)
         run->shared->start_failure = EXIT_USAGE;
     return 0;
 }
 
 void setup_refuse(struct run *run, const struct error *error)
 {
-    relaying_finish(run);
+    attachments_finish(run);
     inner_report_end(&run->journal, NULL);
     if (run->journal.fd >= 0)
         journal_delete(&run->journal);
-    events_refused(run, error);
+    run->reporter->refused(run, error);
 }
 
 void setup_free(struct run *run)
@@ -214,11 +221,7 @@ void setup_free(struct run *run)
     buf_free(&run->said);
     texts_free(&run->secret_values);
     texts_free(&run->guessed_values);
-    free(run->sandboxing.folder);
-    free(run->relay.path);
-    free(run->relay.engine);
-    free(run->relay.buildx);
     free(run->cgroup);
-    free(run->tmpdir);
+    attachments_free(run);
     texts_free(&run->preset_command);
 }

@@ -7,8 +7,6 @@
 
 #include "helper/base/fd.h"
 #include "helper/stream/say.h"
-#include "supervisor/batch/trial.h"
-#include "supervisor/protocol/events.h"
 
 void streams_init(struct run *run)
 {
@@ -16,7 +14,6 @@ void streams_init(struct run *run)
         run->pumps[i] = PUMP_UNUSED;
     run->out = OUTLET_CLOSED;
     run->err = OUTLET_CLOSED;
-    run->logs[0] = run->logs[1] = LOG_UNUSED;
     run->pty = PTY_UNUSED;
     run->helper_input = -1;
 }
@@ -28,8 +25,6 @@ void streams_free(struct run *run)
     pty_close(&run->pty);
     outlet_close(&run->out);
     outlet_close(&run->err);
-    for (size_t i = 0; i < COUNT_OF(run->logs); i++)
-        log_free(&run->logs[i]);
     if (run->tail)
         tail_free(run->tail);
 }
@@ -85,19 +80,20 @@ static int open_for_helper(struct run *run, struct error *error)
         (run->options->handshake_fd != STDOUT_FILENO &&
          pump_open(&pumps[STREAM_HANDSHAKE], error) < 0))
         return -EIO;
-    return run->options->exec || run_is_served(run) ? 0
-                                                    : open_outlet(&run->out, STDOUT_FILENO, error);
+    return run->options->exec || run->reporter->is_remote
+               ? 0
+               : open_outlet(&run->out, STDOUT_FILENO, error);
 }
 
 int streams_open(struct run *run, struct error *error)
 {
     if (options_have_handshake(run->options))
         return open_for_helper(run, error);
-    if (run->options->trial)
-        return trial_open_logs(run, false, error);
+    if (run->reporter->open_output)
+        return run->reporter->open_output(run, false, error);
     /* A terminal is inherited unless it must be masked, which a tail alone is not worth. */
     struct pump *err = &run->pumps[STREAM_ERR];
-    if ((run->options->receipt || run_is_served(run)) && fd_is_inherited(STDERR_FILENO) &&
+    if ((run->options->receipt || run->reporter->is_remote) && fd_is_inherited(STDERR_FILENO) &&
         (run->masks_streams || !isatty(STDERR_FILENO)))
         err->tail = run->tail = tail_new((size_t)run->options->tail);
     return run->masks_streams || err->tail ? pass_streams(run, &run->pumps[STREAM_OUT], err, error)
@@ -106,8 +102,8 @@ int streams_open(struct run *run, struct error *error)
 
 int streams_open_exec(struct run *run, struct error *error)
 {
-    if (run->options->trial)
-        return trial_open_logs(run, true, error);
+    if (run->reporter->open_output)
+        return run->reporter->open_output(run, true, error);
     run->masks_streams = run->masks_streams || run->handshake.has_secret;
     if (!run->masks_streams)
         return 0;
@@ -118,14 +114,13 @@ void streams_close_inherited(struct run *run, bool keep_input)
 {
     for (size_t i = 0; i < STREAM_COUNT; i++)
         fd_close(&run->pumps[i].command_end);
-    /* A slot has nobody's streams, and needs its own for the next trial. */
-    if (run->options->trial)
+    if (run->reporter->keeps_descriptors)
         return;
     fd_close_inherited();
     if (!keep_input)
         fd_nullify(STDIN_FILENO);
     fd_nullify(STDOUT_FILENO);
-    if (run_is_served(run))
+    if (run->reporter->is_remote)
         fd_nullify(STDERR_FILENO);
 }
 
@@ -220,16 +215,30 @@ size_t streams_pending(const struct run *run)
     return run->out.pending.length + run->err.pending.length;
 }
 
+static void add_lines(struct buf *to, const struct buf *lines)
+{
+    buf_add(to, lines->data, lines->length);
+    if (lines->data[lines->length - 1] != '\n')
+        buf_add_byte(to, '\n');
+}
+
+void streams_write_message(struct run *run, const struct buf *lines)
+{
+    if (open_outlet(&run->err, STDERR_FILENO, NULL) < 0)
+        return;
+    add_lines(&run->err.pending, lines);
+    outlet_flush(&run->err);
+}
+
+void streams_keep_message(struct run *run, const struct buf *lines)
+{
+    add_lines(&run->said, lines);
+}
+
 void streams_show(struct run *run, const struct buf *text)
 {
-    struct buf *words = run_is_served(run) ? &run->said : &run->err.pending;
-    if (text->length == 0 ||
-        (!run_is_served(run) && open_outlet(&run->err, STDERR_FILENO, NULL) < 0))
-        return;
-    buf_add(words, text->data, text->length);
-    if (text->data[text->length - 1] != '\n')
-        buf_add_byte(words, '\n');
-    outlet_flush(&run->err);
+    if (text->length > 0)
+        run->reporter->message(run, text);
 }
 
 void streams_say(struct run *run, const char *format, ...)
@@ -240,4 +249,11 @@ void streams_say(struct run *run, const char *format, ...)
     say_compose(&line, run->secrets, format, arguments);
     va_end(arguments);
     streams_show(run, &line);
+}
+
+void streams_send_refusal(struct run *run, const struct error *error)
+{
+    AUTO_BUF masked = {0};
+    mask_message(run->secrets, error->text, strlen(error->text), &masked);
+    channel_fail(&run->channel, "refused", buf_text(&masked));
 }

@@ -40,8 +40,15 @@ bool streams_have_lost_output(const struct run *run);
 /* How many bytes are waiting for a reader. */
 size_t streams_pending(const struct run *run);
 
-/* Writes a line to stderr: "custody: ", then the text, masked and inert. */
+/* Gives the reporter a line: "custody: ", then the text, masked and inert. */
 void streams_say(struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Writes text that is already masked and inert to stderr, ending it with a newline. */
+/* Gives the reporter text that is already masked and inert. */
 void streams_show(struct run *run, const struct buf *text);
+
+/* For a reporter's `message`: one writes to stderr, and the other adds to the run's `said`. */
+void streams_write_message(struct run *run, const struct buf *lines);
+void streams_keep_message(struct run *run, const struct buf *lines);
+
+/* For a remote reporter's `refused`: sends the error, masked, on the channel. */
+void streams_send_refusal(struct run *run, const struct error *error);

@@ -14,6 +14,7 @@
 #include "helper/process/signals.h"
 #include "supervisor/sandbox/hold.h"
 #include "supervisor/sandbox/renewal.h"
+#include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/sandbox/session.h"
 #include "teardown/kinds/docker/relayed.h"
 #include "teardown/kinds/kept.h"
@@ -61,9 +62,9 @@ static int init_child(struct driver *driver, struct error *error)
     const struct options *options = run->options;
     if (!options->backend->is_local || options->hold) {
         AUTO_NUMBERS kept = {0};
-        numbers_add(&kept, run->sandboxing.socket);
-        numbers_add(&kept, run->sandboxing.progress_fd);
-        const struct detached_shell *detached_shell = &run->sandboxing.detached_shell;
+        numbers_add(&kept, sandboxing_of(run)->socket);
+        numbers_add(&kept, sandboxing_of(run)->progress_fd);
+        const struct detached_shell *detached_shell = &sandboxing_of(run)->detached_shell;
         if (detached_shell->coprocess.reaper_pid) {
             numbers_add(&kept, detached_shell->coprocess.line);
             numbers_add(&kept, detached_shell->ends.stream);
@@ -131,12 +132,13 @@ static int create(struct driver *driver, struct error *error)
         .secrets = run->secrets,
         .settings = &options->sandbox,
         .only_command = options->hold ? NULL : &driver->command,
-        .folder =
-            run->sandboxing.folder ? text_format("%s/" WORK_FOLDER, run->sandboxing.folder) : NULL,
+        .folder = sandboxing_of(run)->folder
+                      ? text_format("%s/" WORK_FOLDER, sandboxing_of(run)->folder)
+                      : NULL,
         .state_folder = run->journal.directory,
-        .detached_shell = &run->sandboxing.detached_shell,
+        .detached_shell = &sandboxing_of(run)->detached_shell,
         .engine = find_real_engine(driver),
-        .progress_fd = run->sandboxing.progress_fd,
+        .progress_fd = sandboxing_of(run)->progress_fd,
         .interrupt = watch_for_ending(driver),
         .record = record_own,
         .context = &driver->journal,

@@ -11,6 +11,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
 #include "helper/process/signals.h"
+#include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/sandbox/wire.h"
 
 /* The sandbox may still be being made, or have as many commands as it takes. */
@@ -41,8 +42,8 @@ int exec_client_connect(struct run *run, struct texts *secrets, struct error *er
     if (link >= 0)
         result = wire_receive_secrets(link, clock_after(usec_min(options->timeout, TURN_TIMEOUT)),
                                       secrets, &run->guessed_values, &run->masks_streams);
-    run->sandboxing.socket = link < 0 ? -1 : link;
-    memcpy(run->sandboxing.held, held.run, sizeof held.run);
+    sandboxing_of(run)->socket = link < 0 ? -1 : link;
+    memcpy(sandboxing_of(run)->held, held.run, sizeof held.run);
     if (result == -ETIMEDOUT)
         return error_set(error, ETIMEDOUT, "the sandbox of run %s was not ready in time", id);
     if (result < 0)
@@ -66,7 +67,7 @@ int exec_client_main(void *context)
     const struct run *run = context;
     const struct options *options = run->options;
     struct driver_report *report = &run->shared->driver;
-    int link = run->sandboxing.socket;
+    int link = sandboxing_of(run)->socket;
     fd_close_others(&link, 1, true);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     int signals = fd_reserve_standard() < 0 ? -1 : signals_capture(NULL);
@@ -94,11 +95,11 @@ int exec_client_main(void *context)
 void exec_client_finish(struct run *run, struct outcome *outcome)
 {
     struct driver_report *report = &run->shared->driver;
-    shutdown(run->sandboxing.socket, SHUT_WR);
+    shutdown(sandboxing_of(run)->socket, SHUT_WR);
     if (!report->asked)
         return;
     if (!report->finished)
-        take_result(report, run->sandboxing.socket, clock_after(ENDING_TIMEOUT));
+        take_result(report, sandboxing_of(run)->socket, clock_after(ENDING_TIMEOUT));
     texts_add(&outcome->scope, "sandbox_command");
     outcome->attested = report->presence == SANDBOX_SAID_GONE;
     if (report->presence <= SANDBOX_SAID_GONE)
@@ -108,6 +109,6 @@ void exec_client_finish(struct run *run, struct outcome *outcome)
                       report->presence == SANDBOX_THERE ? RESOURCE_REMAINING : RESOURCE_UNKNOWN,
                       "exec", NULL, NULL);
     resource->detail = text_copy(report->problem.text);
-    resource->remedy = text_format("custody stop %s", run->sandboxing.held);
+    resource->remedy = text_format("custody stop %s", sandboxing_of(run)->held);
     resource->permanent = true;
 }

@@ -8,6 +8,7 @@
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/process/signals.h"
+#include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/sandbox/session.h"
 #include "supervisor/sandbox/shell_state.h"
 #include "supervisor/sandbox/wire.h"
@@ -51,7 +52,7 @@ static _Noreturn void serve_one(struct driver *driver, int link, int64_t command
 {
     struct wire_request request = {0};
     prctl(PR_SET_PDEATHSIG, SIGNAL_END_SESSION);
-    close(driver->run->sandboxing.socket);
+    close(sandboxing_of(driver->run)->socket);
     /* Its own stdin is the keeper's pipe, until the caller's takes its place. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
@@ -69,7 +70,7 @@ static _Noreturn void serve_one(struct driver *driver, int link, int64_t command
 static void accept_one(struct hold *hold)
 {
     struct driver *driver = hold->driver;
-    AUTO_CLOSE int link = accept4(driver->run->sandboxing.socket, NULL, NULL, SOCK_CLOEXEC);
+    AUTO_CLOSE int link = accept4(sandboxing_of(driver->run)->socket, NULL, NULL, SOCK_CLOEXEC);
     int64_t command_tag =
         sandbox_first_tag(driver->sandbox.run) + ++hold->started % SANDBOX_TAGS_PER_RUN;
     pid_t child = link < 0 ? -1 : fork();
@@ -127,7 +128,7 @@ static void serve_until_asked(struct hold *hold)
         bool has_room = hold->sessions.count < HOLD_MAX_COMMANDS;
         struct pollfd watched[] = {{STDIN_FILENO, POLLIN, 0},
                                    {hold->driver->signals, POLLIN, 0},
-                                   {has_room ? run->sandboxing.socket : -1, POLLIN, 0}};
+                                   {has_room ? sandboxing_of(run)->socket : -1, POLLIN, 0}};
         poll(watched, COUNT_OF(watched), clock_poll_timeout(idle_deadline));
         if (watched[0].revents || take_signal(hold))
             return;
@@ -145,7 +146,7 @@ int hold_serve(struct driver *driver)
     struct hold hold = {.driver = driver};
     announce(&driver->sandbox);
     serve_until_asked(&hold);
-    close(driver->run->sandboxing.socket);
+    close(sandboxing_of(driver->run)->socket);
 
     for (size_t i = 0; i < hold.sessions.count; i++)
         kill(hold.sessions.items[i], SIGNAL_END_SESSION);

@@ -11,42 +11,39 @@
 #include "helper/base/socket.h"
 #include "supervisor/sandbox/driver.h"
 #include "supervisor/sandbox/exec_client.h"
+#include "supervisor/sandbox/settings.h"
 #include "teardown/kinds/directory.h"
 
-int sandboxing_connect(struct run *run, struct texts *secrets, struct error *error)
-{
-    return run->options->command == COMMAND_EXEC ? exec_client_connect(run, secrets, error) : 0;
-}
-
-int sandboxing_look_ahead(struct run *run, struct error *error)
+/* A shared sandbox outlasts the run, so the shell that starts it must not be below the front. */
+static int sandboxing_look_ahead(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
-    if (!options->reuse || !options->backend || !options->backend->shares_here)
+    if (!options->reuse || !options->backend->shares_here)
         return 0;
     if (options->containment == CONTAIN_PIDNS)
         return error_set(error, ENOTSUP, "the %s backend cannot --reuse under --contain pidns",
                          options->backend_name);
-    return detached_shell_start(&run->sandboxing.detached_shell, error);
+    return detached_shell_start(&sandboxing_of(run)->detached_shell, error);
 }
 
 /* The folder stays custody's, so that a --user can neither reach the socket nor replace it. */
 static int make_work_folder(struct run *run, struct error *error)
 {
     const struct privileges *privileges = &run->privileges;
-    AUTO_FREE char *work = text_format("%s/" WORK_FOLDER, run->sandboxing.folder);
+    AUTO_FREE char *work = text_format("%s/" WORK_FOLDER, sandboxing_of(run)->folder);
     if (directory_make(work, error) < 0)
         return -1;
     if (privileges->changes_user && (lchown(work, privileges->user, privileges->group) < 0 ||
-                                     chmod(run->sandboxing.folder, 0711) < 0))
+                                     chmod(sandboxing_of(run)->folder, 0711) < 0))
         return error_from_errno(error, "cannot give %s to the --user", work);
     return 0;
 }
 
-int sandboxing_prepare(struct run *run, struct error *error)
+static int sandboxing_prepare(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
-    struct sandboxing *sandboxing = &run->sandboxing;
-    if (!options->backend || !(options->hold || options->backend->uses_folder))
+    struct sandboxing *sandboxing = sandboxing_of(run);
+    if (!options->hold && !options->backend->uses_folder)
         return 0;
     sandboxing->folder = directory_path_for_sockets(run->journal.run, "sandbox");
     if (directory_create(&run->journal, sandboxing->folder, error) < 0 ||
@@ -65,14 +62,12 @@ int sandboxing_prepare(struct run *run, struct error *error)
     return journal_append(&run->journal, &record, JOURNAL_VOLATILE, error);
 }
 
-void sandboxing_plan(struct run *run, struct spawn *spawn)
+static void sandboxing_plan(struct run *run, struct spawn *spawn)
 {
     const struct options *options = run->options;
-    if (!(options->command & (COMMAND_SANDBOX | COMMAND_EXEC)))
-        return;
     /* A hold's own stderr goes to the tail, where nobody would see a pull's progress. */
-    if (options->backend && !options->quiet && !options->client_id)
-        run->sandboxing.progress_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (options->backend && !options->quiet && !run->reporter->is_remote)
+        sandboxing_of(run)->progress_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (options->backend && options->backend->speaks_http)
         libcurl_load(NULL);
     spawn->directory = NULL;
@@ -80,14 +75,14 @@ void sandboxing_plan(struct run *run, struct spawn *spawn)
     spawn->body_context = run;
 }
 
-void sandboxing_close_inherited(struct run *run)
+static void sandboxing_close_inherited(struct run *run)
 {
-    fd_close(&run->sandboxing.progress_fd);
+    fd_close(&sandboxing_of(run)->progress_fd);
     if (run->options->backend)
-        fd_close(&run->sandboxing.socket);
+        fd_close(&sandboxing_of(run)->socket);
 }
 
-enum event sandboxing_explain_exit(struct run *run)
+static enum event sandboxing_explain_exit(struct run *run)
 {
     struct shared_state *shared = run->shared;
     if (shared->life.ending != ENDING_NONE)
@@ -100,7 +95,7 @@ enum event sandboxing_explain_exit(struct run *run)
     return shared->driver.went_idle ? EVENT_STOP : EVENT_COUNT;
 }
 
-void sandboxing_finish(struct run *run, struct outcome *outcome)
+static void sandboxing_finish(struct run *run, struct outcome *outcome)
 {
     struct shared_state *shared = run->shared;
     if (run->options->command == COMMAND_EXEC && shared->command.pid > 0)
@@ -109,3 +104,53 @@ void sandboxing_finish(struct run *run, struct outcome *outcome)
     if (shared->driver.finished && shared->command.exited && WIFSIGNALED(shared->command.status))
         shared->command.status = W_EXITCODE(shared->driver.status, 0);
 }
+
+static void *new_state(void)
+{
+    struct sandboxing *sandboxing = memory_new(sizeof *sandboxing);
+    *sandboxing = (struct sandboxing){.socket = -1, .progress_fd = -1};
+    return sandboxing;
+}
+
+static void free_state(void *state)
+{
+    struct sandboxing *sandboxing = state;
+    free(sandboxing->folder);
+    free(sandboxing);
+}
+
+static bool is_sandbox(const struct options *options)
+{
+    return options->command == COMMAND_SANDBOX;
+}
+
+static bool is_exec(const struct options *options)
+{
+    return options->command == COMMAND_EXEC;
+}
+
+const struct attachment sandbox_attachment = {
+    .applies = is_sandbox,
+    .holds_resources = true,
+    .complete_options = sandbox_complete_options,
+    .new_state = new_state,
+    .free_state = free_state,
+    .check = sandboxing_look_ahead,
+    .prepare = sandboxing_prepare,
+    .change_spawn = sandboxing_plan,
+    .spawned = sandboxing_close_inherited,
+    .explain_exit = sandboxing_explain_exit,
+    .add_outcome = sandboxing_finish,
+};
+
+const struct attachment exec_attachment = {
+    .applies = is_exec,
+    .complete_options = sandbox_complete_options,
+    .new_state = new_state,
+    .free_state = free_state,
+    .add_secrets = exec_client_connect,
+    .change_spawn = sandboxing_plan,
+    .spawned = sandboxing_close_inherited,
+    .explain_exit = sandboxing_explain_exit,
+    .add_outcome = sandboxing_finish,
+};

@@ -10,6 +10,7 @@
 #include "helper/stream/say.h"
 #include "supervisor/options/lookup.h"
 #include "supervisor/run/run.h"
+#include "supervisor/serve/reporter.h"
 #include "teardown/release/recovery.h"
 
 /* A killed process releases the entry's lock a moment after it closes the channel. */
@@ -119,13 +120,12 @@ static int perform(struct request *request, int fd, bool is_rescue)
     struct channel channel = {.fd = fd, .id = request->id};
     struct options *options = &request->options;
     bool is_start = request->op == OP_START;
-    if (is_start ? parse_check_operands(options, &error) < 0 : process_check_proc(&error) < 0)
+    if (is_start ? run_complete_options(options, &error) < 0 : process_check_proc(&error) < 0)
         return refuse(&channel, request, "refused", error.text);
     if (!is_start)
         return retry(request, &channel, is_rescue);
-    options->channel = fd;
-    options->client_id = request->id;
-    return run_supervise(options);
+    return run_supervise(
+        options, &(struct caller){.reporter = &serve_reporter, .channel = fd, .id = request->id});
 }
 
 void worker_run(struct request *request, int channel, bool is_rescue)

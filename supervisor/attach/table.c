@@ -1,0 +1,19 @@
+/* The list of attachments. They are prepared in this order. */
+
+#include "supervisor/attach/agentenv.h"
+#include "supervisor/attach/cleanup.h"
+#include "supervisor/attach/docker.h"
+#include "supervisor/attach/docker_watch.h"
+#include "supervisor/attach/tmpdir.h"
+#include "supervisor/sandbox/sandboxing.h"
+
+const struct attachment *const attachment_table[] = {
+    &docker_attachment,
+    &tmpdir_attachment,
+    &agentenv_attachment,
+    &sandbox_attachment,
+    &exec_attachment,
+    &cleanup_attachment,      /* after tmpdir, whose folder it records */
+    &docker_watch_attachment, /* last, to look at the engine just before the command starts */
+    NULL,
+};
