@@ -11,7 +11,6 @@ struct docker_engine {
     const struct docker_endpoint *endpoint;
     char api_version[8]; /* empty if the engine names none */
     bool is_podman;
-    bool asks_in_turn; /* one request at a time will do, so a local socket needs no libcurl */
     usec_t timeout;
     usec_t deadline;
 };

@@ -101,7 +101,7 @@ static int ask_engine(struct docker_inventory *inventory, const struct docker_le
 {
     if (ledger->unusable)
         return error_set(error, EINVAL, "%s", ledger->unusable);
-    struct docker_engine engine = {.endpoint = &ledger->endpoint, .asks_in_turn = true};
+    struct docker_engine engine = {.endpoint = &ledger->endpoint};
     docker_allow(&engine, INVENTORY_TIMEOUT);
     int result = docker_connect(&engine, error);
     if (result < 0)
