@@ -59,7 +59,7 @@ E2E(static_link, what_needs_libcurl_is_refused_at_the_start)
 {
     use_static();
     fake_engine("engine", "");
-    static const char *const commands[] = {"run --docker"};
+    static const char *const commands[] = {"run --docker", "sandbox docker --image any"};
     for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
         assert_has(exits(125, "\"$STATIC\" %s -- touch ran", commands[i]).err,
                    "custody-static cannot load");
