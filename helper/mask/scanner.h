@@ -1,5 +1,5 @@
-/* Finds patterns in a stream, as written and under any nesting of backslash and percent escapes up to
- * a limit. What it finds does not depend on how the stream is split. */
+/* Finds patterns in a stream, as written and under any nesting of backslash and percent escapes up
+ * to a limit. What it finds does not depend on how the stream is split. */
 #pragma once
 
 #include "helper/mask/cursor.h"

@@ -83,7 +83,7 @@ static void mask_ring(const struct tail *tail, struct secrets *secrets, struct b
     buf_add(&text, ring + tail->oldest, tail->ring.length - tail->oldest);
     buf_add(&text, ring, tail->oldest);
     if (tail->total > tail->ring.length)
-    buf_consume(&text, character_start(&text, 0));
+        buf_consume(&text, character_start(&text, 0));
     mask_message(secrets, buf_text(&text), text.length, out);
 }
 

@@ -56,7 +56,8 @@ void harness_clean_up(void);
 /* Calls `undo` when the test ends, passed or not, the latest first. It may call sh(). */
 void defer(void (*undo)(void));
 
-/* Ends the test and says what it lacks, for the count in skips.c. With CI=true that is a failure. */
+/* Ends the test and says what it lacks, for the count in skips.c. With CI=true that is a failure.
+ */
 void skip(const char *format, ...) FORMAT(1);
 
 /* Skips unless the shell line succeeds: require("strace true", "strace cannot trace here"). */
