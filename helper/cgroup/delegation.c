@@ -115,14 +115,19 @@ int delegation_pass_down(const char *path, const char *controller, bool is_neede
                          struct error *error)
 {
     AUTO_CLOSE int cgroup = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (lists(cgroup, PASSED_DOWN, controller))
+    AUTO_FREE char *on = text_format("+%s", controller);
+    if (lists(cgroup, PASSED_DOWN, controller)) {
+        /* The kernel lists it before it has made its files. If another run is turning it on at this
+         * moment, a second write waits for the first. */
+        if (is_needed)
+            file_poke(cgroup, PASSED_DOWN, on);
         return 0;
+    }
     /* With a process in it, some controllers would not be refused, but make it threaded. */
     AUTO_TEXTS members = {0};
     read_words(cgroup, "cgroup.procs", &members);
     if (members.count > 0 && !(is_needed && is_root(cgroup)))
         return error_set(error, EBUSY, "the cgroup %s has processes in it", path);
-    AUTO_FREE char *on = text_format("+%s", controller);
     int result = file_poke(cgroup, PASSED_DOWN, on);
     if (result < 0)
         return error_set(error, -result, "cannot turn on the %s controller below %s: %s",

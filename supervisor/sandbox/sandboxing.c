@@ -43,6 +43,8 @@ static int sandboxing_prepare(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
     struct sandboxing *sandboxing = sandboxing_of(run);
+    if (options->backend->speaks_http && libcurl_load(error) < 0)
+        return -ELIBACC;
     if (!options->hold && !options->backend->uses_folder)
         return 0;
     sandboxing->folder = directory_path_for_sockets(run->journal.run, "sandbox");
@@ -68,8 +70,6 @@ static void sandboxing_plan(struct run *run, struct spawn *spawn)
     /* A hold's own stderr goes to the tail, where nobody would see a pull's progress. */
     if (options->backend && !options->quiet && !run->reporter->is_remote)
         sandboxing_of(run)->progress_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (options->backend && options->backend->speaks_http)
-        libcurl_load(NULL);
     spawn->directory = NULL;
     spawn->body = options->backend ? driver_main : exec_client_main;
     spawn->body_context = run;
