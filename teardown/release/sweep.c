@@ -24,7 +24,7 @@ static char *recover_facts(const struct journal *journal)
     return receipt_facts(&facts, NULL);
 }
 
-char *sweep_facts(const struct journal *journal)
+static char *sweep_facts(const struct journal *journal)
 {
     AUTO_FREE char *facts = recover_facts(journal);
     return masked_facts(journal->secrets, facts);

@@ -30,6 +30,3 @@ enum sweep_result {
 
 enum sweep_result sweep_run(const struct sweep *sweep, const char *directory, const char *run,
                             struct outcome *outcome, struct error *error);
-
-/* The facts for the receipt of a dead run, masked with the journal's secrets, to be freed. */
-char *sweep_facts(const struct journal *journal);
