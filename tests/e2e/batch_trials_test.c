@@ -185,7 +185,7 @@ E2E(batch_trials, a_thousand_that_leak_one_port_all_pass)
                        " {docker: true, docker_shared: true, command: \"port-daemon $AT && docker "
                        "run -d --name $TAG"
                        " --network none $IMAGE\"} end");
-    ok("jq -ncf make | " BATCH "-");
+    ok("jq -ncf make | " BATCH "--linger 0 -");
     assert_results("length == 1000 and all(.outcome == \"passed\" and .leaks.process == 1)");
     assert_results("map(select(.leaks.container == 1)) | length == 4");
     assert_not_in_docker("container", "$TAG");
