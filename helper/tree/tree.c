@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,15 +18,10 @@
 #include "helper/cgroup/cgroup_signal.h"
 #include "helper/process/descendants.h"
 #include "helper/process/signals.h"
+#include "helper/tree/membership.h"
 
-#define PID_BITS 22
 #define PID_LIMIT (1 << PID_BITS)
 #define REAPS_AT_ONCE 4096
-
-/* The tag is a hard limit that the kernel inherits and shows but has never enforced, so neither
- * setsid nor exec nor an empty environment loses it. Its trailing ones are room for the tags of
- * runs inside this one, which keep all the bits above them. */
-#define TAG_RESOURCE RLIMIT_LOCKS
 
 int tree_become_subreaper(struct error *error)
 {
@@ -49,65 +42,10 @@ void tree_free(struct tree *tree)
     tree->counted = NULL;
 }
 
-static bool has_no_child(void)
+bool tree_has_no_child(void)
 {
     siginfo_t child;
     return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 && errno == ECHILD;
-}
-
-static int room_in(rlim_t tree_tag)
-{
-    return __builtin_ctzll(~tree_tag);
-}
-
-rlim_t tree_choose_tag(void)
-{
-    struct rlimit limit;
-    if ((getpid() != 1 && has_no_child()) || getrlimit(TAG_RESOURCE, &limit) < 0)
-        return 0;
-    rlim_t ceiling = limit.rlim_max < INT64_MAX ? limit.rlim_max : INT64_MAX;
-    rlim_t pid = (rlim_t)getpid();
-    int room = room_in(ceiling);
-    if (room == 0)
-        return ceiling > pid ? ceiling - pid : 1;
-    /* The free bits hold the pid, then a zero bit that unrelated processes lack, then ones. */
-    int pid_bits = room / 2 < PID_BITS ? room / 2 : PID_BITS;
-    int below = room - pid_bits;
-    return ceiling - ((pid % ((rlim_t)1 << pid_bits)) << below) - ((rlim_t)1 << (below - 1));
-}
-
-bool tree_take_tag(rlim_t tree_tag)
-{
-    return tree_tag && setrlimit(TAG_RESOURCE, &(struct rlimit){tree_tag, tree_tag}) == 0;
-}
-
-/* 1, 0 or a negative errno. */
-static int has_tree_tag(const struct tree *tree, pid_t child)
-{
-    struct rlimit limit;
-    int result = process_read_lock_limit(child, &limit);
-    if (result < 0)
-        return result;
-    rlim_t hard = limit.rlim_max;
-    return hard && hard >> room_in(tree->tree_tag) == tree->tree_tag >> room_in(tree->tree_tag);
-}
-
-/* 1 if the child is the tree's, 0 if nothing shows that, or a negative errno. su and sudo reset the
- * tag, so there are other ways to show it. */
-static int owns(const struct tree *tree, pid_t child)
-{
-    if (child == tree->spared || !tree->since)
-        return child != tree->spared;
-    int result = tree->tree_tag ? has_tree_tag(tree, child) : 0;
-    struct process process;
-    if (result != 0 || (result = process_read(child, &process)) < 0)
-        return result;
-    if (process.start < tree->since)
-        return 0;
-    AUTO_TEXTS runs = {0};
-    process_read_setting(&process, "CUSTODY_RUN=", &runs);
-    return child == tree->leader || process.group == tree->leader ||
-           texts_contain(&runs, tree->run);
 }
 
 void tree_reap(void (*ended)(void *context, pid_t pid, int status), void *context)
@@ -160,7 +98,7 @@ static void add_child(int pid, void *context)
 {
     struct census *census = context;
     struct process child = {.pid = pid, .parent = census->self, .alive = true, .name = "?"};
-    if (owns(census->tree, pid) <= 0)
+    if (membership_of(census->tree, pid) <= 0)
         return;
     if (census->snapshot)
         pidfd_snapshot_read(census->snapshot, pid, census->self, &child);
@@ -173,13 +111,13 @@ static void add_child(int pid, void *context)
 static void notice_child(int pid, void *context)
 {
     struct census *census = context;
-    census->has_any =
-        census->has_any || (owns(census->tree, pid) != 0 && !keep_covers(&census->tree->keep, pid));
+    census->has_any = census->has_any || (membership_of(census->tree, pid) != 0 &&
+                                          !keep_covers(&census->tree->keep, pid));
 }
 
 bool tree_is_empty(const struct tree *tree)
 {
-    if (has_no_child())
+    if (tree_has_no_child())
         return true;
     if (!tree->since && !tree->spared && !keep_has_rules(&tree->keep))
         return false;
@@ -213,29 +151,11 @@ int tree_list(const struct tree *tree, struct processes *processes)
     return list(tree, processes, NULL);
 }
 
-/* Shedding the tag without a trace takes raising a hard limit. That needs a capability, which su
- * and sudo give an ordinary user only together with another user id. */
-static bool cannot_have_shed_tag(const struct tree *tree, pid_t pid)
-{
-    AUTO_FREE char *path = text_format("/proc/%d", pid);
-    struct rlimit own;
-    struct rlimit its;
-    struct stat status;
-    return tree->tree_tag && process_read_lock_limit(getpid(), &own) == 0 &&
-           process_read_lock_limit(pid, &its) == 0 && its.rlim_max == own.rlim_max &&
-           stat(path, &status) == 0 && status.st_uid == geteuid() &&
-           (geteuid() != 0 || prctl(PR_CAPBSET_READ, CAP_SYS_RESOURCE) == 0);
-}
-
-/* What this process had started before the run is in its own process group, unless it left. */
 static void add_if_doubtful(int pid, void *context)
 {
     struct census *census = context;
-    const struct tree *tree = census->tree;
     struct process child;
-    if (pid != tree->spared && owns(tree, pid) == 0 && process_read(pid, &child) == 0 &&
-        child.alive && child.start >= tree->since && child.group != getpgrp() &&
-        !cannot_have_shed_tag(tree, pid))
+    if (process_read(pid, &child) == 0 && membership_is_doubtful(census->tree, &child))
         processes_add(census->children, &child);
 }
 
@@ -435,7 +355,7 @@ static void kill_child(int pid, void *context)
 {
     struct tree *tree = context;
     struct process child;
-    if (owns(tree, pid) > 0 && !keep_covers(&tree->keep, pid) && kill(pid, SIGKILL) == 0 &&
+    if (membership_of(tree, pid) > 0 && !keep_covers(&tree->keep, pid) && kill(pid, SIGKILL) == 0 &&
         tree->ended_count == 0 && !is_holder(tree, pid) && process_read(pid, &child) == 0)
         note_ended(tree, &child);
 }

@@ -47,6 +47,9 @@ struct tree {
 int tree_become_subreaper(struct error *error);
 void tree_free(struct tree *tree);
 
+/* Whether this process has no child at all, not even a zombie. */
+bool tree_has_no_child(void);
+
 /* A tag for a tree whose orphans may one day be mixed with unrelated children of this process, or 0
  * if it has no such children. */
 rlim_t tree_choose_tag(void);
