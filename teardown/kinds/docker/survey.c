@@ -238,9 +238,10 @@ static int survey_engine(struct docker_release *release, const struct resources 
     if (result < 0)
         return result;
 
-    struct survey survey = {release,        &release->engine,
-                            known,          found,
-                            .error = error, .keeping = {&release->ledger.keeps, &release->notices}};
+    struct survey survey = {
+        release,        &release->engine,
+        known,          found,
+        .error = error, .keeping = {.rules = &release->ledger.keeps, .notices = &release->notices}};
     size_t next = 1;
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
         while (next < lists_end[type])
