@@ -134,7 +134,7 @@ static void read_selection(const struct store *store, struct buf *selection)
 
 static bool fill(const struct store *store, const char *folder)
 {
-    DIR *entries = opendir(store->path);
+    DIR *entries = store->path ? opendir(store->path) : NULL;
     if (!entries)
         return false;
     for (const struct dirent *entry; (entry = readdir(entries));) {
