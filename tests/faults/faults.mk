@@ -1,4 +1,4 @@
-# Fails each call of custody's in turn. docs/guarantees.md has the method.
+# Fails each call of custody's in turn. docs/testing.md has the method.
 #
 #   make faults                            every case
 #   make faults STRIDE=7                   every seventh
@@ -37,9 +37,12 @@ $(FAULT_TOOLS:%=$(FAULTS)/lying/%): $(FAULTS)/lying/%: $(TESTS)/bin/%
 .PHONY: faults faults-planted
 test-programs: $(FAULTS)/observer
 
+# How often custody looks at a lingering process depends on timing, and shifts the numbers of later
+# calls. So one pass can step over the call that exposes the planted bug.
 faults-planted: $(FAULTS)/observer $(addprefix $(FAULTS)/lying/,custody $(FAULT_TOOLS))
-	@$< $(FAULTS)/lying 1 1 'run-cgroup/1/*stat*' | grep 'false verified' >/dev/null || \
-		{ echo 'the observer missed a planted false `verified`'; exit 1; }
+	@for pass in $$(seq 12); do \
+		$< $(FAULTS)/lying 1 1 'run-cgroup/1/*stat*' | grep 'false verified' >/dev/null && exit 0; \
+	done; echo 'the observer missed a planted false `verified`'; exit 1
 
 faults: $(FAULTS)/observer $(addprefix $(FAULTS)/honest/,custody $(FAULT_TOOLS)) faults-planted
 	@sh tests/fixtures/test-image.sh >/dev/null
