@@ -59,7 +59,7 @@ int membership_of(const struct tree *tree, pid_t child)
         return 0;
     AUTO_TEXTS runs = {0};
     process_read_setting(&process, "CUSTODY_RUN=", &runs);
-    return child == tree->leader || process.group == tree->leader ||
+    return child == tree->leader || (tree->leader > 0 && process.group == tree->leader) ||
            texts_contain(&runs, tree->run);
 }
 
@@ -80,7 +80,7 @@ static bool cannot_have_shed_tag(const struct tree *tree, pid_t pid)
 /* What this process had started before the run is in its own process group, unless it left. */
 bool membership_is_doubtful(const struct tree *tree, const struct process *child)
 {
-    return child->pid != tree->spared && child->alive && child->start >= tree->since &&
-           child->group != getpgrp() && membership_of(tree, child->pid) == 0 &&
-           !cannot_have_shed_tag(tree, child->pid);
+    return tree->leader > 0 && child->pid != tree->spared && child->alive &&
+           child->start >= tree->since && child->group != getpgrp() &&
+           membership_of(tree, child->pid) == 0 && !cannot_have_shed_tag(tree, child->pid);
 }

@@ -177,6 +177,9 @@ static pid_t fork_keeper(struct run *run, struct error *error)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_from_errno(error, "cannot make a socket pair");
     int64_t before = process_clock();
+    /* The front must be able to tell its own children from the run's even if the keeper dies at
+     * once. */
+    run->shared->keeper_start = before;
     pid_t keeper = fork();
     if (keeper == 0)
         record_processes(run, process_start_of_child(getpid(), before));
