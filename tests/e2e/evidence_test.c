@@ -1,5 +1,6 @@
 /* What a receipt and a message say about a leak. */
 #include "tests/support/docker.h"
+#include "tests/support/modes.h"
 
 E2E(evidence, a_process_has_its_command_line_directory_age_and_port)
 {
@@ -34,6 +35,7 @@ E2E(evidence, only_the_first_leaks_are_named)
 
 E2E(evidence, a_sweep_names_what_it_removes)
 {
+    need_mode("cgroup");
     struct job *job = start("exec custody run --receipt r.json -- mark a sleep 600");
     pid_t pid = wait_alive("a");
     wait_until("grep -q '^sleep' /proc/%d/cmdline", pid);

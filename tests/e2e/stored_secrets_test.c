@@ -1,5 +1,6 @@
 /* Secrets in what is stored or said outside a live run, and that masking changes nothing else. */
 #include "tests/support/harness.h"
+#include "tests/support/modes.h"
 
 #define SECRET "Zq7x4Lm9Kd2Vb8Rt5Wn3"
 #define RUN "custody run --receipt r.json "
@@ -37,6 +38,7 @@ E2E(stored_secrets, a_step_with_a_token_of_a_known_format_is_not_stored)
 
 E2E(stored_secrets, a_secret_in_a_path_does_not_stop_a_sweep)
 {
+    need_mode("cgroup");
     ok("mkdir postgres");
     struct job *job =
         start("DB=postgres TMPDIR=$PWD/postgres exec " RUN "--redact-env DB --tmpdir -- mark a");
