@@ -1,4 +1,4 @@
-/* What `docker exec` leaves in a container that is not the run's. */
+/* What `docker exec` leaves in a container that is not the run's, and what a build leaves. */
 #include "tests/support/own_engine.h"
 
 #define RUN "custody run --docker --docker-shared --receipt r.json -- "
@@ -54,7 +54,30 @@ E2E_ROOT(docker_exec, a_daemon_of_no_known_origin_is_unknown)
     assert_journal_empty();
 }
 
-E2E_ROOT(docker_exec, one_that_a_restarted_engine_forgot_is_ended)
+E2E_ROOT(docker_exec, a_daemon_is_noticed_among_the_hosts_pids)
+{
+    need_engine();
+    ok("docker run -d --network none --pid host --name other-$TAG $IMAGE");
+    struct job *run = hold("docker exec -d other-$TAG sh -c 'setsid sleep 783; :'", "sleep 783");
+    ok("docker exec -d other-$TAG sleep 704");
+    ok("setsid -f mark bystander");
+    wait_alive("bystander");
+    wait_until(TOP " | grep 'sleep 704'");
+    finish(run, 0, "removed");
+    assert_lacks(output(TOP), "sleep 783");
+
+    run = hold("docker exec other-$TAG setsid sh -c 'setsid sleep 784 >&- 2>&- &'", "sleep 784");
+    wait_until("! " TOP " | grep setsid");
+    finish(run, 123, "unknown");
+    assert_json("r.json",
+                "[.release.resources[] | select(.kind == \"exec\") | .name] == [\"sleep\"]");
+    ok(TOP " | grep -cE ':[0-9]+ +sleep (704|784)$' | grep -x 2");
+    assert_alive("bystander");
+    ok("docker kill other-$TAG && custody sweep");
+    assert_journal_empty();
+}
+
+static void start_private_engine(void)
 {
     require("type dockerd", "needs dockerd");
     enter_private_machine();
@@ -62,12 +85,62 @@ E2E_ROOT(docker_exec, one_that_a_restarted_engine_forgot_is_ended)
     write_file("daemon.conf", "{}");
     start_own_engine("dockerd --config-file daemon.conf --data-root /run/store --storage-driver vfs"
                      " --bridge none --iptables=false --live-restore");
+}
+
+E2E_ROOT(docker_exec, one_that_a_restarted_engine_forgot_is_ended_or_from_an_old_entry_unknown)
+{
+    start_private_engine();
     start_stranger();
     struct job *run = hold("docker exec -d other-$TAG sleep 781", "sleep 781");
+    struct job *old = start("exec custody run --docker --docker-shared -- sh -c "
+                            "'docker exec -d other-$TAG sleep 785; exec mark old'");
+    wait_alive("old");
+    const char *id = orphan_run(old, "old");
+    ok("sed -i -E 's/(\"exec\":\"[0-9a-f]+) [^\"]*/\\1/' $CUSTODY_STATE_DIR/%s.run", id);
     restart_own_engine();
     assert_has(output(TOP), "sleep 781");
     finish(run, 0, "removed");
     assert_lacks(output(TOP), "sleep 781");
+
+    assert_has(exits(123, "custody sweep").err, "may stem from the run's `docker exec`");
+    assert_has(output(TOP), "sleep 785");
+    ok("docker restart -t 0 other-$TAG && docker exec other-$TAG sh -c 'sleep 705 >&- 2>&- &'");
+    ok("custody sweep");
+    assert_journal_empty();
+}
+
+/* No real step can be made to outlast its build, so a process is given the cgroup file of one. */
+static struct job *start_step(const char *mark, int number)
+{
+    struct job *step = start("exec mark %s", mark);
+    ok("printf '0::/docker/buildkit/%%025d\\n' %d >%s.cgroup && mount --bind %s.cgroup "
+       "/proc/%d/cgroup",
+       number, mark, mark, wait_alive(mark));
+    return step;
+}
+
+E2E_ROOT(docker_exec, a_build_step_that_outlasts_the_wait_is_unknown_until_it_ends)
+{
+    enter_private_machine();
+    fake_engine("engine", "");
+    start_step("earlier", 1);
+    struct job *run =
+        start("exec " RUN "sh -c 'curl -s -X POST --unix-socket ${DOCKER_HOST#unix://} "
+              "http://localhost/grpc >&2; echo started; read -r _ || true'");
+    job_first_line(run);
+    struct job *step = start_step("step", 2);
+    job_close_input(run);
+    job_exits(run, 123);
+    assert_json(
+        "r.json",
+        "[.release.resources[] | select(.id | startswith(\"0000\")) | [.kind, .state, .id[-1:]]]"
+        " == [[\"build\", \"unknown\", \"2\"]]");
+    assert_alive("step");
+    job_signal(step, SIGKILL);
+    job_wait(step);
+    start_step("later", 3);
+    ok("custody sweep");
+    assert_journal_empty();
 }
 
 E2E_ROOT(docker_exec, an_orphan_that_proc_does_not_show_is_remaining)

@@ -3,6 +3,7 @@
 #include "teardown/kinds/docker/docker.h"
 
 #include "helper/base/quote.h"
+#include "teardown/kinds/docker/buildkit.h"
 #include "teardown/kinds/docker/exec.h"
 
 static void *docker_open(const struct holding *holding, const struct release_context *context)
@@ -132,8 +133,10 @@ static enum look docker_look(void *self, const struct resources *known, struct r
     if (!anything_to_ask(&release->ledger, known))
         return LOOK_DONE;
     struct error error;
-    if (docker_survey(release, known, found, &error) == 0)
+    if (docker_survey(release, known, found, &error) == 0) {
+        docker_buildkit_survey(release, found);
         return LOOK_DONE;
+    }
     report_failure(release, error.text, found);
     return salvage(release, known, found);
 }

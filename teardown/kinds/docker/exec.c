@@ -7,20 +7,30 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "bridge/docker/objects.h"
 #include "bridge/docker/relay/exec.h"
 #include "helper/base/file.h"
+#include "teardown/journal/origin.h"
 #include "teardown/kinds/docker/top.h"
 
 #define KIND "exec"
 #define KILL_TIMEOUT (5 * SECOND)
 #define PAUSE (20 * MILLISECOND)
+#define MAX_READINGS 5
 
 struct notes {
     struct exec_note *items;
     size_t count;
     struct exec_note now;
+    /* Version 0.1.0 noted only an exec's id, so one that the engine forgot may be in any container.
+     */
+    bool has_stray;
+    bool has_rebooted;
+    long long run_began; /* on process_clock() */
+    usec_t last_written; /* the entry, since 1970 */
 };
 
 /* One container, and which of its processes are the run's. */
@@ -31,6 +41,8 @@ struct host {
     const struct exec_note *starting; /* an exec that has no process yet */
     long long since;                  /* no exec of the run's is older */
     bool lost_a_pid;
+    bool
+        asks_for_execs; /* having its parent outside does not show that a process is a known exec */
 };
 
 static void notes_free(struct notes *notes)
@@ -80,6 +92,19 @@ static int complete_note(struct docker_engine *engine, struct exec_note *note, s
     return 0;
 }
 
+static void note_stray(const struct journal *journal, struct notes *notes)
+{
+    enum origin origin = origin_of(journal_header(journal));
+    int64_t start = record_number(journal_last(journal, "keeper"), "keeper_start", 0);
+    struct stat entry;
+    notes->has_stray = true;
+    notes->has_rebooted = origin == ORIGIN_REBOOTED;
+    notes->run_began = origin == ORIGIN_HERE ? start : INT64_MIN;
+    notes->last_written = fstat(journal->fd, &entry) == 0
+                              ? entry.st_mtim.tv_sec * SECOND + entry.st_mtim.tv_nsec / 1000
+                              : NEVER;
+}
+
 static int read_notes(struct docker_release *release, struct notes *notes, struct error *error)
 {
     const struct texts *values = &release->ledger.news[RELAY_EXEC];
@@ -98,6 +123,9 @@ static int read_notes(struct docker_release *release, struct notes *notes, struc
     for (size_t i = 0; i < notes->count && result == 0; i++)
         if (notes->items[i].pid == 0)
             result = complete_note(&release->engine, &notes->items[i], error);
+    for (size_t i = 0; i < notes->count && !notes->has_stray; i++)
+        if (!*notes->items[i].container)
+            note_stray(release->context->journal, notes);
     if (notes->count > 0)
         exec_note_now(&notes->now);
     return result;
@@ -157,6 +185,12 @@ static void claim_descendants(struct host *host)
     }
 }
 
+static bool may_hold_stray(const struct notes *notes, const struct top *top)
+{
+    return notes->has_stray &&
+           !(top->is_here && (notes->has_rebooted || top->started > notes->last_written));
+}
+
 static int read_host(struct docker_engine *engine, const struct notes *notes, struct host *host,
                      struct error *error)
 {
@@ -164,7 +198,8 @@ static int read_host(struct docker_engine *engine, const struct notes *notes, st
     if (result < 0 || host->top.count == 0)
         return result;
     host->owners = memory_new(host->top.count * sizeof(struct exec_note *));
-    host->since = INT64_MAX;
+    host->since = may_hold_stray(notes, &host->top) ? notes->run_began : INT64_MAX;
+    host->asks_for_execs = host->top.shares_pids || may_hold_stray(notes, &host->top);
     for (size_t i = 0; i < notes->count; i++) {
         const struct exec_note *note = &notes->items[i];
         bool is_this_boot = text_equal(note->boot, notes->now.boot);
@@ -180,7 +215,7 @@ static int read_host(struct docker_engine *engine, const struct notes *notes, st
             claim_session(host, note, &notes->now);
     }
     claim_descendants(host);
-    return 0;
+    return host->asks_for_execs ? top_mark_execs(engine, host->id, &host->top, error) : 0;
 }
 
 /* A server such as PostgreSQL gives each of its workers a session. */
@@ -200,13 +235,22 @@ static bool is_in_doubt(const struct host *host, const struct top_row *row)
     const struct top_row *parent = top_find(top, row->process.parent);
     const struct top_row *leader = top_find(top, row->session);
     if (!init || row->process.start < host->since || row->session == init->session ||
-        (parent && parent != init) || is_fork_of(row, init))
+        (parent && (parent != init || top->shares_pids)) || is_fork_of(row, init))
         return false;
     for (size_t i = 0; i < top->count; i++)
         if (top->rows[i].session == row->session && top->rows[i].process.start < host->since)
             return false;
-    bool is_of_running_exec = leader && !top_find(top, leader->process.parent);
+    bool is_of_running_exec =
+        leader && (host->asks_for_execs ? leader->is_exec : !top_find(top, leader->process.parent));
     return host->lost_a_pid || !is_of_running_exec;
+}
+
+static bool has_doubt(const struct host *host)
+{
+    for (size_t i = 0; i < host->top.count; i++)
+        if (!host->owners[i] && is_in_doubt(host, &host->top.rows[i]))
+            return true;
+    return false;
 }
 
 /* A kill that is typed on the wrong host would hit an unrelated process. */
@@ -239,8 +283,9 @@ static void report_doubt(const struct docker_release *release, const struct host
     AUTO_FREE char *id = text_format("%.12s/%d", host->id, process->pid);
     AUTO_FREE char *forget = release_command(release->context, "forget");
     resources_add(found, RESOURCE_UNKNOWN, KIND, id, process->name)->detail = text_format(
-        "process %d of the engine's host appeared in the container %.12s after the run's `docker "
-        "exec` there, and nothing shows who started it; kill it if it is the run's, or else `%s`",
+        "process %d of the engine's host appeared in the container %.12s and may stem from the "
+        "run's `docker "
+        "exec`, but nothing shows who started it; kill it if it is the run's, or else `%s`",
         process->pid, host->id, forget);
 }
 
@@ -258,21 +303,48 @@ static void report_host(const struct docker_release *release, const struct host 
             text_format("the engine is still starting it in the container %.12s", host->id);
 }
 
+static int survey_host(struct docker_release *release, const struct notes *notes, const char *id,
+                       struct resources *found, struct error *error)
+{
+    for (int reading = 1;; reading++, clock_pause(PAUSE)) {
+        AUTO_HOST host = {.id = id};
+        int result = read_host(&release->engine, notes, &host, error);
+        if (result < 0)
+            return result;
+        /* The engine does not name someone else's exec that is just starting or ending. */
+        if (reading == MAX_READINGS || !host.asks_for_execs || !has_doubt(&host)) {
+            report_host(release, &host, found);
+            return 0;
+        }
+    }
+}
+
+static int add_all_containers(struct docker_engine *engine, struct texts *ids, struct error *error)
+{
+    AUTO_CALLS calls = {0};
+    const struct json *object = NULL;
+    const struct docker_call *call = docker_ask_list(&calls, DOCKER_CONTAINER, NULL, NULL);
+    docker_perform(engine, &calls);
+    int result = docker_listed(engine, call, DOCKER_CONTAINER, &object, error);
+    for (; object; object = object->next)
+        texts_add(ids, docker_object_id(DOCKER_CONTAINER, object));
+    return result;
+}
+
 int docker_exec_survey(struct docker_release *release, struct resources *found, struct error *error)
 {
     AUTO_NOTES notes = {0};
-    AUTO_TEXTS seen = {0};
+    AUTO_TEXTS hosts = {0};
     int result = read_notes(release, &notes, error);
-    for (size_t i = 0; i < notes.count && result == 0; i++) {
-        AUTO_HOST host = {.id = notes.items[i].container};
-        const struct resource *container = resources_find(found, "container", host.id);
-        if (!*host.id || texts_contain(&seen, host.id) ||
-            (container && container->state == RESOURCE_REMAINING))
-            continue;
-        texts_add(&seen, host.id);
-        result = read_host(&release->engine, &notes, &host, error);
-        if (result == 0)
-            report_host(release, &host, found);
+    if (result == 0 && notes.has_stray)
+        result = add_all_containers(&release->engine, &hosts, error);
+    for (size_t i = 0; i < notes.count; i++)
+        if (*notes.items[i].container && !texts_contain(&hosts, notes.items[i].container))
+            texts_add(&hosts, notes.items[i].container);
+    for (size_t i = 0; i < hosts.count && result == 0; i++) {
+        const struct resource *container = resources_find(found, "container", hosts.items[i]);
+        if (!container || container->state != RESOURCE_REMAINING)
+            result = survey_host(release, &notes, hosts.items[i], found, error);
     }
     return result;
 }

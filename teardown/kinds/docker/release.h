@@ -15,7 +15,7 @@ struct docker_release {
     struct docker_ledger ledger;
     struct docker_engine engine;
     bool connected;
-    bool builds_awaited;
+    int64_t builds_awaited; /* when that wait began, on process_clock(); or 0 */
     bool gave_up;           /* a removal timed out, so no other is tried */
     struct texts borrowers; /* containers that hold volumes which must outlive them */
     struct texts notices;   /* for the user, of what is kept though the user did not ask for that */

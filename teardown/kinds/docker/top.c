@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "bridge/docker/objects.h"
+#include "bridge/docker/relay/exec.h"
 #include "helper/base/file.h"
 #include "helper/base/quote.h"
 
@@ -66,8 +67,9 @@ static void add_from_proc(struct top *top, const struct process *process)
         texts_split(&fields, strrchr(line, ')') + 1, " ");
     if (fields.count > STACK_FIELD)
         add_row(top,
-                &(struct top_row){*process, (pid_t)strtol(fields.items[SESSION_FIELD], NULL, 10),
-                                  strtoull(fields.items[STACK_FIELD], NULL, 10)});
+                &(struct top_row){.process = *process,
+                                  .session = (pid_t)strtol(fields.items[SESSION_FIELD], NULL, 10),
+                                  .stack = strtoull(fields.items[STACK_FIELD], NULL, 10)});
 }
 
 static int read_here(const char *container, struct top *top, struct error *error)
@@ -136,9 +138,35 @@ int top_read(struct docker_engine *engine, const char *container, struct top *to
     if (result < 0 || init <= 0 || init > INT32_MAX)
         return result;
     top->init = (pid_t)init;
+    top->started = docker_parse_time(json_text(json_get(json_get(object, "State"), "StartedAt")));
+    const char *mode = json_text(json_get(json_get(object, "HostConfig"), "PidMode"));
+    top->shares_pids = mode && *mode && !text_equal(mode, "private");
     /* A /proc that hides other users' processes would show only some of the container's. */
     top->is_here = access("/proc/1/stat", R_OK) == 0 && docker_name_is_generated(container) &&
                    is_in_container(top->init, container);
     return top->is_here ? read_here(container, top, error)
                         : read_from_engine(engine, container, top, error);
+}
+
+int top_mark_execs(struct docker_engine *engine, const char *container, struct top *top,
+                   struct error *error)
+{
+    AUTO_CALLS inspection = {0};
+    AUTO_CALLS execs = {0};
+    const struct json *object = NULL;
+    const struct docker_call *call = docker_ask_inspect(&inspection, DOCKER_CONTAINER, container);
+    docker_perform(engine, &inspection);
+    int result = docker_inspected(engine, call, DOCKER_CONTAINER, &object, error);
+    for (const struct json *id = json_first(json_get(object, "ExecIDs")); id; id = id->next)
+        if (json_text(id))
+            exec_ask(&execs, json_text(id));
+    docker_perform(engine, &execs);
+    for (size_t i = 0; i < execs.count; i++) {
+        if (!json_is(json_get(execs.items[i]->json, "Running"), JSON_TRUE))
+            continue;
+        const struct top_row *row = top_find(top, (pid_t)exec_pid(engine, execs.items[i]));
+        if (row)
+            top->rows[row - top->rows].is_exec = true;
+    }
+    return result;
 }
