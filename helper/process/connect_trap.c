@@ -7,6 +7,7 @@
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
+#include <linux/net.h>
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -25,13 +26,20 @@
 #include "helper/base/file.h"
 #include "helper/base/texts.h"
 
+/* The system calls of 32-bit programs have other numbers, and those of x32 have one more bit. */
 #if defined(__x86_64__)
 #define NATIVE_ARCH AUDIT_ARCH_X86_64
+#define COMPAT_CONNECT 362
 #elif defined(__aarch64__)
 #define NATIVE_ARCH AUDIT_ARCH_AARCH64
+#define COMPAT_CONNECT 283
 #else
 #define NATIVE_ARCH 0
+#define COMPAT_CONNECT 0
 #endif
+#define X32_BIT 0x40000000U
+#define I386_SOCKETCALL 102
+#define RING_SETUP 425 /* io_uring_setup(), everywhere */
 
 /* These are newer than some distributions' headers. */
 #define FILTER_WAIT_KILLABLE (1UL << 5)
@@ -61,16 +69,33 @@ static int use_capabilities(uint64_t wanted)
     return (int)syscall(SYS_capset, &own.header, own.sets);
 }
 
+#define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
+#define SKIP_UNLESS(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count)
+#define TRAP_IF(value) SKIP_UNLESS(value, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF)
+#define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
 int connect_trap_set(void)
 {
+    /* clang-format off */
     struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, NATIVE_ARCH, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_connect, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        LOAD(arch),
+        SKIP_UNLESS(NATIVE_ARCH, 7),
+            LOAD(nr),
+            BPF_STMT(BPF_ALU | BPF_AND | BPF_K, ~X32_BIT),
+            TRAP_IF(SYS_connect),
+            TRAP_IF(RING_SETUP),
+            ALLOW,
+        LOAD(nr),
+        TRAP_IF(COMPAT_CONNECT),
+        TRAP_IF(RING_SETUP),
+        SKIP_UNLESS(I386_SOCKETCALL, 5),
+            LOAD(arch),
+            SKIP_UNLESS(AUDIT_ARCH_I386, 3),
+                LOAD(args[0]),
+                TRAP_IF(SYS_CONNECT),
+        ALLOW,
     };
+    /* clang-format on */
     unsigned long flags =
         SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW | FILTER_WAIT_KILLABLE;
     int trap = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
@@ -112,19 +137,41 @@ bool connect_trap_is_possible(void)
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
+static bool read_memory(pid_t thread, uint64_t address, void *into, size_t length)
+{
+    struct iovec local = {into, length};
+    struct iovec remote = {NULL, length};
+    memcpy(&remote.iov_base, &address, sizeof remote.iov_base);
+    return process_vm_readv(thread, &local, 1, &remote, 1, 0) > 0;
+}
+
+/* Leaves the three arguments of a 32-bit connect() as a native one would have them. */
+static void widen_arguments(pid_t thread, struct seccomp_data *data)
+{
+    uint32_t narrow[3] = {0};
+    bool is_packed = data->nr == I386_SOCKETCALL;
+    if (is_packed)
+        read_memory(thread, (uint32_t)data->args[1], narrow, sizeof narrow);
+    for (size_t i = 0; i < COUNT_OF(narrow); i++)
+        data->args[i] = is_packed ? narrow[i] : (uint32_t)data->args[i];
+}
+
 int connect_trap_next(int trap, struct trapped_connect *call)
 {
     struct seccomp_notif notice = {0};
     if (ioctl(trap, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
         return -errno;
-    *call =
-        (struct trapped_connect){trap, notice.id, (pid_t)notice.pid, (int)notice.data.args[0], ""};
+    *call = (struct trapped_connect){.trap = trap, .id = notice.id, .thread = (pid_t)notice.pid};
+    call->is_ring = ((unsigned)notice.data.nr & ~X32_BIT) == RING_SETUP;
+    if (call->is_ring)
+        return 0;
+    if (notice.data.arch != NATIVE_ARCH)
+        widen_arguments(call->thread, &notice.data);
+    call->socket = (int)notice.data.args[0];
     struct sockaddr_un address = {0};
     size_t length = (socklen_t)notice.data.args[2];
-    struct iovec local = {&address, length};
-    struct iovec remote = {NULL, length};
-    memcpy(&remote.iov_base, &notice.data.args[1], sizeof remote.iov_base);
-    if (length <= sizeof address && process_vm_readv(call->thread, &local, 1, &remote, 1, 0) > 0 &&
+    if (length <= sizeof address &&
+        read_memory(call->thread, notice.data.args[1], &address, length) &&
         address.sun_family == AF_UNIX)
         memcpy(call->path, address.sun_path, sizeof address.sun_path);
     return 0;

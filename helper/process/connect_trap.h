@@ -1,5 +1,6 @@
 /* Suspending the connect() calls of a process and its descendants until another process answers
- * them, by seccomp user notification. Nothing else about those processes changes. */
+ * them, by seccomp user notification. No filter sees what goes through an io_uring, so the call
+ * that sets one up is suspended too. Nothing else about those processes changes. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +12,8 @@ struct trapped_connect {
     int trap;
     uint64_t id;
     pid_t thread;
-    int socket;                                /* in the caller's table */
+    bool is_ring; /* it is io_uring_setup(), and has no socket or path */
+    int socket;   /* in the caller's table */
     char path[sizeof(struct sockaddr_un) + 1]; /* empty unless it names a unix socket's file */
 };
 

@@ -112,11 +112,12 @@ static _Noreturn void be_relay(const struct run *run)
     if (journal_open(&journal, run->journal.directory, run->journal.run, NULL) < 0)
         _exit(EXIT_FAILURE);
     journal_hold(&journal);
-    int kept[] = {relay->listener, relay->control[1], journal.fd, journal.directory_fd};
+    int kept[] = {relay->listener, relay->control[1], relay->watching.wake, journal.fd,
+                  journal.directory_fd};
     fd_close_others(kept, COUNT_OF(kept), true);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
-    docker_relayed_serve(&journal, relay->listener, relay->control[1]);
+    docker_relayed_serve(&journal, relay->listener, relay->control[1], relay->watching.wake);
     _exit(EXIT_SUCCESS);
 }
 
@@ -214,8 +215,11 @@ static void relaying_reap(struct run *run)
 static void *new_state(void)
 {
     struct relaying *relay = memory_new(sizeof *relay);
-    *relay = (struct relaying){
-        .listener = -1, .control = {-1, -1}, .offered = {-1, -1}, .traps = {-1, -1}};
+    *relay = (struct relaying){.listener = -1,
+                               .control = {-1, -1},
+                               .offered = {-1, -1},
+                               .traps = {-1, -1},
+                               .watching.wake = -1};
     return relay;
 }
 

@@ -10,6 +10,7 @@
 struct docker_watching {
     bool is_open;
     int control[2]; /* custody's end, and the watcher's */
+    int wake;       /* for docker_watch_demand(); -1 where nothing is watched */
 };
 
 struct relaying {

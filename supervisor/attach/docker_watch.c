@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -24,6 +25,9 @@ int docker_watching_open(struct run *run, struct error *error)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, relaying_of(run)->watching.control) < 0)
         return error_from_errno(error, "cannot make a socket pair");
     relaying_of(run)->watching.is_open = true;
+    relaying_of(run)->watching.wake = eventfd(0, EFD_CLOEXEC);
+    if (relaying_of(run)->watching.wake < 0)
+        return error_from_errno(error, "cannot make an eventfd");
     return 0;
 }
 
@@ -33,7 +37,8 @@ static void watch(const struct run *run)
     AUTO_JOURNAL journal = JOURNAL_CLOSED;
     if (journal_open(&journal, run->journal.directory, run->journal.run, NULL) < 0)
         _exit(EXIT_FAILURE);
-    int kept[] = {control, journal.fd, journal.directory_fd};
+    int wake = relaying_of(run)->watching.wake;
+    int kept[] = {control, wake, journal.fd, journal.directory_fd};
     fd_close_others(kept, COUNT_OF(kept), true);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
@@ -49,7 +54,7 @@ static void watch(const struct run *run)
     if (process_read(run->shared->keeper, &root) == 0)
         processes_add(&roots, &root);
     journal_read(&journal);
-    docker_watcher_serve(&journal, &roots, control);
+    docker_watcher_serve(&journal, &roots, control, wake);
     processes_free(&roots);
 }
 
@@ -69,6 +74,7 @@ void docker_watching_start(const struct run *run)
 
 void docker_watching_close_inherited(struct run *run)
 {
+    fd_close(&relaying_of(run)->watching.wake);
     if (relaying_of(run)->watching.is_open)
         fd_close(&relaying_of(run)->watching.control[1]);
 }

@@ -18,6 +18,7 @@
 #include "helper/process/connect_trap.h"
 #include "supervisor/attach/docker.h"
 #include "teardown/kinds/docker/relayed.h"
+#include "teardown/kinds/docker/watch.h"
 
 #define EXIT_TIMEOUT (250 * MILLISECOND)
 
@@ -129,23 +130,77 @@ static void direct(const struct run *run, const struct trapped_connect *call)
     connect_trap_answer(call, connect_trap_connect(call, inner ? inner : relaying_of(run)->path));
 }
 
+/* Most programs with a ring never connect through it, and some cannot do without one. */
+static void allow_ring(const struct run *run, const struct trapped_connect *call)
+{
+    AUTO_JOURNAL journal = JOURNAL_CLOSED;
+    int result = journal_open(&journal, run->journal.directory, run->journal.run, NULL);
+    if (result == 0)
+        result = docker_watch_demand(&journal, relaying_of(run)->watching.wake, NULL);
+    if (result < 0)
+        connect_trap_answer(call, -ENOMEM);
+    else
+        connect_trap_pass(call);
+}
+
 /* Following a path can block, even on another of the run's processes, so a child does it. */
-static void answer_next(const struct run *run, int trap)
+static void work_through(const struct run *run, int queue)
+{
+    for (struct trapped_connect call; fd_read(queue, &call, sizeof call) == sizeof call;) {
+        pid_t child = fork();
+        if (child < 0)
+            connect_trap_answer(&call, -ENOMEM);
+        if (child != 0)
+            continue;
+        close(queue);
+        if (call.is_ring)
+            allow_ring(run, &call);
+        else
+            direct(run, &call);
+        _exit(EXIT_SUCCESS);
+    }
+}
+
+/* Until a call is taken up, a signal can interrupt it. So the process that takes them up does
+ * nothing slow, and leaves even the forking to a worker. Returns the worker's queue, or -1. */
+static int start_worker(const struct run *run, int trap)
+{
+    int queue[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, queue) < 0)
+        return -1;
+    if (fork() == 0) {
+        const struct relaying *relay = relaying_of(run);
+        int kept[] = {trap, queue[1], relay->traps[1], relay->watching.wake};
+        fd_close_others(kept, COUNT_OF(kept), true);
+        work_through(run, queue[1]);
+        _exit(EXIT_SUCCESS);
+    }
+    close(queue[1]);
+    return queue[0];
+}
+
+static bool needs_watch(const struct run *run)
+{
+    struct pollfd wake = {.fd = relaying_of(run)->watching.wake, .events = POLLIN};
+    return wake.fd >= 0 && poll(&wake, 1, 0) != 1;
+}
+
+/* The worker is started for the first call that needs it, and again if it has died. */
+static void answer_next(const struct run *run, int trap, int *queue)
 {
     struct trapped_connect call;
     if (connect_trap_next(trap, &call) < 0)
         return;
-    if (!call.path[0]) {
+    if (call.is_ring ? !needs_watch(run) : !call.path[0]) {
         connect_trap_pass(&call);
         return;
     }
-    pid_t child = fork();
-    if (child < 0)
+    if (send(*queue, &call, sizeof call, MSG_NOSIGNAL) > 0)
+        return;
+    fd_close(queue);
+    *queue = start_worker(run, trap);
+    if (send(*queue, &call, sizeof call, MSG_NOSIGNAL) < 0)
         connect_trap_answer(&call, -ENOMEM);
-    if (child == 0) {
-        direct(run, &call);
-        _exit(EXIT_SUCCESS);
-    }
 }
 
 static struct msghdr message_with(struct iovec *byte, union rights *rights)
@@ -169,15 +224,18 @@ static int receive_trap(int channel)
 static void serve(const struct run *run)
 {
     struct pollfd watched[MAX_WATCHED] = {{.fd = relaying_of(run)->traps[1], .events = POLLIN}};
+    int queues[MAX_WATCHED] = {-1, -1, -1};
     for (size_t count = 1; count > 1 || watched[0].fd >= 0;) {
         if (poll(watched, count, -1) < 0)
             continue;
         for (size_t i = count - 1; i > 0; i--) {
             if (watched[i].revents & POLLIN) {
-                answer_next(run, watched[i].fd);
+                answer_next(run, watched[i].fd, &queues[i]);
             } else if (watched[i].revents & POLLHUP) {
                 close(watched[i].fd);
+                fd_close(&queues[i]);
                 watched[i] = watched[--count];
+                queues[i] = fd_take(&queues[count]);
             }
         }
         if (!watched[0].revents)
@@ -199,7 +257,8 @@ void redirect_start(const struct run *run)
     /* Until a call is taken up, a signal can interrupt it, so that must be at once. */
     if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){1}) < 0)
         setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-    fd_close_others(&relaying_of(run)->traps[1], 1, true);
+    int kept[] = {relaying_of(run)->traps[1], relaying_of(run)->watching.wake};
+    fd_close_others(kept, COUNT_OF(kept), true);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
     serve(run);

@@ -4,6 +4,7 @@
 #define RUN "custody run --docker --receipt r.json "
 #define BARE "env -i PATH=$PATH "
 #define CURL "curl -fsS --unix-socket "
+#define UNKNOWN "[.release.resources[] | select(.state == \"unknown\") | .name // empty]"
 #define AS_MEMBER "setpriv --reuid 65534 --regid 65534 --groups 4242 "
 
 static void need_default_engine(void)
@@ -74,21 +75,59 @@ E2E_ROOT(docker_redirect, the_socket_leads_to_the_relay_and_nothing_else_changes
     check_new_socket();
 }
 
+E2E_ROOT(docker_redirect, a_32_bit_client_is_redirected_and_a_ring_is_watched)
+{
+    require("odd-connect ring", "needs io_uring");
+    need_default_engine();
+    write_file("request", "POST /volumes/create HTTP/1.1\r\nHost: engine\r\nConnection: close\r\n"
+                          "Content-Type: application/json\r\nContent-Length: 14\r\n\r\n"
+                          "{\"Name\":\"odd\"}");
+#ifdef __x86_64__
+    ok(RUN "odd-connect i386 /run/docker.sock <request");
+    assert_removed("r.json", 1);
+    ok(RUN "odd-connect socketcall /run/docker.sock <request");
+    assert_removed("r.json", 1);
+#endif
+    struct job *run = start("exec " RUN "-- sh -ec 'echo up; read line; odd-connect ring; "
+                            "./volume /run/docker.sock a; mark held cat'");
+    job_first_line(run);
+    ok("docker volume create before-the-ring");
+    job_write(run, "\n");
+    wait_alive("held");
+    ok("docker create --network none -v theirs:/theirs $IMAGE");
+    job_close_input(run);
+    job_exits(run, 0);
+
+    exits(123, RUN "odd-connect ring /run/docker.sock <request");
+    assert_json("r.json", UNKNOWN " == [\"odd\"]");
+    ok("docker volume rm odd && custody sweep");
+    ok(RUN "--docker-shared odd-connect ring /run/docker.sock <request");
+}
+
 E2E_ROOT(docker_redirect, a_container_that_mounts_the_socket_gets_the_relay)
 {
     need_default_engine();
-    write_file("job",
-               "in_container() {\n"
-               "    docker run --rm --network none -u 7:4242 -v /usr:/usr:ro \\\n"
-               "        $(for d in /lib /lib64; do test ! -e $d || echo -v $d:$d:ro; done) \\\n"
-               "        $1 $IMAGE /usr/bin/" CURL "$2 -H 'Content-Type: application/json' "
-               "-d {} http://engine/volumes/create\n"
-               "}\n"
-               "in_container '-v /var/run/docker.sock:/s:ro' /s\n"
-               "in_container '--mount type=bind,src=/run/docker.sock,dst=/s' /s\n"
-               "in_container '-v /var/run:/host:ro' /host/docker.sock\n");
+    write_file("in-container",
+               "docker run --rm --network none -u 7:4242 -v /usr:/usr:ro \\\n"
+               "    $(for d in /lib /lib64; do test ! -e $d || echo -v $d:$d:ro; done) \\\n"
+               "    $1 $IMAGE /usr/bin/" CURL "$2 \"${3:-http://engine/volumes/create}\" "
+               "-H 'Content-Type: application/json' -d \"{$4}\"\n");
+    write_file("job", "sh in-container '-v /var/run/docker.sock:/s:ro' /s\n"
+                      "sh in-container '--mount type=bind,src=/run/docker.sock,dst=/s' /s\n"
+                      "sh in-container '-v /var/run:/host:ro' /host/docker.sock\n");
     ok(RUN "sh -e job");
     assert_removed("r.json", 3);
+
+    /* These two mounts are left as they are. */
+    ok("docker create --name lender --network none -v /run/docker.sock:/s $IMAGE");
+    ok(RUN "docker create --network none --volumes-from lender $IMAGE");
+    exits(123, RUN "sh in-container '--volumes-from lender' /s '' '\"Name\":\"lent\"'");
+    assert_json("r.json", UNKNOWN " == [\"lent\"]");
+    ok("docker volume rm lent && custody sweep");
+    exits(123, RUN "sh in-container '--mount type=bind,src=/run,dst=/host,bind-nonrecursive' "
+                   "/host/docker.sock \"http://engine/containers/create?name=child\" "
+                   "'\"Image\":\"'$IMAGE'\",\"Cmd\":[\"true\"]'");
+    assert_json("r.json", UNKNOWN " == [\"child\"]");
 }
 
 static const char *builder(const char *prefix)

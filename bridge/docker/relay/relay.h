@@ -36,6 +36,10 @@ struct relay {
     void *context;
 
     const char *path; /* of its own socket, or NULL */
+
+    /* Told of a container that has the engine's own socket, before it can start. May be NULL. */
+    int (*tell_exposed)(const struct relay *relay, const char *container);
+    int wake; /* for its use */
 };
 
 /* Serves until `control` ends and the creates under way have settled. Signals must be blocked. */

@@ -8,7 +8,7 @@
 #include "helper/base/json_writer.h"
 #include "helper/base/texts.h"
 
-/* An item of Binds or of Mounts. */
+/* An item of Binds or of Mounts, in a request or in the description of a container. */
 struct mount {
     char *source; /* NULL unless it is a path */
     char *target;
@@ -36,8 +36,9 @@ static struct mount read_mount(const struct json *item)
     const struct json *options = label_member(item, "BindOptions");
     const char *propagation = json_text(label_member(options, "Propagation"));
     bool is_bind = text_equal(json_text(label_member(item, "Type")), "bind");
+    const char *target = json_text(label_member(item, "Target"));
     return (struct mount){is_bind ? text_copy(json_text(label_member(item, "Source"))) : NULL,
-                          text_copy(json_text(label_member(item, "Target"))),
+                          text_copy(target ? target : json_text(json_get(item, "Destination"))),
                           !(propagation && strstr(propagation, "shared")) &&
                               !json_is(label_member(options, "NonRecursive"), JSON_TRUE)};
 }
@@ -63,14 +64,14 @@ static bool is_covered(const struct json *list, const char *outer, const char *p
     return false;
 }
 
-/* Where the container finds the socket if `mount` is of a folder that holds it; or NULL. */
-static char *socket_inside(const struct relay *relay, const struct json *config,
+/* Where the container finds `outside` if `mount` is of a folder that holds it; or NULL. */
+static char *socket_inside(const char *outside, const struct json *config,
                            const struct mount *mount)
 {
-    AUTO_FREE char *socket = realpath(docker_endpoint_socket(relay->endpoint), NULL);
+    AUTO_FREE char *socket = realpath(outside, NULL);
     AUTO_FREE char *folder = realpath(mount->source, NULL);
     const char *rest = socket && folder ? path_below(socket, folder) : NULL;
-    if (!rest || !mount->takes_mounts)
+    if (!rest)
         return NULL;
     bool has_slash = mount->target[0] && mount->target[strlen(mount->target) - 1] == '/';
     AUTO_FREE char *path = text_format("%s%s", mount->target, rest + (has_slash && *rest));
@@ -126,7 +127,10 @@ static void edit_item(const struct relay *relay, const struct json *config, cons
     struct stat file;
     if (!mount.source || !mount.target || stat(mount.source, &file) < 0)
         return;
-    AUTO_FREE char *inside = S_ISDIR(file.st_mode) ? socket_inside(relay, config, &mount) : NULL;
+    AUTO_FREE char *inside =
+        S_ISDIR(file.st_mode) && mount.takes_mounts
+            ? socket_inside(docker_endpoint_socket(relay->endpoint), config, &mount)
+            : NULL;
     if (inside)
         add_after(edit, item, relay->path, inside);
     else if (docker_is_socket_of(relay->endpoint, &file))
@@ -170,4 +174,38 @@ void relay_rewrite_socket_mounts(const struct relay *relay, struct buf *body)
         return;
     edit_list(relay, body, "Binds");
     edit_list(relay, body, "Mounts");
+}
+
+static bool shows_socket(const struct relay *relay, const struct json *container,
+                         const struct mount *mount, const char *socket)
+{
+    AUTO_FREE char *inside = socket ? socket_inside(socket, container, mount) : NULL;
+    struct stat file;
+    return inside && stat(socket, &file) == 0 && docker_is_socket_of(relay->endpoint, &file);
+}
+
+/* Where the engine has other files than custody, there is only the name to go by. */
+static bool looks_like_socket(const struct relay *relay, const char *source)
+{
+    static const char *const usual[] = {"/", "/run", "/var/run"};
+    const char *name = strrchr(source, '/');
+    bool is_usual = text_equal(name, "/docker.sock") || text_equal(name, "/podman.sock");
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        is_usual = is_usual || text_equal(source, usual[i]);
+    return is_usual && !(relay->path && docker_can_see(relay->endpoint, relay->path));
+}
+
+bool relay_socket_is_exposed(const struct relay *relay, const struct json *container)
+{
+    const struct json *list = json_get(container, "Mounts");
+    for (const struct json *item = json_first(list); item; item = item->next) {
+        AUTO_MOUNT mount = read_mount(item);
+        if (mount.source && mount.target &&
+            (shows_socket(relay, container, &mount, mount.source) ||
+             shows_socket(relay, container, &mount, docker_endpoint_socket(relay->endpoint)) ||
+             shows_socket(relay, container, &mount, text_after(DOCKER_DEFAULT_HOST, "unix://")) ||
+             looks_like_socket(relay, mount.source)))
+            return true;
+    }
+    return false;
 }

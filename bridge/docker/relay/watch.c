@@ -206,6 +206,10 @@ static bool tell_of_created(struct watch *watch)
         (inspect(watch, id, &calls, &container) < 0 ||
          (container && volumes_tell_anonymous(&volumes, container) < 0)))
         return false;
+    const struct relay *relay = watch->relay;
+    if (container && relay->tell_exposed && relay_socket_is_exposed(relay, container) &&
+        relay->tell_exposed(relay, id) < 0)
+        return false;
     return tell(watch, RELAY_MADE, id, NULL) == 0;
 }
 

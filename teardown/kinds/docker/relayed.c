@@ -5,6 +5,7 @@
 #include "helper/base/fd.h"
 #include "teardown/journal/origin.h"
 #include "teardown/kinds/docker/docker.h"
+#include "teardown/kinds/docker/watch.h"
 
 #define MAX_NESTING 64
 
@@ -52,7 +53,12 @@ static int write_news(void *context, enum relay_news news, const char *value, st
     return journal_append(context, &record, is_proof ? JOURNAL_DURABLE : JOURNAL_VOLATILE, error);
 }
 
-void docker_relayed_serve(struct journal *journal, int listener, int control)
+static int write_exposed(const struct relay *relay, const char *container)
+{
+    return docker_watch_demand(relay->context, relay->wake, container);
+}
+
+void docker_relayed_serve(struct journal *journal, int listener, int control, int wake)
 {
     char go;
     if (fd_read(control, &go, 1) != 1)
@@ -66,7 +72,7 @@ void docker_relayed_serve(struct journal *journal, int listener, int control)
     const char *host = record_get(journal_last(journal, "relay"), "relay");
     AUTO_FREE char *path = text_copy(host ? text_after(host, "unix://") : NULL);
     relay_serve(&(struct relay){listener, control, journal->run, &ledger.endpoint, unusable,
-                                write_news, journal, path});
+                                write_news, journal, path, wake >= 0 ? write_exposed : NULL, wake});
 }
 
 bool docker_relayed_is_busy(struct journal *journal)

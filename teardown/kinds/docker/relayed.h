@@ -12,8 +12,8 @@ int docker_relayed_announce(struct journal *journal, const char *host, struct er
 void docker_relayed_find_real_engine(struct docker_ledger *ledger, const struct journal *journal);
 
 /* Serves as the run's relay, for the engine in the entry, once a byte on `control` says that it is
- * there. */
-void docker_relayed_serve(struct journal *journal, int listener, int control);
+ * there. `wake` is for docker_watch_demand(), or -1. */
+void docker_relayed_serve(struct journal *journal, int listener, int control, int wake);
 
 /* Whether the entry has a create or a build whose outcome is not known. */
 bool docker_relayed_is_busy(struct journal *journal);

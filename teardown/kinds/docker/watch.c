@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/eventfd.h>
 
 #include "helper/base/quote.h"
 
@@ -37,12 +38,21 @@ static void remember(struct docker_watch *watch, const char *digests, enum resou
 
 static void take_record(struct docker_watch *watch, const struct record *record)
 {
-    remember(watch, record_get(record, "baseline"), RESOURCE_KEPT);
-    remember(watch, record_get(record, "others"), RESOURCE_KEPT);
+    if (record_get(record, "exposed"))
+        texts_add(&watch->exposed, record_get(record, "exposed"));
+    if (record_get(record, "exposed_gone"))
+        texts_free(&watch->exposed);
+    /* Of several baselines, only the first is sure to be older than all that the run made. */
+    if (!watch->has_baseline)
+        remember(watch, record_get(record, "baseline"), RESOURCE_KEPT);
+    /* A container's connections look like a stranger's, and outlast the run's processes. */
+    if (watch->exposed.count == 0)
+        remember(watch, record_get(record, "others"), RESOURCE_KEPT);
     remember(watch, record_get(record, "gone"), RESOURCE_REMOVED);
     remember(watch, record_get(record, "suspects"), RESOURCE_UNKNOWN);
     watch->has_baseline = watch->has_baseline || record_get(record, "baseline");
-    watch->is_closed = watch->is_closed || record_get(record, "suspects");
+    watch->is_closed =
+        watch->exposed.count == 0 && (watch->is_closed || record_get(record, "suspects"));
     if (record_get(record, "engine_digest"))
         text_replace(&watch->engine_fingerprint, text_copy(record_get(record, "engine_digest")));
 }
@@ -83,6 +93,7 @@ void docker_watch_free(struct docker_watch *watch)
 {
     docker_ledger_free(&watch->ledger);
     resources_free(&watch->seen);
+    texts_free(&watch->exposed);
     free(watch->engine_fingerprint);
 }
 
@@ -105,6 +116,36 @@ void docker_watch_take_baseline(struct docker_watch *watch)
         add_digest(&digests, inventory.resources.items[i]);
     write_field(watch, "engine_digest", engine_fingerprint);
     write_field(watch, "baseline", buf_text(&digests));
+}
+
+int docker_watch_demand(struct journal *journal, int wake, const char *container)
+{
+    journal_read(journal);
+    if (!journal_last(journal, "watched_engine")) {
+        struct docker_watch watch;
+        docker_watch_init(&watch, journal, NULL);
+        docker_watch_take_baseline(&watch);
+        docker_watch_free(&watch);
+    }
+    AUTO_RECORD record = {0};
+    journal_begin_holding(&record, KIND_NAME, "", NULL);
+    record_add(&record, "watched_engine", "1");
+    record_add(&record, "exposed", container);
+    int result = journal_append(journal, &record, JOURNAL_DURABLE, NULL);
+    if (result == 0)
+        eventfd_write(wake, 1);
+    return result;
+}
+
+void docker_watch_catch_up(struct docker_watch *watch)
+{
+    journal_read(watch->journal);
+    for (size_t i = 0; i < watch->journal->count; i++) {
+        const struct record *record = watch->journal->records[i];
+        const char *key = record_get(record, "key");
+        if (text_equal(record_get(record, "own"), KIND_NAME) && !(key && *key))
+            take_record(watch, record);
+    }
 }
 
 static bool has_state(const struct docker_watch *watch, const char *digest,
@@ -231,6 +272,16 @@ static enum look fail(const struct watch_release *release, const char *why, bool
     return LOOK_FAILED;
 }
 
+static void check_exposed(struct docker_watch *watch, const struct docker_inventory *inventory)
+{
+    for (size_t i = 0; i < watch->exposed.count; i++)
+        if (resources_find(&inventory->resources, docker_type_name(DOCKER_CONTAINER),
+                           watch->exposed.items[i]))
+            return;
+    if (watch->exposed.count > 0)
+        write_field(watch, "exposed_gone", "1");
+}
+
 /* If the watcher did not see the run out, all that is new and that it did not clear is suspect. */
 static enum look watch_look(void *self, const struct resources *known, struct resources *found)
 {
@@ -250,8 +301,10 @@ static enum look watch_look(void *self, const struct resources *known, struct re
     struct error error;
     if (docker_watch_look(watch, &inventory, &error) < 0)
         return fail(release, error.text, false, found);
-    if (!watch->is_closed && context->contained && !context->dry_run)
+    if (!watch->is_closed && context->contained && !context->dry_run) {
+        check_exposed(watch, &inventory);
         docker_watch_close(watch, &inventory);
+    }
     for (size_t i = 0; i < inventory.resources.count; i++)
         if (docker_watch_suspects(watch, inventory.resources.items[i]))
             report_suspect(release, inventory.resources.items[i], found);

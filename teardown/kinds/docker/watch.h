@@ -14,6 +14,7 @@ struct docker_watch {
     /* By digest. RESOURCE_KEPT: it was there before, or someone else made it. RESOURCE_UNKNOWN: it
      * was there when the watch closed, and may be the run's. */
     struct resources seen;
+    struct texts exposed; /* the run's containers that have the engine's own socket */
     char *engine_fingerprint;
     bool has_baseline;
     bool is_closed; /* nothing that appears from now on can be the run's */
@@ -25,6 +26,13 @@ int docker_watch_record(struct journal *journal, const char *shim, struct error 
 /* Writes down why what the run made at `path` can never be checked. */
 int docker_watch_record_obstacle(struct journal *journal, const char *path, const char *obstacle,
                                  struct error *error);
+
+/* Once a run is under way, and before it can bypass the relay: has the engine watched from now on.
+ * `wake` is the watcher's eventfd. `container` is the one that has the engine's socket, or NULL. */
+int docker_watch_demand(struct journal *journal, int wake, const char *container);
+
+/* Takes in what docker_watch_demand() wrote in another process. */
+void docker_watch_catch_up(struct docker_watch *watch);
 
 /* Starts from a journal that has been read. `shim` must outlive the watch. */
 void docker_watch_init(struct docker_watch *watch, struct journal *journal, const char *shim);

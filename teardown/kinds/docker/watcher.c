@@ -18,6 +18,7 @@
 #define TIE_INTERVAL (250 * MILLISECOND)
 
 struct watcher {
+    int wake; /* -1 once the engine is being watched */
     struct docker_watch watch;
     struct docker_clients clients;
     struct docker_clients default_engine; /* of the default engine, if the run has another */
@@ -153,16 +154,28 @@ static void look_at_default_engine(struct watcher *watcher)
     default_engine->socket = NULL;
 }
 
+static void begin_late(struct watcher *watcher)
+{
+    watcher->wake = -1;
+    watcher->events.socket = watcher->clients.socket;
+    docker_watch_catch_up(&watcher->watch);
+    if (watcher->events.socket)
+        docker_clients_sample(&watcher->clients);
+}
+
 /* Waits for one thing to do, and does it. Returns whether `control` is readable. */
 static bool turn(struct watcher *watcher, int control, usec_t deadline)
 {
     struct docker_events *events = &watcher->events;
-    struct pollfd watched[] = {{control, POLLIN, 0}, {events->fd, POLLIN, 0}};
+    struct pollfd watched[] = {
+        {control, POLLIN, 0}, {events->fd, POLLIN, 0}, {watcher->wake, POLLIN, 0}};
     if (events->socket)
         deadline = usec_min(deadline, events->fd >= 0 ? watcher->clients.due : events->retry);
     if (watcher->default_engine.socket)
         deadline = usec_min(deadline, watcher->default_engine.due);
     poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline));
+    if (watched[2].revents)
+        begin_late(watcher);
     if (events->fd >= 0 && clock_now() >= watcher->clients.due)
         docker_clients_sample(&watcher->clients);
     if (watcher->default_engine.socket && clock_now() >= watcher->default_engine.due)
@@ -227,11 +240,12 @@ static void take_shim_baseline(struct journal *journal)
     docker_watch_free(&watch);
 }
 
-void docker_watcher_serve(struct journal *journal, const struct processes *roots, int control)
+void docker_watcher_serve(struct journal *journal, const struct processes *roots, int control,
+                          int wake)
 {
     take_shim_baseline(journal);
     bool watches_engine = journal_last(journal, "watched_engine");
-    struct watcher watcher = {0};
+    struct watcher watcher = {.wake = watches_engine ? -1 : wake};
     docker_watch_init(&watcher.watch, journal, NULL);
     const struct docker_ledger *ledger = &watcher.watch.ledger;
     const char *socket = ledger->unusable ? NULL : docker_endpoint_socket(&ledger->endpoint);
@@ -250,7 +264,7 @@ void docker_watcher_serve(struct journal *journal, const struct processes *roots
     while (!turn(&watcher, control, NEVER))
         continue;
     char byte;
-    if (fd_read(control, &byte, 1) == 1 && watches_engine)
+    if (fd_read(control, &byte, 1) == 1 && watcher.wake < 0)
         conclude(&watcher);
     docker_clients_free(&watcher.default_engine);
     docker_events_close(&watcher.events);
