@@ -18,6 +18,7 @@ struct agentenv {
     struct docker_release docker; /* with the sandboxes' selectors in place of the run's */
     struct texts sandboxes;
     struct texts selected; /* the selectors' values */
+    bool is_lost;          /* the folder went before any release had read it */
 };
 
 int agentenv_create_folder(struct journal *journal, const char *path, struct error *error)
@@ -88,6 +89,15 @@ static void select_sandboxes(struct agentenv *agentenv)
     }
 }
 
+/* With the folder lost, nothing tells what the run's sandboxes made from what others did. */
+static void doubt(struct resources *found, const char *kind, const char *id, const char *name)
+{
+    struct resource *resource = resources_add(found, RESOURCE_UNKNOWN, kind, id, name);
+    resource->detail = text_copy("the folder that named the run's sandboxes is gone, so this may "
+                                 "be theirs; remove it, or forget the run");
+    resource->remedy = text_copy("custody doctor agentenv");
+}
+
 static int find_images(struct agentenv *agentenv, const struct resources *known,
                        struct resources *found, struct error *error)
 {
@@ -102,6 +112,8 @@ static int find_images(struct agentenv *agentenv, const struct resources *known,
         if ((sandbox && texts_contain(&agentenv->sandboxes, sandbox)) ||
             resources_find(known, IMAGE, id))
             resources_add(found, RESOURCE_REMAINING, IMAGE, id, docker_image_name(image));
+        else if (sandbox && agentenv->is_lost)
+            doubt(found, IMAGE, id, docker_image_name(image));
     }
     return result;
 }
@@ -128,6 +140,8 @@ static int find_staged(const struct agentenv *agentenv, const struct resources *
         if ((sandbox && texts_contain(&agentenv->sandboxes, sandbox)) ||
             resources_find(known, DIRECTORY, paths.items[i]))
             resources_add(found, RESOURCE_REMAINING, DIRECTORY, paths.items[i], NULL);
+        else if (sandbox && agentenv->is_lost)
+            doubt(found, DIRECTORY, paths.items[i], NULL);
     }
     return result;
 }
@@ -137,7 +151,10 @@ static int find_sandboxes(struct agentenv *agentenv, const struct resources *kno
 {
     int result = agentenv_list_sandboxes(agentenv->path, &agentenv->sandboxes, error);
     size_t known_folders = resources_find(known, DIRECTORY, agentenv->path) ? 1 : 0;
-    if (result < 0 || (agentenv->sandboxes.count == 0 && known->count == known_folders))
+    agentenv->is_lost = !known_folders && !resources_find(found, DIRECTORY, agentenv->path) &&
+                        !agentenv->docker.context->never_started;
+    if (result < 0 ||
+        (agentenv->sandboxes.count == 0 && known->count == known_folders && !agentenv->is_lost))
         return result;
     result = find_staged(agentenv, known, found, error);
     return result < 0 ? result : find_in_docker(agentenv, known, found, error);

@@ -49,6 +49,12 @@ static void try_descriptor(int fd, void *context)
     open_if_alive(search->outer, directory, run);
 }
 
+/* A limit that a person chose is small, and process_tag_of_run() gives 60 bits. */
+static bool could_be_tag(uint64_t limit)
+{
+    return limit > UINT32_MAX && limit >> 60 == 0;
+}
+
 /* The nearest custody above this process has its entry open, wherever its state folder is.
  * `unlinked` gets the name of an outer run that cannot be joined, if there is one. */
 static void search_ancestors(struct journal *outer, const char *named, char **unlinked)
@@ -78,8 +84,14 @@ static void search_ancestors(struct journal *outer, const char *named, char **un
             *unlinked =
                 named ? text_copy(named) : unlinked_name_after(ancestor.pid, ancestor.start);
     }
-    if (!*unlinked && outer->fd < 0 && may_be_inside)
+    if (*unlinked || outer->fd >= 0)
+        return;
+    /* A PID namespace hides the ancestors, but the tag still shows that there is a run above. */
+    uint64_t tag = process_read_tag(getpid());
+    if (may_be_inside && named)
         *unlinked = text_copy(named);
+    else if (could_be_tag(tag))
+        *unlinked = unlinked_name_by_tag(tag);
 }
 
 /* `end` is the field that says how the entry ended, and `text` its value; NULL at the start. */

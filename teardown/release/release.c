@@ -132,6 +132,8 @@ void release_holdings(struct release_context *context, struct outcome *outcome)
         doubt_entry(context, outcome, "a newer custody wrote this entry; sweep with that one");
     } else {
         release_each(context, outcome);
+        if (journal_last(journal, "searched_by_marks"))
+            texts_add(&outcome->scope, "processes_by_marks");
         unlinked_find(context, &outcome->resources);
         if (journal->damaged || (!header && journal->count > 0))
             doubt_entry(context, outcome, "part of the entry cannot be read");

@@ -11,6 +11,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/quote.h"
+#include "teardown/release/memory_note.h"
 
 #define FOLDER_PREFIX "/custody-inner-"
 #define LOST_SUFFIX ".lost"
@@ -23,6 +24,11 @@ static const char *const places[] = {"/tmp", "/dev/shm"};
 char *unlinked_name_after(pid_t pid, int64_t start)
 {
     return text_format("%d-%lld", pid, (long long)start);
+}
+
+char *unlinked_name_by_tag(uint64_t tag)
+{
+    return text_format("tag-%llu", (unsigned long long)tag);
 }
 
 static int open_folder(const char *folder)
@@ -47,16 +53,18 @@ static int write_note(const struct journal *journal, const char *folder)
     return result;
 }
 
+/* Nothing here shows which of the places the outer run can see, so each gets a note. */
 int unlinked_leave_note(struct journal *journal, const char *outer, struct error *error)
 {
-    int result = -ENOENT;
-    for (size_t i = 0; i < COUNT_OF(places) && result < 0; i++) {
+    AUTO_RECORD record = {0};
+    record_add(&record, "note_for", outer);
+    if (journal_append(journal, &record, JOURNAL_VOLATILE, error) < 0)
+        return -EIO;
+    int result = memory_note_write(journal, outer);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
         AUTO_FREE char *folder = TEXT_JOIN(places[i], FOLDER_PREFIX, outer);
-        AUTO_RECORD record = {0};
-        record_add(&record, "note_folder", folder);
-        if (journal_append(journal, &record, JOURNAL_VOLATILE, error) < 0)
-            return -EIO;
-        result = write_note(journal, folder);
+        int written = write_note(journal, folder);
+        result = result < 0 ? written : result;
     }
     if (result < 0)
         return error_set(error, -result,
@@ -65,10 +73,9 @@ int unlinked_leave_note(struct journal *journal, const char *outer, struct error
     return 0;
 }
 
-void unlinked_report_end(const struct journal *journal, bool verified)
+static void end_note(const struct journal *journal, const char *folder, bool verified)
 {
-    const char *folder = record_get(journal_last(journal, "note_folder"), "note_folder");
-    AUTO_CLOSE int fd = folder ? open_folder(folder) : -1;
+    AUTO_CLOSE int fd = open_folder(folder);
     if (fd < 0)
         return;
     AUTO_FREE char *lost = TEXT_JOIN(journal->run, LOST_SUFFIX);
@@ -76,6 +83,18 @@ void unlinked_report_end(const struct journal *journal, bool verified)
         renameat(fd, journal->run, fd, lost);
     else if (unlinkat(fd, journal->run, 0) == 0)
         rmdir(folder);
+}
+
+void unlinked_report_end(const struct journal *journal, bool verified)
+{
+    const char *outer = record_get(journal_last(journal, "note_for"), "note_for");
+    if (!outer)
+        return;
+    memory_note_end(journal, verified);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        AUTO_FREE char *folder = TEXT_JOIN(places[i], FOLDER_PREFIX, outer);
+        end_note(journal, folder, verified);
+    }
 }
 
 /* The note's writer chose the path, so the command runs only as that user. */
@@ -88,6 +107,33 @@ static char *sweep_command(uid_t user, const char *directory, const char *run)
     return buf_take(&command);
 }
 
+static void add_run(struct resources *found, const char *run, uid_t user, const char *directory,
+                    bool is_lost)
+{
+    if (resources_find(found, "run", run))
+        return;
+    struct resource *resource = resources_add(found, RESOURCE_UNKNOWN, "run", run, NULL);
+    resource->permanent = is_lost;
+    resource->detail = text_format("it ran inside this one as user %u, and %s", user,
+                                   is_lost ? "ended unverified" : "has not been released");
+    resource->remedy = is_lost ? text_copy("custody doctor") : sweep_command(user, directory, run);
+}
+
+struct search {
+    const struct release_context *context;
+    const struct texts *names;
+    struct resources *found;
+};
+
+static bool read_memory_note(const struct memory_note *note, uid_t user, void *context)
+{
+    const struct search *search = context;
+    if (!texts_contain(search->names, note->outer))
+        return false;
+    add_run(search->found, note->run, user, note->directory, note->is_lost);
+    return note->is_lost && !search->context->dry_run;
+}
+
 static void read_note(const struct release_context *context, int folder, const char *name,
                       struct resources *found)
 {
@@ -97,14 +143,9 @@ static void read_note(const struct release_context *context, int folder, const c
     if (!run_id_is_valid(run) || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         readlinkat(folder, name, directory, sizeof directory - 1) < 0)
         return;
-    struct resource *resource = resources_add(found, RESOURCE_UNKNOWN, "run", run, NULL);
-    resource->permanent = text_equal(name + RUN_ID_LENGTH, LOST_SUFFIX);
-    resource->detail =
-        text_format("it ran inside this one as user %u, and %s", status.st_uid,
-                    resource->permanent ? "ended unverified" : "has not been released");
-    resource->remedy = resource->permanent ? text_copy("custody doctor")
-                                           : sweep_command(status.st_uid, directory, run);
-    if (resource->permanent && !context->dry_run)
+    bool is_lost = text_equal(name + RUN_ID_LENGTH, LOST_SUFFIX);
+    add_run(found, run, status.st_uid, directory, is_lost);
+    if (is_lost && !context->dry_run)
         unlinkat(folder, name, 0);
 }
 
@@ -137,6 +178,7 @@ void unlinked_find(const struct release_context *context, struct resources *foun
     const struct journal *journal = context->journal;
     AUTO_TEXTS names = {0};
     texts_add(&names, context->run);
+    texts_adopt(&names, unlinked_name_by_tag(process_tag_of_run(context->run)));
     for (size_t i = 0; i < journal->count; i++) {
         const struct record *record = journal->records[i];
         if (record_get(record, "keeper"))
@@ -151,4 +193,5 @@ void unlinked_find(const struct release_context *context, struct resources *foun
         if (access(folder, F_OK) == 0)
             read_folder(context, folder, found);
     }
+    memory_note_each(read_memory_note, &(struct search){context, &names, found});
 }

@@ -109,6 +109,20 @@ E2E(agentenv, the_folder_names_the_sandboxes_until_they_are_gone)
     cr_assert_str_eq(output("ls -A \"$TMPDIR\""), "");
 }
 
+E2E(agentenv, an_image_is_unknown_once_the_folder_is_lost)
+{
+    need_engine();
+    write_file("python3", "#!/bin/sh -e\n"
+                          "docker create --name $TAG -l $LABEL $IMAGE >&2\n"
+                          "docker commit -c \"LABEL agentenv.sandbox=local-${TAG}\" $TAG >image\n"
+                          "rm -r \"$3\"\n");
+    ok("chmod +x python3 && touch agent-env && mkdir bundle");
+    ok("custody agentenv --agent-env agent-env --receipt r.json bundle; docker rmi $(cat image)");
+    assert_json("r.json", "any(.release.resources[]; .id == \"%s\" and .state == \"unknown\")",
+                output("cut -d: -f2 image"));
+    ok("custody forget $(jq -r .run r.json)");
+}
+
 E2E(agentenv, doctor_lists_only_what_no_live_run_owns)
 {
     need_bundles();

@@ -34,13 +34,45 @@ E2E_BOTH(overlooked, a_sweep_finds_a_process_that_left_the_cgroup_and_its_enviro
 {
     need_mode("cgroup");
     write_file("leave", "echo 0 >\"$CGROUP/cgroup.procs\" && exec env -u CUSTODY_RUN mark daemon");
-    struct job *job = start("exec custody run -- sh -c '(setsid sh leave &); exec mark a'");
+    struct job *job =
+        start("exec custody run --receipt r.json -- sh -c '(setsid sh leave &); exec mark a'");
     wait_alive("daemon");
     wait_alive("a");
     kill_both(job);
     assert_alive("daemon");
     ok("custody sweep");
     assert_dead("daemon");
+    assert_json("r.json", ".release.scope == [\"processes\", \"processes_by_marks\"]");
+}
+
+/* The inner run sees neither the outer's processes nor its journal, and has `hidden` to itself. */
+static void assert_isolated_inner_counts(const char *namespaces, const char *hidden)
+{
+    write_file(
+        "isolate",
+        text("mount -t tmpfs none /mnt; mkdir /mnt/here; mount --bind . /mnt/here\n"
+             "cd /mnt/here\n"
+             "for folder in \"$CUSTODY_STATE_DIR\" %s; do mount -t tmpfs none $folder; done\n"
+             "env -u CUSTODY_RUN CUSTODY_STATE_DIR=/mnt/here/inner TMPDIR=/mnt/here "
+             "./custody run --cleanup 'test -e mended' -- true || :",
+             hidden));
+    const char *outer = text("custody run --receipt r.json -- unshare -mpf --mount-proc %s "
+                             "sh -e isolate",
+                             namespaces);
+    ok("touch mended; %s", outer);
+    exits(123, "rm mended; %s", outer);
+    assert_json("r.json", ".release.resources | map([.kind, .state]) == [[\"run\", \"unknown\"]]");
+    ok("CUSTODY_STATE_DIR=$PWD/inner custody forget $(basename inner/*.run .run)");
+    assert_has(exits(123, "custody sweep").err, "ended unverified");
+    assert_journal_empty();
+}
+
+E2E_ROOT(overlooked, an_inner_run_in_namespaces_of_its_own)
+{
+    require("unshare -mpif true", "namespaces cannot be made here");
+    ok("cp \"$(command -v custody)\" .");
+    assert_isolated_inner_counts("", "/tmp /dev/shm");
+    assert_isolated_inner_counts("--ipc", "/tmp");
 }
 
 E2E_ROOT(overlooked, a_fuse_mount_whose_daemon_was_killed)

@@ -95,8 +95,22 @@ static int first_failure(int earlier, int later)
     return earlier < 0 ? earlier : later;
 }
 
+/* With the keeper gone, an empty cgroup says nothing of a process that left it. The journal keeps
+ * that for the receipt, since a later sweep does not search again. */
+static void record_search(const struct orphan_search *search)
+{
+    const struct release_context *context = search->context;
+    if (context->dry_run || !holding_get(search->holding, "cgroup") ||
+        journal_last(context->journal, "searched_by_marks"))
+        return;
+    AUTO_RECORD record = {0};
+    record_add(&record, "searched_by_marks", "1");
+    journal_append(context->journal, &record, JOURNAL_VOLATILE, NULL);
+}
+
 int orphan_search_run(const struct orphan_search *search, struct processes *found)
 {
+    record_search(search);
     AUTO_PROCESSES all = {0};
     /* A way of finding them that fails must not keep the others from being tried. */
     int result = 0;
