@@ -10,7 +10,6 @@
 #include "bridge/docker/transport.h"
 #include "helper/base/file.h"
 #include "helper/base/quote.h"
-#include "helper/base/texts.h"
 
 #define EVENTS_LIMIT (1 << 20)
 #define FIRST_API_WITH_FIXED_TIMES "1.42"
@@ -60,17 +59,23 @@ char *volume_generation(const struct docker_engine *engine, const struct json *v
                        (long long)seen);
 }
 
-static bool has_event_about(const char *events, const char *name)
+void volume_past_events(const struct docker_engine *engine, usec_t since, usec_t until,
+                        const char *filters, struct texts *events)
 {
-    AUTO_TEXTS lines = {0};
-    texts_split(&lines, events, "\n");
-    for (size_t i = 0; i < lines.count; i++) {
-        AUTO_JSON *event = NULL;
-        json_parse(lines.items[i], strlen(lines.items[i]), &event, NULL);
-        if (text_equal(json_text(json_get(json_get(event, "Actor"), "ID")), name))
-            return true;
-    }
-    return false;
+    if (since <= SECOND || until <= since)
+        return;
+    AUTO_BUF path = {0};
+    buf_format(&path, "/events?since=%lld.%06lld000&until=%lld.%06lld000&filters=",
+               (long long)(since / SECOND), (long long)(since % SECOND),
+               (long long)(until / SECOND), (long long)(until % SECOND));
+    quote_url(&path, filters);
+    AUTO_FREE char *url = docker_url(engine, path.data);
+    struct http_exchange exchange = {
+        .request = {.method = "GET", .url = url, .reply_limit = EVENTS_LIMIT}};
+    struct http_batch batch = {.exchanges = &exchange, .count = 1, .deadline = engine->deadline};
+    docker_transport(engine->endpoint, &batch);
+    texts_split(events, buf_text(&exchange.body), "\n");
+    http_exchange_free(&exchange);
 }
 
 /* An engine remembers only its latest events, so false shows nothing. */
@@ -79,22 +84,22 @@ static bool was_removed_since(const struct docker_engine *engine, const struct j
 {
     usec_t until =
         is_local(engine) ? read_clock(CLOCK_REALTIME) : docker_parse_time(created_at(volume));
-    if (since <= SECOND || until <= since)
-        return false;
-    AUTO_BUF path = {0};
-    buf_format(&path, "/events?since=%lld.%06lld000&until=%lld.%06lld000&filters=",
-               (long long)(since / SECOND), (long long)(since % SECOND),
-               (long long)(until / SECOND), (long long)(until % SECOND));
-    quote_url(&path, "{\"type\":[\"volume\"],\"event\":[\"destroy\"]}");
-    AUTO_FREE char *url = docker_url(engine, path.data);
-    struct http_exchange exchange = {
-        .request = {.method = "GET", .url = url, .reply_limit = EVENTS_LIMIT}};
-    struct http_batch batch = {.exchanges = &exchange, .count = 1, .deadline = engine->deadline};
-    docker_transport(engine->endpoint, &batch);
-    bool removed =
-        has_event_about(buf_text(&exchange.body), docker_object_id(DOCKER_VOLUME, volume));
-    http_exchange_free(&exchange);
-    return removed;
+    AUTO_TEXTS events = {0};
+    volume_past_events(engine, since, until, "{\"type\":[\"volume\"],\"event\":[\"destroy\"]}",
+                       &events);
+    for (size_t i = 0; i < events.count; i++) {
+        AUTO_JSON *event = NULL;
+        json_parse(events.items[i], strlen(events.items[i]), &event, NULL);
+        if (text_equal(json_text(json_get(json_get(event, "Actor"), "ID")),
+                       docker_object_id(DOCKER_VOLUME, volume)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_fixed_times(const struct docker_engine *engine)
+{
+    return engine->is_podman || strverscmp(engine->api_version, FIRST_API_WITH_FIXED_TIMES) >= 0;
 }
 
 enum volume_match volume_compare(const struct docker_engine *engine, const struct json *volume,
@@ -112,14 +117,10 @@ enum volume_match volume_compare(const struct docker_engine *engine, const struc
         return VOLUME_OTHER;
     if (text_equal(created, created_at(volume)))
         return VOLUME_SAME;
-    bool is_fixed =
-        engine->is_podman || strverscmp(engine->api_version, FIRST_API_WITH_FIXED_TIMES) >= 0;
-    return is_fixed ? VOLUME_OTHER : VOLUME_UNSURE;
+    return has_fixed_times(engine) ? VOLUME_OTHER : VOLUME_UNSURE;
 }
 
-bool volume_predates(const struct docker_engine *engine, const struct json *volume, usec_t time)
+usec_t volume_fixed_time(const struct docker_engine *engine, const struct json *volume)
 {
-    usec_t born = born_at(engine, volume);
-    usec_t created = docker_parse_time(created_at(volume));
-    return born ? born < time : is_local(engine) && created > 0 && created + SECOND <= time;
+    return has_fixed_times(engine) ? docker_parse_time(created_at(volume)) : -1;
 }

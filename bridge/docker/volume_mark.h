@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bridge/docker/objects.h"
+#include "helper/base/texts.h"
 
 enum volume_match {
     VOLUME_SAME,
@@ -19,5 +20,9 @@ enum volume_match volume_compare(const struct docker_engine *engine, const struc
 /* The time of day, from the clock that stamps files. */
 usec_t volume_clock(void);
 
-/* Whether its folder can be shown to be older than a time from volume_clock(). */
-bool volume_predates(const struct docker_engine *engine, const struct json *volume, usec_t time);
+/* The volume's creation time, in whole seconds; -1 on an engine where writing moves that time. */
+usec_t volume_fixed_time(const struct docker_engine *engine, const struct json *volume);
+
+/* Adds the events that the engine remembers, each as JSON. `until` must not be in its future. */
+void volume_past_events(const struct docker_engine *engine, usec_t since, usec_t until,
+                        const char *filters, struct texts *events);

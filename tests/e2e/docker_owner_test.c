@@ -1,6 +1,8 @@
 /* What is the run's in Docker is decided when it is made, and kept by identity. */
 #include "tests/support/docker.h"
 #include "tests/support/modes.h"
+#include "tests/support/own_engine.h"
+#include "tests/support/podman.h"
 
 #define CREATE "docker create --network none "
 #define COPIED_LABELS                                                                              \
@@ -23,13 +25,15 @@ static const char *release(struct job *run)
 }
 
 /* Someone in the socket's group, who cannot look into the engine's folder. */
-static const char *as_member(void)
+static const char *as_member(const char *options)
 {
     ok("chmod 711 . && chmod a+x .. && install -d -o nobody member && install $(command -v "
        "custody) member/");
-    return "setpriv --reuid nobody --regid $(stat -Lc %g /var/run/docker.sock) --clear-groups "
-           "env HOME=$PWD/member TMPDIR=/tmp CUSTODY_STATE_DIR=$PWD/member/state member/custody "
-           "run --docker --docker-shared";
+    return text(
+        "setpriv --reuid nobody --regid $(stat -Lc %%g /var/run/docker.sock) --clear-groups "
+        "env HOME=$PWD/member TMPDIR=/tmp CUSTODY_STATE_DIR=$PWD/member/state member/custody "
+        "run %s",
+        options);
 }
 
 static void remove_restored_folder(void)
@@ -65,16 +69,82 @@ E2E_ROOT(docker_owner, a_restored_volume_stays)
 E2E_ROOT(docker_owner, a_restored_volume_stays_when_a_user_mounts_it)
 {
     need_engine();
-    assert_restored_volume_stays(as_member(),
+    assert_restored_volume_stays(as_member("--docker --docker-shared"),
                                  CREATE "--name c-$TAG -v old-$TAG:/a -v new-$TAG:/bin $IMAGE");
+}
+
+static void remove_late_folder(void)
+{
+    sh("docker volume rm late-$TAG; rm -rf \"${LATE:?}\"");
+}
+
+/* One folder is restored before the run and one during it. Of the new volumes, one stays empty,
+ * one gets an image's files, and one is written to. */
+static void assert_selector_spares_restored_volumes(const char *how)
+{
+    restore_folder();
+    setenv("LATE", output("echo ${RESTORED%%/*}/late-$TAG"), 1);
+    defer(remove_late_folder);
+    write_file("script", "echo ready; cat signals/go\n"
+                         "for name in old empty filled written late; do\n"
+                         "  docker volume create --label job=$CUSTODY_RUN $name-$TAG >&2\n"
+                         "done\n"
+                         "docker run --network none -l job=$CUSTODY_RUN -v filled-$TAG:/bin "
+                         "-v written-$TAG:/w $IMAGE sh -c 'echo x >/w/file'\n"
+                         ": >signals/made; exec cat\n");
+    ok("mkdir -m 755 signals; mkfifo -m 666 signals/{go,made}");
+    struct job *run = start("exec %s -- bash -e script", how);
+    cr_assert_str_eq(job_first_line(run), "ready");
+    ok("mkdir -p -m 700 $LATE/_data && echo precious >$LATE/_data/file && : >signals/go");
+    ok("cat signals/made");
+    assert_in_docker("volume", "written-$TAG");
+    assert_has(release(run), text("custody: volume old-%s is kept", getenv("TAG")));
+    cr_assert_str_eq(output("cat $RESTORED/_data/file $LATE/_data/file"), "precious\nprecious");
+    cr_assert_str_eq(output("docker volume ls -q -f name=$TAG | cut -d- -f1 | sort"), "late\nold");
 }
 
 E2E_ROOT(docker_owner, a_restored_volume_stays_under_a_selector)
 {
     need_engine();
-    assert_restored_volume_stays("custody run --docker-label $LABEL",
-                                 "docker volume create --label $LABEL old-$TAG; docker volume "
-                                 "create --label $LABEL new-$TAG");
+    assert_selector_spares_restored_volumes("custody run --docker-label job={run}");
+}
+
+E2E_ROOT(docker_owner, a_restored_volume_stays_under_a_users_selector)
+{
+    need_engine();
+    assert_selector_spares_restored_volumes(as_member("--docker-label job={run}"));
+}
+
+E2E_ROOT(docker_owner, a_restored_volume_stays_under_a_selector_on_a_remote_engine)
+{
+    need_tls_engine();
+    assert_selector_spares_restored_volumes("custody run --docker-label job={run}");
+    cr_assert_str_eq(output("docker ps -aq"), "");
+}
+
+E2E_ROOT(docker_owner, a_restored_volume_stays_under_a_selector_on_a_remote_podman)
+{
+    need_podman();
+    restore_folder();
+    start("exec podman system service --time 0 tcp://127.0.0.1:2375");
+    setenv("DOCKER_HOST", "tcp://127.0.0.1:2375", 1);
+    wait_until("docker version");
+    release(hold(
+        "custody run --docker-label job={run}",
+        "for name in old new; do docker volume create --label job=$CUSTODY_RUN $name-$TAG; done"));
+    cr_assert_str_eq(output("cat $RESTORED/_data/file"), "precious");
+    cr_assert_str_eq(output("docker ps -aq; docker volume ls -q"), text("old-%s", getenv("TAG")));
+}
+
+E2E(docker_owner, a_volume_whose_age_the_engine_hides_waits_for_force)
+{
+    fake_engine("e", "--tcp");
+    assert_has(exits(123, "custody run --docker-label job={run} -- sh -c "
+                          "'echo job=$CUSTODY_RUN >e/volumes/data'")
+                   .err,
+               "sweep --force");
+    exits(123, "custody sweep");
+    ok("test -e e/volumes/data && custody sweep --force && test ! -e e/volumes/data");
 }
 
 E2E(docker_owner, a_volume_that_is_backed_by_a_folder_stays)
@@ -134,7 +204,7 @@ E2E(docker_owner, copied_labels_prove_nothing)
 E2E_ROOT(docker_owner, copied_labels_prove_nothing_to_a_user)
 {
     need_engine();
-    assert_copies_stay(as_member());
+    assert_copies_stay(as_member("--docker --docker-shared"));
 }
 
 E2E(docker_owner, a_volume_that_the_run_made_anew_is_removed)

@@ -31,7 +31,8 @@ ONE_AT_A_TIME = threading.Lock()
 def describe(path):
     labels = dict(line.split("=", 1) for line in path.read_text().splitlines())
     if path.parent.name == "volumes":
-        return {"Name": path.name, "Labels": labels, "CreatedAt": str(path.stat().st_mtime_ns)}
+        folder = {"CreatedAt": str(path.stat().st_mtime_ns), "Mountpoint": str(path / "_data")}
+        return {"Name": path.name, "Labels": labels, **folder}
     thing = {"Id": hashlib.sha256(path.name.encode()).hexdigest(), "Labels": labels}
     if path.parent.name == "networks":
         return {**thing, "Name": path.name}

@@ -23,6 +23,7 @@ static void docker_close(void *self)
     texts_free(&release->notices);
     docker_ledger_free(&release->ledger);
     texts_free(&release->borrowers);
+    texts_free(&release->restored);
     resources_free(&release->attempts);
     free(release);
 }

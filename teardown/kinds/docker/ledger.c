@@ -95,8 +95,10 @@ static void put_engine(struct scribe *scribe, const struct docker_ledger *ledger
     record_add_message(record, "unusable", ledger->unusable);
     add_flag(record, "absent", ledger->absent);
     add_flag(record, "by_id", ledger->by_id);
-    AUTO_FREE char *began = text_format("%lld", (long long)ledger->began);
+    AUTO_FREE char *began = text_format("%lld", (long long)ledger->began.here);
     record_add(record, "began", began);
+    AUTO_FREE char *at_engine = text_format("%lld", (long long)ledger->began.at_engine);
+    record_add(record, "engine_time", at_engine);
     put_identity(record, ledger);
 }
 
@@ -179,7 +181,9 @@ static void read_engine(struct docker_ledger *ledger, const struct holding *hold
     ledger->engine_fingerprint = text_copy(holding_get(holding, "landmark"));
     ledger->by_id = holding_get(holding, "by_id");
     const char *began = holding_get(holding, "began");
-    ledger->began = began ? strtoll(began, NULL, 10) : 0;
+    ledger->began.here = began ? strtoll(began, NULL, 10) : 0;
+    const char *at_engine = holding_get(holding, "engine_time");
+    ledger->began.at_engine = at_engine ? strtoll(at_engine, NULL, 10) : 0;
     ledger->has_baseline = holding_get(holding, "baseline");
 }
 

@@ -3,6 +3,7 @@
 
 #include "bridge/docker/relay/label.h"
 #include "bridge/docker/relay/relay.h"
+#include "bridge/docker/volume_age.h"
 #include "helper/base/texts.h"
 #include "teardown/journal/journal.h"
 #include "teardown/kinds/docker/selector.h"
@@ -27,7 +28,7 @@ struct docker_ledger {
     bool has_baseline;                 /* the engine told what it had before the command started */
     struct texts before[DOCKER_TYPES]; /* the ids of that, as far as a selector could match it */
     struct texts generations;          /* "GENERATION NAME" for each of those volumes */
-    usec_t began;                      /* by volume_clock(); 0 in an old entry */
+    struct volume_start began;
 
     struct selector *selectors; /* their strings are borrowed */
     size_t selector_count;

@@ -127,8 +127,29 @@ static enum owner owner_by_label(const struct docker_release *release, enum dock
     return OWNER_DOUBTED;
 }
 
-enum owner docker_owner(const struct docker_release *release, const struct resources *known,
-                        enum docker_type type, const struct json *object, char **doubt)
+/* For a volume that a selector matches, and that the engine did not list when the run began. */
+static enum owner owner_by_age(struct docker_release *release, struct volume_probe *probe,
+                               const struct json *volume, char **doubt)
+{
+    const char *name = docker_object_id(DOCKER_VOLUME, volume);
+    if (!volume_is_self_contained(volume) || texts_contain(&release->restored, name))
+        return OWNER_UNPROVED;
+    bool is_new = true;
+    struct error error;
+    if (volume_check_age(probe, volume, release->ledger.began, &is_new, &error) < 0 &&
+        !release->context->force) {
+        *doubt = text_format("it may hold older data, and the age of its folder is not known: %s",
+                             error.text);
+        return OWNER_DOUBTED;
+    }
+    if (!is_new)
+        texts_add(&release->restored, name);
+    return is_new ? OWNER_RUN : OWNER_UNPROVED;
+}
+
+enum owner docker_owner(struct docker_release *release, struct volume_probe *probe,
+                        const struct resources *known, enum docker_type type,
+                        const struct json *object, char **doubt)
 {
     const struct docker_ledger *ledger = &release->ledger;
     if (relay_made(release, type, object))
@@ -144,9 +165,10 @@ enum owner docker_owner(const struct docker_release *release, const struct resou
         return OWNER_UNRELATED;
     if (was_there_before(release, type, object))
         return OWNER_EARLIER;
-    if (type == DOCKER_VOLUME && (!volume_is_self_contained(object) ||
-                                  volume_predates(&release->engine, object, ledger->began)))
-        return OWNER_UNPROVED;
+    enum owner by_age =
+        type == DOCKER_VOLUME ? owner_by_age(release, probe, object, doubt) : OWNER_RUN;
+    if (by_age != OWNER_RUN)
+        return by_age;
     const char *why = doubt_now(release, selector);
     if (!why)
         return OWNER_RUN;

@@ -13,8 +13,9 @@ enum owner {
 
 /* `known` is what earlier looks found to be the run's. For OWNER_DOUBTED, sets `*doubt` to the
  * reason, to be freed. */
-enum owner docker_owner(const struct docker_release *release, const struct resources *known,
-                        enum docker_type type, const struct json *object, char **doubt);
+enum owner docker_owner(struct docker_release *release, struct volume_probe *probe,
+                        const struct resources *known, enum docker_type type,
+                        const struct json *object, char **doubt);
 
 /* Adds the names of the volumes that the relay saw being made. */
 void docker_relayed_volumes(const struct docker_ledger *ledger, struct texts *names);

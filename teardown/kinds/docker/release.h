@@ -18,6 +18,7 @@ struct docker_release {
     int64_t builds_awaited; /* when that wait began, on process_clock(); or 0 */
     bool gave_up;           /* a removal timed out, so no other is tried */
     struct texts borrowers; /* containers that hold volumes which must outlive them */
+    struct texts restored;  /* volumes whose folders an earlier look found to be older than they */
     struct texts notices;   /* for the user, of what is kept though the user did not ask for that */
     struct resources attempts; /* what was to be removed, each with the reason it may remain */
 };

@@ -109,6 +109,7 @@ static void take_baseline(struct docker_ledger *ledger, const char *run)
     docker_perform(&engine, &calls);
 
     bool complete = docker_identity(&engine, identity, &ledger->identity, NULL) == 0;
+    ledger->began.at_engine = volume_engine_clock(identity);
     ledger->engine_fingerprint = text_copy(docker_fingerprint(&engine, engine_fingerprint));
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++)
         while (next < ends[type])
@@ -119,7 +120,7 @@ static void take_baseline(struct docker_ledger *ledger, const char *run)
 int docker_selectors_record(const struct docker_selectors *selectors, bool is_relayed,
                             const struct texts *keeps, struct journal *journal, struct error *error)
 {
-    AUTO_LEDGER ledger = {.is_relayed = is_relayed, .by_id = true, .began = volume_clock()};
+    AUTO_LEDGER ledger = {.is_relayed = is_relayed, .by_id = true, .began.here = volume_clock()};
     AUTO_TEXTS values = {0};
     for (size_t i = 0; i < keeps->count; i++)
         texts_add(&ledger.keeps, keeps->items[i]);

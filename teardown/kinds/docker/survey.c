@@ -20,6 +20,7 @@ struct survey {
     struct texts with_volumes; /* the run's containers that may have anonymous volumes */
     struct keeping keeping;
     struct docker_holders holders;
+    struct volume_probe probe;
     int result; /* the first failure, which `error` explains */
     struct error *error;
 };
@@ -64,12 +65,12 @@ static void note_container(struct survey *survey, const char *id, const struct j
 
 static void judge(struct survey *survey, enum docker_type type, const struct json *object)
 {
-    const struct docker_release *release = survey->release;
+    struct docker_release *release = survey->release;
     const char *id = docker_object_id(type, object);
     AUTO_FREE char *doubt = NULL;
     if (resources_find(survey->found, docker_type_name(type), id))
         return;
-    enum owner owner = docker_owner(release, survey->known, type, object, &doubt);
+    enum owner owner = docker_owner(release, &survey->probe, survey->known, type, object, &doubt);
     if (owner == OWNER_UNRELATED)
         return;
     struct resource *resource = add_finding(survey, type, id, docker_object_name(object));
@@ -239,9 +240,13 @@ static int survey_engine(struct docker_release *release, const struct resources 
         return result;
 
     struct survey survey = {
-        release,        &release->engine,
-        known,          found,
-        .error = error, .keeping = {.rules = &release->ledger.keeps, .notices = &release->notices}};
+        release,
+        &release->engine,
+        known,
+        found,
+        .error = error,
+        .probe = {.engine = &release->engine, .run = release->context->run},
+        .keeping = {.rules = &release->ledger.keeps, .notices = &release->notices}};
     size_t next = 1;
     for (enum docker_type type = 0; type < DOCKER_TYPES; type++) {
         while (next < lists_end[type])
@@ -254,6 +259,9 @@ static int survey_engine(struct docker_release *release, const struct resources 
         succeeded(&survey, docker_holders_keep(&survey.holders, release, &survey.keeping, found,
                                                first_error(&survey)));
     }
+    AUTO_FREE char *probe = volume_probe_close(&survey.probe);
+    if (probe)
+        add_finding(&survey, DOCKER_CONTAINER, probe, NULL);
     if (survey.result == 0)
         survey.result = docker_exec_survey(release, found, error);
     keeping_free(&survey.keeping);
