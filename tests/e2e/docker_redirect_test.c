@@ -118,12 +118,15 @@ E2E_ROOT(docker_redirect, a_container_that_mounts_the_socket_gets_the_relay)
     ok(RUN "sh -e job");
     assert_removed("r.json", 3);
 
-    /* These two mounts are left as they are. */
+    /* These mounts are left as they are. */
     ok("docker create --name lender --network none -v /run/docker.sock:/s $IMAGE");
     ok(RUN "docker create --network none --volumes-from lender $IMAGE");
     exits(123, RUN "sh in-container '--volumes-from lender' /s '' '\"Name\":\"lent\"'");
     assert_json("r.json", UNKNOWN " == [\"lent\"]");
     ok("docker volume rm lent && custody sweep");
+    ok("docker volume create -o type=none -o o=bind -o device=/run folder");
+    exits(123, RUN "sh in-container '-v folder:/f' /f/docker.sock '' '\"Name\":\"bound\"'");
+    assert_json("r.json", UNKNOWN " == [\"bound\"]");
     exits(123, RUN "sh in-container '--mount type=bind,src=/run,dst=/host,bind-nonrecursive' "
                    "/host/docker.sock \"http://engine/containers/create?name=child\" "
                    "'\"Image\":\"'$IMAGE'\",\"Cmd\":[\"true\"]'");

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "bridge/docker/local_socket.h"
+#include "bridge/docker/objects.h"
 #include "bridge/docker/relay/label.h"
 #include "helper/base/json_writer.h"
 #include "helper/base/texts.h"
@@ -195,11 +196,29 @@ static bool looks_like_socket(const struct relay *relay, const char *source)
     return is_usual && !(relay->path && docker_can_see(relay->endpoint, relay->path));
 }
 
-bool relay_socket_is_exposed(const struct relay *relay, const struct json *container)
+/* The path that a volume is a bind mount of, to be freed; or NULL. If the engine does not say, it
+ * may be any. */
+static char *device_of(struct docker_engine *engine, const char *name)
+{
+    AUTO_CALLS calls = {0};
+    const struct json *volume = NULL;
+    const struct docker_call *call = docker_ask_inspect(&calls, DOCKER_VOLUME, name);
+    docker_perform(engine, &calls);
+    if (docker_inspected(engine, call, DOCKER_VOLUME, &volume, NULL) < 0)
+        return text_copy("/");
+    const char *device = json_text(json_get(json_get(volume, "Options"), "device"));
+    return device && *device == '/' ? text_copy(device) : NULL;
+}
+
+bool relay_socket_is_exposed(const struct relay *relay, struct docker_engine *engine,
+                             const struct json *container)
 {
     const struct json *list = json_get(container, "Mounts");
     for (const struct json *item = json_first(list); item; item = item->next) {
         AUTO_MOUNT mount = read_mount(item);
+        const char *volume = json_text(json_get(item, "Name"));
+        if (!mount.source && volume && *volume)
+            mount.source = device_of(engine, volume);
         if (mount.source && mount.target &&
             (shows_socket(relay, container, &mount, mount.source) ||
              shows_socket(relay, container, &mount, docker_endpoint_socket(relay->endpoint)) ||

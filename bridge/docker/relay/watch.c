@@ -207,7 +207,8 @@ static bool tell_of_created(struct watch *watch)
          (container && volumes_tell_anonymous(&volumes, container) < 0)))
         return false;
     const struct relay *relay = watch->relay;
-    if (container && relay->tell_exposed && relay_socket_is_exposed(relay, container) &&
+    if (container && relay->tell_exposed &&
+        relay_socket_is_exposed(relay, &watch->engine, container) &&
         relay->tell_exposed(relay, id) < 0)
         return false;
     return tell(watch, RELAY_MADE, id, NULL) == 0;
