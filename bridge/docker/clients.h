@@ -5,6 +5,7 @@
 #include "helper/process/process.h"
 
 struct docker_peer;
+struct docker_sample;
 
 /* Start with the first three. */
 struct docker_clients {
@@ -13,11 +14,11 @@ struct docker_clients {
     pid_t relay;                   /* but for this one and what descends from it */
     struct docker_peer *items;
     size_t count;
-    usec_t sampled;    /* when the last sample was taken; 0 before the first */
-    usec_t due;        /* when the next should be */
-    usec_t gap_ended;  /* the last time that samples were too far apart */
+    struct docker_sample
+        *samples;        /* a ring of the latest that showed only other people's clients */
+    size_t sample_count; /* how many there have ever been */
+    usec_t due; /* when the next sample should be taken; 0 until the command may have started */
     usec_t run_seen;   /* the last time that the run was connected, or 0 */
-    usec_t other_seen; /* the same for someone else */
     usec_t other_came; /* the last time that someone else made a new connection, or 0 */
 };
 
@@ -26,6 +27,7 @@ void docker_clients_free(struct docker_clients *clients);
 /* Looks at who is connected now, and sets `due`. */
 void docker_clients_sample(struct docker_clients *clients);
 
-/* Whether what was made a moment ago was made by someone else. `is_slow` says that its maker must
- * have been connected for several samples. */
-bool docker_clients_blame_others(const struct docker_clients *clients, bool is_slow);
+/* Whether a sample between two times, in microseconds since 1970, showed that someone else was
+ * connected and that the run was not. An engine keeps its end of a connection until it has done
+ * what was asked, so the run did not ask for anything that took all that time. */
+bool docker_clients_only_others(const struct docker_clients *clients, usec_t from, usec_t to);

@@ -13,7 +13,7 @@
 
 #define LINE_LIMIT (16 << 20)
 #define RETRY_INTERVAL SECOND
-#define FILTERS "{\"event\":[\"create\",\"destroy\",\"remove\",\"mount\",\"connect\"]}"
+#define FILTERS "{\"event\":[\"create\",\"destroy\",\"remove\"]}"
 
 void docker_events_close(struct docker_events *events)
 {
@@ -24,23 +24,39 @@ void docker_events_close(struct docker_events *events)
     events->has_head = false;
 }
 
-/* With `since`, nothing is lost before the engine gets to the request. In HTTP/1.0 the reply is not
- * chunked, so each event is a line. */
+/* In HTTP/1.0 the reply is not chunked, so each object in it is a line. */
+static int send_request(const struct docker_events *events, struct buf *request)
+{
+    struct error cause;
+    buf_add_text(request, " HTTP/1.0\r\nHost: docker\r\n\r\n");
+    int fd = docker_dial_socket(events->socket, clock_after(RETRY_INTERVAL), &cause);
+    if (fd < 0 || send(fd, request->data, request->length, MSG_NOSIGNAL) >= 0)
+        return fd;
+    fd_close(&fd);
+    return -EPIPE;
+}
+
+/* With `since`, nothing is lost before the engine gets to the request. */
 static void subscribe(struct docker_events *events)
 {
     struct timespec now;
-    struct error cause;
     AUTO_BUF request = {0};
     clock_gettime(CLOCK_REALTIME, &now);
     buf_format(&request, "GET /events?since=%lld.%09ld&filters=", (long long)now.tv_sec,
                now.tv_nsec);
     quote_url(&request, FILTERS);
-    buf_add_text(&request, " HTTP/1.0\r\nHost: docker\r\n\r\n");
     events->retry = clock_after(RETRY_INTERVAL);
-    int fd = docker_dial_socket(events->socket, events->retry, &cause);
+    int fd = send_request(events, &request);
     events->fd = fd < 0 ? -1 : fd;
-    if (fd >= 0 && send(fd, request.data, request.length, MSG_NOSIGNAL) < 0)
-        fd_close(&events->fd);
+}
+
+int docker_events_inspect(const struct docker_events *events, const struct docker_event *event)
+{
+    AUTO_BUF request = {0};
+    buf_format(&request, "GET /%ss/", docker_type_name(event->type));
+    quote_url(&request, event->id);
+    buf_add_text(&request, event->type == DOCKER_CONTAINER ? "/json" : "");
+    return send_request(events, &request);
 }
 
 static bool parse(struct docker_events *events, struct docker_event *event)
@@ -54,12 +70,13 @@ static bool parse(struct docker_events *events, struct docker_event *event)
     const struct json *actor = json_get(events->json, "Actor");
     event->id = json_text(json_get(actor, "ID"));
     event->attributes = json_get(actor, "Attributes");
+    int64_t nanoseconds = 0;
+    json_integer(json_get(events->json, "timeNano"), &nanoseconds);
+    event->time = nanoseconds / 1000;
     if (text_equal(action, "create"))
         event->action = DOCKER_CREATED;
     else if (text_equal(action, "destroy") || text_equal(action, "remove"))
         event->action = DOCKER_REMOVED;
-    else if (text_equal(action, event->type == DOCKER_VOLUME ? "mount" : "connect"))
-        event->action = DOCKER_USED;
     else
         return false;
     return event->type != DOCKER_TYPES && event->id;

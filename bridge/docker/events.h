@@ -1,4 +1,4 @@
-/* A local engine's stream of events, as far as it tells of things that come, go and are used. */
+/* A local engine's stream of events, as far as it tells of things that come and go. */
 #pragma once
 
 #include "bridge/docker/objects.h"
@@ -16,7 +16,6 @@ struct docker_events {
 enum docker_action {
     DOCKER_CREATED,
     DOCKER_REMOVED,
-    DOCKER_USED, /* mounted or joined by the container that the attribute "container" names */
 };
 
 /* `id` and `attributes` last until the next call. */
@@ -24,10 +23,15 @@ struct docker_event {
     enum docker_type type;
     const char *id;
     enum docker_action action;
+    usec_t time;                   /* in microseconds since 1970, or 0 */
     const struct json *attributes; /* a container's include its labels */
 };
 
 /* Takes the next event that has arrived, if there is one. Opens the stream when that is due. */
 bool docker_events_next(struct docker_events *events, struct docker_event *event);
+
+/* Asks the engine about the event's object, without waiting. Returns a socket on which the object
+ * will come as one line, after the reply's head; or a negative errno. */
+int docker_events_inspect(const struct docker_events *events, const struct docker_event *event);
 
 void docker_events_close(struct docker_events *events);

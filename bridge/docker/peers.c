@@ -25,10 +25,11 @@ static bool same_last_part(const char *path, const char *name, size_t length)
 
 /* The server's end of a connection has the listener's address. On an overlay or on btrfs, stat()
  * gives another device than the kernel does here, so the name may stand in for the device. */
-static uint32_t client_of(struct nlmsghdr *message, const char *path, const struct stat *file)
+static bool read_peer(struct nlmsghdr *message, const char *path, const struct stat *file,
+                      struct peer *peer)
 {
     struct unix_diag_vfs vfs = {0};
-    uint32_t peer = 0;
+    *peer = (struct peer){.server = ((struct unix_diag_msg *)NLMSG_DATA(message))->udiag_ino};
     bool same_name = false;
     size_t start = NLMSG_SPACE(sizeof(struct unix_diag_msg));
     int left = (int)message->nlmsg_len - (int)start;
@@ -37,17 +38,17 @@ static uint32_t client_of(struct nlmsghdr *message, const char *path, const stru
         size_t length = RTA_PAYLOAD(item);
         if (item->rta_type == UNIX_DIAG_VFS && length >= sizeof vfs)
             memcpy(&vfs, RTA_DATA(item), sizeof vfs);
-        else if (item->rta_type == UNIX_DIAG_PEER && length >= sizeof peer)
-            memcpy(&peer, RTA_DATA(item), sizeof peer);
+        else if (item->rta_type == UNIX_DIAG_PEER && length >= sizeof peer->client)
+            memcpy(&peer->client, RTA_DATA(item), sizeof peer->client);
         else if (item->rta_type == UNIX_DIAG_NAME)
             same_name = same_last_part(path, RTA_DATA(item), length);
     }
     bool same_device =
         vfs.udiag_vfs_dev == (major(file->st_dev) << KERNEL_MINOR_BITS | minor(file->st_dev));
-    return vfs.udiag_vfs_ino == (uint32_t)file->st_ino && (same_device || same_name) ? peer : 0;
+    return vfs.udiag_vfs_ino == (uint32_t)file->st_ino && (same_device || same_name);
 }
 
-int peers_each(const char *path, void (*visit)(uint32_t inode, void *context), void *context)
+int peers_each(const char *path, void (*visit)(struct peer peer, void *context), void *context)
 {
     struct {
         struct nlmsghdr header;
@@ -71,9 +72,9 @@ int peers_each(const char *path, void (*visit)(uint32_t inode, void *context), v
              message = NLMSG_NEXT(message, left)) {
             if (message->nlmsg_type != SOCK_DIAG_BY_FAMILY)
                 return message->nlmsg_type == NLMSG_DONE ? 0 : -EIO;
-            uint32_t client = client_of(message, path, &file);
-            if (client)
-                visit(client, context);
+            struct peer peer;
+            if (read_peer(message, path, &file, &peer))
+                visit(peer, context);
         }
     }
 }

@@ -3,6 +3,12 @@
 
 #include <stdint.h>
 
-/* Calls `visit` with the inode of the client's end of each connection to the socket at `path`.
+/* The inodes of a connection's two ends. `client` is 0 once the client has closed its end. */
+struct peer {
+    uint32_t server;
+    uint32_t client;
+};
+
+/* Calls `visit` for each connection that the server at `path` has accepted and not yet closed.
  * Clients in other network namespaces are not seen. Returns 0 or a negative errno. */
-int peers_each(const char *path, void (*visit)(uint32_t inode, void *context), void *context);
+int peers_each(const char *path, void (*visit)(struct peer peer, void *context), void *context);

@@ -21,6 +21,16 @@ static void need_users_engine(void)
     setenv("DOCKER_CONFIG", "/run/no-config", 1);
 }
 
+/* The engine copies the files of the image `slow` for each container, so that even a loaded machine
+ * takes a sample meanwhile. */
+static void make_slow_image(void)
+{
+    ok("mkdir /run/slow && cd /run/slow && docker export $(" CREATE
+       "--name source $IMAGE) | tar x && docker rm source && "
+       "mkdir files && (cd files && seq 4000 | xargs touch) && tar c . | docker import -c 'CMD "
+       "true' - slow");
+}
+
 E2E_ROOT(docker_watch, what_bypasses_the_relay_is_unknown_and_stays)
 {
     need_users_engine();
@@ -54,12 +64,16 @@ E2E_ROOT(docker_watch, what_bypasses_the_relay_is_unknown_and_stays)
 E2E_ROOT(docker_watch, strangers_are_cleared_only_while_someone_watches)
 {
     need_users_engine();
+    make_slow_image();
     struct job *run = start("exec " WATCHED "-- mark held cat");
     wait_alive("held");
-    ok(CREATE "--name theirs -v named:/named $VOLUME_IMAGE");
-    ok("docker run --rm --network none -v passing:/passing $IMAGE true");
-    ok("docker network create net && docker create --network net $IMAGE");
-    ok("docker volume create " PROJECT "unused && " CREATE PROJECT "$IMAGE");
+    ok(CREATE "--name theirs -v named:/named -v /anonymous slow");
+    /* Like Compose, it stays connected while it makes its project. */
+    struct job *connected = start("exec docker events --since 1");
+    job_first_line(connected);
+    ok("docker volume create " PROJECT "unused && docker network create " PROJECT "net");
+    ok(CREATE PROJECT "slow");
+    job_signal(connected, SIGKILL);
     job_close_input(run);
     job_exits(run, 0);
     assert_in_docker("container", "theirs");
@@ -76,18 +90,60 @@ E2E_ROOT(docker_watch, strangers_are_cleared_only_while_someone_watches)
     assert_json("r.json", UNKNOWN " == [\"unwatched\"]");
 }
 
-/* To the samples, these look just like what the run makes in a very short request. */
-E2E_ROOT(docker_watch, a_volume_or_network_needs_a_strangers_container)
+/* It is the only grandchild of the front or the keeper that does not descend from the command. */
+static struct process find_watcher(pid_t marked)
+{
+    pid_t command = process_parent(marked).pid;
+    pid_t keeper = process_parent(command).pid;
+    const char *pid = output("children() { for pid; do [[ $pid =~ ^(%d|%d)$ ]] || cat "
+                             "/proc/$pid/task/$pid/children; done; }; "
+                             "children $(cat /proc/{%d,%d}/task/*/children)",
+                             command, keeper, keeper, process_parent(keeper).pid);
+    return process_open((pid_t)strtol(pid, NULL, 10));
+}
+
+/* The watcher is stopped, as a busy machine may do to it, so that no sample shows the run's client.
+ */
+E2E_ROOT(docker_watch, a_quick_client_is_not_taken_for_a_stranger)
 {
     need_users_engine();
-    struct job *run = start("exec " WATCHED "-- sh -c 'mark held cat; docker run --rm "
-                            "--network none -v lent:/lent $IMAGE true'");
-    wait_alive("held");
-    ok("docker volume create " PROJECT "bare && docker network create net");
-    ok(CREATE "$IMAGE && docker volume create lent");
-    job_close_input(run);
+    make_slow_image();
+    write_file("script",
+               "mark held head -n 1\n" POST
+               "-d '{\"Image\":\"'$IMAGE'\"}' http://d/containers/create?name=quick\n" POST
+               "-d '{\"Name\":\"lent\"}' http://d/volumes/create\n" POST
+               "-d '{\"Name\":\"net\"}' http://d/networks/create\n"
+               "mark made head -n 1\n"
+               "python3 hasty.py\n"
+               "mark sent head -n 1\n"
+               "unshare -rn " POST
+               "-d '{\"Image\":\"slow\"}' http://d/containers/create?name=hidden\n");
+    write_file("hasty.py",
+               "import socket\n"
+               "engine = socket.socket(socket.AF_UNIX)\n"
+               "engine.connect('/run/docker.sock')\n"
+               "engine.sendall(b'POST /containers/create?name=hasty HTTP/1.0\\r\\nContent-Length: "
+               "16\\r\\n'\n"
+               "    b'Content-Type: application/json\\r\\n\\r\\n{\"Image\":\"slow\"}')\n"
+               "engine.close()\n");
+    struct job *run = start("exec " WATCHED "-- env PATH=$PATH:/usr/bin sh -e script");
+    pid_t held = wait_alive("held");
+    struct job *stranger = start("exec docker events --since 1");
+    job_first_line(stranger);
+    struct process watcher = find_watcher(held);
+    process_signal(watcher, SIGSTOP);
+    job_write(run, "\n");
+    wait_alive("made");
+    process_signal(watcher, SIGCONT);
+    ok(CREATE "--name theirs -v lent:/lent slow");
+    ok("docker create --network net slow");
+    job_write(run, "\n");
+    wait_alive("sent");
+    wait_until("docker inspect hasty");
+    job_write(run, "\n");
     job_exits(run, 123);
-    assert_json("r.json", UNKNOWN " == [\"bare\", \"lent\", \"net\"]");
+    assert_json("r.json", UNKNOWN " == [\"hasty\", \"hidden\", \"lent\", \"net\", \"quick\"]");
+    job_signal(stranger, SIGKILL);
 }
 
 E2E_ROOT(docker_watch, podmans_shim_is_noticed)

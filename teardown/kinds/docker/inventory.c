@@ -10,8 +10,6 @@
 void docker_inventory_free(struct docker_inventory *inventory)
 {
     resources_free(&inventory->resources);
-    resources_free(&inventory->uses);
-    resources_free(&inventory->projects);
     text_replace(&inventory->engine_fingerprint, NULL);
 }
 
@@ -71,31 +69,6 @@ static void add_object(struct resources *resources, enum docker_type type,
     }
 }
 
-/* Until a container has started, it knows its networks only by what it was told to call them. */
-static void add_ties(struct docker_inventory *inventory, enum docker_type type,
-                     const struct json *object)
-{
-    const char *id = docker_object_id(type, object);
-    const char *project = json_text(json_get(json_get(object, "Labels"), PROJECT_LABEL));
-    if (project && *project)
-        resources_add(&inventory->projects, RESOURCE_KEPT, docker_type_name(type), id, project);
-    if (type != DOCKER_CONTAINER)
-        return;
-    for (const struct json *mount = json_first(json_get(object, "Mounts")); mount;
-         mount = mount->next) {
-        const char *name = json_text(json_get(mount, "Name"));
-        if (name)
-            resources_add(&inventory->uses, RESOURCE_KEPT, docker_type_name(DOCKER_VOLUME), name,
-                          id);
-    }
-    const struct json *networks = json_get(json_get(object, "NetworkSettings"), "Networks");
-    for (const struct json *network = json_first(networks); network; network = network->next) {
-        const char *known = json_text(json_get(network, "NetworkID"));
-        resources_add(&inventory->uses, RESOURCE_KEPT, docker_type_name(DOCKER_NETWORK),
-                      known && *known ? known : json_key(network), id);
-    }
-}
-
 static int ask_engine(struct docker_inventory *inventory, const struct docker_ledger *ledger,
                       const char *run, struct error *error)
 {
@@ -116,10 +89,8 @@ static int ask_engine(struct docker_inventory *inventory, const struct docker_le
     for (enum docker_type type = 0; type < DOCKER_TYPES && result == 0; type++) {
         const struct json *object = NULL;
         result = docker_listed(&engine, calls.items[type], type, &object, error);
-        for (; object; object = object->next) {
+        for (; object; object = object->next)
             add_object(&inventory->resources, type, object, &keeping, ledger, run);
-            add_ties(inventory, type, object);
-        }
     }
     keeping_free(&keeping);
     return result;

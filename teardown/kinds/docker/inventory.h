@@ -5,16 +5,13 @@
 #include "teardown/resource/resource.h"
 
 #define INVENTORY_TIMEOUT (8 * SECOND)
-#define PROJECT_LABEL "com.docker.compose.project"
 
 /* Start from {0}. */
 struct docker_inventory {
     /* RESOURCE_KEPT if a run's label, a --docker-keep or the engine itself accounts for it; else
      * RESOURCE_UNKNOWN. */
     struct resources resources;
-    struct resources uses;     /* a volume or a network, with the id of a container as `name` */
-    struct resources projects; /* what has a Compose project, with that as `name` */
-    char *engine_fingerprint;  /* tells this engine from another; or NULL */
+    char *engine_fingerprint; /* tells this engine from another; or NULL */
 };
 
 #define AUTO_INVENTORY __attribute__((cleanup(docker_inventory_free))) struct docker_inventory

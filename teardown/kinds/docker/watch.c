@@ -164,12 +164,6 @@ void docker_watch_note(struct docker_watch *watch, enum docker_type type, const 
         write_field(watch, is_others ? "others" : "gone", digest);
 }
 
-bool docker_watch_is_unrelated(const struct docker_watch *watch, const char *id)
-{
-    AUTO_FREE char *digest = id ? digest_of(docker_type_name(DOCKER_CONTAINER), id) : NULL;
-    return digest && has_state(watch, digest, RESOURCE_KEPT);
-}
-
 int docker_watch_look(const struct docker_watch *watch, struct docker_inventory *inventory,
                       struct error *error)
 {

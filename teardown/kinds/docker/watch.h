@@ -46,9 +46,6 @@ void docker_watch_take_baseline(struct docker_watch *watch);
 void docker_watch_note(struct docker_watch *watch, enum docker_type type, const char *id,
                        bool is_others);
 
-/* Whether a container was there before, or was noted as someone else's. `id` may be NULL. */
-bool docker_watch_is_unrelated(const struct docker_watch *watch, const char *id);
-
 /* Takes an inventory, and refuses one from another engine than the baseline's. */
 int docker_watch_look(const struct docker_watch *watch, struct docker_inventory *inventory,
                       struct error *error);

@@ -1,5 +1,7 @@
 #include "teardown/kinds/docker/watcher.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -8,14 +10,23 @@
 #include "bridge/docker/clients.h"
 #include "bridge/docker/events.h"
 #include "helper/base/fd.h"
+#include "helper/base/socket.h"
 #include "teardown/kinds/docker/watch.h"
 
 /* An engine lists a resource a little before it sends the event for it. */
 #define EVENT_TIMEOUT (500 * MILLISECOND)
 
-/* Another client makes a volume or a network a little before the container that uses it. */
+/* Compose makes a volume or a network a little before the containers of its project. */
 #define TIE_TIMEOUT (2 * SECOND)
-#define TIE_INTERVAL (250 * MILLISECOND)
+
+/* Compose is connected before and after it makes one. The samples must be this close to that. */
+#define COMPOSE_MARGIN (500 * MILLISECOND)
+
+#define INSPECT_TIMEOUT (3 * SECOND)
+#define INSPECT_LIMIT (16 << 20)
+
+#define PROJECT_LABEL "com.docker.compose.project"
+#define SWARM_TASK_LABEL "com.docker.swarm.task.id"
 
 struct watcher {
     int wake; /* -1 once the engine is being watched */
@@ -23,110 +34,12 @@ struct watcher {
     struct docker_clients clients;
     struct docker_clients default_engine; /* of the default engine, if the run has another */
     struct docker_events events;
-    /* RESOURCE_UNKNOWN: made while no other client was seen at work. RESOURCE_REMAINING: a volume
-     * or a network that someone else seems to have made. Its request may have been too short to be
-     * sampled, so it becomes RESOURCE_KEPT only once it is tied to another client's container. */
+    /* What may be the run's is RESOURCE_UNKNOWN, with the time of its event as `generation`. If
+     * someone else's Compose seems to have made it, `name` is the project. */
     struct resources doubted;
-    struct resources projects; /* the Compose projects of other clients' containers */
+    /* Containers that may be the run's and may reach the engine, where no sample shows them. */
+    struct resources hidden_clients;
 };
-
-static bool awaits_tie(const struct watcher *watcher, const char *kind, const char *id)
-{
-    const struct resource *doubt = resources_find(&watcher->doubted, kind, id);
-    return doubt && doubt->state == RESOURCE_REMAINING;
-}
-
-static void tie(struct watcher *watcher, const char *kind, const char *id)
-{
-    if (!awaits_tie(watcher, kind, id))
-        return;
-    resources_find(&watcher->doubted, kind, id)->state = RESOURCE_KEPT;
-    docker_watch_note(&watcher->watch, docker_type_named(kind), id, true);
-}
-
-static void note_project(struct watcher *watcher, const char *container, const char *project)
-{
-    if (project && docker_watch_is_unrelated(&watcher->watch, container) &&
-        !resources_find(&watcher->projects, "", project))
-        resources_add(&watcher->projects, RESOURCE_KEPT, "", project, NULL);
-}
-
-static void take_create(struct watcher *watcher, const struct docker_event *event)
-{
-    const char *kind = docker_type_name(event->type);
-    struct resource *doubt = resources_find(&watcher->doubted, kind, event->id);
-    /* Asking for a volume that exists is a create too. */
-    if (doubt && doubt->state != RESOURCE_REMOVED)
-        return;
-    docker_clients_sample(&watcher->clients);
-    bool is_container = event->type == DOCKER_CONTAINER;
-    bool is_others = docker_clients_blame_others(&watcher->clients, event->type != DOCKER_VOLUME);
-    const char *run = json_text(json_get(event->attributes, RUN_LABEL));
-    if (is_container && run && *run)
-        is_others = !text_equal(run, watcher->watch.journal->run);
-    if (is_container && is_others) {
-        docker_watch_note(&watcher->watch, event->type, event->id, true);
-        return;
-    }
-    if (!doubt)
-        doubt = resources_add(&watcher->doubted, RESOURCE_UNKNOWN, kind, event->id, NULL);
-    doubt->state = is_others ? RESOURCE_REMAINING : RESOURCE_UNKNOWN;
-}
-
-static void take_event(struct watcher *watcher, const struct docker_event *event)
-{
-    const char *kind = docker_type_name(event->type);
-    if (event->action == DOCKER_CREATED) {
-        take_create(watcher, event);
-    } else if (event->action == DOCKER_REMOVED) {
-        struct resource *doubt = resources_find(&watcher->doubted, kind, event->id);
-        docker_watch_note(&watcher->watch, event->type, event->id, false);
-        if (doubt)
-            doubt->state = RESOURCE_REMOVED;
-    } else if (docker_watch_is_unrelated(&watcher->watch,
-                                         json_text(json_get(event->attributes, "container")))) {
-        tie(watcher, kind, event->id);
-    }
-    if (event->type == DOCKER_CONTAINER)
-        note_project(watcher, event->id, json_text(json_get(event->attributes, PROJECT_LABEL)));
-}
-
-static bool is_used_by_others(const struct watcher *watcher, const struct resources *uses,
-                              const struct resource *resource)
-{
-    for (size_t i = 0; i < uses->count; i++) {
-        const struct resource *use = uses->items[i];
-        if (text_equal(use->kind, resource->kind) &&
-            (text_equal(use->id, resource->id) || text_equal(use->id, resource->name)) &&
-            docker_watch_is_unrelated(&watcher->watch, use->name))
-            return true;
-    }
-    return false;
-}
-
-/* No event tells of a Compose label on a volume or a network, or of what a container will use when
- * it starts. Returns whether a suspect still lacks a tie. */
-static bool take_ties(struct watcher *watcher, const struct docker_inventory *inventory)
-{
-    const struct resources *projects = &inventory->projects;
-    for (size_t i = 0; i < projects->count; i++)
-        if (docker_type_named(projects->items[i]->kind) == DOCKER_CONTAINER)
-            note_project(watcher, projects->items[i]->id, projects->items[i]->name);
-    bool any_left = false;
-    for (size_t i = 0; i < inventory->resources.count; i++) {
-        const struct resource *resource = inventory->resources.items[i];
-        if (!awaits_tie(watcher, resource->kind, resource->id) ||
-            !docker_watch_suspects(&watcher->watch, resource))
-            continue;
-        const struct resource *project = resources_find(projects, resource->kind, resource->id);
-        if ((project && resources_find(&watcher->projects, "", project->name)) ||
-            is_used_by_others(watcher, &inventory->uses, resource))
-            tie(watcher, resource->kind, resource->id);
-        else
-            any_left = true;
-    }
-    return any_left;
-}
 
 /* A client that has lost DOCKER_HOST goes to the default socket. */
 static const char *other_default_socket(const char *socket)
@@ -159,30 +72,176 @@ static void begin_late(struct watcher *watcher)
     watcher->wake = -1;
     watcher->events.socket = watcher->clients.socket;
     docker_watch_catch_up(&watcher->watch);
+    watcher->clients.due = clock_now();
+}
+
+/* Waits for the descriptors, but no longer than until a sample is due, and takes that. */
+static void poll_and_sample(struct watcher *watcher, struct pollfd *watched, size_t count,
+                            usec_t deadline)
+{
+    bool has_stream = watcher->events.fd >= 0;
     if (watcher->events.socket)
+        deadline = usec_min(deadline, has_stream ? watcher->clients.due : watcher->events.retry);
+    if (watcher->default_engine.socket)
+        deadline = usec_min(deadline, watcher->default_engine.due);
+    poll(watched, count, clock_poll_timeout(deadline));
+    if (has_stream && clock_now() >= watcher->clients.due)
         docker_clients_sample(&watcher->clients);
+    if (watcher->default_engine.socket && clock_now() >= watcher->default_engine.due)
+        look_at_default_engine(watcher);
+}
+
+/* The event's object, or NULL. Sampling goes on, since more may be being made. */
+static struct json *inspect(struct watcher *watcher, const struct docker_event *event)
+{
+    AUTO_CLOSE int fd = docker_events_inspect(&watcher->events, event);
+    AUTO_BUF line = {0};
+    struct json *object = NULL;
+    for (usec_t deadline = clock_after(INSPECT_TIMEOUT); fd >= 0 && clock_now() < deadline;) {
+        poll_and_sample(watcher, &(struct pollfd){fd, POLLIN, 0}, 1, deadline);
+        int result = socket_read_line(fd, INSPECT_LIMIT, 0, &line);
+        if (result == -ETIMEDOUT)
+            continue;
+        if (result < 0 ||
+            (*buf_text(&line) == '{' && json_parse(line.data, line.length, &object, NULL) == 0))
+            break;
+        buf_resize(&line, 0);
+    }
+    return object;
+}
+
+static bool only_others_between(const struct watcher *watcher, usec_t from, usec_t to)
+{
+    for (size_t i = 0; i < watcher->hidden_clients.count; i++)
+        if (watcher->hidden_clients.items[i]->state != RESOURCE_REMOVED)
+            return false;
+    return from > 0 && docker_clients_only_others(&watcher->clients, from, to);
+}
+
+static void clear(struct watcher *watcher, struct resource *doubt)
+{
+    doubt->state = RESOURCE_KEPT;
+    docker_watch_note(&watcher->watch, docker_type_named(doubt->kind), doubt->id, true);
+}
+
+/* Clears the volumes that were made as a part of someone else's container, and what was made for
+ * its Compose project. A mere use shows nothing, since anyone can use what the run has made. */
+static void clear_parts(struct watcher *watcher, const struct json *container, usec_t created)
+{
+    for (const struct json *mount = json_first(json_get(container, "Mounts")); mount;
+         mount = mount->next) {
+        const char *name = json_text(json_get(mount, "Name"));
+        struct resource *doubt =
+            name ? resources_find(&watcher->doubted, docker_type_name(DOCKER_VOLUME), name) : NULL;
+        if (doubt && doubt->state == RESOURCE_UNKNOWN &&
+            strtoll(doubt->generation, NULL, 10) >= created)
+            clear(watcher, doubt);
+    }
+    const char *project = docker_object_label(container, PROJECT_LABEL);
+    for (size_t i = 0; project && i < watcher->doubted.count; i++) {
+        struct resource *doubt = watcher->doubted.items[i];
+        if (doubt->state == RESOURCE_UNKNOWN && doubt->name && text_equal(doubt->name, project))
+            clear(watcher, doubt);
+    }
+}
+
+/* Whether it mounts the socket or a folder above it; or has gone, so that nobody can tell. */
+static bool may_reach_engine(const struct watcher *watcher, const struct json *container)
+{
+    AUTO_FREE char *socket = realpath(watcher->events.socket, NULL);
+    if (!socket || !json_get(container, "Id"))
+        return true;
+    for (const struct json *mount = json_first(json_get(container, "Mounts")); mount;
+         mount = mount->next) {
+        const char *source = json_text(json_get(mount, "Source"));
+        AUTO_FREE char *path = source ? realpath(source, NULL) : NULL;
+        if (path && text_after(socket, path))
+            return true;
+    }
+    return false;
+}
+
+/* A swarm makes its containers when no client is waiting for them. */
+static void judge_container(struct watcher *watcher, const struct docker_event *event,
+                            struct resource *doubt)
+{
+    const char *run = json_text(json_get(event->attributes, RUN_LABEL));
+    if (text_equal(run, watcher->watch.journal->run))
+        return;
+    AUTO_JSON *container = inspect(watcher, event);
+    usec_t created = docker_parse_time(json_text(json_get(container, "Created")));
+    if ((run && *run) || (!json_get(event->attributes, SWARM_TASK_LABEL) &&
+                          only_others_between(watcher, created, event->time))) {
+        clear(watcher, doubt);
+        if (created > 0)
+            clear_parts(watcher, container, created);
+    } else if (may_reach_engine(watcher, container)) {
+        resources_add(&watcher->hidden_clients, RESOURCE_UNKNOWN, doubt->kind, doubt->id, NULL);
+    }
+}
+
+/* Only a network says exactly when the engine began to make it. */
+static void judge_volume_or_network(struct watcher *watcher, const struct docker_event *event,
+                                    struct resource *doubt)
+{
+    docker_clients_sample(&watcher->clients);
+    AUTO_JSON *object = inspect(watcher, event);
+    usec_t created = docker_parse_time(json_text(json_get(object, "Created")));
+    if (only_others_between(watcher, created, event->time))
+        clear(watcher, doubt);
+    else if (only_others_between(watcher, event->time - COMPOSE_MARGIN, event->time) &&
+             only_others_between(watcher, event->time, event->time + COMPOSE_MARGIN))
+        doubt->name = text_copy(docker_object_label(object, PROJECT_LABEL));
+}
+
+static void take_create(struct watcher *watcher, const struct docker_event *event)
+{
+    const char *kind = docker_type_name(event->type);
+    struct resource *doubt = resources_find(&watcher->doubted, kind, event->id);
+    /* Asking for a volume that exists is a create too. */
+    if (doubt && doubt->state != RESOURCE_REMOVED)
+        return;
+    if (!doubt)
+        doubt = resources_add(&watcher->doubted, RESOURCE_UNKNOWN, kind, event->id, NULL);
+    doubt->state = RESOURCE_UNKNOWN;
+    text_replace(&doubt->name, NULL);
+    text_replace(&doubt->generation, text_format("%" PRId64, event->time));
+    if (event->type == DOCKER_CONTAINER)
+        judge_container(watcher, event, doubt);
+    else
+        judge_volume_or_network(watcher, event, doubt);
+}
+
+static void mark_removed(struct resources *resources, const struct docker_event *event)
+{
+    struct resource *resource = resources_find(resources, docker_type_name(event->type), event->id);
+    if (resource)
+        resource->state = RESOURCE_REMOVED;
+}
+
+static void take_removal(struct watcher *watcher, const struct docker_event *event)
+{
+    docker_watch_note(&watcher->watch, event->type, event->id, false);
+    mark_removed(&watcher->doubted, event);
+    mark_removed(&watcher->hidden_clients, event);
 }
 
 /* Waits for one thing to do, and does it. Returns whether `control` is readable. */
 static bool turn(struct watcher *watcher, int control, usec_t deadline)
 {
-    struct docker_events *events = &watcher->events;
     struct pollfd watched[] = {
-        {control, POLLIN, 0}, {events->fd, POLLIN, 0}, {watcher->wake, POLLIN, 0}};
-    if (events->socket)
-        deadline = usec_min(deadline, events->fd >= 0 ? watcher->clients.due : events->retry);
-    if (watcher->default_engine.socket)
-        deadline = usec_min(deadline, watcher->default_engine.due);
-    poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline));
+        {control, POLLIN, 0}, {watcher->events.fd, POLLIN, 0}, {watcher->wake, POLLIN, 0}};
+    poll_and_sample(watcher, watched, COUNT_OF(watched), deadline);
     if (watched[2].revents)
         begin_late(watcher);
-    if (events->fd >= 0 && clock_now() >= watcher->clients.due)
-        docker_clients_sample(&watcher->clients);
-    if (watcher->default_engine.socket && clock_now() >= watcher->default_engine.due)
-        look_at_default_engine(watcher);
     struct docker_event event;
-    while (docker_events_next(events, &event))
-        take_event(watcher, &event);
+    for (usec_t end = clock_after(INSPECT_TIMEOUT);
+         clock_now() < end && docker_events_next(&watcher->events, &event);) {
+        if (event.action == DOCKER_CREATED)
+            take_create(watcher, &event);
+        else
+            take_removal(watcher, &event);
+    }
     return watched[0].revents;
 }
 
@@ -197,18 +256,26 @@ static bool awaits_event(const struct watcher *watcher, const struct resources *
     return false;
 }
 
-static void await_ties(struct watcher *watcher, const struct docker_inventory *inventory)
+static bool awaits_tie(const struct watcher *watcher, const struct resources *resources)
 {
-    for (usec_t deadline = clock_after(TIE_TIMEOUT);
-         take_ties(watcher, inventory) && clock_now() < deadline;) {
-        for (usec_t next = clock_after(TIE_INTERVAL); clock_now() < next;)
-            turn(watcher, -1, next);
-        AUTO_INVENTORY later = {0};
-        struct error error;
-        if (docker_watch_look(&watcher->watch, &later, &error) < 0)
-            return;
-        take_ties(watcher, &later);
+    for (size_t i = 0; i < resources->count && watcher->events.fd >= 0; i++) {
+        const struct resource *resource = resources->items[i];
+        const struct resource *doubt =
+            resources_find(&watcher->doubted, resource->kind, resource->id);
+        if (doubt && doubt->name && docker_watch_suspects(&watcher->watch, resource))
+            return true;
     }
+    return false;
+}
+
+/* A volume that is made as a part of a container is listed before the container is. */
+static bool awaits_container(const struct watcher *watcher, const struct resources *resources)
+{
+    for (size_t i = 0; i < resources->count && watcher->clients.sample_count > 0; i++)
+        if (docker_type_named(resources->items[i]->kind) == DOCKER_VOLUME &&
+            docker_watch_suspects(&watcher->watch, resources->items[i]))
+            return true;
+    return false;
 }
 
 static void conclude(struct watcher *watcher)
@@ -221,9 +288,12 @@ static void conclude(struct watcher *watcher)
     }
     turn(watcher, -1, 0);
     for (usec_t deadline = clock_after(EVENT_TIMEOUT);
-         clock_now() < deadline && awaits_event(watcher, &inventory.resources);)
+         clock_now() < deadline && (awaits_event(watcher, &inventory.resources) ||
+                                    awaits_container(watcher, &inventory.resources));)
         turn(watcher, -1, deadline);
-    await_ties(watcher, &inventory);
+    for (usec_t deadline = clock_after(TIE_TIMEOUT);
+         clock_now() < deadline && awaits_tie(watcher, &inventory.resources);)
+        turn(watcher, -1, deadline);
     docker_watch_close(&watcher->watch, &inventory);
 }
 
@@ -270,6 +340,6 @@ void docker_watcher_serve(struct journal *journal, const struct processes *roots
     docker_events_close(&watcher.events);
     docker_clients_free(&watcher.clients);
     resources_free(&watcher.doubted);
-    resources_free(&watcher.projects);
+    resources_free(&watcher.hidden_clients);
     docker_watch_free(&watcher.watch);
 }
