@@ -121,6 +121,14 @@ E2E_ROOT(docker_redirect, a_container_that_mounts_the_socket_gets_the_relay)
     /* These mounts are left as they are. */
     ok("docker create --name lender --network none -v /run/docker.sock:/s $IMAGE");
     ok(RUN "docker create --network none --volumes-from lender $IMAGE");
+    struct job *run = start("exec " RUN "-- sh -ec 'docker create --network none --volumes-from "
+                            "lender $IMAGE; mark held cat'");
+    wait_alive("held");
+    ok("docker create --name anyones --network none $IMAGE");
+    job_close_input(run);
+    job_exits(run, 123);
+    assert_json("r.json", UNKNOWN " == [\"anyones\"]");
+    ok("docker rm anyones");
     exits(123, RUN "sh in-container '--volumes-from lender' /s '' '\"Name\":\"lent\"'");
     assert_json("r.json", UNKNOWN " == [\"lent\"]");
     ok("docker volume rm lent && custody sweep");
