@@ -46,22 +46,29 @@ bool docker_is_socket_of(const struct docker_endpoint *endpoint, const struct st
     return theirs && text_equal(ours, theirs);
 }
 
-bool docker_can_see(const struct docker_endpoint *endpoint, const char *path)
+pid_t docker_server_pid(const struct docker_endpoint *endpoint)
 {
     if (!docker_endpoint_socket(endpoint))
-        return false;
+        return 0;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", docker_endpoint_socket(endpoint));
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     struct ucred server;
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &server, &(socklen_t){sizeof server}) < 0)
-        return true;
-    /* A server outside this PID namespace has the pid 0, which is not in /proc. */
-    AUTO_FREE char *theirs = text_format("/proc/%d/root%s", server.pid, path);
-    AUTO_FREE char *root = text_format("/proc/%d/root", server.pid);
+        return -1;
+    return server.pid;
+}
+
+bool docker_can_see(const struct docker_endpoint *endpoint, const char *path)
+{
+    pid_t server = docker_server_pid(endpoint);
+    if (server <= 0)
+        return server < 0;
+    AUTO_FREE char *theirs = text_format("/proc/%d/root%s", server, path);
+    AUTO_FREE char *root = text_format("/proc/%d/root", server);
     struct stat file;
     if (stat(root, &file) < 0)
-        return server.pid > 0;
+        return true;
     return stat(theirs, &file) == 0 && is_at(path, &file);
 }

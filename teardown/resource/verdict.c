@@ -38,8 +38,9 @@ void verdict_decide(struct outcome *outcome, bool exited_clean, bool require_pro
             resources_add(&outcome->resources, RESOURCE_UNKNOWN, "claim", NULL, NULL);
         doubt->detail = text_format(
             "%s, and --require-proof takes no claim",
-            outcome->claimed ? "there was nothing to check the helper's clean exit with"
-                             : "the sandbox's backend could only claim that all is gone");
+            outcome->claimed
+                ? "there was nothing to check the helper's clean exit with"
+                : "the sandbox's backend or the Docker engine could only claim that all is gone");
         doubt->remedy = text_copy("custody doctor");
         doubt->permanent = true;
     }

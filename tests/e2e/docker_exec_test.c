@@ -124,9 +124,10 @@ E2E_ROOT(docker_exec, a_build_step_that_outlasts_the_wait_is_unknown_until_it_en
     enter_private_machine();
     fake_engine("engine", "");
     start_step("earlier", 1);
+    ok("echo trickle:/build >engine/quirks");
     struct job *run =
-        start("exec " RUN "sh -c 'curl -s -X POST --unix-socket ${DOCKER_HOST#unix://} "
-              "http://localhost/grpc >&2; echo started; read -r _ || true'");
+        start("exec " RUN "sh -c 'curl -siN -X POST --unix-socket ${DOCKER_HOST#unix://} "
+              "http://localhost/build?version=2 & read -r _ || true'");
     job_first_line(run);
     struct job *step = start_step("step", 2);
     job_close_input(run);
@@ -141,6 +142,25 @@ E2E_ROOT(docker_exec, a_build_step_that_outlasts_the_wait_is_unknown_until_it_en
     start_step("later", 3);
     ok("custody sweep");
     assert_journal_empty();
+}
+
+E2E_ROOT(docker_exec, only_an_interrupted_build_rests_on_the_word_of_an_engine_out_of_sight)
+{
+    need_plugin("buildx");
+    const char *apart = "unshare --pid --fork --mount-proc custody run --docker --docker-shared "
+                        "--grace 0 --receipt r.json";
+    ok("printf '%%s\\n' \"FROM $IMAGE\" \"RUN : $TAG\" >short");
+    ok("printf '%%s\\n' \"FROM $IMAGE\" \"RUN sleep 600; : step-$TAG\" >long");
+    ok("%s --require-proof -- docker buildx build --network none -o type=cacheonly - <short",
+       apart);
+    assert_json("r.json", ".release.by == \"removal\"");
+
+    struct job *run =
+        start("exec %s -- sh -c 'docker buildx build --network none - <long & read line'", apart);
+    wait_until("pgrep -f \"^/bin/sh .*step-$TAG\"");
+    job_write(run, "end\n");
+    job_exits(run, 0);
+    assert_json("r.json", ".release.by == \"provider\"");
 }
 
 E2E_ROOT(docker_exec, an_orphan_that_proc_does_not_show_is_remaining)

@@ -238,9 +238,10 @@ E2E(docker_owner, a_buildkit_step_has_ended_when_custody_exits)
 {
     need_plugin("buildx");
     ok("printf '%%s\\n' \"FROM $IMAGE\" \"RUN sleep 600; : step-$TAG\" >steps");
-    struct job *run = start("custody run --docker --docker-shared --grace 0 -- sh -c '"
-                            "docker buildx build --network none - <steps & read line' &&"
-                            "read pid <step && test ! -e /proc/$pid/exe");
+    struct job *run =
+        start("custody run --docker --docker-shared --require-proof --grace 0 -- sh -c '"
+              "docker buildx build --network none - <steps & read line' &&"
+              "read pid <step && test ! -e /proc/$pid/exe");
     wait_until("pgrep -of \"^/bin/sh .*step-$TAG\" >step");
     ok("grep -E '(/buildkit/|:docker:)[a-z0-9]{25}$' /proc/$(cat step)/cgroup");
     job_write(run, "end\n");

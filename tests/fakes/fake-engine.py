@@ -160,7 +160,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.route([unquote(part) for part in path.split("/")], url.query)
 
-    do_GET = do_DELETE = answer
+    do_GET = do_POST = do_DELETE = answer
 
 
 class Serving(socketserver.ThreadingMixIn):

@@ -211,6 +211,7 @@ static bool step(struct connection *connection)
     case STAGE_REPLYING:
         return pass_body(up, &connection->request_body, NULL) || pass_reply(connection);
     case STAGE_RAW:
+        buildkit_follow(&connection->watch.buildkit, &up->in, &connection->down.in);
         flow_pass(up, up->in.length);
         flow_pass(&connection->down, connection->down.in.length);
         return false;
@@ -236,6 +237,8 @@ static void pass_ends(struct connection *connection)
         connection->ending || (up->ended && (up->in.length == 0 || connection->down.broken));
     if (is_over && !is_create && connection->engine >= 0)
         flow_close(up, connection->engine);
+    if (up->closed)
+        buildkit_hang_up(&connection->watch.buildkit, connection->relay);
     if (connection->down.ended || connection->stage == STAGE_REFUSED)
         flow_close(&connection->down, connection->client);
 }

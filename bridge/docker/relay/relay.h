@@ -13,13 +13,14 @@
 enum relay_news {
     RELAY_CREATING,   /* a create with this request label is about to be sent */
     RELAY_BUILDING,   /* a classic build is; the value is only a token */
-    RELAY_SETTLED,    /* the outcome of one of those is known */
+    RELAY_SETTLED,    /* the outcome of one of those, or of a RELAY_BUILDKIT, is known */
     RELAY_CONTAINER,  /* this container is the run's; its anonymous volumes have not been told */
     RELAY_VOLUME,     /* so is this anonymous volume; only old journals have it */
     RELAY_MADE,       /* the container or network with this id is the run's */
     RELAY_FRESH,      /* the volume that this request is about to create has no folder yet */
     RELAY_NEW_VOLUME, /* this volume is the run's: see volumes_describe_new() */
-    RELAY_BUILDKIT,   /* a client has turned to BuildKit, at this process_clock() */
+    RELAY_BUILDKIT,   /* a client has turned to BuildKit: "TIME-PID", by process_clock() */
+    RELAY_BUILD_CUT,  /* it left with a build perhaps under way: that value, and " TIME" */
     RELAY_EXEC,       /* a note on an exec; see exec.h */
     RELAY_NEWS_COUNT,
 };

@@ -68,6 +68,7 @@ void route_find(struct route *route, const char *method, const char *target)
         find_build(route, target);
     } else if (count == 1 && text_equal(path[0], "grpc")) {
         route->type = ROUTE_BUILDKIT;
+        route->is_grpc = true;
     } else if (count == 1 && text_equal(path[0], "commit")) {
         route->type = ROUTE_COMMIT;
     } else if (count == 2 && text_equal(path[1], "create")) {

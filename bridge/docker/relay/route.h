@@ -19,6 +19,7 @@ struct route {
     enum docker_type creates;
     char *exec; /* its id */
     bool is_quiet;
+    bool is_grpc; /* for ROUTE_BUILDKIT: a connection for calls, and not one build */
 };
 
 /* Reads the target as an engine would: with or without a version, escapes or a host. */

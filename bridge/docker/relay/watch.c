@@ -8,7 +8,6 @@
 #include "bridge/docker/relay/socket_mounts.h"
 #include "bridge/docker/relay/volumes.h"
 #include "helper/base/quote.h"
-#include "helper/process/process.h"
 
 #define ENGINE_TIMEOUT (60 * SECOND)
 #define KEPT_OF_A_REPLY 65536
@@ -113,12 +112,6 @@ static char *without_labels(const char *target)
     return route_add_parameter(target, parameter.data);
 }
 
-static int tell_of_buildkit(const struct watch *watch, struct error *error)
-{
-    AUTO_FREE char *now = text_format("%lld", (long long)process_clock());
-    return tell(watch, RELAY_BUILDKIT, now, error);
-}
-
 int watch_request(struct watch *watch, const char *method, const char *old_target, char **target,
                   struct error *error)
 {
@@ -134,7 +127,9 @@ int watch_request(struct watch *watch, const char *method, const char *old_targe
             return BAD_GATEWAY;
         return 0;
     case ROUTE_BUILDKIT:
-        return tell_of_buildkit(watch, error);
+        if (buildkit_begin(&watch->buildkit, watch->relay, watch->route.is_grpc, error) < 0)
+            return INTERNAL_ERROR;
+        return 0;
     case ROUTE_COMMIT:
         *target = without_labels(old_target);
         return 0;
@@ -224,11 +219,14 @@ void watch_finish(struct watch *watch, int status)
         watch->in_doubt = true;
     if (watch->pending && !watch->in_doubt)
         tell(watch, RELAY_SETTLED, watch->pending, NULL);
+    if (status != 502 && status != 504)
+        buildkit_settle(&watch->buildkit, watch->relay);
     watch_free(watch);
 }
 
 void watch_free(struct watch *watch)
 {
+    buildkit_hang_up(&watch->buildkit, watch->relay);
     text_replace(&watch->pending, NULL);
     route_free(&watch->route);
     buf_free(&watch->reply);

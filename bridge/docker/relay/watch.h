@@ -1,6 +1,7 @@
 /* What the relay does about one request beyond passing it on. Calls may block on the engine. */
 #pragma once
 
+#include "bridge/docker/relay/buildkit.h"
 #include "bridge/docker/relay/relay.h"
 #include "bridge/docker/relay/route.h"
 #include "helper/base/lines.h"
@@ -19,6 +20,7 @@ struct watch {
     struct lines output; /* of a build */
     struct texts before; /* the containers that were there when the build began */
     bool in_doubt;       /* something that it made may have been missed */
+    struct buildkit_use buildkit;
 };
 
 /* With the request's head. Sets `*target`, to be freed, if the request is to get another. A failure

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "bridge/docker/local_socket.h"
 #include "helper/base/file.h"
 #include "helper/process/process.h"
 #include "teardown/journal/origin.h"
@@ -11,7 +12,8 @@
 #define STEP_ID_LENGTH 25
 #define STEP_TIMEOUT (3 * SECOND)
 
-/* The journal's key for when the first wait began. A later step is not the run's. */
+/* The journal's key for when the first wait began. It stands in for the end of a connection whose
+ * relay was killed. */
 #define CUTOFF "buildkit_cutoff"
 
 /* The id of the step that it is in, or NULL. Its cgroup is .../buildkit/ID, or under systemd
@@ -45,21 +47,57 @@ static int64_t cutoff_of(const struct docker_release *release)
                          release->builds_awaited ? release->builds_awaited : INT64_MAX);
 }
 
+static int64_t end_of(const struct docker_release *release, const char *use)
+{
+    const struct texts *cuts = &release->ledger.news[RELAY_BUILD_CUT];
+    for (size_t i = 0; i < cuts->count; i++) {
+        const char *rest = text_after(cuts->items[i], use);
+        if (rest && *rest == ' ')
+            return strtoll(rest, NULL, 10);
+    }
+    return cutoff_of(release);
+}
+
+static bool began_in_a_cut_build(const struct docker_release *release,
+                                 const struct process *process)
+{
+    const struct texts *uses = &release->ledger.news[RELAY_BUILDKIT];
+    for (size_t i = 0; i < uses->count; i++)
+        if (process->start >= strtoll(uses->items[i], NULL, 10) &&
+            process->start <= end_of(release, uses->items[i]))
+            return true;
+    return false;
+}
+
+/* A build that ran to its end leaves no step, and neither does a restart of the engine's machine.
+ */
+static bool may_have_steps(const struct docker_release *release)
+{
+    return release->ledger.news[RELAY_BUILDKIT].count > 0 &&
+           !(docker_endpoint_socket(&release->ledger.endpoint) &&
+             origin_of(journal_header(release->context->journal)) == ORIGIN_REBOOTED);
+}
+
+/* A socket that another program made may lead to any machine. hidepid hides process 1. */
+static bool sees_steps(const struct docker_release *release)
+{
+    pid_t pid = docker_server_pid(&release->ledger.endpoint);
+    struct process server;
+    struct process first;
+    return pid > 0 && process_read(pid, &server) == 0 && process_read(1, &first) == 0 &&
+           (text_equal(server.name, "dockerd") || text_equal(server.name, "systemd"));
+}
+
 /* Adds the first process of each step that may be the run's. */
 static int find_steps(const struct docker_release *release, struct processes *steps)
 {
-    const struct texts *uses = &release->ledger.news[RELAY_BUILDKIT];
-    if (uses->count == 0 || !docker_endpoint_socket(&release->ledger.endpoint) ||
-        origin_of(journal_header(release->context->journal)) == ORIGIN_REBOOTED)
+    if (!may_have_steps(release) || !docker_endpoint_socket(&release->ledger.endpoint))
         return 0;
-    int64_t earliest = strtoll(uses->items[0], NULL, 10);
-    int64_t latest = cutoff_of(release);
     AUTO_PROCESSES all = {0};
     int result = processes_scan(&all);
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
-        if (process->alive && process->start >= earliest && process->start <= latest &&
-            leads_a_step(&all, process))
+        if (process->alive && began_in_a_cut_build(release, process) && leads_a_step(&all, process))
             processes_add(steps, process);
     }
     return result;
@@ -84,7 +122,7 @@ void docker_buildkit_wait(struct docker_release *release)
         process_wait(&steps.items[i], deadline);
 }
 
-void docker_buildkit_survey(struct docker_release *release, struct resources *found)
+enum look docker_buildkit_survey(struct docker_release *release, struct resources *found)
 {
     AUTO_PROCESSES steps = {0};
     int result = find_steps(release, &steps);
@@ -99,8 +137,9 @@ void docker_buildkit_survey(struct docker_release *release, struct resources *fo
         AUTO_FREE char *id = step_of(process);
         if (id && !resources_find(found, KIND, id))
             resources_add(found, RESOURCE_UNKNOWN, KIND, id, process->name)->detail = text_format(
-                "a BuildKit step that began after the run's first build still runs as process %d, "
-                "and nothing shows whose it is; sweep once it has ended",
+                "a BuildKit step that began during an interrupted build of the run's still runs as "
+                "process %d, and nothing shows whose it is; sweep once it has ended",
                 process->pid);
     }
+    return may_have_steps(release) && !sees_steps(release) ? LOOK_ATTESTED : LOOK_DONE;
 }

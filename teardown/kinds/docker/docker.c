@@ -134,10 +134,8 @@ static enum look docker_look(void *self, const struct resources *known, struct r
     if (!anything_to_ask(&release->ledger, known))
         return LOOK_DONE;
     struct error error;
-    if (docker_survey(release, known, found, &error) == 0) {
-        docker_buildkit_survey(release, found);
-        return LOOK_DONE;
-    }
+    if (docker_survey(release, known, found, &error) == 0)
+        return docker_buildkit_survey(release, found);
     report_failure(release, error.text, found);
     return salvage(release, known, found);
 }

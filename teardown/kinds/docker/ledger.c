@@ -8,7 +8,8 @@ const char *const docker_news_fields[RELAY_NEWS_COUNT] = {
     [RELAY_SETTLED] = "answered",   [RELAY_CONTAINER] = "made_container",
     [RELAY_VOLUME] = "made_volume", [RELAY_MADE] = "made",
     [RELAY_FRESH] = "fresh",        [RELAY_NEW_VOLUME] = "new_volume",
-    [RELAY_BUILDKIT] = "buildkit",  [RELAY_EXEC] = "exec",
+    [RELAY_BUILDKIT] = "buildkit",  [RELAY_BUILD_CUT] = "buildkit_cut",
+    [RELAY_EXEC] = "exec",
 };
 
 void docker_ledger_free(struct docker_ledger *ledger)
@@ -194,6 +195,7 @@ static void read_news(struct docker_ledger *ledger, const struct record *record)
         if (value && news == RELAY_SETTLED) {
             texts_remove(&ledger->news[RELAY_CREATING], value);
             texts_remove(&ledger->news[RELAY_BUILDING], value);
+            texts_remove(&ledger->news[RELAY_BUILDKIT], value);
         }
         if (value)
             texts_add(&ledger->news[news], value);
