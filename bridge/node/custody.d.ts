@@ -158,6 +158,7 @@ export interface Receipt {
     by: string | null;
     reason: string | null;
     scope: string[];
+    docker_engine?: string;
     omitted_processes: number;
     resources: Resource[];
   };

@@ -187,6 +187,8 @@ static void put_release(struct json_writer *writer, const struct outcome *outcom
     json_put_text(writer, "by", outcome->by);
     receipt_put_masked(writer, "reason", outcome->reason, mask_message, secrets);
     json_put_texts(writer, "scope", &outcome->scope);
+    if (outcome->docker_engine)
+        receipt_put_masked(writer, "docker_engine", outcome->docker_engine, mask_secrets, secrets);
     size_t omitted =
         put_resources(writer, &outcome->resources, secrets) + outcome->unlisted_processes;
     json_put_integer(writer, "omitted_processes", (int64_t)omitted);

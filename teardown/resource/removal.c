@@ -170,6 +170,9 @@ static void report(struct work *work, void *self, struct outcome *outcome)
         const char *scope = record_get(work->holding.records[i], "scope");
         if (scope && !texts_contain(&outcome->scope, scope))
             texts_add(&outcome->scope, scope);
+        const char *engine = record_get(work->holding.records[i], "docker_engine");
+        if (engine)
+            text_replace(&outcome->docker_engine, text_copy(engine));
     }
 }
 

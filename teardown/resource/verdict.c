@@ -9,6 +9,7 @@ void outcome_free(struct outcome *outcome)
 {
     resources_free(&outcome->resources);
     texts_free(&outcome->scope);
+    free(outcome->docker_engine);
     free(outcome->reason);
     *outcome = (struct outcome){0};
 }

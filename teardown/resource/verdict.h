@@ -9,6 +9,7 @@ struct outcome {
     struct resources resources;
     size_t unlisted_processes; /* ended, but past the length of the list */
     struct texts scope;
+    char *docker_engine;  /* the address that the Docker scopes are about, or NULL */
     bool looked_outside;  /* something beyond the process tree was looked for */
     bool removed_outside; /* and some of it was left behind, and had to be removed */
     bool claimed;         /* a helper's word was taken where there was nothing to look with */

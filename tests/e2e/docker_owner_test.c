@@ -103,15 +103,16 @@ static void assert_selector_spares_restored_volumes(const char *how)
     cr_assert_str_eq(output("docker volume ls -q -f name=$TAG | cut -d- -f1 | sort"), "late\nold");
 }
 
-E2E_ROOT(docker_owner, a_restored_volume_stays_under_a_selector)
+/* On a shared engine, other tests could push the volumes' events out of its memory. */
+E2E_ROOT(docker_owner, a_restored_volume_stays_under_a_selector_for_root_and_a_user)
 {
-    need_engine();
+    enter_private_machine();
+    setenv("DOCKER_HOST", "unix:///run/docker.sock", 1);
+    write_file("daemon.conf", "{}");
+    start_own_engine("dockerd --config-file daemon.conf --data-root /run/store -s vfs "
+                     "--bridge none --iptables=false -G 4242");
     assert_selector_spares_restored_volumes("custody run --docker-label job={run}");
-}
-
-E2E_ROOT(docker_owner, a_restored_volume_stays_under_a_users_selector)
-{
-    need_engine();
+    ok("docker volume rm old-$TAG late-$TAG && rm -r signals");
     assert_selector_spares_restored_volumes(as_member("--docker-label job={run}"));
 }
 

@@ -81,6 +81,7 @@ static void check_half_close(void)
         need();                                                                                    \
         ok("custody doctor --json | grep -F \"$DOCKER_HOST\"");                                    \
         check_release("--docker-label job={run}");                                                 \
+        assert_json("r.json", ".release.docker_engine == env.DOCKER_HOST");                        \
     }                                                                                              \
     E2E_AS(account, suite, what_came_through_the_relay_is_removed)                                 \
     {                                                                                              \

@@ -56,7 +56,11 @@ class Resource(_Detail):
     remedy: str | None
 
 
-class Release(TypedDict):
+class _DockerEngine(TypedDict, total=False):
+    docker_engine: str
+
+
+class Release(_DockerEngine):
     verified: bool
     by: str | None
     reason: str | None

@@ -123,6 +123,7 @@ static void put_selectors(struct scribe *scribe, const struct docker_ledger *led
         bool is_relay =
             text_equal(selector->template, DOCKER_RELAYED_TEMPLATE) && ledger->is_relayed;
         record_add(record, "scope", is_relay ? "docker_relay" : "docker_selectors");
+        record_add(record, "docker_engine", ledger->unusable ? NULL : ledger->endpoint.host);
         add_flag(record, "relayed", is_relay);
         record_add(record, "selector", selector_word(selector->type));
         record_add(record, "template", selector->template);
