@@ -119,6 +119,12 @@ const struct option option_table[] = {
 
     {"exec", "SHELL", COMMANDS_WITH_HANDSHAKE | COMMAND_SANDBOX, OPTION_TEXT, AT(exec),
      "run SHELL while the helper is up, then release", NULL},
+    {"ready", "CHECK", COMMAND_HELPER | BATCH, OPTION_TEXTS, AT(ready_checks),
+     "listen, port=N, socket=PATH, url=URL, log=REGEX, cmd=SHELL or notify", NULL},
+    {"free-port", "NAME", COMMAND_RUN | COMMAND_HELPER | COMMAND_STACK | BATCH, OPTION_TEXTS,
+     AT(free_ports), "pick a free port, set that variable, and fill in {NAME}", NULL},
+    {"log", "FILE", COMMANDS_WITH_HANDSHAKE, OPTION_TEXT, AT(log),
+     "keep the helper's stdout and stderr in FILE, masked", NULL},
     {"profile", "NAME", COMMAND_HELPER | BATCH, OPTION_CHOICE, AT(profile),
      "a known helper contract", profiles},
     {"handshake-timeout", "D", HELPERS, OPTION_DEADLINE, AT(handshake_timeout),

@@ -22,9 +22,10 @@ enum command {
     COMMAND_EXEC = 1 << 11,
     COMMAND_BATCH = 1 << 12,
     COMMAND_REPORT = 1 << 13,
+    COMMAND_STACK = 1 << 14,
 };
 
-#define COMMANDS_WITH_HANDSHAKE (COMMAND_HELPER | COMMAND_AGENTENV)
+#define COMMANDS_WITH_HANDSHAKE (COMMAND_HELPER | COMMAND_AGENTENV | COMMAND_STACK)
 #define COMMANDS_SUPERVISING                                                                       \
     (COMMAND_RUN | COMMANDS_WITH_HANDSHAKE | COMMAND_SANDBOX | COMMAND_EXEC)
 
@@ -109,6 +110,9 @@ struct options {
     struct numbers clean_exits;
     int profile; /* an enum profile */
     char *exec;
+    struct texts ready_checks;
+    struct texts free_ports; /* the names of the variables */
+    char *log;
 
     char *agent_env;
     char *agent_python; /* found by run_complete_options() */
