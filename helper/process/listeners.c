@@ -1,9 +1,17 @@
 #include "helper/process/listeners.h"
 
+#include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/inet_diag.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -11,64 +19,255 @@
 #include "helper/base/texts.h"
 #include "helper/base/units.h"
 
-#define MAX_SOCKETS 1024
+#define MAX_LISTENERS 65536
+#define ATTRIBUTE_CGROUP_ID 21 /* INET_DIAG_CGROUP_ID, which older headers lack */
+#define KERNEL_MINOR_BITS 20
 
 /* Columns of /proc/net/tcp, counted from 0. */
 enum {
     COLUMN_ADDRESS = 1,
     COLUMN_STATE = 3,
+    COLUMN_USER = 7,
     COLUMN_INODE = 9,
 };
 
-struct sockets {
-    int descriptors;
-    struct texts inodes;
-};
-
-static void add_socket(int fd, void *context)
+void listeners_free(struct listeners *listeners)
 {
-    struct sockets *sockets = context;
-    char target[64] = "";
-    if (sockets->inodes.count == MAX_SOCKETS ||
-        readlinkat(sockets->descriptors, number_text(fd).text, target, sizeof target - 1) < 0)
+    free(listeners->items);
+    *listeners = (struct listeners){0};
+}
+
+const struct listener *listeners_find(const struct listeners *listeners, uint64_t inode)
+{
+    for (size_t i = 0; i < listeners->count; i++)
+        if (listeners->items[i].inode == inode)
+            return &listeners->items[i];
+    return NULL;
+}
+
+void listeners_add(struct listeners *listeners, const struct listener *listener)
+{
+    if (listeners->count == MAX_LISTENERS)
         return;
-    const char *inode = text_after(target, "socket:[");
-    if (inode)
-        texts_adopt(&sockets->inodes, text_copy_bytes(inode, strcspn(inode, "]")));
+    listeners->items = memory_grow(listeners->items, listeners->count, sizeof *listener);
+    listeners->items[listeners->count++] = *listener;
+}
+
+static void set_address(struct listener *listener, int family, const uint32_t words[4])
+{
+    bool is_mapped = family == AF_INET6 && !words[0] && !words[1] && words[2] == htonl(0xFFFF);
+    listener->takes_ipv4 = family == AF_INET || is_mapped;
+    inet_ntop(listener->takes_ipv4 ? AF_INET : AF_INET6, is_mapped ? &words[3] : words,
+              listener->address, sizeof listener->address);
+}
+
+static void add_row(struct listeners *listeners, int family, char *const *columns)
+{
+    const char *address = columns[COLUMN_ADDRESS];
+    size_t digits = strcspn(address, ":");
+    if (!address[digits])
+        return;
+    uint32_t words[4] = {0};
+    for (size_t i = 0; i < COUNT_OF(words) && i < digits / 8; i++) {
+        AUTO_FREE char *word = text_copy_bytes(address + i * 8, 8);
+        words[i] = (uint32_t)strtoul(word, NULL, 16);
+    }
+    struct listener listener = {.inode = strtoull(columns[COLUMN_INODE], NULL, 10),
+                                .user = (uid_t)strtoul(columns[COLUMN_USER], NULL, 10),
+                                .port = (int)strtol(address + digits + 1, NULL, 16)};
+    set_address(&listener, family, words);
+    listeners_add(listeners, &listener);
 }
 
 /* The kernel lists the listening sockets first, so the rest of a long table is never read. */
-static void search_table(const char *path, const struct texts *inodes,
-                         void (*visit)(void *context, int port), void *context)
+static int read_table(pid_t pid, int family, struct listeners *listeners)
 {
+    AUTO_FREE char *path = text_format("/proc/%d/net/tcp%s", pid, family == AF_INET ? "" : "6");
     FILE *table = fopen(path, "re");
+    if (!table)
+        return -errno;
     char row[256];
-    for (int i = 0; table && fgets(row, sizeof row, table); i++) {
+    for (int i = 0; fgets(row, sizeof row, table); i++) {
         AUTO_TEXTS columns = {0};
         texts_split(&columns, row, " ");
         if (i == 0 || columns.count <= COLUMN_INODE)
             continue;
         if (strtol(columns.items[COLUMN_STATE], NULL, 16) != TCP_LISTEN)
             break;
-        const char *port = strchr(columns.items[COLUMN_ADDRESS], ':');
-        if (port && texts_contain(inodes, columns.items[COLUMN_INODE]))
-            visit(context, (int)strtol(port + 1, NULL, 16));
+        add_row(listeners, family, columns.items);
     }
-    if (table)
-        fclose(table);
+    fclose(table);
+    return 0;
+}
+
+int listeners_list_beside(pid_t pid, struct listeners *listeners)
+{
+    int result = read_table(pid, AF_INET, listeners);
+    read_table(pid, AF_INET6, listeners);
+    return result;
+}
+
+/* Copies the attribute of that type, from those that follow a reply's `fixed` bytes. */
+static bool read_attribute(const struct nlmsghdr *reply, size_t fixed, int type, void *value,
+                           size_t size)
+{
+    for (size_t at = NLMSG_SPACE(fixed); at + sizeof(struct rtattr) <= reply->nlmsg_len;) {
+        struct rtattr attribute;
+        memcpy(&attribute, (const char *)reply + at, sizeof attribute);
+        if (attribute.rta_len < sizeof attribute || at + attribute.rta_len > reply->nlmsg_len)
+            break;
+        if (attribute.rta_type == type && attribute.rta_len >= RTA_LENGTH(size)) {
+            memcpy(value, (const char *)reply + at + RTA_LENGTH(0), size);
+            return true;
+        }
+        at += RTA_ALIGN(attribute.rta_len);
+    }
+    return false;
+}
+
+/* Asks sock_diag for a list. The kernel writes each part of it during the read, so none waits. */
+static int dump(const void *query, size_t size, void (*visit)(struct nlmsghdr *, void *context),
+                void *context)
+{
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    _Alignas(struct nlmsghdr) char bytes[8192];
+    struct nlmsghdr header = {.nlmsg_len = (uint32_t)NLMSG_LENGTH(size),
+                              .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                              .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP};
+    memcpy(bytes, &header, sizeof header);
+    memcpy(bytes + sizeof header, query, size);
+    if (fd < 0 || send(fd, bytes, header.nlmsg_len, 0) < 0)
+        return -errno;
+    for (ssize_t length; (length = recv(fd, bytes, sizeof bytes, MSG_DONTWAIT)) > 0;)
+        for (size_t at = 0; at + sizeof header <= (size_t)length;) {
+            struct nlmsghdr *reply = (void *)(bytes + at);
+            if (reply->nlmsg_type == NLMSG_DONE || reply->nlmsg_type == NLMSG_ERROR)
+                return *(const int *)NLMSG_DATA(reply);
+            visit(reply, context);
+            at += NLMSG_ALIGN(reply->nlmsg_len);
+        }
+    return -EIO;
+}
+
+static void add_tcp(struct nlmsghdr *reply, void *context)
+{
+    const struct inet_diag_msg *found = NLMSG_DATA(reply);
+    struct listener listener = {.inode = found->idiag_inode,
+                                .user = found->idiag_uid,
+                                .port = ntohs(found->id.idiag_sport)};
+    set_address(&listener, found->idiag_family, found->id.idiag_src);
+    uint8_t only_ipv6 = 0;
+    if (read_attribute(reply, sizeof *found, INET_DIAG_SKV6ONLY, &only_ipv6, sizeof only_ipv6) &&
+        text_equal(listener.address, "::"))
+        listener.takes_ipv4 = !only_ipv6;
+    read_attribute(reply, sizeof *found, ATTRIBUTE_CGROUP_ID, &listener.cgroup,
+                   sizeof listener.cgroup);
+    listeners_add(context, &listener);
+}
+
+static int list_family(int family, struct listeners *listeners)
+{
+    struct inet_diag_req_v2 query = {.sdiag_family = (uint8_t)family,
+                                     .sdiag_protocol = IPPROTO_TCP,
+                                     .idiag_states = 1U << TCP_LISTEN};
+    int result = dump(&query, sizeof query, add_tcp, listeners);
+    return result < 0 ? read_table(getpid(), family, listeners) : 0;
+}
+
+int listeners_list(struct listeners *listeners)
+{
+    int result = list_family(AF_INET, listeners);
+    list_family(AF_INET6, listeners);
+    return result;
+}
+
+struct path_search {
+    struct stat file;
+    struct listeners *listeners;
+};
+
+static void add_if_at_path(struct nlmsghdr *reply, void *context)
+{
+    const struct path_search *search = context;
+    const struct unix_diag_msg *found = NLMSG_DATA(reply);
+    dev_t device = search->file.st_dev;
+    struct unix_diag_vfs file;
+    if (read_attribute(reply, sizeof *found, UNIX_DIAG_VFS, &file, sizeof file) &&
+        file.udiag_vfs_ino == (uint32_t)search->file.st_ino &&
+        file.udiag_vfs_dev == (major(device) << KERNEL_MINOR_BITS | minor(device)))
+        listeners_add(search->listeners,
+                      &(struct listener){.inode = found->udiag_ino, .user = search->file.st_uid});
+}
+
+int listeners_list_at(const char *path, struct listeners *listeners)
+{
+    struct path_search search = {.listeners = listeners};
+    struct unix_diag_req query = {
+        .sdiag_family = AF_UNIX, .udiag_states = 1U << TCP_LISTEN, .udiag_show = UDIAG_SHOW_VFS};
+    if (stat(path, &search.file) < 0)
+        return -errno;
+    return dump(&query, sizeof query, add_if_at_path, &search);
+}
+
+const char *listener_host(const struct listener *listener)
+{
+    if (!text_equal(listener->address, "0.0.0.0") && !text_equal(listener->address, "::"))
+        return listener->address;
+    return listener->takes_ipv4 ? "127.0.0.1" : "::1";
+}
+
+bool listener_is_on_localhost(const struct listener *listener)
+{
+    const char *host = listener_host(listener);
+    return text_equal(host, "127.0.0.1") || text_equal(host, "::1");
+}
+
+struct socket_walk {
+    int descriptors;
+    int failure;
+    struct listeners *sockets;
+};
+
+static void add_socket(int fd, void *context)
+{
+    struct socket_walk *walk = context;
+    char target[64] = "";
+    if (readlinkat(walk->descriptors, number_text(fd).text, target, sizeof target - 1) < 0 &&
+        errno == EACCES)
+        walk->failure = -EACCES;
+    const char *inode = text_after(target, "socket:[");
+    if (inode)
+        listeners_add(walk->sockets, &(struct listener){.inode = strtoull(inode, NULL, 10)});
+}
+
+/* Adds the inode of every socket that the process has open, listening or not. */
+static int list_sockets(pid_t pid, struct listeners *sockets)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/fd", pid);
+    AUTO_CLOSE int descriptors = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptors < 0)
+        return -errno;
+    struct socket_walk walk = {.descriptors = descriptors, .sockets = sockets};
+    fd_each_number(descriptors, add_socket, &walk);
+    return walk.failure;
+}
+
+int listener_is_held_by(const struct listener *listener, pid_t pid)
+{
+    AUTO_LISTENERS sockets = {0};
+    if (list_sockets(pid, &sockets) == -EACCES)
+        return -EACCES;
+    return listeners_find(&sockets, listener->inode) != NULL;
 }
 
 void listeners_of_process(pid_t pid, void (*visit)(void *context, int port), void *context)
 {
-    static const char *const tables[] = {"tcp", "tcp6"};
-    AUTO_FREE char *path = text_format("/proc/%d/fd", pid);
-    AUTO_CLOSE int descriptors = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct sockets sockets = {.descriptors = descriptors};
-    if (descriptors >= 0)
-        fd_each_number(descriptors, add_socket, &sockets);
-    for (size_t i = 0; i < COUNT_OF(tables) && sockets.inodes.count > 0; i++) {
-        AUTO_FREE char *table = text_format("/proc/%d/net/%s", pid, tables[i]);
-        search_table(table, &sockets.inodes, visit, context);
-    }
-    texts_free(&sockets.inodes);
+    AUTO_LISTENERS sockets = {0};
+    AUTO_LISTENERS all = {0};
+    list_sockets(pid, &sockets);
+    if (sockets.count > 0)
+        listeners_list_beside(pid, &all);
+    for (size_t i = 0; i < all.count; i++)
+        if (listeners_find(&sockets, all.items[i].inode))
+            visit(context, all.items[i].port);
 }

@@ -1,7 +1,49 @@
-/* The TCP ports that processes listen on, as /proc shows them. */
+/* The sockets that listen, and the processes that have them open. */
 #pragma once
 
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-/* Calls `visit` for each listening socket that the process has open. */
+struct listener {
+    uint64_t inode;
+    uint64_t cgroup; /* the id of the one that it was made in, or 0 if that is not known */
+    uid_t user;
+    int port;                       /* 0 for a Unix socket */
+    char address[INET6_ADDRSTRLEN]; /* as it is bound, such as 0.0.0.0 or ::1 */
+    bool takes_ipv4;
+};
+
+/* Start from {0}. */
+struct listeners {
+    struct listener *items;
+    size_t count;
+};
+
+#define AUTO_LISTENERS __attribute__((cleanup(listeners_free))) struct listeners
+
+void listeners_free(struct listeners *listeners);
+void listeners_add(struct listeners *listeners, const struct listener *listener);
+const struct listener *listeners_find(const struct listeners *listeners, uint64_t inode);
+
+/* Adds the TCP listeners of this network namespace. It is cheap enough to poll. */
+int listeners_list(struct listeners *listeners);
+
+/* Adds those of the network namespace that a process is in. */
+int listeners_list_beside(pid_t pid, struct listeners *listeners);
+
+/* Adds the Unix socket that listens at `path`, if there is one in this network namespace. */
+int listeners_list_at(const char *path, struct listeners *listeners);
+
+/* The address to connect to: a loopback one if it is bound to all. */
+const char *listener_host(const struct listener *listener);
+
+/* Whether a client of "localhost" may reach it. */
+bool listener_is_on_localhost(const struct listener *listener);
+
+/* 1, 0, or -EACCES for a process whose descriptors are hidden from this one. */
+int listener_is_held_by(const struct listener *listener, pid_t pid);
+
+/* Calls `visit` for each listening TCP socket that the process has open. */
 void listeners_of_process(pid_t pid, void (*visit)(void *context, int port), void *context);
