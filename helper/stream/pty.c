@@ -11,13 +11,38 @@ static int copy_of(int fd)
     return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
+/* Returns the command's end, or -1. */
+static int open_pair(int *ours)
+{
+    *ours = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (*ours < 0 || unlockpt(*ours) < 0)
+        return -1;
+    return ioctl(*ours, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+}
+
+bool pty_open_for_output(struct pump *pump)
+{
+    /* Large enough that programs neither wrap their lines nor wait in a pager. */
+    const struct winsize size = {.ws_row = 10000, .ws_col = 500};
+    struct termios modes;
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = open_pair(&ours);
+    if (theirs < 0 || tcgetattr(theirs, &modes) < 0)
+        return false;
+    cfmakeraw(&modes);
+    if (tcsetattr(theirs, TCSANOW, &modes) < 0 || ioctl(ours, TIOCSWINSZ, &size) < 0)
+        return false;
+    pump->source = fd_take(&ours);
+    pump->command_end = fd_take(&theirs);
+    pump->is_terminal = true;
+    return true;
+}
+
 bool pty_open(struct pty *pty, int fd, struct pump *pump)
 {
     struct termios modes;
-    AUTO_CLOSE int ours = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-    AUTO_CLOSE int theirs = ours < 0 || unlockpt(ours) < 0
-                                ? -1
-                                : ioctl(ours, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = open_pair(&ours);
     if (theirs < 0 || tcgetattr(fd, &modes) < 0 || tcsetattr(theirs, TCSANOW, &modes) < 0)
         return false;
     pty->screen = copy_of(fd);

@@ -25,6 +25,10 @@ struct pty {
  * Returns false if the machine has none to give. */
 bool pty_open(struct pty *pty, int fd, struct pump *pump);
 
+/* Makes a pseudo-terminal that only carries output, unchanged, the source of `pump`. Returns false
+ * if the machine has none to give. */
+bool pty_open_for_output(struct pump *pump);
+
 /* Hangs it up, once the pump has closed it too. */
 void pty_close(struct pty *pty);
 

@@ -35,6 +35,14 @@ void pump_free(struct pump *pump)
     pump->mask = NULL;
 }
 
+static void notify(const struct pump *pump, const char *bytes, size_t length)
+{
+    if (pump->observer)
+        pump->observer(pump->observer_context, bytes, length);
+    if (pump->listener)
+        pump->listener(pump->context, bytes, length);
+}
+
 void pump_finish(struct pump *pump)
 {
     if (pump->source < 0)
@@ -44,8 +52,7 @@ void pump_finish(struct pump *pump)
         mask_stream_finish(pump->mask, &pump->outlet->pending);
         outlet_flush(pump->outlet);
     }
-    if (pump->listener)
-        pump->listener(pump->context, "", 0);
+    notify(pump, "", 0);
 }
 
 /* Takes out the CR that a terminal puts before each LF. */
@@ -71,8 +78,7 @@ static void deliver(struct pump *pump, const char *bytes, size_t length)
         undo_line_ends(bytes, length, &plain);
     if (pump->tail)
         tail_feed(pump->tail, plain.data ? plain.data : bytes, plain.data ? plain.length : length);
-    if (pump->listener)
-        pump->listener(pump->context, bytes, length);
+    notify(pump, bytes, length);
     if (!pump->outlet)
         return;
     if (plain.data && adds_carriage_returns(pump->outlet->fd)) {

@@ -15,6 +15,8 @@ struct pump {
     struct mask_stream *mask; /* for what goes to the outlet */
     void (*listener)(void *context, const char *bytes, size_t length); /* 0 bytes at the end */
     void *context;
+    void (*observer)(void *context, const char *bytes, size_t length); /* a second listener */
+    void *observer_context;
     bool is_busy;       /* it has once been full */
     bool is_terminal;   /* the source is a pseudo-terminal */
     bool has_passed_on; /* the outlet has been given something */

@@ -112,6 +112,8 @@ struct run {
     struct outlet out;
     struct outlet err;
     struct tail *tail;
+    struct helper_output *helper_output; /* NULL without --ready or --log */
+    struct helper_log *log;
     struct pty pty;
     bool masks_streams;  /* the user asked for it, or --exec is handed a secret */
     bool merges_streams; /* stdout goes through stderr's pipe */

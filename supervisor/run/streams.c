@@ -7,6 +7,8 @@
 
 #include "helper/base/fd.h"
 #include "helper/stream/say.h"
+#include "supervisor/run/helper_log.h"
+#include "supervisor/run/helper_output.h"
 
 void streams_init(struct run *run)
 {
@@ -22,6 +24,7 @@ void streams_free(struct run *run)
 {
     for (size_t i = 0; i < STREAM_COUNT; i++)
         pump_free(&run->pumps[i]);
+    helper_output_free(run);
     pty_close(&run->pty);
     outlet_close(&run->out);
     outlet_close(&run->err);
@@ -73,12 +76,8 @@ static int pass_streams(struct run *run, struct pump *out, struct pump *err, str
 
 static int open_for_helper(struct run *run, struct error *error)
 {
-    struct pump *pumps = run->pumps;
-    run->tail = tail_new((size_t)run->options->tail);
-    pumps[STREAM_ERR].tail = run->tail;
-    if (pump_open(&pumps[STREAM_OUT], error) < 0 || pump_open(&pumps[STREAM_ERR], error) < 0 ||
-        (run->options->handshake_fd != STDOUT_FILENO &&
-         pump_open(&pumps[STREAM_HANDSHAKE], error) < 0))
+    if (helper_output_open(run, error) < 0 || (run->options->handshake_fd != STDOUT_FILENO &&
+                                               pump_open(&run->pumps[STREAM_HANDSHAKE], error) < 0))
         return -EIO;
     return run->options->exec || run->reporter->is_remote
                ? 0
@@ -159,12 +158,27 @@ void streams_watch(struct run *run, struct loop *loop)
     watch_outlet(&run->out, loop);
     watch_outlet(&run->err, loop);
     pty_watch(&run->pty, loop);
+    if (run->log)
+        helper_log_watch(run->log, loop);
     for (size_t i = 0; i < STREAM_COUNT; i++)
         pump_watch(&run->pumps[i], loop);
 }
 
+static void report_log_failure(struct run *run)
+{
+    int failure = helper_log_take_failure(run->log);
+    if (failure)
+        streams_say(run, "the rest of the helper's output is missing from the --log file %s: %s",
+                    run->options->log,
+                    failure == ENOBUFS ? "its reader does not keep up" : strerror(failure));
+}
+
 void streams_settle(struct run *run)
 {
+    if (run->log) {
+        helper_log_settle(run);
+        report_log_failure(run);
+    }
     for (int i = 0; i < STREAM_COUNT; i++) {
         struct pump *pump = &run->pumps[i];
         struct outlet *outlet = pump->outlet;
@@ -197,6 +211,10 @@ void streams_finish(struct run *run)
     streams_catch_up(run);
     for (size_t i = 0; i < STREAM_COUNT; i++)
         pump_finish(&run->pumps[i]);
+    if (run->log) {
+        helper_log_finish(run);
+        report_log_failure(run);
+    }
     run->shared->holds_output = streams_pending(run) > 0;
 }
 
