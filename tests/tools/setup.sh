@@ -6,7 +6,7 @@ packages='
     gcc libc6-dev make libcap-dev libcurl4-openssl-dev libjsmn-dev
     libcriterion-dev busybox-static curl jq openssl procps python3 python3-jsonschema python3-yaml
     strace tini bsdutils less parallel util-linux vim-tiny
-    openssh-client openssh-server podman
+    openssh-client openssh-server podman nginx postgresql redis-server
     bash-completion dpkg-dev fish git mandoc pkgconf zsh
     bubblewrap clang clang-format clang-tidy python3-venv shellcheck
 '
@@ -42,10 +42,17 @@ as_root() {
     fi
 }
 
-# needrestart, where it is installed, might restart the Docker engine.
+# needrestart, where it is installed, might restart the Docker engine. In run level 1, a package
+# starts no init script.
 apt_get() {
-    as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
+    as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 RUNLEVEL=1 \
         apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
+}
+
+mask_units() {
+    [ -d /run/systemd/system ] || return 0
+    echo "These system units will stay off until you \`systemctl unmask\` them: $*"
+    as_root systemctl mask "$@"
 }
 
 # Tests start servers of their own. The system-wide ones that come with a package must not start.
@@ -56,10 +63,17 @@ keep_service_off() {
         as_root install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run
         ;;
     podman)
-        [ -d /run/systemd/system ] || return 0
-        echo "Podman's system units will stay off until you \`systemctl unmask\` them"
-        as_root systemctl mask podman.socket podman.service podman-restart.service \
+        mask_units podman.socket podman.service podman-restart.service \
             podman-auto-update.service podman-auto-update.timer
+        ;;
+    nginx | redis-server)
+        mask_units "$1.service"
+        ;;
+    postgresql)
+        setting=/etc/postgresql-common/createcluster.d/no-main-cluster.conf
+        echo "PostgreSQL will make no system cluster while $setting exists"
+        as_root install -D -m 644 /dev/null "$setting"
+        echo 'create_main_cluster = false' | as_root tee "$setting" >/dev/null
         ;;
     esac
 }
