@@ -32,7 +32,7 @@ $(if $(MISSING),$(warning custody-static is left out, since it needs $(MISSING))
 endif
 PROGRAMS := $(BUILD)/custody $(if $(filter yes,$(STATIC)),$(BUILD)/custody-static)
 
-# custody opens libcurl and libcap when it first needs them, so it is not linked with them.
+# custody opens libcurl, libcap and libyaml when it first needs them, so it is not linked with them.
 LDLIBS += -ldl -pthread
 
 MAIN := supervisor/cli/main.c

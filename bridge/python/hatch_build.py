@@ -29,8 +29,9 @@ def compile_programs(sources: Path, build: Path) -> Path:
     command = ["make", "--silent", f"BUILD={build}", "programs"]
     if subprocess.run(command, cwd=sources, env=environment).returncode != 0:
         raise RuntimeError(
-            "cannot build custody, which needs a C compiler and the headers of libcurl, jsmn and "
-            "libcap (on Debian: gcc libc6-dev libcurl4-openssl-dev libjsmn-dev libcap-dev)"
+            "cannot build custody, which needs a C compiler and the headers of libcurl, jsmn, "
+            "libcap and libyaml (on Debian: gcc libc6-dev libcurl4-openssl-dev libjsmn-dev "
+            "libcap-dev libyaml-dev)"
         )
     return build
 

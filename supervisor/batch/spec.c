@@ -110,19 +110,11 @@ static int choose_kind(struct draft *draft, const struct batch_options *batch, s
     return 0;
 }
 
-/* A key may have underscores for an option's dashes. To be freed. */
-static char *option_name(const struct json *member)
-{
-    char *name = text_copy_bytes(member->key, member->key_length);
-    for (size_t i = 0; i < member->key_length; i++)
-        name[i] = (char)(name[i] == '_' ? '-' : name[i] ? name[i] : '?');
-    return name;
-}
-
 static bool is_turned_off(const struct draft *draft, const char *name)
 {
     for (const struct json *member = json_first(draft->line); member; member = member->next) {
-        AUTO_FREE char *key = is_off(member) ? option_name(member) : NULL;
+        AUTO_FREE char *key =
+            is_off(member) ? option_name_of_key(member->key, member->key_length) : NULL;
         if (text_equal(key, name))
             return true;
     }
@@ -183,7 +175,7 @@ static int refuse_key(const struct draft *draft, const char *key, const char *na
 static int apply_member(struct draft *draft, const struct json *member, struct error *error)
 {
     struct spec *spec = draft->spec;
-    AUTO_FREE char *name = option_name(member);
+    AUTO_FREE char *name = option_name_of_key(member->key, member->key_length);
     bool is_read = text_equal(name, "id") || text_equal(name, "command");
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         is_read = is_read || text_equal(name, kinds[i].key);

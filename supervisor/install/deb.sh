@@ -8,7 +8,7 @@ architecture=$(dpkg --print-architecture)
 library=$(readlink -f "$root/usr/lib/libcustody.so")
 
 # These are opened at run time. The t64 names are those of Ubuntu 24.04 and Debian 13 onwards.
-opened='libcap2, libcurl4t64 | libcurl4 | libcurl3t64-gnutls | libcurl3-gnutls'
+opened='libcap2, libcurl4t64 | libcurl4 | libcurl3t64-gnutls | libcurl3-gnutls, libyaml-0-2'
 
 # dpkg-shlibdeps works only beside a debian/control.
 linked() (

@@ -73,6 +73,22 @@ const char *parse_nearest_option(enum command command, const char *name, const c
     return nearest.best;
 }
 
+const char *parse_nearest_word(const char *word, const char *const *words)
+{
+    struct nearest nearest = {.word = word};
+    for (; *words; words++)
+        consider(&nearest, *words);
+    return nearest.best;
+}
+
+char *option_name_of_key(const char *key, size_t length)
+{
+    char *name = text_copy_bytes(key, length);
+    for (size_t i = 0; i < length; i++)
+        name[i] = (char)(name[i] == '_' ? '-' : name[i] ? name[i] : '?');
+    return name;
+}
+
 static int refuse_unknown(const struct command_entry *entry, const char *written,
                           struct error *error)
 {

@@ -28,3 +28,9 @@ int parse_check_operands(const struct options *options, struct error *error);
 
 /* The command's option, or `another` word if that is not NULL, that `name` may be a slip for. */
 const char *parse_nearest_option(enum command command, const char *name, const char *another);
+
+/* The one of `words`, which end with NULL, that `word` may be a slip for; or NULL. */
+const char *parse_nearest_word(const char *word, const char *const *words);
+
+/* A key in a file may have underscores for an option's dashes. To be freed. */
+char *option_name_of_key(const char *key, size_t length);

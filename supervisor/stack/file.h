@@ -31,6 +31,20 @@ void stack_file_free(struct stack_file *file);
 /* Reports the first mistake as "PATH:LINE: ...". It starts nothing. */
 int stack_file_read(struct stack_file *file, const char *path, struct error *error);
 
+/* The part of that which finds the services and their order. It does not check their options. */
+int stack_file_parse(struct stack_file *file, const char *path, const struct buf *text,
+                     struct error *error);
+
+/* The index of the service with that name, or -1. */
+int stack_find(const struct stack_file *file, const char *name);
+
+/* The service's name that `name` is, or may be a slip for; or NULL. */
+const char *stack_nearest_name(const struct stack_file *file, const char *name);
+
+/* Says that no service has the name which is on that line. */
+int stack_refuse_name(const struct stack_file *file, size_t line, const char *name,
+                      struct error *error);
+
 /* Whether `service` is after `other`, directly or through others. Both are indexes. */
 bool stack_is_after(const struct stack_file *file, size_t service, size_t other);
 

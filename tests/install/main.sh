@@ -73,7 +73,7 @@ make_deb_without_root() {
 check_deb_fields() {
     local depends
     depends=$(dpkg-deb --field "$work/custody.deb" Depends)
-    [[ $depends == *'libc6 (>= '*libcap2*'libcurl4t64 | libcurl4'* ]]
+    [[ $depends == *'libc6 (>= '*libcap2*'libcurl4t64 | libcurl4'*libyaml-0-2* ]]
     diff /dev/null <(dpkg-deb --contents "$work/custody.deb" | grep -v ' root/root ')
 }
 
