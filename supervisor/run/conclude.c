@@ -5,6 +5,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/process/signals.h"
+#include "supervisor/run/helper_output.h"
 #include "supervisor/run/jobs.h"
 #include "supervisor/run/metering.h"
 #include "supervisor/run/stopping.h"
@@ -87,6 +88,14 @@ static void add_ended_processes(const struct run *run, struct outcome *outcome)
     outcome->unlisted_processes = tree->ended_count - tree->ended.count;
 }
 
+/* One that was interrupted has not. */
+static bool exec_has_failed(const struct shared_state *shared)
+{
+    if (shared->life.ending == ENDING_TIMEOUT)
+        return shared->life.has_exec;
+    return shared->life.ending == ENDING_EXIT && shared->exec_command.status != 0;
+}
+
 static void report_helper(struct run *run, bool verified)
 {
     const struct shared_state *shared = run->shared;
@@ -99,14 +108,11 @@ static void report_helper(struct run *run, bool verified)
                     handshake_status_name(state->status), state->problem.text);
     else if (shared->life.left_early)
         streams_say(run, "the helper %s before it was asked to stop", end);
-    else if (verified)
-        return;
 
-    AUTO_BUF tail = {0};
-    tail_render(run->tail, run->secrets, &tail);
-    if (tail.length > 0)
-        streams_say(run, "the end of the helper's stderr:");
-    streams_show(run, &tail);
+    if (!shared->life.came_up || shared->life.left_early || !verified)
+        helper_output_show(run, false);
+    else if (exec_has_failed(shared) && !run->options->quiet)
+        helper_output_show(run, true);
 }
 
 static void report(struct run *run, const struct outcome *outcome, const struct buf *steps_output)
@@ -197,6 +203,7 @@ char *conclude_run(struct run *run, struct outcome *outcome)
     shared->concluded = true;
     journal_unlock(&run->journal);
 
+    streams_drain_log(run);
     report(run, outcome, &steps_output);
     if (!written)
         streams_say(run, "%s", error.text);

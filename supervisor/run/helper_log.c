@@ -16,6 +16,8 @@
 /* The most that waits for a handshake, and the most that waits for the reader of a pipe. */
 #define LONGEST_QUEUE ((size_t)4 << 20)
 
+#define READER_TIMEOUT (1 * SECOND)
+
 #define OPEN_FLAGS (O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
 struct helper_log {
@@ -52,18 +54,20 @@ static bool is_open_at(int fd, const struct stat *file)
            status.st_ino == file->st_ino;
 }
 
-/* A device, a pipe and custody's own output are left as they are. */
-static int make_empty_and_private(int fd)
+/* A file that is custody's own output is written through that descriptor, to share its offset. */
+static int open_outlet(struct outlet *outlet, int fd)
 {
     struct stat file;
     if (fstat(fd, &file) < 0)
         return -errno;
-    if (!S_ISREG(file.st_mode) || is_open_at(STDOUT_FILENO, &file) ||
-        is_open_at(STDERR_FILENO, &file))
-        return 0;
-    if ((file.st_mode & 077) && fchmod(fd, 0600) < 0 && file.st_uid != geteuid())
+    if (!S_ISREG(file.st_mode))
+        return outlet_open(outlet, fd);
+    for (int own = STDERR_FILENO; own >= STDOUT_FILENO; own--)
+        if (is_open_at(own, &file))
+            return outlet_open(outlet, own);
+    if (fchmod(fd, 0600) < 0 && file.st_uid != geteuid())
         return -errno;
-    return ftruncate(fd, 0) < 0 ? -errno : 0;
+    return ftruncate(fd, 0) < 0 ? -errno : outlet_open(outlet, fd);
 }
 
 int helper_log_open(struct run *run, struct error *error)
@@ -71,9 +75,7 @@ int helper_log_open(struct run *run, struct error *error)
     const char *path = run->options->log;
     struct outlet file = OUTLET_CLOSED;
     AUTO_CLOSE int fd = open_file(path);
-    int result = fd < 0 ? fd : make_empty_and_private(fd);
-    if (result == 0)
-        result = outlet_open(&file, fd);
+    int result = fd < 0 ? fd : open_outlet(&file, fd);
     if (result < 0)
         return error_set(error, -result, "cannot write the --log file %s: %s", path,
                          safe_path_strerror(-result));
@@ -209,8 +211,17 @@ void helper_log_finish(struct run *run)
         mask_stream_finish(log->masks[stream], &rest);
         write_out(run, &rest);
     }
-    if (log->file.pending.length > 0)
-        outlet_break(&log->file, ENOBUFS);
+}
+
+void helper_log_drain(struct helper_log *log)
+{
+    struct outlet *file = &log->file;
+    usec_t deadline = clock_after(READER_TIMEOUT);
+    while (file->pending.length > 0 && clock_now() < deadline &&
+           fd_wait(file->fd, POLLOUT, deadline))
+        flush(file, POLLOUT);
+    if (file->pending.length > 0)
+        outlet_break(file, ENOBUFS);
 }
 
 int helper_log_take_failure(struct helper_log *log)

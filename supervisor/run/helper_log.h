@@ -19,5 +19,8 @@ void helper_log_settle(struct run *run);
 /* Both streams have ended. */
 void helper_log_finish(struct run *run);
 
+/* Gives the reader of a pipe a moment to take the rest. */
+void helper_log_drain(struct helper_log *log);
+
 /* The errno with which the log was given up, the first time that it is asked for; otherwise 0. */
 int helper_log_take_failure(struct helper_log *log);

@@ -4,8 +4,10 @@
 
 #include "helper/stream/colours.h"
 #include "supervisor/run/helper_log.h"
+#include "supervisor/run/streams.h"
 
 #define LONGEST_LINE 65536
+#define BRIEF_LINES 20
 
 struct helper_stream {
     struct run *run;
@@ -98,6 +100,27 @@ void helper_output_free(struct run *run)
     }
     free(run->helper_output);
     helper_log_free(run->log);
+}
+
+static void keep_last_lines(struct buf *text, int count)
+{
+    size_t start = text->length - 1;
+    while (start > 0 && (text->data[start - 1] != '\n' || --count > 0))
+        start--;
+    buf_consume(text, start);
+}
+
+void helper_output_show(struct run *run, bool is_brief)
+{
+    AUTO_BUF tail = {0};
+    tail_render(run->tail, run->secrets, &tail);
+    if (tail.length == 0)
+        return;
+    if (is_brief)
+        keep_last_lines(&tail, BRIEF_LINES);
+    streams_say(run, "the end of the helper's %s:",
+                run->options->ready_checks.count > 0 ? "output" : "stderr");
+    streams_show(run, &tail);
 }
 
 void helper_output_listen(struct run *run, line_handler *handler, void *context)

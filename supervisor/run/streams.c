@@ -211,11 +211,17 @@ void streams_finish(struct run *run)
     streams_catch_up(run);
     for (size_t i = 0; i < STREAM_COUNT; i++)
         pump_finish(&run->pumps[i]);
-    if (run->log) {
+    if (run->log)
         helper_log_finish(run);
-        report_log_failure(run);
-    }
     run->shared->holds_output = streams_pending(run) > 0;
+}
+
+void streams_drain_log(struct run *run)
+{
+    if (!run->log)
+        return;
+    helper_log_drain(run->log);
+    report_log_failure(run);
 }
 
 bool streams_have_lost_output(const struct run *run)

@@ -33,6 +33,9 @@ void streams_catch_up(struct run *run);
 /* Catches up, and ends every stream. */
 void streams_finish(struct run *run);
 
+/* After the release, which no reader may delay: writes the rest of a helper's --log. */
+void streams_drain_log(struct run *run);
+
 /* Whether a write of the command's output failed, for another reason than that its reader had gone.
  */
 bool streams_have_lost_output(const struct run *run);
