@@ -4,7 +4,7 @@ import type { Readable, Writable } from "node:stream";
 /** Starts a command as `custody run` does. Resolves once it is executing; see StartError. */
 export function run(argv: readonly string[], options?: Options): Promise<Run>;
 
-/** Starts a helper as `custody helper` does. Resolves once it has given its handshake. */
+/** Starts a helper as `custody helper` does. Resolves once it is up; see StartError. */
 export function helper<H = Handshake>(argv: readonly string[], options?: Options): Promise<Run<H>>;
 
 /** Deploys a task as `custody agentenv` does. Resolves once it is up. */
@@ -41,6 +41,15 @@ export interface Options {
   stdin?: Stream;
   stdout?: Stream;
   stderr?: Stream;
+  /**
+   * Checks that say when a helper is up, in place of its handshake: "listen", "port=N",
+   * "socket=PATH", "url=URL", "log=REGEX", "cmd=SHELL" or "notify". All must pass.
+   */
+  ready?: string | readonly string[];
+  /** Variables that each get an unused port, which also fills in {NAME} in argv and `ready`. */
+  freePort?: string | readonly string[];
+  /** A file for a helper's stdout and stderr, masked. */
+  log?: string | URL;
   /** The time for what is still working when the command exits: seconds, or such as "200ms". */
   linger?: number | string;
   /** Asks processes to stop with this in place of TERM. */
@@ -89,12 +98,16 @@ export interface Run<H = Handshake> {
   readonly receipt: Receipt | null;
   /** What the command line would have exited with, once there is a receipt. */
   readonly status: number | null;
+  /** What the command line would have printed, such as how a helper died. Set with `status`. */
+  readonly message: string | null;
+  /** Whether the command or helper has yet to end. */
+  readonly running: boolean;
   /** Each is null unless its option was "pipe". */
   readonly stdin: Writable | null;
   readonly stdout: Readable | null;
   readonly stderr: Readable | null;
 
-  /** The end of stderr so far, masked. */
+  /** The end of stderr so far, masked. With `ready`, it has stdout too. */
   tail(): Promise<string>;
   /** Sends a signal to the command, and starts no release. */
   signal(signal: NodeJS.Signals | number): void;

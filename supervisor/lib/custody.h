@@ -160,7 +160,8 @@ int custody_step(custody_run *run);
 int custody_take_stream(custody_run *run, int stream);
 
 /* Sets `*tail` to the masked end of the command's stderr so far, which lasts until the next call
- * of this function. After -ETIMEDOUT the question stands, and the next call gives its answer. */
+ * of this function. For a helper with the option "ready" it has stdout too. After -ETIMEDOUT the
+ * question stands, and the next call gives its answer. */
 int custody_tail(custody_run *run, int timeout_ms, const char **tail);
 
 /* What is known

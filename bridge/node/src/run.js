@@ -134,6 +134,16 @@ export class Run {
     return this.#session.events.get("released")?.status ?? null;
   }
 
+  /** @returns {string | null} */
+  get message() {
+    return this.#session.events.get("released")?.message ?? null;
+  }
+
+  get running() {
+    const { events, failure } = this.#session;
+    return !(events.has("exit") || events.has("released") || failure);
+  }
+
   tail() {
     return this.#session.tail();
   }

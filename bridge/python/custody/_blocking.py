@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from ._errors import UnverifiedError
-from ._request import Argv, Word, agentenv_argv, argv_after
+from ._request import Argv, OneOrMore, Word, agentenv_argv, argv_after
 from ._session import BaseRun, Session
 from .receipt import Receipt
 
@@ -74,8 +74,13 @@ class Run(BaseRun):
         descriptor = self._session.taken.get(name)
         return None if descriptor is None else open(descriptor, mode)
 
+    @property
+    def running(self) -> bool:
+        """Whether the command or helper has yet to end. It does not wait."""
+        return not self._waiter.until(self._session.has_exited, 0)
+
     def tail(self) -> str:
-        """The end of stderr so far, masked."""
+        """The end of stderr so far, masked. With `ready`, it has stdout too."""
         self._session.ask_for_tail()
         self._waiter.until(self._session.has_tail)
         return self._session.tail()
@@ -152,9 +157,21 @@ def run(argv: Argv, **options: Any) -> Run:
     return start("run", argv, options)
 
 
-def helper(argv: Argv, **options: Any) -> Run:
-    """Starts a helper as `custody helper` does, and returns once it has given its handshake."""
-    return start("helper", argv, options)
+def helper(
+    argv: Argv,
+    *,
+    ready: OneOrMore = None,
+    free_port: OneOrMore = None,
+    log: Word | None = None,
+    **options: Any,
+) -> Run:
+    """Starts a helper as `custody helper` does, and returns once it is up. Raises StartError.
+
+    It is up when each check in `ready` passes, such as "listen" or "port={PORT}", or without any,
+    when it has printed its handshake. Each name in `free_port` becomes a variable with an unused
+    port. The file `log` gets its stdout and stderr, masked.
+    """
+    return start("helper", argv, dict(ready=ready, free_port=free_port, log=log, **options))
 
 
 def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Run:

@@ -9,6 +9,7 @@ from typing import Any, Union
 
 Word = Union[str, "os.PathLike[str]"]
 Argv = Sequence[Word]
+OneOrMore = Union[str, Sequence[str], None]
 
 
 def option_value(value: Any) -> Any:

@@ -21,6 +21,11 @@ EXIT_SECONDS = 30
 EXIT_SECONDS_WITH_READERS = 0.1
 
 
+def add_note(error: BaseException, note: str) -> None:
+    if note:
+        vars(error).setdefault("__notes__", []).append(note)
+
+
 class Session:
     def __init__(self, request: dict[str, Any], passed: list[int]) -> None:
         self.server = Server(passed)
@@ -88,6 +93,9 @@ class Session:
 
     def is_up_or_over(self) -> bool:
         return self.is_up() or self.is_over()
+
+    def has_exited(self) -> bool:
+        return "exit" in self.events or self.is_over()
 
     def has_tail(self) -> bool:
         return self._tails_owed <= 0 or self.is_over()
@@ -174,14 +182,18 @@ class Session:
         if self.verdict_given:
             return
         try:
-            self.verdict()
+            receipt = self.verdict()
         except Error as error:
             if in_flight is None:
                 raise
             if "accepted" in self.events:
                 # A note alone would go unseen when the error is caught, as a cancellation is.
                 logging.getLogger("custody").warning("%s", error)
-                vars(in_flight).setdefault("__notes__", []).append(str(error))
+                add_note(in_flight, str(error))
+        else:
+            # A helper that has died is the likely cause of what went wrong in the block.
+            if in_flight and receipt["handshake"] and receipt["ended_by"] == "exit":
+                add_note(in_flight, self.field("released", "message").rstrip())
 
 
 class BaseRun:
@@ -220,6 +232,12 @@ class BaseRun:
         """What the command line would have exited with, once there is a receipt."""
         status: int | None = self._session.field("released", "status")
         return status
+
+    @property
+    def message(self) -> str | None:
+        """What the command line would have printed, such as how a helper died. See `status`."""
+        message: str | None = self._session.field("released", "message")
+        return message
 
     def signal(self, number: int) -> None:
         """Sends a signal to the command, and starts no release."""

@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from ._errors import UnverifiedError
-from ._request import Argv, Word, agentenv_argv, argv_after
+from ._request import Argv, OneOrMore, Word, agentenv_argv, argv_after
 from ._session import BaseRun, Session
 from .receipt import Receipt
 
@@ -50,9 +50,15 @@ class _Waiter:
                 loop.remove_reader(self._descriptor)
         return done()
 
+    def is_already(self, done: Callable[[], bool]) -> bool:
+        self._session.check_host()
+        if not done():
+            self._receive()
+        return done()
+
     def _receive(self) -> None:
         self._session.receive()
-        if self._session.server_exited:
+        if self._session.server_exited and self._waiting:
             asyncio.get_running_loop().remove_reader(self._descriptor)
         for woken, done in self._waiting.items():
             if done():
@@ -101,8 +107,13 @@ class Run(BaseRun):
         self._reading.append(transport)
         return reader
 
+    @property
+    def running(self) -> bool:
+        """Whether the command or helper has yet to end. It does not wait."""
+        return not self._waiter.is_already(self._session.has_exited)
+
     async def tail(self) -> str:
-        """The end of stderr so far, masked."""
+        """The end of stderr so far, masked. With `ready`, it has stdout too."""
         self._session.ask_for_tail()
         await self._waiter.until(self._session.has_tail)
         return self._session.tail()
@@ -184,9 +195,16 @@ def run(argv: Argv, **options: Any) -> Starting:
     return Starting("run", argv, options)
 
 
-def helper(argv: Argv, **options: Any) -> Starting:
+def helper(
+    argv: Argv,
+    *,
+    ready: OneOrMore = None,
+    free_port: OneOrMore = None,
+    log: Word | None = None,
+    **options: Any,
+) -> Starting:
     """The twin of `custody.helper`."""
-    return Starting("helper", argv, options)
+    return Starting("helper", argv, dict(ready=ready, free_port=free_port, log=log, **options))
 
 
 def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Starting:
