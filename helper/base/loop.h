@@ -6,7 +6,7 @@
 
 #include "helper/base/clock.h"
 
-#define LOOP_MAX_WATCHES 24
+#define LOOP_MAX_WATCHES 40
 
 /* A handler must allow for an earlier one of the same turn having closed its descriptor. */
 typedef void loop_handler(void *context, int events);

@@ -4,6 +4,7 @@
 #include "supervisor/attach/cleanup.h"
 #include "supervisor/attach/docker.h"
 #include "supervisor/attach/docker_watch.h"
+#include "supervisor/attach/ready.h"
 #include "supervisor/attach/tmpdir.h"
 #include "supervisor/sandbox/sandboxing.h"
 
@@ -13,7 +14,8 @@ const struct attachment *const attachment_table[] = {
     &agentenv_attachment,
     &sandbox_attachment,
     &exec_attachment,
-    &cleanup_attachment,      /* after tmpdir, whose folder it records */
+    &cleanup_attachment, /* after tmpdir, whose folder it records */
+    &ready_attachment,
     &docker_watch_attachment, /* last, to look at the engine just before the command starts */
     NULL,
 };

@@ -46,7 +46,7 @@ const struct option option_table[] = {
     {"timeout", "D", ANY_RUN, OPTION_DEADLINE, AT(timeout),
      "end the run after D (200ms, 1.5s, 2m, 1h, 1d; 0 is never)", NULL},
     {"grace", "D", ANY_RUN, OPTION_DURATION, AT(grace),
-     "time to stop before the next step (5s; a helper, 150s)", NULL},
+     "time to stop before the next step (5s; a helper, 150s; with --ready, 10s)", NULL},
     {"linger", "D", RUNS, OPTION_DURATION, AT(linger),
      "time for what is still working when the command exits (5s)", NULL},
     {"stop-signal", "SIG", RUNS, OPTION_SIGNAL, AT(stop_signal),

@@ -38,6 +38,14 @@ bool attachments_hold_resources(const struct run *run)
     return false;
 }
 
+bool attachments_give_handshake(const struct run *run)
+{
+    for (size_t i = 0; i < run->attached_count; i++)
+        if (run->attached[i].attachment->gives_handshake)
+            return true;
+    return false;
+}
+
 bool attachments_may_confine(const struct run *run)
 {
     for (size_t i = 0; i < run->attached_count; i++)
@@ -142,6 +150,52 @@ void attachments_spawned(struct run *run)
     for (size_t i = 0; i < run->attached_count; i++)
         if (run->attached[i].attachment->spawned)
             run->attached[i].attachment->spawned(run);
+}
+
+usec_t attachments_watch(struct run *run, struct loop *loop)
+{
+    usec_t deadline = NEVER;
+    for (size_t i = 0; i < run->attached_count; i++)
+        if (run->attached[i].attachment->watch)
+            deadline = usec_min(deadline, run->attached[i].attachment->watch(run, loop));
+    return deadline;
+}
+
+void attachments_advance(struct run *run)
+{
+    for (size_t i = 0; i < run->attached_count; i++)
+        if (run->attached[i].attachment->advance)
+            run->attached[i].attachment->advance(run);
+}
+
+void attachments_child_exited(struct run *run, pid_t pid, int status)
+{
+    for (size_t i = 0; i < run->attached_count; i++)
+        if (run->attached[i].attachment->child_exited)
+            run->attached[i].attachment->child_exited(run, pid, status);
+}
+
+bool attachments_outlive_command(struct run *run)
+{
+    for (size_t i = 0; i < run->attached_count; i++)
+        if (run->attached[i].attachment->outlives_command &&
+            run->attached[i].attachment->outlives_command(run))
+            return true;
+    return false;
+}
+
+void attachments_describe_wait(struct run *run, struct buf *text)
+{
+    for (size_t i = 0; i < run->attached_count; i++)
+        if (run->attached[i].attachment->describe_wait)
+            run->attached[i].attachment->describe_wait(run, text);
+}
+
+void attachments_add_to_handshake(const struct run *run, struct json_writer *writer)
+{
+    for (size_t i = 0; i < run->attached_count; i++)
+        if (run->attached[i].attachment->add_to_handshake)
+            run->attached[i].attachment->add_to_handshake(run, writer);
 }
 
 void attachments_handshake(struct run *run)

@@ -2,6 +2,8 @@
  * applies, in the order of `attachment_table`, and stops at the first failure. */
 #pragma once
 
+#include "helper/base/json_writer.h"
+#include "helper/base/loop.h"
 #include "helper/tree/spawn.h"
 #include "supervisor/options/options.h"
 #include "supervisor/run/lifecycle.h"
@@ -13,6 +15,7 @@ struct run;
 struct attachment {
     bool (*applies)(const struct options *options);
     bool holds_resources; /* it records some in the journal, which an outer run must know of */
+    bool gives_handshake; /* in the helper's place, with phases_give_handshake() */
 
     /* Before there is a run: checks the options, and sets those that it implies. */
     int (*complete_options)(struct options *options, struct error *error);
@@ -41,6 +44,19 @@ struct attachment {
     int (*confine)(const struct run *run, struct error *error);
     /* In the keeper, once the command has started or failed to. */
     void (*spawned)(struct run *run);
+    /* Before each turn of the keeper's loop. Returns when the turn must end, or NEVER. */
+    usec_t (*watch)(struct run *run, struct loop *loop);
+    /* After each turn. */
+    void (*advance)(struct run *run);
+    /* A child of the keeper has exited with that wait status, and is about to be reaped. */
+    void (*child_exited)(struct run *run, pid_t pid, int status);
+    /* The helper's process has exited. Returns whether the helper goes on without it; see
+     * launch_adopt(). */
+    bool (*outlives_command)(struct run *run);
+    /* The handshake that it was to give has not come: says what is missing. */
+    void (*describe_wait)(struct run *run, struct buf *text);
+    /* Adds members to a handshake that custody writes. */
+    void (*add_to_handshake)(const struct run *run, struct json_writer *writer);
     /* A helper's handshake has been read, and nobody has been told of it yet. */
     void (*handshake)(struct run *run);
     /* The event that the command's exit stands for; EVENT_COUNT if it is only an exit. */
@@ -70,6 +86,7 @@ void attachments_choose(struct run *run);
 void attachments_free(struct run *run);
 
 bool attachments_hold_resources(const struct run *run);
+bool attachments_give_handshake(const struct run *run);
 bool attachments_may_confine(const struct run *run);
 
 /* Each of these calls the operation of that name. */
@@ -85,6 +102,12 @@ void attachments_add_environment(const struct run *run, struct texts *environmen
 void attachments_change_spawn(struct run *run, struct spawn *spawn);
 int attachments_confine(const struct run *run, struct error *error);
 void attachments_spawned(struct run *run);
+usec_t attachments_watch(struct run *run, struct loop *loop);
+void attachments_advance(struct run *run);
+void attachments_child_exited(struct run *run, pid_t pid, int status);
+bool attachments_outlive_command(struct run *run);
+void attachments_describe_wait(struct run *run, struct buf *text);
+void attachments_add_to_handshake(const struct run *run, struct json_writer *writer);
 void attachments_handshake(struct run *run);
 void attachments_finish(struct run *run);
 void attachments_add_outcome(struct run *run, struct outcome *outcome);

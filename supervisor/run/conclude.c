@@ -16,10 +16,18 @@
 #include "teardown/resource/receipt.h"
 #include "teardown/resource/summary.h"
 
+static bool has_status(const struct child *child)
+{
+    return child->exited && !child->is_grandchild;
+}
+
 static bool exited_clean(const struct run *run)
 {
     const struct child *helper = &run->shared->command;
-    return options_have_handshake(run->options) && !run->options->hold && helper->exited &&
+    /* An ordinary server promises nothing by its status. */
+    if (attachments_give_handshake(run) && !texts_contain(&run->options->given, "clean-exit"))
+        return false;
+    return options_have_handshake(run->options) && !run->options->hold && has_status(helper) &&
            WIFEXITED(helper->status) &&
            numbers_contain(&run->options->clean_exits, WEXITSTATUS(helper->status));
 }
@@ -29,17 +37,34 @@ static char *describe_exit(const struct child *child)
 {
     if (!child->exited)
         return text_copy("did not end");
+    if (!has_status(child))
+        return text_copy("ended");
     if (WIFSIGNALED(child->status))
         return text_format("was killed by %s", signal_name(WTERMSIG(child->status)).text);
     return text_format("exited with status %d", WEXITSTATUS(child->status));
+}
+
+void conclude_report_early_exit(struct run *run)
+{
+    AUTO_FREE char *end = describe_exit(&run->shared->command);
+    streams_say(run, "the helper %s before it was asked to stop", end);
 }
 
 static void explain_silence(struct run *run)
 {
     const struct shared_state *shared = run->shared;
     AUTO_FREE char *end = describe_exit(&shared->command);
+    AUTO_BUF missing = {0};
+    attachments_describe_wait(run, &missing);
     if (shared->life.ending == ENDING_START_FAILED)
         handshake_fail(&run->handshake, HANDSHAKE_NONE, "the helper could not be started");
+    else if (shared->life.ending == ENDING_HANDSHAKE && missing.length > 0)
+        handshake_fail(&run->handshake, HANDSHAKE_NONE, "it %s before it was ready: %s", end,
+                       missing.data);
+    else if (missing.length > 0)
+        handshake_fail(&run->handshake, HANDSHAKE_NONE,
+                       "the start was cancelled (%s) before it was ready: %s",
+                       ending_name(shared->life.ending), missing.data);
     else if (shared->life.ending == ENDING_HANDSHAKE)
         handshake_fail(&run->handshake, HANDSHAKE_NONE,
                        "its output ended before any handshake, and it %s", end);
@@ -66,7 +91,7 @@ static char *describe_run(const struct run *run, const struct usage *usage)
         .containment = shared->containment ? containment_names[shared->containment] : NULL,
         .ended_by = ending_name(shared->life.ending),
         .limit = limit_met(shared),
-        .wait_status = shared->command.exited ? &shared->command.status : NULL,
+        .wait_status = has_status(&shared->command) ? &shared->command.status : NULL,
         .handshake = handshake.data,
         .tail = run->tail,
         .usage = usage,
@@ -100,14 +125,11 @@ static void report_helper(struct run *run, bool verified)
 {
     const struct shared_state *shared = run->shared;
     const struct handshake_state *state = &shared->handshake;
-    AUTO_FREE char *end = describe_exit(&shared->command);
     if (state->status == HANDSHAKE_OK && !shared->life.came_up)
         streams_say(run, "the helper did not come up: its handshake came after the run had ended");
     else if (!shared->life.came_up)
         streams_say(run, "the helper did not come up (%s): %s",
                     handshake_status_name(state->status), state->problem.text);
-    else if (shared->life.left_early)
-        streams_say(run, "the helper %s before it was asked to stop", end);
 
     if (!shared->life.came_up || shared->life.left_early || !verified)
         helper_output_show(run, false);
@@ -159,6 +181,7 @@ char *conclude_run(struct run *run, struct outcome *outcome)
     run->cpu_look_at = NEVER;
     jobs_return_terminal(run);
     fd_close(&run->helper_input);
+    fd_close(&run->grandchild);
     streams_finish(run);
     if (shared->life.has_handshake)
         explain_silence(run);

@@ -106,6 +106,14 @@ static void on_alarm(void *run, int events)
     phases_check_limits(run);
 }
 
+static void on_grandchild(void *context, int events)
+{
+    (void)events;
+    struct run *run = context;
+    fd_close(&run->grandchild);
+    phases_collect_children(run);
+}
+
 static void turn(struct run *run, usec_t deadline)
 {
     struct loop loop = {0};
@@ -117,12 +125,15 @@ static void turn(struct run *run, usec_t deadline)
     short of_channel =
         (run->caller_gone ? 0 : POLLIN) | (run->channel.pending.length ? POLLOUT : 0);
     loop_watch(&loop, of_channel ? run->channel.fd : -1, of_channel, on_channel, run);
+    loop_watch(&loop, run->grandchild, POLLIN, on_grandchild, run);
+    deadline = usec_min(deadline, attachments_watch(run, &loop));
     loop_turn(&loop, usec_min(deadline, phases_next_deadline(run)));
     streams_settle(run);
     /* Nobody will ever learn of a helper whose handshake could not be delivered. */
     if (run->shared->life.phase == PHASE_HOLDING && run->out.lost_output)
         phases_dispatch(run, EVENT_STOP);
     phases_check_time(run);
+    attachments_advance(run);
 }
 
 /* A command that ended by itself would have waited for its reader, so custody does too, until it

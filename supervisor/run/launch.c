@@ -138,6 +138,24 @@ bool launch_command(struct run *run)
     return shared->start_failure == 0;
 }
 
+void launch_adopt(struct run *run, const struct process *process)
+{
+    struct child *command = &run->shared->command;
+    *command = (struct child){.pid = process->pid,
+                              .holder = command->holder,
+                              .start = process->start,
+                              .input = command->input,
+                              .is_grandchild = process->parent != getpid()};
+    fd_close(&run->grandchild);
+    if (command->is_grandchild) {
+        run->grandchild = process_watch(process);
+        /* It may have gone before it could be watched. */
+        kill(getpid(), SIGCHLD);
+    }
+    processes_record(&run->journal, ROLE_LEADER, process->pid, process->start, NULL);
+    contain_describe_tree(run);
+}
+
 bool launch_exec(struct run *run)
 {
     struct child *exec_command = &run->shared->exec_command;

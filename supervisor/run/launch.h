@@ -9,6 +9,9 @@ bool launch_prepare(struct run *run);
 
 bool launch_command(struct run *run);
 
+/* Makes a process that the command left behind the command. It must have no parent in the tree. */
+void launch_adopt(struct run *run, const struct process *process);
+
 /* Starts a helper's --exec command. On failure, it is noted as having exited. */
 bool launch_exec(struct run *run);
 

@@ -19,7 +19,8 @@ static void keep_exec_processes(const struct shared_state *shared, struct proces
         const struct process *process = &all->items[i];
         bool is_helpers =
             process->group != shared->exec_command.pid &&
-            (process->group == shared->command.pid || process->start < shared->exec_command.start ||
+            (process->pid == shared->command.pid || process->group == shared->command.pid ||
+             process->start < shared->exec_command.start ||
              processes_contain(&helpers, process->parent));
         processes_add(is_helpers ? &helpers : &exec_processes, process);
     }

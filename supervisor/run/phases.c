@@ -1,6 +1,7 @@
 #include "supervisor/run/phases.h"
 
 #include "helper/process/namespace.h"
+#include "supervisor/run/conclude.h"
 #include "supervisor/run/contain.h"
 #include "supervisor/run/launch.h"
 #include "supervisor/run/lingering.h"
@@ -27,6 +28,7 @@ static usec_t time_for(const struct run *run, enum phase phase)
     case PHASE_TERM_EXEC:
         return usec_min(options->grace, PLAIN_GRACE);
     case PHASE_CLOSE_STDIN:
+        return attachments_give_handshake(run) ? 0 : options->grace;
     case PHASE_AWAIT_EXIT:
     case PHASE_TERM_HELPER:
         return options->grace;
@@ -125,6 +127,8 @@ void phases_dispatch(struct run *run, enum event event)
     if (lingering_is_under_way(run) && event >= EVENT_DEADLINE)
         lingering_cut_short(run);
     shared->deadline = clock_after(time_for(run, next.phase));
+    if (next.left_early && !shared->life.left_early)
+        conclude_report_early_exit(run);
     shared->life = next;
     if (entry_actions[next.phase])
         entry_actions[next.phase](run);
@@ -161,6 +165,20 @@ void phases_check_limits(struct run *run)
         phases_dispatch(run, EVENT_LIMIT);
 }
 
+static void fail_by_timeout(struct run *run)
+{
+    AUTO_BUF missing = {0};
+    attachments_describe_wait(run, &missing);
+    double seconds = (double)run->options->handshake_timeout / SECOND;
+    if (missing.length > 0)
+        handshake_fail(&run->handshake, HANDSHAKE_TIMEOUT,
+                       "it was not ready within %gs (see --handshake-timeout): %s", seconds,
+                       missing.data);
+    else
+        handshake_fail(&run->handshake, HANDSHAKE_TIMEOUT,
+                       "no handshake came within %gs (see --handshake-timeout)", seconds);
+}
+
 void phases_check_time(struct run *run)
 {
     struct shared_state *shared = run->shared;
@@ -175,9 +193,7 @@ void phases_check_time(struct run *run)
         phases_dispatch(run, EVENT_SETTLED);
     if (clock_now() >= shared->deadline) {
         if (shared->life.phase == PHASE_AWAIT_HANDSHAKE)
-            handshake_fail(&run->handshake, HANDSHAKE_TIMEOUT,
-                           "no handshake came within %gs (see --handshake-timeout)",
-                           (double)run->options->handshake_timeout / SECOND);
+            fail_by_timeout(run);
         phases_dispatch(run, EVENT_DEADLINE);
     } else if (shared->life.phase == PHASE_KILLING) {
         kill_tree(run);
@@ -189,6 +205,7 @@ static void note_exit(void *context, pid_t pid, int status)
     struct run *run = context;
     struct shared_state *shared = run->shared;
     tree_add_usage(pid, &run->reaped);
+    attachments_child_exited(run, pid, status);
     if (shared->companion.pid == pid)
         shared->companion.pid = 0;
     struct child *children[] = {&shared->command, &shared->exec_command};
@@ -206,6 +223,15 @@ static void note_exit(void *context, pid_t pid, int status)
     }
 }
 
+static void note_grandchild_exit(struct child *child)
+{
+    struct process process = {.pid = child->pid, .start = child->start};
+    if (child->is_grandchild && !child->exited && process_wait(&process, 0)) {
+        child->ended = clock_now();
+        child->exited = true;
+    }
+}
+
 static void report_exit(struct run *run)
 {
     if (run->shared->exit_reported || !run->reporter->exited)
@@ -218,6 +244,7 @@ void phases_collect_children(struct run *run)
 {
     struct shared_state *shared = run->shared;
     tree_reap(note_exit, run);
+    note_grandchild_exit(&shared->command);
     contain_describe_tree(run);
     /* A limit may be why it ended. */
     phases_check_limits(run);
@@ -225,7 +252,7 @@ void phases_collect_children(struct run *run)
         namespace_wind_down(shared->exec_command.holder);
         phases_dispatch(run, EVENT_EXEC_EXITED);
     }
-    if (shared->command.exited) {
+    if (shared->command.exited && !attachments_outlive_command(run)) {
         namespace_wind_down(shared->command.holder);
         /* What it said before it went comes before the fact that it went. */
         if (shared->life.phase == PHASE_AWAIT_HANDSHAKE)
@@ -269,6 +296,11 @@ static void hear(void *context, const char *bytes, size_t length)
         phases_dispatch(run, EVENT_HANDSHAKE_BAD);
 }
 
+void phases_give_handshake(struct run *run, const struct buf *line)
+{
+    hear(run, line->data, line->length);
+}
+
 void phases_listen(struct run *run)
 {
     if (!options_have_handshake(run->options))
@@ -276,6 +308,8 @@ void phases_listen(struct run *run)
     handshake_begin(&run->handshake, &run->options->rules, run->secrets, &run->shared->handshake);
     if (run->handshake.object)
         record_handshake(run);
+    if (attachments_give_handshake(run))
+        return;
     bool has_own_stream = run->pumps[STREAM_HANDSHAKE].source >= 0;
     struct pump *pump = &run->pumps[has_own_stream ? STREAM_HANDSHAKE : STREAM_OUT];
     pump->listener = hear;

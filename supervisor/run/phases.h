@@ -18,3 +18,6 @@ void phases_collect_children(struct run *run);
 
 /* Starts listening for a helper's handshake, or carries on from what a dead keeper had heard. */
 void phases_listen(struct run *run);
+
+/* Takes a handshake, with its line end, that an attachment wrote for the helper. */
+void phases_give_handshake(struct run *run, const struct buf *line);

@@ -27,6 +27,8 @@ struct child {
     usec_t ended;
     int status; /* as from wait() */
     bool had_terminal;
+    /* It was adopted in a PID namespace, whose first process reaps it and keeps its status. */
+    bool is_grandchild;
 };
 
 /* A driver is a fork of the keeper that an attachment starts in place of the command, and that
@@ -119,6 +121,7 @@ struct run {
     bool merges_streams; /* stdout goes through stderr's pipe */
     bool has_lost_output;
     int helper_input; /* our end of a helper's stdin */
+    int grandchild;   /* a pidfd of the command while it is one, or -1 */
 
     pid_t front;
     int signals;

@@ -149,6 +149,7 @@ int setup_run(struct run *run, const struct options *options, const struct calle
               struct error *error)
 {
     *run = (struct run){
+        .grandchild = -1,
         .options = options,
         .reporter = caller->reporter,
         .reporter_context = caller->context,

@@ -67,7 +67,8 @@ void stopping_ask_helper(struct run *run)
         signal_rest_of_exec_group(run);
     if (child_is_running(&shared->exec_command))
         kill(shared->exec_command.pid, SIGKILL);
-    fd_close(&run->helper_input);
+    if (!attachments_give_handshake(run))
+        fd_close(&run->helper_input);
     if (child_is_running(&shared->command))
         kill(-shared->command.pid, SIGCONT);
 }

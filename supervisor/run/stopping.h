@@ -9,7 +9,8 @@ int stopping_signal(const struct run *run);
 /* Signals a helper's --exec command. The rest of its group follows, as below. */
 void stopping_ask_exec(struct run *run, usec_t grace);
 
-/* Ends what is left of the --exec command's group, and closes the helper's stdin. */
+/* Ends what is left of the --exec command's group, and closes the stdin of a helper that gave its
+ * own handshake. Any other knows nothing of that convention. */
 void stopping_ask_helper(struct run *run);
 
 /* Signals the helper alone: its children may be the very commands that tear things down. */

@@ -1,0 +1,168 @@
+#include "supervisor/attach/ready_server.h"
+
+#include "supervisor/attach/ready_log.h"
+#include "supervisor/attach/ready_port.h"
+#include "supervisor/run/launch.h"
+#include "supervisor/run/stopping.h"
+
+#define CONTAINER_INTERVAL (500 * MILLISECOND)
+
+static bool works_for_custody(const struct run *run, const struct ready_server *server,
+                              const struct process *process)
+{
+    for (size_t i = 0; i < server->count; i++)
+        if (process->group == server->checks[i].group)
+            return true;
+    return process->group == run->shared->exec_command.pid;
+}
+
+static void list_candidates(const struct run *run, const struct ready_server *server,
+                            struct processes *candidates)
+{
+    AUTO_PROCESSES all = {0};
+    AUTO_PROCESSES others = {0};
+    tree_list(&run->tree, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        const struct process *process = &all.items[i];
+        bool is_other =
+            works_for_custody(run, server, process) || processes_contain(&others, process->parent);
+        processes_add(is_other ? &others : candidates, process);
+    }
+}
+
+/* The process or its furthest ancestor in the list, in which parents come first; or NULL. */
+static const struct process *root_of(const struct processes *all, pid_t pid)
+{
+    const struct process *root = processes_find(all, pid);
+    const struct process *parent = NULL;
+    while (root && (parent = processes_find(all, root->parent)) && parent < root)
+        root = parent;
+    return root;
+}
+
+static const struct process *oldest_root(const struct processes *all)
+{
+    const struct process *oldest = NULL;
+    for (size_t i = 0; i < all->count; i++)
+        if (!oldest || all->items[i].start < oldest->start)
+            oldest = &all->items[i];
+    return oldest ? root_of(all, oldest->pid) : NULL;
+}
+
+/* The first check that knows of a process, or NULL. */
+static struct ready_check *witness_of(struct ready_server *server)
+{
+    for (size_t i = 0; i < server->count; i++)
+        if (server->checks[i].has_passed && server->checks[i].pid > 0)
+            return &server->checks[i];
+    return server->found.pid > 0 ? &server->found : NULL;
+}
+
+pid_t ready_server_identify(struct run *run, struct ready_server *server)
+{
+    const struct child *command = &run->shared->command;
+    const struct ready_check *witness = witness_of(server);
+    if (!witness)
+        return child_is_running(command) ? command->pid : 0;
+    if (server->has_daemonised) {
+        AUTO_PROCESSES all = {0};
+        list_candidates(run, server, &all);
+        const struct process *root = root_of(&all, witness->pid);
+        if (root && root->pid != command->pid)
+            launch_adopt(run, root);
+    }
+    return witness->pid;
+}
+
+bool ready_server_may_yet_fork(const struct run *run, pid_t pid)
+{
+    struct process process;
+    return pid == run->shared->command.pid && process_read(pid, &process) == 0 &&
+           (process.is_running || !process.alive);
+}
+
+void ready_server_note_command(const struct run *run, struct ready_server *server)
+{
+    static const char *const shells[] = {"sh", "dash", "bash", "ash", "zsh"};
+    struct process command;
+    if (process_read(run->shared->command.pid, &command) < 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(shells); i++)
+        server->is_shell = server->is_shell || text_equal(command.name, shells[i]);
+}
+
+/* The process that a check saw, or else the one that has its socket now. */
+static const struct process *root_of_server(const struct processes *all, struct ready_check *check)
+{
+    if (!processes_contain(all, check->pid))
+        ready_find_listener_again(check);
+    return root_of(all, check->pid);
+}
+
+/* A wrapper has died of the stop signal, without passing it on. */
+static const struct process *next_to_stop(struct ready_server *server, const struct processes *all)
+{
+    bool was_shell = server->is_shell;
+    server->is_shell = false;
+    struct ready_check *witness = witness_of(server);
+    if (!witness)
+        return was_shell ? oldest_root(all) : NULL;
+    const struct process *root = root_of_server(all, witness);
+    for (size_t i = 0; i < server->count && !root; i++)
+        root = root_of(all, server->checks[i].pid);
+    return root;
+}
+
+static const struct process *next_to_hold(const struct run *run, struct ready_server *server,
+                                          const struct processes *all)
+{
+    struct ready_check *witness = run->shared->life.came_up ? witness_of(server) : NULL;
+    return witness ? root_of_server(all, witness) : oldest_root(all);
+}
+
+/* A command whose output is searched stays with its container, unlike `docker run -d`. */
+static bool may_be_in_container(const struct run *run, struct ready_server *server)
+{
+    const struct options *options = run->options;
+    if (witness_of(server) ||
+        !(options->docker || options->selectors.names.count || options->selectors.labels.count))
+        return false;
+    for (size_t i = 0; i < server->count; i++) {
+        struct ready_check *check = &server->checks[i];
+        if (check->kind == &ready_log_kind || (check->port && !ready_find_listener_again(check)))
+            return false;
+    }
+    return true;
+}
+
+bool ready_server_follow(struct run *run, struct ready_server *server)
+{
+    const struct shared_state *shared = run->shared;
+    bool is_stopping = shared->life.phase == PHASE_TERM_HELPER;
+    bool is_in_container = server->look_at != 0;
+    server->look_at = 0;
+    if (shared->life.phase > PHASE_TERM_HELPER || (!is_stopping && shared->command.status != 0))
+        return false;
+    AUTO_PROCESSES all = {0};
+    if (!is_in_container)
+        list_candidates(run, server, &all);
+    const struct process *next =
+        is_stopping ? next_to_stop(server, &all) : next_to_hold(run, server, &all);
+    if (!next) {
+        if (!is_stopping && may_be_in_container(run, server))
+            server->look_at = clock_after(CONTAINER_INTERVAL);
+        return server->look_at != 0;
+    }
+    server->has_daemonised = true;
+    launch_adopt(run, next);
+    if (is_stopping)
+        stopping_signal_helper(run);
+    return true;
+}
+
+usec_t ready_server_next_look(const struct run *run, const struct ready_server *server)
+{
+    if (!server->look_at)
+        return NEVER;
+    return run->shared->life.phase >= PHASE_TERM_HELPER ? 0 : server->look_at;
+}
