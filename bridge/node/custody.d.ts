@@ -7,6 +7,9 @@ export function run(argv: readonly string[], options?: Options): Promise<Run>;
 /** Starts a helper as `custody helper` does. Resolves once it is up; see StartError. */
 export function helper<H = Handshake>(argv: readonly string[], options?: Options): Promise<Run<H>>;
 
+/** Starts a stack as `custody stack` does. Resolves once all its services are up. */
+export function stack<H = StackHandshake>(file: string, options?: Options): Promise<Run<H>>;
+
 /** Deploys a task as `custody agentenv` does. Resolves once it is up. */
 export function agentenv(
   bundle: string,
@@ -77,6 +80,9 @@ export interface RetryOptions {
 }
 
 export type Handshake = Record<string, unknown>;
+
+/** Each service's handshake, by its name. */
+export type StackHandshake = Record<string, Handshake>;
 
 export interface AgentenvHandshake {
   base_url: string;

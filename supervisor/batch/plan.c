@@ -42,8 +42,9 @@ static int read_shard(struct plan *plan, const char *text, struct error *error)
 static int check_options(struct plan *plan, struct error *error)
 {
     const struct batch_options *batch = &plan->options->batch;
-    if (!!batch->helper + !!batch->agentenv + !!batch->sandbox > 1)
-        return error_set(error, EINVAL, "give only one of --helper, --agentenv and --sandbox");
+    if (!!batch->helper + !!batch->stack + !!batch->agentenv + !!batch->sandbox > 1)
+        return error_set(error, EINVAL,
+                         "give only one of --helper, --stack, --agentenv and --sandbox");
     if (batch->resume && !batch->out)
         return error_set(error, EINVAL, "--resume needs --out, the folder of the results so far");
     if (batch->jobs > PLAN_MAX_JOBS)

@@ -20,13 +20,17 @@ struct kind {
 
 static const struct kind plain = {"run", COMMAND_RUN};
 static const struct kind kinds[] = {
-    {"helper", COMMAND_HELPER}, {"agentenv", COMMAND_AGENTENV}, {"sandbox", COMMAND_SANDBOX}};
+    {"helper", COMMAND_HELPER},
+    {"agentenv", COMMAND_AGENTENV},
+    {"sandbox", COMMAND_SANDBOX},
+    {"stack", COMMAND_STACK},
+};
 
 struct draft {
     struct spec *spec;
     const struct json *line; /* NULL for a line of text */
     const struct kind *kind;
-    struct texts host;    /* the helper's words, the bundle and its task, or the backend */
+    struct texts host;    /* the helper's words, the bundle and its task, the backend or the file */
     struct texts command; /* its words */
 };
 
@@ -87,7 +91,7 @@ static bool is_off(const struct json *value)
 /* The line's own choice comes before the command line's. */
 static int choose_kind(struct draft *draft, const struct batch_options *batch, struct error *error)
 {
-    const char *defaults[] = {batch->helper, batch->agentenv, batch->sandbox};
+    const char *defaults[] = {batch->helper, batch->agentenv, batch->sandbox, batch->stack};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         const struct json *value = json_get(draft->line, kinds[i].key);
         if (!value || is_off(value))
@@ -107,6 +111,8 @@ static int choose_kind(struct draft *draft, const struct batch_options *batch, s
     }
     if (draft->kind->command == COMMAND_SANDBOX && draft->host.count > 1)
         return error_set(error, EINVAL, "\"sandbox\" must be the name of one backend");
+    if (draft->kind->command == COMMAND_STACK && draft->host.count > 1)
+        return error_set(error, EINVAL, "\"stack\" must be the path of one file");
     return 0;
 }
 

@@ -47,9 +47,9 @@ const char *custody_version(void);
  * Options can start any number of runs, from several threads at once while none changes them. The
  * first setter that fails is remembered, and custody_start() fails with it. */
 
-/* Options for one of custody's commands: "run", "helper", "agentenv", "sandbox" or "exec". NULL
- * means "run". For the last two, the first argument is the backend, or the id of the run that holds
- * the sandbox. Returns NULL if memory ran out. */
+/* Options for one of custody's commands: "run", "helper", "stack", "agentenv", "sandbox" or "exec".
+ * NULL means "run". A stack's one argument is its file. For the last two, the first argument is the
+ * backend, or the id of the run that holds the sandbox. Returns NULL if memory ran out. */
 custody_options *custody_options_new(const char *command);
 
 /* Runs that were started with the options are not affected. Takes NULL. */

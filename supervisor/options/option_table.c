@@ -36,6 +36,8 @@ const struct option option_table[] = {
      "how much of each stream is kept in a log (1M)", NULL},
     {"helper", "SHELL", BATCH, OPTION_TEXT, AT(batch.helper), "hold that helper up for each trial",
      NULL},
+    {"stack", "FILE", BATCH, OPTION_TEXT, AT(batch.stack), "hold that stack up for each trial",
+     NULL},
     {"agentenv", "BUNDLE", BATCH, OPTION_TEXT, AT(batch.agentenv),
      "hold that agentenv bundle up for each trial", NULL},
     {"sandbox", "BACKEND", BATCH, OPTION_TEXT, AT(batch.sandbox),

@@ -58,6 +58,7 @@ struct batch_options {
     bool resume;
     /* What a trial runs beside, or in. */
     char *helper;
+    char *stack;
     char *agentenv;
     char *sandbox;
     struct texts defaults; /* each option as it was given: a name, then its value */

@@ -9,6 +9,9 @@ export const run = (argv, options = {}) => Run.start("run", argv, options);
 /** @type {typeof import("../custody").helper} */
 export const helper = (argv, options = {}) => Run.start("helper", argv, options);
 
+/** @type {typeof import("../custody").stack} */
+export const stack = (file, options = {}) => Run.start("stack", [file], options);
+
 /** @type {typeof import("../custody").agentenv} */
 export const agentenv = (bundle, { task, ...options } = {}) =>
   Run.start("agentenv", task === undefined ? [bundle] : [bundle, task], options);

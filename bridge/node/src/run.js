@@ -92,7 +92,7 @@ export class Run {
     const run = /** @type {Run<H>} */ (new Run(session, streams));
     if (signal) run.#releaseOn(signal);
 
-    const holds = command === "helper" || command === "agentenv" || options.hold;
+    const holds = ["helper", "stack", "agentenv"].includes(command) || options.hold;
     const isUp = () => session.events.has(holds ? "handshake" : "started");
     await session.until(isUp);
     if (isUp() && !signal?.aborted) return run;

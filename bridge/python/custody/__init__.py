@@ -7,7 +7,7 @@
 `custody.aio` has the same for asyncio.
 """
 
-from ._blocking import Run, agentenv, exec, helper, retry, run, sandbox
+from ._blocking import Run, agentenv, exec, helper, retry, run, sandbox, stack
 from ._errors import Error, StartError, UnverifiedError
 from ._streams import DEVNULL, PIPE, STDOUT
 from .receipt import Receipt
@@ -27,4 +27,5 @@ __all__ = [
     "retry",
     "run",
     "sandbox",
+    "stack",
 ]

@@ -174,6 +174,14 @@ def helper(
     return start("helper", argv, dict(ready=ready, free_port=free_port, log=log, **options))
 
 
+def stack(file: Word, **options: Any) -> Run:
+    """Starts a stack as `custody stack` does, and returns once all its services are up.
+
+    The run's `handshake` has each service's handshake under its name.
+    """
+    return start("stack", [file], options)
+
+
 def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Run:
     """Deploys a task as `custody agentenv` does, and returns once it is up."""
     return start("agentenv", agentenv_argv(bundle, task), options)

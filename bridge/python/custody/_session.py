@@ -16,7 +16,7 @@ from .receipt import Receipt
 
 PROTOCOL = 1
 STREAMS = ("stdin", "stdout", "stderr")
-GIVE_A_HANDSHAKE = ("helper", "agentenv")
+GIVE_A_HANDSHAKE = ("helper", "stack", "agentenv")
 EXIT_SECONDS = 30
 EXIT_SECONDS_WITH_READERS = 0.1
 

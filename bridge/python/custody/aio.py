@@ -16,7 +16,7 @@ from ._request import Argv, OneOrMore, Word, agentenv_argv, argv_after
 from ._session import BaseRun, Session
 from .receipt import Receipt
 
-__all__ = ["Run", "Starting", "agentenv", "exec", "helper", "retry", "run", "sandbox"]
+__all__ = ["Run", "Starting", "agentenv", "exec", "helper", "retry", "run", "sandbox", "stack"]
 
 # asyncio's own limit of 64 KiB is less than many a JSON-RPC message.
 _LONGEST_LINE = 16 << 20
@@ -205,6 +205,11 @@ def helper(
 ) -> Starting:
     """The twin of `custody.helper`."""
     return Starting("helper", argv, dict(ready=ready, free_port=free_port, log=log, **options))
+
+
+def stack(file: Word, **options: Any) -> Starting:
+    """The twin of `custody.stack`."""
+    return Starting("stack", [file], options)
 
 
 def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Starting:
