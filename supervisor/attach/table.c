@@ -7,6 +7,7 @@
 #include "supervisor/attach/ready.h"
 #include "supervisor/attach/tmpdir.h"
 #include "supervisor/sandbox/sandboxing.h"
+#include "supervisor/stack/stacking.h"
 
 const struct attachment *const attachment_table[] = {
     &docker_attachment,
@@ -16,6 +17,7 @@ const struct attachment *const attachment_table[] = {
     &exec_attachment,
     &cleanup_attachment, /* after tmpdir, whose folder it records */
     &ready_attachment,
+    &stack_attachment,
     &docker_watch_attachment, /* last, to look at the engine just before the command starts */
     NULL,
 };

@@ -10,6 +10,8 @@ const struct command_entry command_table[] = {
      "supervise a command, and remove all that it leaves", supervise_from_terminal},
     {"helper", COMMAND_HELPER, "-- HELPER...", 0, SIZE_MAX,
      "the same, for a helper that gives a handshake and is held up", supervise_from_terminal},
+    {"stack", COMMAND_STACK, "FILE", 1, 1, "hold up the services in a file, as one run",
+     supervise_from_terminal},
     {"agentenv", COMMAND_AGENTENV, "BUNDLE [TASK]", 1, 2,
      "deploy a task of an agentenv bundle (smoke by default), and hold it up",
      supervise_from_terminal},

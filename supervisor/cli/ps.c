@@ -74,6 +74,14 @@ static void print_row(const struct journal *journal, const struct json *argv)
                buf_text(&command));
 }
 
+/* A service is shown as its stack, for as long as that has an entry. */
+static bool is_part_of_stack(const struct journal *journal)
+{
+    const char *run = record_get(journal_header(journal), "stack");
+    AUTO_JOURNAL stack = JOURNAL_CLOSED;
+    return run && journal_open(&stack, journal->directory, run, NULL) == 0;
+}
+
 /* `writer` is NULL for the table. */
 static void show(const char *directory, const char *run, struct json_writer *writer)
 {
@@ -86,8 +94,10 @@ static void show(const char *directory, const char *run, struct json_writer *wri
         return;
     }
     journal_read(&journal);
+    if (is_part_of_stack(&journal))
+        return;
     AUTO_JSON *argv = NULL;
-    AUTO_FREE char *text = masked_argv(own_secrets(), last_value(&journal, "argv"));
+    AUTO_FREE char *text = masked_strings(own_secrets(), last_value(&journal, "argv"));
     if (text)
         json_parse(text, strlen(text), &argv, NULL);
     if (writer)

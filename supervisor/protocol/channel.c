@@ -86,3 +86,19 @@ void channel_released(struct channel *channel, int status, bool verified, const 
     channel_end(channel);
     channel_drain(channel);
 }
+
+int channel_receive(int fd, struct channel_line *line)
+{
+    static char packet[CHANNEL_PACKET + 1];
+    ssize_t length = recv(fd, packet, sizeof packet, MSG_DONTWAIT);
+    /* A reset only says that an order went unread; what was sent before it can still be had. */
+    if (length <= 0)
+        return length < 0 ? 0 : -1;
+    /* A line that was begun and not ended came from a keeper that was killed. */
+    if (packet[0] != PACKET_MORE) {
+        line->kind = (enum packet_kind)packet[0];
+        buf_resize(&line->text, 0);
+    }
+    buf_add(&line->text, packet + 1, (size_t)length - 1);
+    return packet[length - 1] == '\n';
+}

@@ -45,3 +45,13 @@ void channel_put_error(struct json_writer *writer, const char *code, const char 
 void channel_fail(struct channel *channel, const char *code, const char *message);
 void channel_released(struct channel *channel, int status, bool verified, const char *message,
                       const struct buf *receipt);
+
+/* An event on its way in, at the other end. Start from {0}. */
+struct channel_line {
+    enum packet_kind kind;
+    struct buf text;
+};
+
+/* Takes one packet, without blocking. Returns 1 if `line` is now whole, -1 if the run's end of the
+ * channel has closed, and otherwise 0. */
+int channel_receive(int fd, struct channel_line *line);

@@ -131,6 +131,8 @@ static void report_helper(struct run *run, bool verified)
         streams_say(run, "the helper did not come up (%s): %s",
                     handshake_status_name(state->status), state->problem.text);
 
+    if (shared->driver.has_shown_output)
+        return;
     if (!shared->life.came_up || shared->life.left_early || !verified)
         helper_output_show(run, false);
     else if (exec_has_failed(shared) && !run->options->quiet)
@@ -219,7 +221,8 @@ char *conclude_run(struct run *run, struct outcome *outcome)
         .command = status_of(run, &shared->command),
         .exec_command = status_of(run, &shared->exec_command),
         .verified = outcome->verified && written,
-        .leak_is_failure = run->options->fail_on_leak && outcome_leaks(outcome, NULL) > 0,
+        .leak_is_failure = shared->driver.has_leaked ||
+                           (run->options->fail_on_leak && outcome_leaks(outcome, NULL) > 0),
         .cut_off = shared->cut_off.text[0] != '\0',
     };
     shared->exit_status = lifecycle_exit_status(&shared->life, &result);

@@ -42,6 +42,8 @@ struct driver_report {
     bool ran_out_of_memory;
     enum sandbox_presence presence; /* of what it had started */
     struct error problem;
+    bool has_shown_output; /* the part that explains a failure, so the tail is not shown */
+    bool has_leaked;       /* in a way that the user asked to count as a failure */
 };
 
 /* Lives in memory that the front and the keeper share. The keeper writes it; if the keeper is

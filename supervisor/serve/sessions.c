@@ -92,16 +92,16 @@ static void rescue(struct sessions *sessions, struct session *session)
 
 static void pass_line_on(struct sessions *sessions, struct session *session)
 {
-    buf_add(&sessions->client.pending, session->line.data, session->line.length);
+    buf_add(&sessions->client.pending, session->line.text.data, session->line.text.length);
     AUTO_JSON *event = NULL;
-    if (session->kind == PACKET_ACCEPTED &&
-        json_parse(session->line.data, session->line.length, &event, NULL) == 0)
+    if (session->line.kind == PACKET_ACCEPTED &&
+        json_parse(session->line.text.data, session->line.text.length, &event, NULL) == 0)
         text_replace(&session->run, text_copy(json_text(json_get(event, "run"))));
-    if (session->kind == PACKET_FINAL || session->kind == PACKET_UNVERIFIED)
+    if (session->line.kind == PACKET_FINAL || session->line.kind == PACKET_UNVERIFIED)
         text_replace(&session->id, NULL);
-    if (session->kind == PACKET_UNVERIFIED && sessions->closing)
+    if (session->line.kind == PACKET_UNVERIFIED && sessions->closing)
         sessions->unverified = true;
-    buf_free(&session->line);
+    buf_free(&session->line.text);
 }
 
 static void send_orders(struct session *session)
@@ -124,25 +124,13 @@ void session_give_order(struct session *session, struct message order)
 
 void sessions_receive(struct sessions *sessions, struct session *session)
 {
-    static char packet[CHANNEL_PACKET + 1];
     send_orders(session);
-    ssize_t length = recv(session->channel, packet, sizeof packet, MSG_DONTWAIT);
-    /* A reset only says that an order went unread; what was sent before it can still be had. */
-    if (length < 0)
-        return;
-    if (length == 0) {
+    int received = channel_receive(session->channel, &session->line);
+    if (received < 0)
         fd_close(&session->channel);
-        if (session->id)
-            rescue(sessions, session);
-        return;
-    }
-    /* A line that was begun and not ended came from a keeper that was killed. */
-    if (packet[0] != PACKET_MORE) {
-        session->kind = (enum packet_kind)packet[0];
-        buf_resize(&session->line, 0);
-    }
-    buf_add(&session->line, packet + 1, (size_t)length - 1);
-    if (packet[length - 1] == '\n' && session->id)
+    if (received < 0 && session->id)
+        rescue(sessions, session);
+    else if (received > 0 && session->id)
         pass_line_on(sessions, session);
 }
 
@@ -162,7 +150,7 @@ void sessions_tidy(struct sessions *sessions)
             continue;
         sessions->items[i - 1] = sessions->items[--sessions->count];
         free(session->run);
-        buf_free(&session->line);
+        buf_free(&session->line.text);
         buf_free(&session->orders);
         free(session);
     }

@@ -16,8 +16,7 @@ struct session {
     int channel;  /* -1 once it has ended */
     pid_t worker; /* 0 once it is reaped */
     bool cancelled;
-    enum packet_kind kind;
-    struct buf line;
+    struct channel_line line;
     struct buf orders; /* link messages that the channel has had no room for */
 };
 

@@ -116,7 +116,10 @@ int inner_join_outer(struct journal *journal, bool search, struct error *error)
     const char *named = getenv("CUSTODY_RUN");
     static bool has_none; /* a process that makes many runs does not get an outer one later */
     static char *unlinked;
-    if (!has_none && !open_if_alive(&outer, journal->directory, named) && (named || search)) {
+    /* A stack's service is a fork of the stack, and has an outer run where the stack had none. */
+    if (open_if_alive(&outer, journal->directory, named)) {
+        text_replace(&unlinked, NULL);
+    } else if (!has_none && (named || search)) {
         search_ancestors(&outer, run_id_is_valid(named) ? named : NULL, &unlinked);
         has_none = outer.fd < 0;
     }

@@ -19,6 +19,7 @@
 #include "teardown/release/unlinked.h"
 #include "teardown/resource/receipt.h"
 #include "teardown/resource/removal.h"
+#include "teardown/resource/services.h"
 
 /* In the order of release: first whatever could still create more, last what the others may use. */
 static const struct resource_kind *const kinds[] = {
@@ -132,6 +133,7 @@ void release_holdings(struct release_context *context, struct outcome *outcome)
         doubt_entry(context, outcome, "a newer custody wrote this entry; sweep with that one");
     } else {
         release_each(context, outcome);
+        services_add_outcome(journal, outcome);
         if (journal_last(journal, "searched_by_marks"))
             texts_add(&outcome->scope, "processes_by_marks");
         unlinked_find(context, &outcome->resources);

@@ -84,11 +84,11 @@ char *masked_facts(struct secrets *secrets, const char *facts)
     return buf_take(&out);
 }
 
-char *masked_argv(struct secrets *secrets, const char *argv)
+char *masked_strings(struct secrets *secrets, const char *json)
 {
-    if (!argv)
+    if (!json)
         return NULL;
     struct buf out = {0};
-    mask_values(secrets, argv, argv + strlen(argv), &out);
+    mask_values(secrets, json, json + strlen(json), &out);
     return buf_take(&out);
 }

@@ -17,5 +17,5 @@ void mask_command_line(struct secrets *secrets, const struct texts *argv, struct
 /* Stored run facts with the texts of their handshake and tail masked again, to be freed. */
 char *masked_facts(struct secrets *secrets, const char *facts);
 
-/* The same for a stored command line, which is a JSON array. */
-char *masked_argv(struct secrets *secrets, const char *argv);
+/* The same for every string value of stored JSON, such as a command line. */
+char *masked_strings(struct secrets *secrets, const char *json);

@@ -12,6 +12,7 @@
 #include "helper/base/safe_path.h"
 #include "helper/tree/tree.h"
 #include "teardown/resource/masking.h"
+#include "teardown/resource/services.h"
 
 /* /dev/stdout is a link to whatever stdout is, and must not be replaced even if that is a file. */
 static bool is_replaceable(const char *path)
@@ -222,6 +223,7 @@ void receipt_compose(const struct journal *journal, const char *facts,
         buf_add_byte(out, ',');
         buf_add(out, facts + 1, length - 2);
     }
+    services_put(journal, &writer);
     put_release(&writer, outcome, journal->secrets);
     json_end_object(&writer);
     buf_add_byte(out, '\n');
