@@ -6,6 +6,7 @@
 #include "supervisor/run/stopping.h"
 
 #define CONTAINER_INTERVAL (500 * MILLISECOND)
+#define MOST_LISTS 3
 
 static bool works_for_custody(const struct run *run, const struct ready_server *server,
                               const struct process *process)
@@ -102,11 +103,9 @@ static const struct process *root_of_server(const struct processes *all, struct 
 /* A wrapper has died of the stop signal, without passing it on. */
 static const struct process *next_to_stop(struct ready_server *server, const struct processes *all)
 {
-    bool was_shell = server->is_shell;
-    server->is_shell = false;
     struct ready_check *witness = witness_of(server);
     if (!witness)
-        return was_shell ? oldest_root(all) : NULL;
+        return server->is_shell ? oldest_root(all) : NULL;
     const struct process *root = root_of_server(all, witness);
     for (size_t i = 0; i < server->count && !root; i++)
         root = root_of(all, server->checks[i].pid);
@@ -135,29 +134,42 @@ static bool may_be_in_container(const struct run *run, struct ready_server *serv
     return true;
 }
 
+/* A list can miss a process that is being handed to a new parent, as a daemon is. */
+static bool adopt_next(struct run *run, struct ready_server *server, bool is_stopping)
+{
+    for (int i = 0; i < MOST_LISTS && !tree_is_empty(&run->tree); i++) {
+        AUTO_PROCESSES all = {0};
+        list_candidates(run, server, &all);
+        const struct process *next =
+            is_stopping ? next_to_stop(server, &all) : next_to_hold(run, server, &all);
+        if (next) {
+            launch_adopt(run, next);
+            server->has_daemonised = true;
+            server->is_shell = false;
+            return true;
+        }
+    }
+    return false;
+}
+
 bool ready_server_follow(struct run *run, struct ready_server *server)
 {
-    const struct shared_state *shared = run->shared;
+    struct shared_state *shared = run->shared;
     bool is_stopping = shared->life.phase == PHASE_TERM_HELPER;
-    bool is_in_container = server->look_at != 0;
+    bool was_in_container = server->look_at != 0;
     server->look_at = 0;
     if (shared->life.phase > PHASE_TERM_HELPER || (!is_stopping && shared->command.status != 0))
         return false;
-    AUTO_PROCESSES all = {0};
-    if (!is_in_container)
-        list_candidates(run, server, &all);
-    const struct process *next =
-        is_stopping ? next_to_stop(server, &all) : next_to_hold(run, server, &all);
-    if (!next) {
-        if (!is_stopping && may_be_in_container(run, server))
-            server->look_at = clock_after(CONTAINER_INTERVAL);
-        return server->look_at != 0;
+    if (!was_in_container && adopt_next(run, server, is_stopping)) {
+        if (is_stopping)
+            stopping_signal_helper(run);
+        return true;
     }
-    server->has_daemonised = true;
-    launch_adopt(run, next);
-    if (is_stopping)
-        stopping_signal_helper(run);
-    return true;
+    if (!is_stopping && may_be_in_container(run, server))
+        server->look_at = clock_after(CONTAINER_INTERVAL);
+    else if (!is_stopping && was_in_container)
+        shared->command.is_grandchild = true;
+    return server->look_at != 0;
 }
 
 usec_t ready_server_next_look(const struct run *run, const struct ready_server *server)

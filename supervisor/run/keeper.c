@@ -106,11 +106,9 @@ static void on_alarm(void *run, int events)
     phases_check_limits(run);
 }
 
-static void on_grandchild(void *context, int events)
+static void on_grandchild(void *run, int events)
 {
     (void)events;
-    struct run *run = context;
-    fd_close(&run->grandchild);
     phases_collect_children(run);
 }
 

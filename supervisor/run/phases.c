@@ -1,5 +1,6 @@
 #include "supervisor/run/phases.h"
 
+#include "helper/base/fd.h"
 #include "helper/process/namespace.h"
 #include "supervisor/run/conclude.h"
 #include "supervisor/run/contain.h"
@@ -223,10 +224,12 @@ static void note_exit(void *context, pid_t pid, int status)
     }
 }
 
-static void note_grandchild_exit(struct child *child)
+static void note_grandchild_exit(struct run *run)
 {
+    struct child *child = &run->shared->command;
     struct process process = {.pid = child->pid, .start = child->start};
     if (child->is_grandchild && !child->exited && process_wait(&process, 0)) {
+        fd_close(&run->grandchild);
         child->ended = clock_now();
         child->exited = true;
     }
@@ -244,7 +247,7 @@ void phases_collect_children(struct run *run)
 {
     struct shared_state *shared = run->shared;
     tree_reap(note_exit, run);
-    note_grandchild_exit(&shared->command);
+    note_grandchild_exit(run);
     contain_describe_tree(run);
     /* A limit may be why it ended. */
     phases_check_limits(run);

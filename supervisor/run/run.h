@@ -27,7 +27,8 @@ struct child {
     usec_t ended;
     int status; /* as from wait() */
     bool had_terminal;
-    /* It was adopted in a PID namespace, whose first process reaps it and keeps its status. */
+    /* It is not the keeper that reaps it, so its status is not known: it was adopted in a PID
+     * namespace, or it stands for a container. */
     bool is_grandchild;
 };
 
