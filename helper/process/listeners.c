@@ -16,6 +16,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/memory.h"
+#include "helper/base/socket.h"
 #include "helper/base/texts.h"
 #include "helper/base/units.h"
 
@@ -107,7 +108,8 @@ int listeners_list_beside(pid_t pid, struct listeners *listeners)
     return result;
 }
 
-/* Copies the attribute of that type, from those that follow a reply's `fixed` bytes. */
+/* Copies up to `size` bytes of the attribute of that type, from those that follow a reply's `fixed`
+ * bytes. */
 static bool read_attribute(const struct nlmsghdr *reply, size_t fixed, int type, void *value,
                            size_t size)
 {
@@ -116,8 +118,10 @@ static bool read_attribute(const struct nlmsghdr *reply, size_t fixed, int type,
         memcpy(&attribute, (const char *)reply + at, sizeof attribute);
         if (attribute.rta_len < sizeof attribute || at + attribute.rta_len > reply->nlmsg_len)
             break;
-        if (attribute.rta_type == type && attribute.rta_len >= RTA_LENGTH(size)) {
-            memcpy(value, (const char *)reply + at + RTA_LENGTH(0), size);
+        size_t length = attribute.rta_len - sizeof attribute;
+        if (attribute.rta_type == type) {
+            memcpy(value, (const char *)reply + at + sizeof attribute,
+                   length < size ? length : size);
             return true;
         }
         at += RTA_ALIGN(attribute.rta_len);
@@ -182,29 +186,44 @@ int listeners_list(struct listeners *listeners)
 }
 
 struct path_search {
+    const char *path;
     struct stat file;
     struct listeners *listeners;
 };
+
+/* On btrfs and overlayfs, stat() gives another device than the one that the kernel reports here. */
+static bool is_at_path(const struct path_search *search, const char *name,
+                       struct unix_diag_vfs file)
+{
+    dev_t device = search->file.st_dev;
+    if (search->path[0] == '@')
+        return !name[0] && text_equal(name + 1, search->path + 1);
+    return file.udiag_vfs_ino == (uint32_t)search->file.st_ino &&
+           (file.udiag_vfs_dev == (major(device) << KERNEL_MINOR_BITS | minor(device)) ||
+            text_equal(basename(name), basename(search->path)));
+}
 
 static void add_if_at_path(struct nlmsghdr *reply, void *context)
 {
     const struct path_search *search = context;
     const struct unix_diag_msg *found = NLMSG_DATA(reply);
-    dev_t device = search->file.st_dev;
-    struct unix_diag_vfs file;
-    if (read_attribute(reply, sizeof *found, UNIX_DIAG_VFS, &file, sizeof file) &&
-        file.udiag_vfs_ino == (uint32_t)search->file.st_ino &&
-        file.udiag_vfs_dev == (major(device) << KERNEL_MINOR_BITS | minor(device)))
-        listeners_add(search->listeners,
-                      &(struct listener){.inode = found->udiag_ino, .user = search->file.st_uid});
+    struct listener listener = {.inode = found->udiag_ino};
+    struct unix_diag_vfs file = {0};
+    char name[SOCKET_PATH_MAX + 2] = "";
+    read_attribute(reply, sizeof *found, UNIX_DIAG_NAME, name, sizeof name - 1);
+    read_attribute(reply, sizeof *found, UNIX_DIAG_VFS, &file, sizeof file);
+    read_attribute(reply, sizeof *found, UNIX_DIAG_UID, &listener.user, sizeof listener.user);
+    if (is_at_path(search, name, file))
+        listeners_add(search->listeners, &listener);
 }
 
 int listeners_list_at(const char *path, struct listeners *listeners)
 {
-    struct path_search search = {.listeners = listeners};
-    struct unix_diag_req query = {
-        .sdiag_family = AF_UNIX, .udiag_states = 1U << TCP_LISTEN, .udiag_show = UDIAG_SHOW_VFS};
-    if (stat(path, &search.file) < 0)
+    struct path_search search = {.path = path, .listeners = listeners};
+    struct unix_diag_req query = {.sdiag_family = AF_UNIX,
+                                  .udiag_states = 1U << TCP_LISTEN,
+                                  .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_VFS | UDIAG_SHOW_UID};
+    if (path[0] != '@' && stat(path, &search.file) < 0)
         return -errno;
     return dump(&query, sizeof query, add_if_at_path, &search);
 }
@@ -223,6 +242,7 @@ bool listener_is_on_localhost(const struct listener *listener)
 }
 
 struct socket_walk {
+    pid_t pid;
     int descriptors;
     int failure;
     struct listeners *sockets;
@@ -237,34 +257,26 @@ static void add_socket(int fd, void *context)
         walk->failure = -EACCES;
     const char *inode = text_after(target, "socket:[");
     if (inode)
-        listeners_add(walk->sockets, &(struct listener){.inode = strtoull(inode, NULL, 10)});
+        listeners_add(walk->sockets,
+                      &(struct listener){.inode = strtoull(inode, NULL, 10), .holder = walk->pid});
 }
 
-/* Adds the inode of every socket that the process has open, listening or not. */
-static int list_sockets(pid_t pid, struct listeners *sockets)
+int listeners_list_open(pid_t pid, struct listeners *sockets)
 {
     AUTO_FREE char *path = text_format("/proc/%d/fd", pid);
     AUTO_CLOSE int descriptors = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (descriptors < 0)
         return -errno;
-    struct socket_walk walk = {.descriptors = descriptors, .sockets = sockets};
+    struct socket_walk walk = {.pid = pid, .descriptors = descriptors, .sockets = sockets};
     fd_each_number(descriptors, add_socket, &walk);
     return walk.failure;
-}
-
-int listener_is_held_by(const struct listener *listener, pid_t pid)
-{
-    AUTO_LISTENERS sockets = {0};
-    if (list_sockets(pid, &sockets) == -EACCES)
-        return -EACCES;
-    return listeners_find(&sockets, listener->inode) != NULL;
 }
 
 void listeners_of_process(pid_t pid, void (*visit)(void *context, int port), void *context)
 {
     AUTO_LISTENERS sockets = {0};
     AUTO_LISTENERS all = {0};
-    list_sockets(pid, &sockets);
+    listeners_list_open(pid, &sockets);
     if (sockets.count > 0)
         listeners_list_beside(pid, &all);
     for (size_t i = 0; i < all.count; i++)

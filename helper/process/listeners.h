@@ -10,7 +10,8 @@ struct listener {
     uint64_t inode;
     uint64_t cgroup; /* the id of the one that it was made in, or 0 if that is not known */
     uid_t user;
-    int port;                       /* 0 for a Unix socket */
+    pid_t holder; /* a process that has it open, or 0 if that was not looked for */
+    int port;     /* 0 for a Unix socket */
     char address[INET6_ADDRSTRLEN]; /* as it is bound, such as 0.0.0.0 or ::1 */
     bool takes_ipv4;
 };
@@ -33,7 +34,8 @@ int listeners_list(struct listeners *listeners);
 /* Adds those of the network namespace that a process is in. */
 int listeners_list_beside(pid_t pid, struct listeners *listeners);
 
-/* Adds the Unix socket that listens at `path`, if there is one in this network namespace. */
+/* Adds the Unix socket that listens at `path`, if there is one in this network namespace. A
+ * leading @ stands for an abstract name. */
 int listeners_list_at(const char *path, struct listeners *listeners);
 
 /* The address to connect to: a loopback one if it is bound to all. */
@@ -42,8 +44,9 @@ const char *listener_host(const struct listener *listener);
 /* Whether a client of "localhost" may reach it. */
 bool listener_is_on_localhost(const struct listener *listener);
 
-/* 1, 0, or -EACCES for a process whose descriptors are hidden from this one. */
-int listener_is_held_by(const struct listener *listener, pid_t pid);
+/* Adds the `inode` and `holder` of each socket that the process has open, listening or not. -EACCES
+ * if its descriptors are hidden from this process. */
+int listeners_list_open(pid_t pid, struct listeners *sockets);
 
 /* Calls `visit` for each listening TCP socket that the process has open. */
 void listeners_of_process(pid_t pid, void (*visit)(void *context, int port), void *context);

@@ -1,6 +1,7 @@
 #include "supervisor/attach/cleanup.h"
 
 #include "helper/base/environment.h"
+#include "supervisor/attach/free_port.h"
 #include "supervisor/attach/tmpdir.h"
 #include "teardown/kinds/cleanup.h"
 
@@ -18,6 +19,7 @@ static int record_cleanups(struct run *run, struct error *error)
     tmpdir_export(run, &environment);
     for (size_t i = 0; i < options->settings.count; i++)
         environment_apply(&environment, options->settings.items[i]);
+    free_port_export(run, &environment);
     int result = 0;
     for (size_t i = 0; i < options->cleanups.count && result == 0; i++)
         result = cleanup_record(&run->journal, i, options->cleanups.items[i], &environment,

@@ -14,6 +14,8 @@ enum port_owner {
 struct port_finding {
     enum port_owner owner;
     struct listener listener; /* unless nobody listens; see listener_host() */
+    bool is_contested;        /* hidden processes in the run and outside it may each have made it */
+    bool is_published;        /* by a container of the run */
     pid_t pid;                /* the first process of the run that has it open, or 0 */
 };
 
@@ -31,11 +33,11 @@ void ports_free(struct port_watch *watch);
 /* One TCP port. It is ours only if a client of "localhost" can reach nobody else there. */
 struct port_finding ports_look(struct port_watch *watch, const struct run *run, int port);
 
-/* The lowest TCP port that the run listens on: PORT_OURS, PORT_UNPROVED or PORT_NOBODY. */
+/* A TCP port that the run listens on: that of `--free-port PORT`, or else the lowest. */
 struct port_finding ports_look_for_any(struct port_watch *watch, const struct run *run);
 
 struct port_finding ports_look_at_path(const struct run *run, const char *path);
 
-/* Says what was found, such as "port 80 is held by nginx (pid 7), which is not part of this run".
- * To be freed. It may search every process, so call it once, for a message. */
-char *ports_describe(const struct port_watch *watch, const struct port_finding *finding);
+/* Says why a listener is not ours: "port 80 is held by nginx (pid 7), which is not part of this
+ * run". To be freed. It may search every process, so call it once, for a message. */
+char *ports_describe(const struct port_finding *finding);

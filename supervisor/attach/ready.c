@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "supervisor/attach/free_port.h"
 #include "supervisor/attach/ready_log.h"
 #include "supervisor/attach/ready_port.h"
 #include "supervisor/attach/ready_server.h"
@@ -193,8 +194,9 @@ static void give_handshake(struct run *run, pid_t pid, const struct ready_check 
         json_put_integer(&writer, "pid", pid);
     else
         json_put_raw(&writer, "pid", NULL);
-    if (address->port)
-        json_put_integer(&writer, "port", address->port);
+    int port = address->port ? address->port : free_port_named(run, "port");
+    if (port)
+        json_put_integer(&writer, "port", port);
     if (address->url)
         json_put_text(&writer, "url", address->url);
     attachments_add_to_handshake(run, &writer);

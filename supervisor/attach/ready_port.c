@@ -66,7 +66,7 @@ void ready_explain_listener(struct ready_check *check)
     struct port_finding finding = find_afresh(check, check->awaited_port);
     if (finding.owner == PORT_NOBODY || finding.owner == PORT_OURS)
         return;
-    AUTO_FREE char *text = ports_describe(&check->ports, &finding);
+    AUTO_FREE char *text = ports_describe(&finding);
     error_set(&check->seen, EADDRINUSE, "%s", text);
 }
 

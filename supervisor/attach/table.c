@@ -2,15 +2,19 @@
 
 #include "supervisor/attach/agentenv.h"
 #include "supervisor/attach/cleanup.h"
+#include "supervisor/attach/container_ports.h"
 #include "supervisor/attach/docker.h"
 #include "supervisor/attach/docker_watch.h"
+#include "supervisor/attach/free_port.h"
 #include "supervisor/attach/ready.h"
 #include "supervisor/attach/tmpdir.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/stack/stacking.h"
 
 const struct attachment *const attachment_table[] = {
+    &free_port_attachment, /* first, because it fills in the options that the others read */
     &docker_attachment,
+    &container_ports_attachment,
     &tmpdir_attachment,
     &agentenv_attachment,
     &sandbox_attachment,

@@ -151,7 +151,8 @@ void contain_describe_tree(struct run *run)
         run->cgroup = text_copy(record_get(journal_last(&run->journal, "cgroup"), "cgroup"));
     }
     run->tree.cgroup = shared->containment == CONTAIN_CGROUP ? run->cgroup : NULL;
-    run->tree.spared = run->took_over ? shared->companion.pid : 0;
+    if (run->took_over)
+        run->tree.spared = shared->companion.pid;
     run->tree.since = run->took_over && run->tree_tag ? shared->keeper_start : 0;
     run->tree.run = run->journal.run;
     run->tree.leader = shared->command.pid;

@@ -50,7 +50,7 @@ apt_get() {
 }
 
 mask_units() {
-    [ -d /run/systemd/system ] || return 0
+    command -v systemctl >/dev/null || return 0
     echo "These system units will stay off until you \`systemctl unmask\` them: $*"
     as_root systemctl mask "$@"
 }

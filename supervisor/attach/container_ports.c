@@ -1,0 +1,105 @@
+#include "supervisor/attach/container_ports.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/base/fd.h"
+
+#define ASK_INTERVAL (100 * MILLISECOND)
+#define EXIT_TIMEOUT SECOND
+
+struct container_ports {
+    struct process child;
+    int fd; /* a byte asks, and the answer is one message */
+    usec_t ask_at;
+    struct published_ports latest;
+};
+
+static bool applies(const struct options *options)
+{
+    return options->ready_checks.count > 0 && options_use_docker(options);
+}
+
+static void *new_state(void)
+{
+    struct container_ports *ports = memory_new(sizeof *ports);
+    ports->fd = -1;
+    return ports;
+}
+
+static _Noreturn void answer(const struct run *run, int fd)
+{
+    struct journal journal = JOURNAL_CLOSED;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setpgid(0, 0);
+    fd_close_others(&fd, 1, true);
+    for (int stream = 0; stream <= STDERR_FILENO; stream++)
+        fd_nullify(stream);
+    if (journal_open(&journal, run->journal.directory, run->journal.run, NULL) < 0)
+        _exit(EXIT_FAILURE);
+    for (char byte; fd_read(fd, &byte, 1) == 1;) {
+        struct published_ports ports = {0};
+        docker_list_published(&journal, &ports);
+        send(fd, &ports, sizeof ports, MSG_NOSIGNAL);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+/* If this fails, no port is ever found to be a container's. */
+static void start_child(struct run *run)
+{
+    struct container_ports *ports = attachment_state(run, &container_ports_attachment);
+    int ends[2];
+    if (run->shared->start_failure ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return;
+    int64_t before = process_clock();
+    pid_t pid = fork();
+    if (pid == 0)
+        answer(run, ends[1]);
+    close(ends[1]);
+    ports->fd = ends[0];
+    if (pid < 0)
+        return;
+    ports->child = (struct process){.pid = pid, .start = process_start_of_child(pid, before)};
+    run->tree.spared = pid;
+}
+
+static void end_child(struct run *run)
+{
+    struct container_ports *ports = attachment_state(run, &container_ports_attachment);
+    fd_close(&ports->fd);
+    if (!ports->child.pid)
+        return;
+    if (process_signal(&ports->child, SIGKILL) == 0 &&
+        process_wait(&ports->child, clock_after(EXIT_TIMEOUT)))
+        waitpid(ports->child.pid, NULL, WNOHANG);
+    ports->child.pid = run->tree.spared = 0;
+}
+
+const struct published_port *container_ports_find(const struct run *run, int port)
+{
+    struct container_ports *ports = attachment_state(run, &container_ports_attachment);
+    if (!ports)
+        return NULL;
+    if (recv(ports->fd, &ports->latest, sizeof ports->latest, MSG_DONTWAIT) > 0)
+        ports->ask_at = clock_after(ASK_INTERVAL);
+    if (clock_now() >= ports->ask_at && send(ports->fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1)
+        ports->ask_at = NEVER;
+    for (size_t i = 0; i < ports->latest.count; i++)
+        if (ports->latest.items[i].port == port)
+            return &ports->latest.items[i];
+    return NULL;
+}
+
+const struct attachment container_ports_attachment = {
+    .applies = applies,
+    .new_state = new_state,
+    .free_state = free,
+    .spawned = start_child,
+    .handshake = end_child,
+    .finish = end_child,
+};

@@ -1,0 +1,20 @@
+/* The ports of this machine that lead to a run's containers. */
+#pragma once
+
+#include "teardown/journal/journal.h"
+
+#define MAX_PUBLISHED_PORTS 256
+
+struct published_port {
+    int port;
+    bool is_served; /* the engine accepts connections before the container's server does */
+};
+
+/* Start from {0}. */
+struct published_ports {
+    struct published_port items[MAX_PUBLISHED_PORTS];
+    size_t count;
+};
+
+/* Asks the engine, and so may wait. A failure leaves ports out. */
+void docker_list_published(struct journal *journal, struct published_ports *ports);
