@@ -1,5 +1,5 @@
 /* --ready: holding a server that prints no handshake, and following it to its end. */
-#include "tests/support/harness.h"
+#include "tests/support/docker.h"
 
 #define HELPER "custody helper --receipt r.json --fail-on-leak "
 
@@ -135,6 +135,17 @@ E2E_ROOT(ready, a_daemon_is_followed_in_a_pid_namespace)
     assert_stops_by(hold("--contain pidns --ready listen -- plain-server 0 daemon"), "SIGTERM");
     ok("rm -f a");
     kill_daemon_in_use("--contain pidns", "the helper ended before");
+}
+
+E2E(ready, the_death_of_a_detached_container_is_noticed)
+{
+    need_engine();
+    struct job *job = start("exec custody helper --docker-name $TAG-a --ready listen -- "
+                            "docker run -d --name $TAG-a -p 127.0.0.1::80 $IMAGE httpd -f");
+    assert_has(job_first_line(job), "\"pid\":null");
+    ok("docker kill $TAG-a");
+    assert_has(job_exits(job, 1).err, "before it was asked to stop");
+    assert_not_in_docker("container", "$TAG-a");
 }
 
 E2E(ready, a_keeper_that_is_killed_while_waiting_leaves_nothing)
