@@ -10,7 +10,7 @@
 #define READY_MAX_CHECKS 8
 
 /* How often a check looks for something that gives no event. */
-#define READY_INTERVAL (10 * MILLISECOND)
+#define READY_INTERVAL (15 * MILLISECOND)
 
 struct ready_check {
     const struct ready_kind *kind;
