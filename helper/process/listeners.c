@@ -130,13 +130,13 @@ static bool read_attribute(const struct nlmsghdr *reply, size_t fixed, int type,
 }
 
 /* Asks sock_diag for a list. The kernel writes each part of it during the read, so none waits. */
-static int dump(const void *query, size_t size, void (*visit)(struct nlmsghdr *, void *context),
-                void *context)
+static int dump(uint16_t type, const void *query, size_t size,
+                void (*visit)(struct nlmsghdr *, void *context), void *context)
 {
     AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     _Alignas(struct nlmsghdr) char bytes[8192];
     struct nlmsghdr header = {.nlmsg_len = (uint32_t)NLMSG_LENGTH(size),
-                              .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                              .nlmsg_type = type,
                               .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP};
     memcpy(bytes, &header, sizeof header);
     memcpy(bytes + sizeof header, query, size);
@@ -169,20 +169,12 @@ static void add_tcp(struct nlmsghdr *reply, void *context)
     listeners_add(context, &listener);
 }
 
-static int list_family(int family, struct listeners *listeners)
-{
-    struct inet_diag_req_v2 query = {.sdiag_family = (uint8_t)family,
-                                     .sdiag_protocol = IPPROTO_TCP,
-                                     .idiag_states = 1U << TCP_LISTEN};
-    int result = dump(&query, sizeof query, add_tcp, listeners);
-    return result < 0 ? read_table(getpid(), family, listeners) : 0;
-}
-
+/* The older request covers IPv4 and IPv6 in one pass over the kernel's table. */
 int listeners_list(struct listeners *listeners)
 {
-    int result = list_family(AF_INET, listeners);
-    list_family(AF_INET6, listeners);
-    return result;
+    struct inet_diag_req query = {.idiag_states = 1U << TCP_LISTEN};
+    int result = dump(TCPDIAG_GETSOCK, &query, sizeof query, add_tcp, listeners);
+    return result < 0 ? listeners_list_beside(getpid(), listeners) : 0;
 }
 
 struct path_search {
@@ -225,7 +217,7 @@ int listeners_list_at(const char *path, struct listeners *listeners)
                                   .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_VFS | UDIAG_SHOW_UID};
     if (path[0] != '@' && stat(path, &search.file) < 0)
         return -errno;
-    return dump(&query, sizeof query, add_if_at_path, &search);
+    return dump(SOCK_DIAG_BY_FAMILY, &query, sizeof query, add_if_at_path, &search);
 }
 
 const char *listener_host(const struct listener *listener)
