@@ -321,5 +321,7 @@ char *ports_describe(const struct port_finding *finding)
                            "descriptors, and not all are the run's (use --free-port)",
                            place);
     AUTO_FREE char *holder = name_holder(listener);
-    return text_format("%s is held by %s, which is not part of this run", place, holder);
+    bool is_engine = finding->owner == PORT_UNPROVED && text_after(holder, "docker");
+    return text_format("%s is held by %s, which is not part of this run%s", place, holder,
+                       is_engine ? " (if the helper starts that container, add --docker)" : "");
 }
