@@ -181,7 +181,8 @@ pid_t custody_pid(const custody_run *run);
 /* The helper's handshake, as a JSON object. It is not masked. */
 const char *custody_handshake(const custody_run *run);
 
-/* One member of it: a string, decoded, or a number as it was written. NULL for anything else. */
+/* One member of it: a string, decoded, or a number as it was written. NULL for anything else.
+ * For a stack, "db.port" is the port of the service db. */
 const char *custody_handshake_field(const custody_run *run, const char *key);
 
 /* How the command or helper ended: at most one of these is not -1. */

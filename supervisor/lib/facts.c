@@ -1,4 +1,6 @@
 /* What is known of a run, read from the events that it has kept. */
+#include <string.h>
+
 #include <limits.h>
 
 #include "supervisor/lib/events.h"
@@ -47,10 +49,23 @@ const char *custody_handshake(const custody_run *run)
     return run ? run->events[EVENT_HANDSHAKE].object : NULL;
 }
 
+/* A path is a member's key; or, like db.port, leads to a member inside another. */
+static const struct json *find_member(const struct json *object, const char *path)
+{
+    if (json_get(object, path))
+        return json_get(object, path);
+    for (const struct json *outer = json_first(object); outer; outer = outer->next)
+        if (strncmp(outer->key, path, outer->key_length) == 0 && json_key(outer) &&
+            path[outer->key_length] == '.')
+            return json_get(outer, path + outer->key_length + 1);
+    return NULL;
+}
+
 const char *custody_handshake_field(const custody_run *run, const char *key)
 {
-    const struct json *value = json_get(events_get(run, EVENT_HANDSHAKE, "handshake"), key);
-    return json_is(value, JSON_NUMBER) ? value->text : json_text(value);
+    const struct json *handshake = events_get(run, EVENT_HANDSHAKE, "handshake");
+    const struct json *value = find_member(handshake, key);
+    return value && value->type == JSON_NUMBER ? value->text : json_text(value);
 }
 
 int custody_exit_code(const custody_run *run)

@@ -55,6 +55,14 @@ E2E(static_link, users_and_capabilities_work_in_busybox)
                "run --drop-caps -- grep -q 'CapBnd:.0*$' /proc/self/status\n");
 }
 
+E2E(static_link, a_stack_is_refused_at_the_start)
+{
+    use_static();
+    write_file("s.yaml", "services: {db: {command: touch ran}}");
+    assert_has(exits(125, "\"$STATIC\" stack s.yaml").err, "libyaml-0.so.2, which custody-static");
+    ok("test ! -e ran");
+}
+
 E2E(static_link, what_needs_libcurl_is_refused_at_the_start)
 {
     use_static();

@@ -17,7 +17,8 @@ SECONDS ?= 60
 FUZZED := helper/base/% helper/mask/% helper/stream/handshake.c bridge/docker/relay/% \
 	bridge/sandbox/docker/streams.c teardown/journal/journal.c teardown/journal/record.c \
 	supervisor/options/options.c supervisor/cli/parse.c supervisor/serve/request.c \
-	supervisor/report/% $(addprefix supervisor/batch/,input.c spec.c results.c)
+	supervisor/report/% $(addprefix supervisor/stack/,file.c definition.c references.c) \
+	$(addprefix supervisor/batch/,input.c spec.c results.c)
 FUZZ_CC = clang -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
 FUZZED_OBJECTS := $(patsubst %.c,$(FUZZING)/obj/%.o,$(filter-out $(STATIC_LINK),$(filter $(FUZZED),$(SOURCES))))

@@ -19,6 +19,15 @@ test("a helper is held, and all that it left is removed", async () => {
   assert.equal(await helper.release(), helper.receipt);
 });
 
+test("a stack is held, with a handshake for each service", async () => {
+  const services = { a: { command: ["box-helper"] }, b: { command: ["box-helper"], after: "a" } };
+  fs.writeFileSync("stack.json", JSON.stringify({ services }));
+  const stack = await custody.stack("stack.json");
+  const daemons = [stack.handshake.a.daemon, stack.handshake.b.daemon].map(living);
+  assert((await stack.release()).release.verified);
+  assert(daemons.every((each) => each.isGone()));
+});
+
 test("a command's failure is a status and no error", async () => {
   const run = await custody.run(sh("exit 3"));
   assert.deepEqual([(await run.wait()).exit_code, run.status, run.handshake], [3, 3, {}]);
