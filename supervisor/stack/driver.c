@@ -344,11 +344,11 @@ static int guard(pid_t driver, int signals, int lifeline)
     return shell_status(status);
 }
 
-/* With --clear-env, the services would not find the stack's journal. */
+/* With --clear-env, or from another folder, the services would not find the stack's journal. */
 static void keep_state_directory(const struct run *run)
 {
     AUTO_FREE char *directory = state_directory(NULL);
-    if (!text_equal(directory, run->journal.directory))
+    if (getenv("CUSTODY_STATE_DIR") || !text_equal(directory, run->journal.directory))
         setenv("CUSTODY_STATE_DIR", run->journal.directory, 1);
 }
 

@@ -91,7 +91,11 @@ static int choose_options(const struct service *service, size_t index, struct op
                           struct error *error)
 {
     AUTO_JSON *handshakes = NULL;
+    const char *folder = service->stack->file.folder;
     options_init(options, COMMAND_HELPER);
+    /* A cleanup step runs where its run was started. */
+    if (chdir(folder) < 0)
+        return error_from_errno(error, "cannot enter %s, the folder of the stack's file", folder);
     if (json_parse(service->handshakes, strlen(service->handshakes), &handshakes, error) < 0 ||
         stack_service_options(&service->stack->file, index, handshakes, options, error) < 0)
         return -EINVAL;
