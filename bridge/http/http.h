@@ -40,6 +40,7 @@ struct http_exchange {
     int status;
     bool is_untrusted; /* the server's certificate was refused */
     bool was_sent;     /* some of it, so the server may have acted */
+    int local_port;    /* the one that was connected to, if that is on this machine; else 0 */
     struct buf headers;
     struct buf body;
     struct error problem; /* only the cause: the caller knows whom it was asking, and why */

@@ -6,18 +6,42 @@
 #include <strings.h>
 #include <sys/socket.h>
 
+#include "helper/base/texts.h"
+#include "helper/base/units.h"
+
 #define HEADERS_LIMIT (256 * 1024)
 
-char *url_host(const char *url)
+static const char *find_host(const char *url)
 {
     const char *scheme_end = strstr(url, "://");
     const char *host = scheme_end ? scheme_end + 3 : url;
     const char *user_end = memrchr(host, '@', strcspn(host, "/?#"));
-    if (user_end)
-        host = user_end + 1;
+    return user_end ? user_end + 1 : host;
+}
+
+char *url_host(const char *url)
+{
+    const char *host = find_host(url);
     if (*host == '[')
         return text_copy_bytes(host + 1, strcspn(host + 1, "]%"));
     return text_copy_bytes(host, strcspn(host, ":/?#"));
+}
+
+int url_port(const char *url)
+{
+    const char *host = find_host(url);
+    AUTO_FREE char *address = text_copy_bytes(host, strcspn(host, "/?#"));
+    const char *colon = strchr(address + (*address == '[' ? strcspn(address, "]") : 0), ':');
+    if (!colon)
+        return text_after(url, "https://") ? 443 : 80;
+    int64_t port;
+    return parse_number(colon + 1, 1, UINT16_MAX, &port) ? (int)port : -EINVAL;
+}
+
+char *url_origin(const char *url)
+{
+    const char *host = find_host(url);
+    return text_format("%.*s://%.*s", (int)strcspn(url, ":"), url, (int)strcspn(host, "/?#"), host);
 }
 
 bool url_is_local(const char *url)
@@ -75,12 +99,11 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
 static int on_request(void *context, char *far_address, char *near_address, int far_port,
                       int near_port)
 {
-    (void)far_address;
-    (void)near_address;
-    (void)far_port;
     (void)near_port;
     struct transfer *transfer = context;
     transfer->exchange->was_sent = true;
+    bool is_local = text_equal(far_address, near_address) || text_after(far_address, "127.");
+    transfer->exchange->local_port = is_local ? far_port : 0;
     return CURL_PREREQFUNC_OK;
 }
 

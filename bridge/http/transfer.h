@@ -27,3 +27,9 @@ bool url_is_local(const char *url);
 
 /* To be freed. */
 char *url_host(const char *url);
+
+/* The port that it names, or else its scheme's; or -EINVAL. */
+int url_port(const char *url);
+
+/* The scheme, host and port alone, to be freed. */
+char *url_origin(const char *url);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
-#include "helper/process/child_call.h"
 #include "helper/process/signals.h"
 #include "helper/tree/spawn.h"
 #include "helper/tree/tree.h"
@@ -26,19 +25,36 @@ static void note_exit(void *context, pid_t pid, int status)
     }
 }
 
-static void await_children(int signals, struct leader *leader, usec_t deadline)
+/* Returns false once nobody reads the pipe `lifeline`, which may be -1. */
+static bool await_children(int signals, int lifeline, struct leader *leader, usec_t deadline)
 {
+    struct pollfd watched[] = {{.fd = signals, .events = POLLIN}, {.fd = lifeline}};
     struct signalfd_siginfo signal;
-    fd_wait(signals, POLLIN, deadline);
+    poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline));
     signals_read(signals, &signal);
     tree_reap(note_exit, leader);
+    return watched[1].revents == 0;
+}
+
+/* Opening /dev/stderr opens the pipe anew, which only its owner may do. */
+static int confine(void *context, struct error *error)
+{
+    const struct privileges *privileges = context;
+    if (privileges->changes_user && fchown(STDERR_FILENO, privileges->user, privileges->group) < 0)
+        return error_from_errno(error, "cannot give a pipe to the --user");
+    return privileges_apply(privileges, error);
 }
 
 static int start(const struct bounded_command *command, int output, struct leader *leader,
                  struct error *error)
 {
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct privileges privileges =
+        command->privileges ? *command->privileges : (struct privileges){0};
     struct spawn spawn = {.argv = command->argv,
+                          .tag = command->tag,
+                          .confine = privileges_any(&privileges) ? confine : NULL,
+                          .context = &privileges,
                           .environment = command->environment,
                           .directory = command->directory,
                           .terminal = -1,
@@ -66,8 +82,10 @@ static int supervise(const struct bounded_command *command, int output, int repl
         return -ECHILD;
 
     usec_t deadline = clock_after(command->timeout);
-    while (!leader.ended && clock_now() < deadline)
-        await_children(signals, &leader, deadline);
+    int lifeline = command->ends_with_caller ? reply : -1;
+    bool is_wanted = true;
+    while (is_wanted && !leader.ended && clock_now() < deadline)
+        is_wanted = await_children(signals, lifeline, &leader, deadline);
     bool in_time = leader.ended;
 
     if (!tree_clear(signals))
@@ -80,40 +98,60 @@ static int supervise(const struct bounded_command *command, int output, int repl
     return 0;
 }
 
-static void collect_output(int fd, struct tail *output, usec_t deadline)
-{
-    char bytes[4096];
-    while (clock_now() < deadline && fd_wait(fd, POLLIN, deadline)) {
-        ssize_t count = fd_read(fd, bytes, sizeof bytes);
-        if (count <= 0)
-            return;
-        tail_feed(output, bytes, (size_t)count);
-    }
-}
-
-int bounded_command_run(const struct bounded_command *command, struct error *error)
+int bounded_job_start(struct bounded_job *job, const struct bounded_command *command,
+                      struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_from_errno(error, "cannot make a pipe");
-    AUTO_CLOSE int output = ends[0];
-    AUTO_CHILD_CALL call = CHILD_CALL_NONE;
-    struct error problem;
-    pid_t supervisor = child_call_fork(&call, error);
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+    struct child_call *call = &job->supervisor;
+    pid_t supervisor = child_call_fork(call, error);
     if (supervisor == 0) {
-        child_call_reply(&call, supervise(command, ends[1], call.fd, &problem), &problem);
+        struct error problem;
+        child_call_reply(call, supervise(command, writer, call->fd, &problem), &problem);
         _exit(EXIT_SUCCESS);
     }
-    fd_close(&ends[1]);
     if (supervisor < 0)
         return supervisor;
+    setpgid(supervisor, supervisor);
+    job->output = fd_take(&reader);
+    return 0;
+}
 
-    collect_output(output, command->output,
-                   clock_after(command->timeout + TREE_KILL_TIMEOUT + SECOND));
-    child_call_kill(&call, NEVER);
+bool bounded_job_read(const struct bounded_job *job, struct tail *output)
+{
+    char bytes[4096];
+    ssize_t count = fd_read(job->output, bytes, sizeof bytes);
+    if (count > 0)
+        tail_feed(output, bytes, (size_t)count);
+    return count > 0;
+}
+
+int bounded_job_finish(struct bounded_job *job, struct error *error)
+{
+    struct error problem;
     int killed = error_set(&problem, ECHILD, "its supervisor was killed");
-    int result = child_call_result(&call, killed, &problem);
+    int result = child_call_result(&job->supervisor, killed, &problem);
     if (result < 0)
         *error = problem;
+    child_call_close(&job->supervisor);
+    fd_close(&job->output);
+    *job = BOUNDED_JOB_NONE;
     return result;
+}
+
+int bounded_command_run(const struct bounded_command *command, struct error *error)
+{
+    struct bounded_job job = BOUNDED_JOB_NONE;
+    int result = bounded_job_start(&job, command, error);
+    if (result < 0)
+        return result;
+    usec_t deadline = clock_after(command->timeout + TREE_KILL_TIMEOUT + SECOND);
+    while (clock_now() < deadline && fd_wait(job.output, POLLIN, deadline))
+        if (!bounded_job_read(&job, command->output))
+            break;
+    child_call_kill(&job.supervisor, NEVER);
+    return bounded_job_finish(&job, error);
 }

@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "supervisor/attach/free_port.h"
+#include "supervisor/attach/ready_cmd.h"
 #include "supervisor/attach/ready_log.h"
+#include "supervisor/attach/ready_notify.h"
 #include "supervisor/attach/ready_port.h"
 #include "supervisor/attach/ready_server.h"
+#include "supervisor/attach/ready_url.h"
 #include "supervisor/run/helper_output.h"
 #include "supervisor/run/phases.h"
 
@@ -17,10 +20,8 @@
 #define FORK_INTERVAL (2 * MILLISECOND)
 
 static const struct ready_kind *const kinds[] = {
-    &ready_listen_kind,
-    &ready_port_kind,
-    &ready_socket_kind,
-    &ready_log_kind,
+    &ready_listen_kind, &ready_port_kind, &ready_socket_kind, &ready_url_kind,
+    &ready_log_kind,    &ready_cmd_kind,  &ready_notify_kind,
 };
 
 struct readiness {
@@ -237,8 +238,6 @@ static void advance(struct run *run)
     struct readiness *state = state_of(run);
     if (is_looking(run) && look_at_checks(&state->server))
         come_up(run, state);
-    if (run->shared->life.phase > PHASE_AWAIT_HANDSHAKE)
-        end_wait(run);
     if (clock_now() >= ready_server_next_look(run, &state->server))
         phases_collect_children(run);
 }
@@ -298,6 +297,7 @@ const struct attachment ready_attachment = {
     .advance = advance,
     .child_exited = child_exited,
     .outlives_command = outlives_command,
+    .end_wait = end_wait,
     .describe_wait = describe_wait,
     .finish = close_checks,
 };

@@ -23,7 +23,11 @@ static bool ask(char *const *argv, struct buf *said)
 {
     AUTO_TEXTS environment = {0};
     environment_inherit(&environment);
-    struct bounded_command step = {argv, &environment, "/", TIMEOUT, tail_new(OUTPUT_LIMIT), 0, 0};
+    struct bounded_command step = {.argv = argv,
+                                   .environment = &environment,
+                                   .directory = "/",
+                                   .timeout = TIMEOUT,
+                                   .output = tail_new(OUTPUT_LIMIT)};
     struct error error;
     bool succeeded = bounded_command_run(&step, &error) == 0;
     AUTO_BUF output = {0};

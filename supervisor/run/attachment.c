@@ -205,6 +205,13 @@ void attachments_handshake(struct run *run)
             run->attached[i].attachment->handshake(run);
 }
 
+void attachments_end_wait(struct run *run)
+{
+    for (size_t i = 0; i < run->attached_count; i++)
+        if (run->attached[i].attachment->end_wait)
+            run->attached[i].attachment->end_wait(run);
+}
+
 void attachments_finish(struct run *run)
 {
     for (size_t i = 0; i < run->attached_count; i++)

@@ -55,6 +55,8 @@ struct attachment {
     bool (*outlives_command)(struct run *run);
     /* The handshake that it was to give has not come: says what is missing. */
     void (*describe_wait)(struct run *run, struct buf *text);
+    /* The wait for a handshake is over, and no process has been signalled yet. */
+    void (*end_wait)(struct run *run);
     /* Adds members to a handshake that custody writes. */
     void (*add_to_handshake)(const struct run *run, struct json_writer *writer);
     /* A helper's handshake has been read, and nobody has been told of it yet. */
@@ -107,6 +109,7 @@ void attachments_advance(struct run *run);
 void attachments_child_exited(struct run *run, pid_t pid, int status);
 bool attachments_outlive_command(struct run *run);
 void attachments_describe_wait(struct run *run, struct buf *text);
+void attachments_end_wait(struct run *run);
 void attachments_add_to_handshake(const struct run *run, struct json_writer *writer);
 void attachments_handshake(struct run *run);
 void attachments_finish(struct run *run);

@@ -37,7 +37,7 @@ bool launch_prepare(struct run *run)
     return run->shared->start_failure == 0;
 }
 
-static void build_environment(const struct run *run, struct texts *environment)
+void launch_build_environment(const struct run *run, struct texts *environment)
 {
     const struct options *options = run->options;
     if (!options->clear_environment)
@@ -112,7 +112,7 @@ bool launch_command(struct run *run)
 {
     struct shared_state *shared = run->shared;
     AUTO_TEXTS environment = {0};
-    build_environment(run, &environment);
+    launch_build_environment(run, &environment);
     const struct texts *preset = &run->preset_command;
     char *const *argv = preset->count > 0 ? preset->items : run->options->arguments.items;
     struct spawn spawn = plan(run, argv, &environment);
@@ -160,7 +160,7 @@ bool launch_exec(struct run *run)
 {
     struct child *exec_command = &run->shared->exec_command;
     AUTO_TEXTS environment = {0};
-    build_environment(run, &environment);
+    launch_build_environment(run, &environment);
     handshake_export(&run->handshake, &environment);
     char *argv[] = {"/bin/sh", "-c", "--", run->options->exec, NULL};
     struct spawn spawn = plan(run, argv, &environment);

@@ -7,6 +7,9 @@
  * `start_failure` and `start_error` are set, as they are by launch_command(). */
 bool launch_prepare(struct run *run);
 
+/* The variables that the run gives to a command. */
+void launch_build_environment(const struct run *run, struct texts *environment);
+
 bool launch_command(struct run *run);
 
 /* Makes a process that the command left behind the command. It must have no parent in the tree. */

@@ -130,6 +130,8 @@ void phases_dispatch(struct run *run, enum event event)
     shared->deadline = clock_after(time_for(run, next.phase));
     if (next.left_early && !shared->life.left_early)
         conclude_report_early_exit(run);
+    if (shared->life.phase <= PHASE_AWAIT_HANDSHAKE && next.phase > PHASE_AWAIT_HANDSHAKE)
+        attachments_end_wait(run);
     shared->life = next;
     if (entry_actions[next.phase])
         entry_actions[next.phase](run);

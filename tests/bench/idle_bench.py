@@ -5,6 +5,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from measure import cpu_nanoseconds
+
 SETTLE_SECONDS = 0.5
 WATCH_SECONDS = 5
 # Prints the keeper's pid in a line that also serves as a handshake, and holds.
@@ -15,8 +17,7 @@ def used(pids):
     """CPU milliseconds and wake-ups so far."""
     nanoseconds = wake_ups = 0
     for pid in pids:
-        # The clock of another process, as clock_getcpuclockid() names it.
-        nanoseconds += time.clock_gettime_ns(~pid << 3 | 2)
+        nanoseconds += cpu_nanoseconds(pid)
         for status in Path(f"/proc/{pid}/task").glob("*/status"):
             lines = status.read_text().splitlines()
             wake_ups += sum(int(line.split()[1]) for line in lines if "ctxt_switches" in line)

@@ -4,6 +4,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 
 WARM_UP_ROUNDS = 20
@@ -16,6 +17,11 @@ def interleaved_medians(trials: dict[str, Callable[[], float]], rounds: int) -> 
         for name in list(trials)[:: -1 if number % 2 else 1]:
             figures[name].append(trials[name]())
     return {name: statistics.median(column) for name, column in figures.items()}
+
+
+def cpu_nanoseconds(pid: int) -> int:
+    """From the clock of another process, as clock_getcpuclockid() names it."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
 
 
 class Bench:
