@@ -28,6 +28,7 @@ static void play(const char *program, const char *scenario)
 
 HOSTED(a_command_is_reported)
 HOSTED(a_handshake_is_given_unmasked)
+HOSTED(a_server_is_held_and_its_death_is_told)
 HOSTED(a_stage_that_is_skipped_is_an_error)
 HOSTED(bad_usage_starts_nothing)
 HOSTED(a_request_larger_than_the_socket_arrives)

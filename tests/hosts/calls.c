@@ -43,6 +43,23 @@ SCENARIO(a_handshake_is_given_unmasked)
     finish(run);
 }
 
+SCENARIO(a_server_is_held_and_its_death_is_told)
+{
+    custody_options *options = custody_options_new("helper");
+    custody_options_set(options, "free-port", "PORT");
+    custody_options_set(options, "ready", "log=^on {PORT}$");
+    custody_options_set(options, "log", "server.log");
+    custody_run *run =
+        start_until(CUSTODY_HANDSHAKE, options, SHELL("echo on $PORT; exec sleep 600"));
+    const char *tail;
+    CHECK(custody_tail(run, FOREVER, &tail) == 0 && access("server.log", R_OK) == 0);
+    CHECK_HAS(tail, custody_handshake_field(run, "port"));
+    CHECK(custody_signal(run, SIGKILL) == 0 && custody_wait(run, CUSTODY_EXITED, FOREVER) == 0);
+    CHECK(custody_release(run, FOREVER) == 0 && custody_status(run) == 1);
+    CHECK_HAS(custody_message(run), tail);
+    finish(run);
+}
+
 SCENARIO(a_stage_that_is_skipped_is_an_error)
 {
     custody_run *run = start(custody_options_new("helper"), SHELL("echo '{\"error\": \"full\"}'"));

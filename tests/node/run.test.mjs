@@ -28,6 +28,17 @@ test("a stack is held, with a handshake for each service", async () => {
   assert(daemons.every((each) => each.isGone()));
 });
 
+test("a server is held, and its death is told", async () => {
+  const options = { freePort: "PORT", ready: ["log=^on"], log: "log" };
+  const server = await custody.helper(sh("echo on $PORT; exec sleep 600"), options);
+  const line = `on ${server.handshake.port}\n`;
+  assert.deepEqual([server.running, server.message, await server.tail()], [true, null, line]);
+  server.signal("SIGKILL");
+  await server.wait();
+  assert.deepEqual([server.running, server.status, read("log")], [false, 1, line]);
+  assert.match(server.message, /KILL/);
+});
+
 test("a command's failure is a status and no error", async () => {
   const run = await custody.run(sh("exit 3"));
   assert.deepEqual([(await run.wait()).exit_code, run.status, run.handshake], [3, 3, {}]);

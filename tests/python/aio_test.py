@@ -115,3 +115,16 @@ async def test_errors_are_the_twins():
             pass
     Path("mended").touch()
     assert (await run.retry())["release"]["verified"]
+
+
+@in_loop
+async def test_a_servers_death_is_told():
+    script = sh("echo on $PORT; exec sleep 600")
+    async with custody.aio.helper(script, free_port="PORT", ready="log=^on") as server:
+        assert server.running
+        assert await server.tail() == f"on {server.handshake['port']}\n"
+        waiting = asyncio.ensure_future(server.wait())
+        server.signal(signal.SIGKILL)
+        await until_async(lambda: not server.running)
+        await waiting
+    assert server.status == 1 and "KILL" in server.message

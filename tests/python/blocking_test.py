@@ -2,6 +2,7 @@ import os
 import pickle
 import signal
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -22,6 +23,30 @@ def test_a_helper_is_held_and_all_that_it_left_is_removed():
     assert helper.receipt["release"]["verified"]
     assert helper.tail() == "the token is [redacted]\n"
     assert helper.release() == helper.receipt
+
+
+def test_a_server_is_held_and_its_death_is_told():
+    argv = [sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "{PORT}"]
+    checks = ["port={PORT}", "log=^Serving"]
+    server = custody.helper(argv, free_port="PORT", ready=checks, log=Path("log"))
+    with pytest.raises(ConnectionRefusedError) as raised, server:
+        address = ("127.0.0.1", server.handshake["port"])
+        socket.create_connection(address).close()
+        assert server.running and server.message is None
+        assert "Serving HTTP" in server.tail()
+        server.signal(signal.SIGKILL)
+        until(lambda: not server.running)
+        socket.create_connection(address)
+    assert server.status == 1 and "KILL" in server.message
+    assert "Serving HTTP" in raised.value.__notes__[0]
+    assert "Serving HTTP" in Path("log").read_text()
+
+
+def test_a_server_that_daemonises_is_still_running():
+    script = sh("(while kill -0 $$; do sleep 0.01; done; echo up; exec sleep 600) &")
+    with custody.helper(script, ready="log=^up$") as server:
+        assert server.running
+    assert not server.running and server.status == 0
 
 
 def test_the_receipts_type_names_every_key():
