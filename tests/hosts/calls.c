@@ -60,6 +60,18 @@ SCENARIO(a_server_is_held_and_its_death_is_told)
     finish(run);
 }
 
+SCENARIO(a_stack_gives_each_services_handshake)
+{
+    FILE *file = fopen("s.yaml", "w");
+    fputs("services: {db: {command: [fake-helper, --say, '{\"port\": 80}']}}", file);
+    fclose(file);
+    custody_run *run = start_until(CUSTODY_HANDSHAKE, custody_options_new("stack"), ARGV("s.yaml"));
+    CHECK(strcmp(custody_handshake_field(run, "db.port"), "80") == 0);
+    CHECK(!custody_handshake_field(run, "db.url") && !custody_handshake_field(run, "db"));
+    CHECK(custody_release(run, FOREVER) == 0);
+    finish(run);
+}
+
 SCENARIO(a_stage_that_is_skipped_is_an_error)
 {
     custody_run *run = start(custody_options_new("helper"), SHELL("echo '{\"error\": \"full\"}'"));
