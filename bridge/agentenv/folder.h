@@ -1,6 +1,7 @@
 /* The private folder of a `custody agentenv` run:
  *
  *     hold.py      the helper
+ *     progress     a FIFO for lines that custody shows, if it is on a terminal
  *     sandboxes/   agentenv's work folders, each called agent-env-ID-RANDOM
  *     names/       an empty file for each work folder that there has ever been */
 #pragma once

@@ -89,6 +89,14 @@ export interface AgentenvHandshake {
   mcp_url: string;
   control_token: string | null;
   sandbox_id: string;
+  /** Every environment of the task. The keys above are those of the first. */
+  environments: {
+    name: string;
+    base_url: string;
+    mcp_url: string;
+    control_token: string | null;
+    sandbox_id: string;
+  }[];
   /** Only if there is no environment. Then `mcp_url` is null, and `base_url` may be. */
   sandboxes?: { name: string; id: string; urls: Record<string, string>; directory: string }[];
 }

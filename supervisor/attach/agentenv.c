@@ -1,18 +1,24 @@
 #include "supervisor/attach/agentenv.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "bridge/agentenv/folder.h"
 #include "bridge/agentenv/profile.h"
 #include "bridge/agentenv/runner.h"
+#include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/base/lines.h"
 #include "supervisor/run/launch.h"
+#include "supervisor/run/streams.h"
 #include "teardown/kinds/agentenv.h"
 #include "teardown/kinds/directory.h"
 
 #define DEFAULT_TASK "smoke"
+#define PROGRESS_LINE_MAX 1024
 
 enum operand {
     BUNDLE,
@@ -64,13 +70,78 @@ static int prepare_command(const struct options *options, const char *folder, st
     return result;
 }
 
+/* What the helper says of the deploy, for a person who is waiting at a terminal. */
+struct progress {
+    int fifo;
+    struct lines lines;
+};
+
+static void *new_progress(void)
+{
+    struct progress *progress = memory_new(sizeof *progress);
+    *progress = (struct progress){.fifo = -1};
+    return progress;
+}
+
+static void free_progress(void *state)
+{
+    struct progress *progress = state;
+    fd_close(&progress->fifo);
+    lines_free(&progress->lines);
+    free(progress);
+}
+
+/* A terminal that has stalled misses lines. */
+static void show_progress(void *context, enum line_status status, const char *bytes, size_t length)
+{
+    (void)length;
+    struct run *run = context;
+    if (status == LINE_OK && run->shared->life.phase == PHASE_AWAIT_HANDSHAKE &&
+        streams_pending(run) == 0)
+        streams_say(run, "%s", bytes);
+}
+
+static void on_progress(void *context, int events)
+{
+    (void)events;
+    struct progress *progress = context;
+    char bytes[PROGRESS_LINE_MAX];
+    ssize_t count = fd_read(progress->fifo, bytes, sizeof bytes);
+    if (count > 0)
+        lines_feed(&progress->lines, bytes, (size_t)count);
+}
+
+static usec_t watch_progress(struct run *run, struct loop *loop)
+{
+    struct progress *progress = attachment_state(run, &agentenv_attachment);
+    loop_watch(loop, progress->fifo, POLLIN, on_progress, progress);
+    return NEVER;
+}
+
+/* The deploy does not depend on it. It is opened for writing too, so that it never ends. */
+static void open_progress(struct run *run, const char *folder)
+{
+    if (run->options->quiet || run->reporter->message != streams_write_message ||
+        !isatty(STDERR_FILENO))
+        return;
+    struct progress *progress = attachment_state(run, &agentenv_attachment);
+    progress->lines =
+        (struct lines){.limit = PROGRESS_LINE_MAX, .handler = show_progress, .context = run};
+    AUTO_FREE char *path = text_format("%s/progress", folder);
+    if (mkfifo(path, 0600) == 0 && launch_give_to_user(run, path, NULL) == 0)
+        progress->fifo = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+}
+
 static int prepare_agentenv(struct run *run, struct error *error)
 {
     AUTO_FREE char *folder = directory_path(run->journal.run, "agentenv");
     int result = agentenv_create_folder(&run->journal, folder, error);
     if (result == 0)
         result = prepare_command(run->options, folder, &run->preset_command, error);
-    return result < 0 ? result : launch_give_to_user(run, folder, error);
+    if (result < 0)
+        return result;
+    open_progress(run, folder);
+    return launch_give_to_user(run, folder, error);
 }
 
 static bool applies(const struct options *options)
@@ -82,5 +153,8 @@ const struct attachment agentenv_attachment = {
     .applies = applies,
     .holds_resources = true,
     .complete_options = apply_preset,
+    .new_state = new_progress,
+    .free_state = free_progress,
     .prepare = prepare_agentenv,
+    .watch = watch_progress,
 };

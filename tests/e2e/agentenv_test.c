@@ -1,5 +1,6 @@
 /* custody agentenv, and its doctor, on the real agentenv. */
 #include "tests/support/agentenv.h"
+#include "tests/support/pty.h"
 
 #define SNAPSHOT "find counter -printf '%%p %%m %%T@\\n' | sort"
 
@@ -16,11 +17,14 @@ static void make_bare_bundle(const char *steps)
 E2E(agentenv, the_example_answers_a_tool_call_and_stays_unchanged)
 {
     need_bundles();
+    ok("cp -R counter/envs/counter counter/envs/second &&"
+       "jq '. + [.[0] + {id: \"second\", env_id: \"second\"}]' counter/tasks/smoke.json > two &&"
+       "mv two counter/tasks/smoke.json");
     const char *before = output(SNAPSHOT);
     setenv("PYTHONDONTWRITEBYTECODE", "", 1);
     struct outcome run = ok(
         "cp \"$(command -v custody)\" alone && ./alone agentenv --receipt r.json counter --exec '"
-        "echo $CUSTODY_HANDSHAKE_SANDBOX_ID > sandboxes &&"
+        "echo \"$CUSTODY_HANDSHAKE_ENVIRONMENTS\" | jq -r .[].sandbox_id > sandboxes &&"
         "docker top agent-$CUSTODY_HANDSHAKE_SANDBOX_ID > processes &&"
         "python3 -B %s $CUSTODY_HANDSHAKE_MCP_URL add {\\\"amount\\\":42}'",
         built_path("examples/mcp_call.py"));
@@ -28,9 +32,64 @@ E2E(agentenv, the_example_answers_a_tool_call_and_stays_unchanged)
     cr_assert_str_eq(run.err, "");
     assert_json("r.json", ".exit_code == 0 and .release.by == \"exit_code\" and "
                           "(.handshake.fields | keys) == "
-                          "[\"base_url\", \"control_token\", \"mcp_url\", \"sandbox_id\"]");
+                          "[\"base_url\", \"control_token\", \"environments\", \"mcp_url\", "
+                          "\"sandbox_id\"]");
+    assert_json("r.json", ".handshake.fields | [.environments[].name] == [\"counter\", \"second\"] "
+                          "and .mcp_url == .environments[0].mcp_url "
+                          "and .mcp_url != .environments[1].mcp_url");
     assert_nothing_left();
     cr_assert_str_eq(output(SNAPSHOT), before);
+}
+
+/* Makes the environment `crash` of the example, on the small image. */
+static void add_crashing_environment(void)
+{
+    ok("mkdir counter/envs/crash && sed s/counter/crash/ counter/envs/counter/env.toml "
+       "> counter/envs/crash/env.toml &&"
+       "sed 's/\"counter\"/\"crash\"/' counter/tasks/smoke.json > counter/tasks/crash.json");
+    write_file(
+        "counter/envs/crash/Dockerfile",
+        text("FROM %s\nLABEL %s\nCMD echo opening $((6 * 7)); echo no database >&2; exit 3\n",
+             getenv("IMAGE"), getenv("LABEL")));
+}
+
+E2E(agentenv, a_server_that_crashes_fails_at_once_with_its_log_after_progress_on_a_terminal)
+{
+    need_bundles();
+    add_crashing_environment();
+    pty_open();
+    pty_enter("custody agentenv --receipt r.json counter crash");
+    wait_until("test -s r.json");
+    pty_expect("custody: Step 1/");
+    pty_expect("custody: [tasks/crash.json] step 1/1");
+    pty_expect("exited with status 3");
+    assert_has(pty_prompt(122), "opening 42");
+    assert_json("r.json", "(.handshake.error | contains(\"exited with status 3\")) and "
+                          "(.stderr.tail | contains(\"opening 42\") and contains(\"no database\") "
+                          "and (contains(\"Traceback\") | not)) and .exit_code == 2");
+    ok("jq -r .handshake.error r.json | grep -o 'local-.\\{8\\}' > sandboxes");
+    assert_nothing_left();
+}
+
+E2E(agentenv, only_a_task_container_that_is_waited_for_fails_the_deploy_by_exiting)
+{
+    need_bundles();
+    make_bare_bundle("");
+    ok("mkdir -p bare/artifacts/job && touch bare/artifacts/job/input");
+    write_file("bare/artifacts/job/artifact.toml", "type = \"file_artifact_universe\"\n");
+    write_file(
+        "bare/artifacts/job/Dockerfile",
+        text("FROM %s\nLABEL %s\nCMD echo gave up; exit 4\n", getenv("IMAGE"), getenv("LABEL")));
+    ok("jq '{type: \"run_docker_container\", sandbox_name: \"box\", "
+       "docker_context_artifact_id: \"job\"} as $run | . + ["
+       "$run + {id: \"once\", container_name: \"once\"},"
+       "$run + {id: \"db\", container_name: \"db\", ready_command: \"false\"}]' "
+       "bare/tasks/box.json > bare/tasks/smoke.json");
+    const char *said = exits(122, "custody agentenv --receipt r.json bare").err;
+    assert_has(said, "the container db-local-");
+    assert_has(said, "exited with status 4: gave up");
+    ok("jq -r .handshake.error r.json | grep -o 'local-.\\{8\\}' > sandboxes");
+    assert_nothing_left();
 }
 
 E2E(agentenv, a_bare_sandbox_is_held_without_any_engine)
@@ -65,7 +124,9 @@ E2E(agentenv, a_missing_task_is_named)
     need_agentenv();
     without_engine();
     make_bare_bundle("");
-    exits(122, "custody agentenv --receipt r.json bare");
+    const char *said = exits(122, "custody agentenv --receipt r.json bare").err;
+    assert_has(said, "box");
+    cr_assert_str_eq(strchr(said, '\n'), "\n", "more than one line: %s", said);
     assert_json("r.json", "(.handshake.error | contains(\"smoke\")) and .exit_code == 2");
 }
 
