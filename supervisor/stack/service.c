@@ -84,7 +84,7 @@ static void inherit_options(const struct run *stack, struct options *options)
         texts_add(&options->rules.secret_keys, outer->rules.secret_keys.items[i]);
     options->require_proof = options->require_proof || outer->require_proof;
     options->docker_shared = options->docker_shared || outer->docker_shared;
-    options->quiet = true; /* the stack says what was removed */
+    options->quiet = options->quiet || outer->quiet;
 }
 
 static int choose_options(const struct service *service, size_t index, struct options *options,
@@ -123,6 +123,7 @@ void service_run(const struct stack *stack, size_t index, const char *handshakes
         fd_nullify(fd);
 
     struct reporter reporter = serve_reporter;
+    reporter.keeps_descriptors = true; /* `held` may be many, and nothing else is left to close */
     reporter.warn = share_secrets;
     reporter.add_to_header = name_stack;
     reporter.accepted = copy_output;

@@ -32,6 +32,11 @@ static void add_all(struct texts *to, const struct texts *from)
 static int allow_for_service(struct options *options, size_t index, usec_t *grace,
                              struct error *error)
 {
+    if (text_equal(checked.services[index].name, "error"))
+        return error_set(error, EINVAL,
+                         "%s:%zu: 'error' means a failure in a handshake; give the service "
+                         "another name",
+                         checked.path, checked.services[index].line);
     AUTO_OPTIONS service = {0};
     options_init(&service, COMMAND_HELPER);
     if (stack_service_options(&checked, index, NULL, &service, error) < 0)

@@ -200,3 +200,19 @@ E2E(stack, a_secret_of_one_service_is_masked_everywhere)
        "done");
     cr_assert_str_eq(sh("grep from-a- r.json f.json up.txt down.txt web.log").out, "");
 }
+
+E2E(stack, the_longest_chain_comes_up)
+{
+    ok("(echo services:; for i in $(seq 64); do "
+       "echo \"  s$i: {command: 'echo {}; exec cat', after: [$last]}\"; last=s$i; done) >s.yaml");
+    ok("custody stack s.yaml --receipt r.json --exec true");
+    assert_json("r.json", "[.services[] | select(.ended_by == \"stop\")] | length == 64");
+}
+
+E2E(stack, what_cannot_work_is_refused)
+{
+    write_file("s.yaml", "services:\n  error: {command: touch started}\n");
+    assert_has(exits(125, "custody stack s.yaml").err, "s.yaml:2: 'error'");
+    assert_has(exits(125, "custody stack s.yaml --user nobody").err, "give `user`");
+    ok("test ! -e started");
+}
