@@ -15,7 +15,9 @@ struct container_ports {
     struct process child;
     int fd; /* a byte asks, and the answer is one message */
     usec_t ask_at;
+    usec_t asked_at;
     struct published_ports latest;
+    usec_t latest_asked_at;
 };
 
 static bool applies(const struct options *options)
@@ -80,15 +82,33 @@ static void end_child(struct run *run)
     ports->child.pid = run->tree.spared = 0;
 }
 
+static void refresh(struct container_ports *ports)
+{
+    if (recv(ports->fd, &ports->latest, sizeof ports->latest, MSG_DONTWAIT) > 0) {
+        ports->latest_asked_at = ports->asked_at;
+        ports->ask_at = clock_after(ASK_INTERVAL);
+    }
+    if (clock_now() >= ports->ask_at && send(ports->fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) {
+        ports->asked_at = clock_now();
+        ports->ask_at = NEVER;
+    }
+}
+
+bool container_ports_saw_none(const struct run *run, usec_t since)
+{
+    struct container_ports *ports = attachment_state(run, &container_ports_attachment);
+    if (!ports)
+        return false;
+    refresh(ports);
+    return ports->latest.has_no_container && ports->latest_asked_at >= since;
+}
+
 const struct published_port *container_ports_find(const struct run *run, int port)
 {
     struct container_ports *ports = attachment_state(run, &container_ports_attachment);
     if (!ports)
         return NULL;
-    if (recv(ports->fd, &ports->latest, sizeof ports->latest, MSG_DONTWAIT) > 0)
-        ports->ask_at = clock_after(ASK_INTERVAL);
-    if (clock_now() >= ports->ask_at && send(ports->fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1)
-        ports->ask_at = NEVER;
+    refresh(ports);
     for (size_t i = 0; i < ports->latest.count; i++)
         if (ports->latest.items[i].port == port)
             return &ports->latest.items[i];

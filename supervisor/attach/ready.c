@@ -10,6 +10,7 @@
 #include "supervisor/attach/ready_port.h"
 #include "supervisor/attach/ready_server.h"
 #include "supervisor/attach/ready_url.h"
+#include "supervisor/attach/ready_wrapped.h"
 #include "supervisor/run/helper_output.h"
 #include "supervisor/run/phases.h"
 
@@ -26,6 +27,7 @@ static const struct ready_kind *const kinds[] = {
 
 struct readiness {
     struct ready_server server;
+    struct wrapped_server wrapped;
     bool is_waiting;
     usec_t passed_at;   /* when the last check did, or 0 */
     struct buf missing; /* what had not passed when the wait ended */
@@ -135,7 +137,9 @@ static usec_t watch(struct run *run, struct loop *loop)
         if (check->kind->look && !check->has_passed)
             due = usec_min(due, check->due);
     }
-    return is_looking(run) ? due : ready_server_next_look(run, &state->server);
+    usec_t next_look = usec_min(ready_server_next_look(run, &state->server),
+                                wrapped_server_watch(&state->wrapped, loop));
+    return is_looking(run) ? usec_min(due, next_look) : next_look;
 }
 
 static void list_missing(struct readiness *state)
@@ -230,6 +234,7 @@ static void come_up(struct run *run, struct readiness *state)
     if (ready_server_may_yet_fork(run, pid) && clock_now() < state->passed_at + FORK_TIMEOUT)
         return;
     end_wait(run);
+    wrapped_server_follow(&state->wrapped, ready_server_witness(&state->server));
     give_handshake(run, pid, address);
 }
 
@@ -238,6 +243,7 @@ static void advance(struct run *run)
     struct readiness *state = state_of(run);
     if (is_looking(run) && look_at_checks(&state->server))
         come_up(run, state);
+    wrapped_server_advance(&state->wrapped);
     if (clock_now() >= ready_server_next_look(run, &state->server))
         phases_collect_children(run);
 }
@@ -265,6 +271,7 @@ static void close_checks(struct run *run)
         ports_free(&server->checks[i].ports);
     }
     server->count = 0;
+    wrapped_server_forget(&state_of(run)->wrapped);
     ports_free(&server->found.ports);
     text_replace(&server->found.url, NULL);
 }
@@ -276,7 +283,9 @@ static bool applies(const struct options *options)
 
 static void *new_state(void)
 {
-    return memory_new(sizeof(struct readiness));
+    struct readiness *state = memory_new(sizeof *state);
+    state->wrapped.fd = -1;
+    return state;
 }
 
 static void free_state(void *state)

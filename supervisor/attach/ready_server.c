@@ -1,5 +1,8 @@
 #include "supervisor/attach/ready_server.h"
 
+#include <string.h>
+
+#include "supervisor/attach/container_ports.h"
 #include "supervisor/attach/ready_log.h"
 #include "supervisor/attach/ready_port.h"
 #include "supervisor/run/launch.h"
@@ -50,8 +53,7 @@ static const struct process *oldest_root(const struct processes *all)
     return oldest ? root_of(all, oldest->pid) : NULL;
 }
 
-/* The first check that knows of a process, or NULL. */
-static struct ready_check *witness_of(struct ready_server *server)
+struct ready_check *ready_server_witness(struct ready_server *server)
 {
     for (size_t i = 0; i < server->count; i++)
         if (server->checks[i].has_passed && server->checks[i].pid > 0)
@@ -62,7 +64,7 @@ static struct ready_check *witness_of(struct ready_server *server)
 pid_t ready_server_identify(struct run *run, struct ready_server *server)
 {
     const struct child *command = &run->shared->command;
-    const struct ready_check *witness = witness_of(server);
+    const struct ready_check *witness = ready_server_witness(server);
     if (!witness)
         return child_is_running(command) ? command->pid : 0;
     if (server->has_daemonised) {
@@ -103,7 +105,7 @@ static const struct process *root_of_server(const struct processes *all, struct 
 /* A wrapper has died of the stop signal, without passing it on. */
 static const struct process *next_to_stop(struct ready_server *server, const struct processes *all)
 {
-    struct ready_check *witness = witness_of(server);
+    struct ready_check *witness = ready_server_witness(server);
     if (!witness)
         return server->is_shell ? oldest_root(all) : NULL;
     const struct process *root = root_of_server(all, witness);
@@ -115,15 +117,31 @@ static const struct process *next_to_stop(struct ready_server *server, const str
 static const struct process *next_to_hold(const struct run *run, struct ready_server *server,
                                           const struct processes *all)
 {
-    struct ready_check *witness = run->shared->life.came_up ? witness_of(server) : NULL;
+    struct ready_check *witness = run->shared->life.came_up ? ready_server_witness(server) : NULL;
     return witness ? root_of_server(all, witness) : oldest_root(all);
+}
+
+static bool has_placeholder(const struct texts *selectors)
+{
+    for (size_t i = 0; i < selectors->count; i++)
+        if (strchr(selectors->items[i], '{'))
+            return true;
+    return false;
+}
+
+/* A selector that waits for the handshake matches nothing yet. */
+static bool has_left_no_container(const struct run *run)
+{
+    return !run->shared->life.came_up && !has_placeholder(&run->options->selectors.names) &&
+           !has_placeholder(&run->options->selectors.labels) &&
+           container_ports_saw_none(run, run->shared->command.ended);
 }
 
 /* A command whose output is searched stays with its container, unlike `docker run -d`. */
 static bool may_be_in_container(const struct run *run, struct ready_server *server)
 {
     const struct options *options = run->options;
-    if (witness_of(server) ||
+    if (ready_server_witness(server) ||
         !(options->docker || options->selectors.names.count || options->selectors.labels.count))
         return false;
     for (size_t i = 0; i < server->count; i++) {
@@ -131,7 +149,7 @@ static bool may_be_in_container(const struct run *run, struct ready_server *serv
         if (check->kind == &ready_log_kind || (check->port && !ready_find_listener_again(check)))
             return false;
     }
-    return true;
+    return !has_left_no_container(run);
 }
 
 /* A list can miss a process that is being handed to a new parent, as a daemon is. */
@@ -167,7 +185,7 @@ bool ready_server_follow(struct run *run, struct ready_server *server)
     }
     if (!is_stopping && may_be_in_container(run, server))
         server->look_at = clock_after(CONTAINER_INTERVAL);
-    else if (!is_stopping && was_in_container)
+    else if (!is_stopping && was_in_container && shared->life.came_up)
         shared->command.is_grandchild = true;
     return server->look_at != 0;
 }

@@ -14,6 +14,9 @@ struct ready_server {
     usec_t look_at; /* 0 unless the command has left only containers */
 };
 
+/* The first check that knows of a process, or NULL. */
+struct ready_check *ready_server_witness(struct ready_server *server);
+
 /* The checks have passed. Returns the server's pid, or 0 if it has no process in the run. */
 pid_t ready_server_identify(struct run *run, struct ready_server *server);
 

@@ -129,6 +129,21 @@ E2E(ready, a_death_in_use_is_said_before_the_release)
     kill_daemon_in_use("", "the helper was killed by");
 }
 
+E2E(ready, a_wrapper_may_restart_its_server_but_not_outlive_it)
+{
+    write_file("wrapper", "plain-server $PORT; plain-server $PORT; exec sleep 1000");
+    struct job *job =
+        start("exec custody helper --free-port PORT --ready listen -- mark a sh wrapper");
+    write_file("handshake", job_first_line(job));
+    pid_t first = pid_in("server.pid");
+    process_signal(process_open(first), SIGKILL);
+    wait_until("! grep -qx %d server.pid && : </dev/tcp/127.0.0.1/$(jq .port handshake)", first);
+    cr_assert(job_is_running(job));
+    process_signal(process_open(pid_in("server.pid")), SIGKILL);
+    assert_has(job_exits(job, 1).err, "before it was asked to stop");
+    assert_dead("a");
+}
+
 E2E_ROOT(ready, a_daemon_is_followed_in_a_pid_namespace)
 {
     require("custody run --contain pidns -- true", "there are no PID namespaces here");
@@ -145,6 +160,20 @@ E2E(ready, the_death_of_a_detached_container_is_noticed)
     assert_has(job_first_line(job), "\"pid\":null");
     ok("docker kill $TAG-a");
     assert_has(job_exits(job, 1).err, "before it was asked to stop");
+    assert_not_in_docker("container", "$TAG-a");
+}
+
+E2E(ready, a_command_that_leaves_no_container_up_fails_before_the_timeout)
+{
+    need_engine();
+    const char *commands[] = {"true", "docker run -d --name $TAG-a $IMAGE false"};
+    for (size_t i = 0; i < 2; i++)
+        assert_has(exits(122,
+                         "custody helper --docker-name $TAG-a --ready listen "
+                         "--handshake-timeout 10m -- %s",
+                         commands[i])
+                       .err,
+                   "before it was ready");
     assert_not_in_docker("container", "$TAG-a");
 }
 

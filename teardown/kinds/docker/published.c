@@ -97,20 +97,25 @@ static void add_container(const struct json *container, struct published_ports *
     }
 }
 
-static void ask_about_own(struct docker_release *release, struct docker_calls *inspections)
+/* Returns whether the run may have a container with that status. */
+static bool ask_about_own(struct docker_release *release, const char *status,
+                          struct docker_calls *inspections)
 {
     AUTO_CALLS calls = {0};
-    const struct docker_call *list = docker_ask_list(&calls, DOCKER_CONTAINER, "status", "running");
+    const struct docker_call *list = docker_ask_list(&calls, DOCKER_CONTAINER, "status", status);
     docker_perform(&release->engine, &calls);
     const struct json *container = NULL;
-    docker_listed(&release->engine, list, DOCKER_CONTAINER, &container, NULL);
+    bool may_have = docker_listed(&release->engine, list, DOCKER_CONTAINER, &container, NULL) < 0;
     for (; container; container = container->next) {
         AUTO_FREE char *doubt = NULL;
-        if (docker_owner(release, NULL, &(struct resources){0}, DOCKER_CONTAINER, container,
-                         &doubt) == OWNER_RUN)
+        bool is_own = docker_owner(release, NULL, &(struct resources){0}, DOCKER_CONTAINER,
+                                   container, &doubt) == OWNER_RUN;
+        if (is_own)
             docker_ask_inspect(inspections, DOCKER_CONTAINER,
                                docker_object_id(DOCKER_CONTAINER, container));
+        may_have = may_have || is_own || doubt;
     }
+    return may_have;
 }
 
 void docker_list_published(struct journal *journal, struct published_ports *ports)
@@ -126,7 +131,10 @@ void docker_list_published(struct journal *journal, struct published_ports *port
     if (release.ledger.endpoint.host && !release.ledger.unusable &&
         !docker_endpoint_is_ssh(&release.ledger.endpoint) &&
         docker_connect(&release.engine, &error) == 0) {
-        ask_about_own(&release, &inspections);
+        /* One that comes up again between the first two lists is in the third. */
+        ports->has_no_container = !ask_about_own(&release, "running", &inspections) &&
+                                  !ask_about_own(&release, "restarting", &inspections) &&
+                                  !ask_about_own(&release, "running", &inspections);
         docker_perform(&release.engine, &inspections);
     }
     for (size_t i = 0; i < inspections.count; i++) {

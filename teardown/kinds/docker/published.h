@@ -14,6 +14,7 @@ struct published_port {
 struct published_ports {
     struct published_port items[MAX_PUBLISHED_PORTS];
     size_t count;
+    bool has_no_container; /* the engine has answered, and none that may be the run's is up */
 };
 
 /* Asks the engine, and so may wait. A failure leaves ports out. */
