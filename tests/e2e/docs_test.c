@@ -11,6 +11,10 @@
 /* Other tests use the engine at the same time. */
 #define SHARED "'--docker ' '--docker --docker-shared ' "
 
+#define ON_LOOPBACK                                                                                \
+    "'http.server 0' 'http.server -b 127.0.0.1 0' "                                                \
+    "'redis-server --port' 'redis-server --bind 127.0.0.1 --port' "
+
 static void find_source(void)
 {
     setenv("SOURCE", output("cat '%s'", built_path("source")), 1);
@@ -82,7 +86,10 @@ E2E(docs, readme)
 {
     make_project_with_engine();
     setenv("API_TOKEN", "hunter2-hunter2", 1);
-    assert_has(follow("README.md", SHARED), "signed in with [redacted]\n");
+    const char *printed = follow("README.md", SHARED ON_LOOPBACK);
+    assert_has(printed, "Directory listing");
+    assert_has(printed, "PONG\n");
+    assert_has(printed, "signed in with [redacted]\n");
     assert_engine_is_clear();
 }
 
