@@ -23,6 +23,9 @@ enum command {
     COMMAND_BATCH = 1 << 12,
     COMMAND_REPORT = 1 << 13,
     COMMAND_STACK = 1 << 14,
+    COMMAND_CP = 1 << 15,
+    COMMAND_FORWARD = 1 << 16,
+    COMMAND_INSIDE = 1 << 17,
 };
 
 #define COMMANDS_WITH_HANDSHAKE (COMMAND_HELPER | COMMAND_AGENTENV | COMMAND_STACK)
@@ -125,7 +128,11 @@ struct options {
     usec_t exec_timeout;
     char *persist;
     char *reuse;
+    struct texts copies_in;  /* SOURCE:DESTINATION */
+    struct texts copies_out; /* likewise */
+    struct texts published;  /* ports inside */
     bool shell;
+    bool tty;
     /* Set by run_complete_options(). */
     char *target; /* the first operand: the backend, or the held run */
     const struct sandbox_backend *backend;
