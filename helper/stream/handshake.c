@@ -223,10 +223,10 @@ static void reject_line(struct handshake *handshake, const struct json *parsed, 
         handshake_fail(handshake, HANDSHAKE_INVALID,
                        "1 MiB of output held no handshake; the last line was: %s", line);
     else
-        handshake_fail(
-            handshake, HANDSHAKE_INVALID,
-            "the first line is no handshake (%s; --skip-noise passes over such lines): %s", reason,
-            line);
+        handshake_fail(handshake, HANDSHAKE_INVALID,
+                       "the first line is no handshake (%s; an ordinary server needs --ready, and "
+                       "--skip-noise passes over such lines): %s",
+                       reason, line);
 }
 
 static void on_line(void *context, enum line_status status, const char *bytes, size_t length)

@@ -1,6 +1,7 @@
 #include "supervisor/attach/container_ports.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -11,12 +12,20 @@
 #define ASK_INTERVAL (100 * MILLISECOND)
 #define EXIT_TIMEOUT SECOND
 
+#define KEPT_OF_A_LOG 4096
+
+struct answer {
+    struct published_ports ports;
+    char log[KEPT_OF_A_LOG];
+    size_t log_length;
+};
+
 struct container_ports {
     struct process child;
     int fd; /* a byte asks, and the answer is one message */
     usec_t ask_at;
     usec_t asked_at;
-    struct published_ports latest;
+    struct answer latest;
     usec_t latest_asked_at;
 };
 
@@ -32,7 +41,20 @@ static void *new_state(void)
     return ports;
 }
 
-static _Noreturn void answer(const struct run *run, int fd)
+/* The log is masked before it is cut, which could split a secret. */
+static void ask_engine(const struct run *run, struct journal *journal, struct answer *answer)
+{
+    AUTO_BUF log = {0};
+    AUTO_BUF masked = {0};
+    docker_list_published(journal, &answer->ports, &log);
+    mask_message(run->secrets, buf_text(&log), log.length, &masked);
+    if (masked.length > KEPT_OF_A_LOG)
+        buf_consume(&masked, masked.length - KEPT_OF_A_LOG);
+    memcpy(answer->log, buf_text(&masked), masked.length);
+    answer->log_length = masked.length;
+}
+
+static _Noreturn void serve_answers(const struct run *run, int fd)
 {
     struct journal journal = JOURNAL_CLOSED;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -43,9 +65,9 @@ static _Noreturn void answer(const struct run *run, int fd)
     if (journal_open(&journal, run->journal.directory, run->journal.run, NULL) < 0)
         _exit(EXIT_FAILURE);
     for (char byte; fd_read(fd, &byte, 1) == 1;) {
-        struct published_ports ports = {0};
-        docker_list_published(&journal, &ports);
-        send(fd, &ports, sizeof ports, MSG_NOSIGNAL);
+        struct answer answer = {0};
+        ask_engine(run, &journal, &answer);
+        send(fd, &answer, sizeof answer, MSG_NOSIGNAL);
     }
     _exit(EXIT_SUCCESS);
 }
@@ -61,7 +83,7 @@ static void start_child(struct run *run)
     int64_t before = process_clock();
     pid_t pid = fork();
     if (pid == 0)
-        answer(run, ends[1]);
+        serve_answers(run, ends[1]);
     close(ends[1]);
     ports->fd = ends[0];
     if (pid < 0)
@@ -100,7 +122,11 @@ bool container_ports_saw_none(const struct run *run, usec_t since)
     if (!ports)
         return false;
     refresh(ports);
-    return ports->latest.has_no_container && ports->latest_asked_at >= since;
+    if (!ports->latest.ports.has_no_container || ports->latest_asked_at < since)
+        return false;
+    tail_feed(run->tail, ports->latest.log, ports->latest.log_length);
+    ports->latest.log_length = 0;
+    return true;
 }
 
 const struct published_port *container_ports_find(const struct run *run, int port)
@@ -109,9 +135,9 @@ const struct published_port *container_ports_find(const struct run *run, int por
     if (!ports)
         return NULL;
     refresh(ports);
-    for (size_t i = 0; i < ports->latest.count; i++)
-        if (ports->latest.items[i].port == port)
-            return &ports->latest.items[i];
+    for (size_t i = 0; i < ports->latest.ports.count; i++)
+        if (ports->latest.ports.items[i].port == port)
+            return &ports->latest.ports.items[i];
     return NULL;
 }
 

@@ -179,7 +179,9 @@ static void fail_by_timeout(struct run *run)
                        missing.data);
     else
         handshake_fail(&run->handshake, HANDSHAKE_TIMEOUT,
-                       "no handshake came within %gs (see --handshake-timeout)", seconds);
+                       "no handshake came within %gs (see --handshake-timeout; an ordinary server "
+                       "needs --ready)",
+                       seconds);
 }
 
 void phases_check_time(struct run *run)

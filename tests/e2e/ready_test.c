@@ -166,14 +166,18 @@ E2E(ready, the_death_of_a_detached_container_is_noticed)
 E2E(ready, a_command_that_leaves_no_container_up_fails_before_the_timeout)
 {
     need_engine();
-    const char *commands[] = {"true", "docker run -d --name $TAG-a $IMAGE false"};
-    for (size_t i = 0; i < 2; i++)
-        assert_has(exits(122,
-                         "custody helper --docker-name $TAG-a --ready listen "
-                         "--handshake-timeout 10m -- %s",
-                         commands[i])
-                       .err,
-                   "before it was ready");
+    const char *helper = "custody helper --receipt r.json --docker-name $TAG-a --ready listen "
+                         "--handshake-timeout 10m";
+    assert_has(exits(122, "%s -- true", helper).err, "before it was ready");
+    setenv("DB_PASSWORD", "hunter2-hunter2", 1);
+    struct outcome run = exits(122,
+                               "%s -- docker run -d --name $TAG-a -e DB_PASSWORD $IMAGE "
+                               "sh -c 'echo starting; echo refused $DB_PASSWORD >&2; exit 3'",
+                               helper);
+    assert_has(run.err, "starting\n");
+    assert_has(run.err, "refused [redacted]\n");
+    assert_has(run.err, "exited with status 3)\n");
+    assert_has(read_file("r.json"), "refused [redacted]");
     assert_not_in_docker("container", "$TAG-a");
 }
 

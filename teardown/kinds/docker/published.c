@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "bridge/docker/logs.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/process/descendants.h"
@@ -118,7 +119,28 @@ static bool ask_about_own(struct docker_release *release, const char *status,
     return may_have;
 }
 
-void docker_list_published(struct journal *journal, struct published_ports *ports)
+/* The engine lists the newest first. */
+static void add_last_log(struct docker_release *release, struct buf *log)
+{
+    AUTO_CALLS exited = {0};
+    const struct json *container = NULL;
+    ask_about_own(release, "exited", &exited);
+    docker_perform(&release->engine, &exited);
+    if (exited.count > 0)
+        docker_inspected(&release->engine, exited.items[0], DOCKER_CONTAINER, &container, NULL);
+    if (!container)
+        return;
+    const char *id = docker_object_id(DOCKER_CONTAINER, container);
+    const char *name = docker_object_name(container);
+    int64_t status = 0;
+    json_integer(json_get(json_get(container, "State"), "ExitCode"), &status);
+    docker_read_log(&release->engine, id, log);
+    if (log->length > 0 && log->data[log->length - 1] != '\n')
+        buf_add_byte(log, '\n');
+    buf_format(log, "(the container %s exited with status %d)\n", name ? name : id, (int)status);
+}
+
+void docker_list_published(struct journal *journal, struct published_ports *ports, struct buf *log)
 {
     struct release_context context = {.run = journal->run, .occasion = RELEASE_LIVE};
     struct docker_release release = {.context = &context,
@@ -136,6 +158,8 @@ void docker_list_published(struct journal *journal, struct published_ports *port
                                   !ask_about_own(&release, "restarting", &inspections) &&
                                   !ask_about_own(&release, "running", &inspections);
         docker_perform(&release.engine, &inspections);
+        if (ports->has_no_container)
+            add_last_log(&release, log);
     }
     for (size_t i = 0; i < inspections.count; i++) {
         const struct json *container = NULL;

@@ -17,5 +17,6 @@ struct published_ports {
     bool has_no_container; /* the engine has answered, and none that may be the run's is up */
 };
 
-/* Asks the engine, and so may wait. A failure leaves ports out. */
-void docker_list_published(struct journal *journal, struct published_ports *ports);
+/* Asks the engine, and so may wait. A failure leaves ports out. If no container is up, `log`
+ * gets the end of the output of the newest that has exited, not masked. */
+void docker_list_published(struct journal *journal, struct published_ports *ports, struct buf *log);
