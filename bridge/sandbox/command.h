@@ -1,0 +1,12 @@
+/* Running a command in a sandbox of any backend: through custody inside where there is a link to
+ * it, and else through the backend's own exec. */
+#pragma once
+
+#include "bridge/sandbox/backend.h"
+
+/* Runs the command, or the tool, on descriptors 0, 1 and 2, in a process that was forked for it and
+ * that may be replaced by it. Returns its status as a shell would give it, or a negative errno if
+ * it could not be run: -ENOLINK if the sandbox is lost. Over a link, the command is ended if this
+ * process dies. supervisor/sandbox/session.h adds signals, a verified end and measurements. */
+int sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command,
+                struct error *error);
