@@ -66,9 +66,10 @@ struct sandbox {
         *detached_shell; /* for the role SANDBOX_SHARED, if the backend `shares_here` */
     const char *scratch; /* set by create: a private folder inside, which goes with it */
     const struct docker_endpoint *engine; /* the real one, if DOCKER_HOST is an outer relay */
-    void *state;                          /* the backend's own */
-    int progress_fd;                      /* where to tell of a slow step, such as a pull; or -1 */
-    int interrupt; /* readable once the run is ending: give up what is safe to give up */
+    struct link *link; /* set by create if custody runs inside: see inside/link.h */
+    void *state;       /* the backend's own */
+    int progress_fd;   /* where to tell of a slow step, such as a pull; or -1 */
+    int interrupt;     /* readable once the run is ending: give up what is safe to give up */
 
     /* Writes the handle down. It must have succeeded before anything is made. */
     int (*record)(struct sandbox *sandbox, struct error *error);

@@ -1,0 +1,11 @@
+/* The custody-static on this machine, which a backend puts into its sandbox. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Its path, to be freed: CUSTODY_STATIC, or else this program or the one beside it. NULL if there
+ * is none, or if that variable is empty. */
+char *static_program_path(void);
+
+/* Whether it runs on an architecture, named as by `uname -m` or by Docker. */
+bool static_program_runs_on(const char *architecture);
