@@ -2,6 +2,7 @@
  * a command to end, and they are called with every signal blocked, in a single-threaded process. */
 #pragma once
 
+#include <errno.h>
 #include <stdint.h>
 
 #include "helper/base/buf.h"
@@ -96,6 +97,10 @@ struct sandbox_command {
     usec_t linger;                   /* how long what it leaves working is waited for; or 0 */
     uint64_t endings;                /* a bit for each signal after which nothing is waited for */
 };
+
+/* The code of an error that says that the sandbox has ended, or can no longer be reached. A run
+ * that fails with it is `ended_by: sandbox_lost`, and so is the hold of a command that does. */
+#define SANDBOX_LOST ENOLINK
 
 /* Added to the signal of a cancel: it is for the command alone, and does not ask it to end. */
 #define SANDBOX_PASSED 256

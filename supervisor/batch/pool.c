@@ -16,6 +16,7 @@
 
 /* A trial that kills its own keeper must not be run for ever. */
 #define MOST_INTERRUPTIONS 3
+#define INTERRUPTED "something signals or kills custody"
 
 static size_t size_of(const struct pool *pool)
 {
@@ -72,24 +73,28 @@ static void record(struct pool *pool, struct member *member, const struct json *
         stop(pool, SIGTERM);
 }
 
-static void run_again(struct pool *pool, struct member *member)
+static void run_again(struct pool *pool, struct member *member, const char *why)
 {
     member->has_order = true;
+    AUTO_FREE char *words = text_format("each time that this trial runs, %s", why);
     if (!pool->is_stopping && ++member->order.interruptions == MOST_INTERRUPTIONS)
-        fail(pool, member, "each time that this trial runs, something signals or kills custody");
+        fail(pool, member, words);
 }
 
 static void take_release(struct pool *pool, struct member *member, const struct json *report)
 {
     enum result_outcome outcome = line_outcome(report);
     const char *obstacle = json_text(json_get(report, "obstacle"));
+    const char *ending = json_text(json_get(json_get(report, "receipt"), "ended_by"));
     /* What interrupted the batch may have reached the command first. */
     bool is_interrupted = json_is(json_get(report, "interrupted"), JSON_TRUE) ||
                           (pool->interrupt.type && outcome == OUTCOME_FAILED);
     if (obstacle) {
         fail(pool, member, obstacle);
     } else if (is_interrupted) {
-        run_again(pool, member);
+        run_again(pool, member, INTERRUPTED);
+    } else if (outcome == OUTCOME_FAILED && text_equal(ending, "sandbox_lost")) {
+        run_again(pool, member, "its sandbox is lost");
     } else if (member->order.repeat == 0) {
         schedule_warmed(&pool->schedule, &member->order);
     } else {
@@ -130,7 +135,7 @@ static void lose(struct pool *pool, struct member *member)
         return;
     member->is_busy = false;
     pool->must_sweep = true;
-    run_again(pool, member);
+    run_again(pool, member, INTERRUPTED);
 }
 
 static void hear(struct pool *pool, struct member *member)

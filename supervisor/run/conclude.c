@@ -91,6 +91,7 @@ static char *describe_run(const struct run *run, const struct usage *usage)
         .containment = shared->containment ? containment_names[shared->containment] : NULL,
         .ended_by = ending_name(shared->life.ending),
         .limit = limit_met(shared),
+        .error = shared->start_failure && run->start_error.code ? &run->start_error : NULL,
         .wait_status = has_status(&shared->command) ? &shared->command.status : NULL,
         .handshake = handshake.data,
         .tail = run->tail,

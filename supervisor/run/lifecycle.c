@@ -117,6 +117,7 @@ static enum ending ending_of(enum phase phase, enum event event)
         [EVENT_STOP] = ENDING_STOP,
         [EVENT_OWNER_GONE] = ENDING_OWNER,
         [EVENT_KEEPER_LOST] = ENDING_KEEPER_LOST,
+        [EVENT_SANDBOX_LOST] = ENDING_SANDBOX_LOST,
     };
     if (phase == PHASE_AWAIT_HANDSHAKE && event == EVENT_COMMAND_EXITED)
         return ENDING_HANDSHAKE;
@@ -145,15 +146,15 @@ bool lifecycle_step(struct lifecycle *life, enum event event)
 const char *ending_name(enum ending ending)
 {
     static const char *const names[] = {
-        NULL,   "exit",  "timeout",   "limit",        "signal",
-        "stop", "owner", "handshake", "start_failed", "keeper_lost",
+        NULL,    "exit",      "timeout",      "limit",       "signal",       "stop",
+        "owner", "handshake", "start_failed", "keeper_lost", "sandbox_lost",
     };
     return names[ending];
 }
 
 int lifecycle_exit_status(const struct lifecycle *life, const struct result *result)
 {
-    if (result->start_failure == EXIT_USAGE)
+    if (result->start_failure == EXIT_USAGE && life->ending != ENDING_SANDBOX_LOST)
         return EXIT_USAGE;
     if (!result->verified)
         return EXIT_UNVERIFIED;

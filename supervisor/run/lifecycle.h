@@ -42,6 +42,7 @@ enum event {
     EVENT_STOP,
     EVENT_OWNER_GONE,
     EVENT_KEEPER_LOST,
+    EVENT_SANDBOX_LOST,
     EVENT_COUNT,
 };
 
@@ -56,6 +57,7 @@ enum ending {
     ENDING_HANDSHAKE,
     ENDING_START_FAILED,
     ENDING_KEEPER_LOST,
+    ENDING_SANDBOX_LOST,
 };
 
 /* Start from {0}, with the first two set. */

@@ -116,9 +116,12 @@ void phases_dispatch(struct run *run, enum event event)
 {
     struct shared_state *shared = run->shared;
     bool has_gone = event == EVENT_COMMAND_EXITED || event == EVENT_HANDSHAKE_BAD;
-    enum event cause = has_gone ? attachments_explain_exit(run) : EVENT_COUNT;
-    if (cause != EVENT_COUNT)
+    /* Whoever stops a run may have heard of its failure before the keeper has. */
+    enum event cause = has_gone || event == EVENT_STOP ? attachments_explain_exit(run) : event;
+    if (cause != EVENT_COUNT && cause != event)
         phases_dispatch(run, cause);
+    if (event == EVENT_START_FAILED && run->start_error.code == SANDBOX_LOST)
+        event = EVENT_SANDBOX_LOST;
     if (event >= EVENT_TIMEOUT && run->cancel == EVENT_STARTED)
         run->cancel = event;
     /* The deadline is stored first, so that a front which takes over never waits without one. */

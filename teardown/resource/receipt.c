@@ -109,6 +109,38 @@ void receipt_put_exit(struct json_writer *writer, const int *status)
     put_figure(writer, "signal", status && WIFSIGNALED(*status) ? WTERMSIG(*status) : -1, false);
 }
 
+/* strerrorname_np() needs glibc 2.32, and calls ENOTSUP by its other name. */
+static const char *error_name(int code)
+{
+#define NAMED(code) [code] = #code
+    static const char *const names[] = {
+        NAMED(EPERM),     NAMED(ENOENT),     NAMED(ESRCH),     NAMED(EINTR),
+        NAMED(E2BIG),     NAMED(ENOEXEC),    NAMED(ECHILD),    NAMED(EAGAIN),
+        NAMED(ENOMEM),    NAMED(EACCES),     NAMED(EBUSY),     NAMED(EEXIST),
+        NAMED(EXDEV),     NAMED(ENOTDIR),    NAMED(EISDIR),    NAMED(EINVAL),
+        NAMED(ENFILE),    NAMED(EMFILE),     NAMED(ETXTBSY),   NAMED(EFBIG),
+        NAMED(ENOSPC),    NAMED(EROFS),      NAMED(EPIPE),     NAMED(ENAMETOOLONG),
+        NAMED(ENOTEMPTY), NAMED(ELOOP),      NAMED(ENOLINK),   NAMED(EPROTO),
+        NAMED(ENOTSUP),   NAMED(EADDRINUSE), NAMED(ETIMEDOUT), NAMED(ECONNREFUSED),
+        NAMED(EDQUOT),
+    };
+#undef NAMED
+    return code > 0 && (size_t)code < COUNT_OF(names) && names[code] ? names[code] : "EIO";
+}
+
+static void put_error(struct json_writer *writer, const struct error *error,
+                      struct secrets *secrets)
+{
+    if (!error) {
+        json_put_raw(writer, "error", NULL);
+        return;
+    }
+    json_begin_object(writer, "error");
+    json_put_text(writer, "code", error_name(error->code));
+    receipt_put_masked(writer, "message", error->text, mask_message, secrets);
+    json_end_object(writer);
+}
+
 char *receipt_facts(const struct run_facts *facts, struct secrets *secrets)
 {
     struct buf text = {0};
@@ -118,6 +150,7 @@ char *receipt_facts(const struct run_facts *facts, struct secrets *secrets)
     json_put_text(&writer, "ended_by", facts->ended_by);
     receipt_put_exit(&writer, facts->wait_status);
     json_put_text(&writer, "limit", facts->limit);
+    put_error(&writer, facts->error, secrets);
     json_put_raw(&writer, "handshake", facts->handshake);
     json_begin_object(&writer, "stderr");
     receipt_put_tail(&writer, facts->tail, secrets);

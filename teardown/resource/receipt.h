@@ -25,6 +25,7 @@ struct run_facts {
     const char *containment;
     const char *ended_by;
     const char *limit;
+    const struct error *error; /* why custody could not do what was asked */
     const int *wait_status;
     const char *handshake; /* as JSON, masked */
     const struct tail *tail;
