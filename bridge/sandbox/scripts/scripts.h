@@ -30,4 +30,5 @@ extern const char ssh_survey_script[];
 extern const char state_enter_script[];
 extern const char state_load_script[];
 extern const char state_run_script[];
+extern const char tool_read_script[];
 extern const char wrapper_script[];

@@ -1,0 +1,24 @@
+/* Small programs that custody carries, to run in a sandbox as commands do. Each works on stdin and
+ * stdout. One that fails says why on stderr, and exits with the errno as its status. */
+#pragma once
+
+#include "helper/base/error.h"
+#include "helper/base/texts.h"
+
+struct tool {
+    const char *name;
+    size_t operand_count; /* the least that it takes */
+
+    /* Returns the status to exit with, or a negative errno. */
+    int (*run)(char *const *operands, struct error *error);
+
+    /* A script that does the same with the sandbox's own programs; or NULL. */
+    const char *fallback;
+    const char *feature; /* what to refuse if there is no such script, as the user knows it */
+};
+
+/* Runs the tool that argv names in this process, and returns the status to exit with. */
+int tool_main(char *const *argv);
+
+/* Adds to `command` the argv of a shell that stands in for the tool, or fails with ENOTSUP. */
+int tool_fallback(char *const *argv, struct texts *command, struct error *error);
