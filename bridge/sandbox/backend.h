@@ -72,6 +72,11 @@ struct sandbox {
     int progress_fd;   /* where to tell of a slow step, such as a pull; or -1 */
     int interrupt;     /* readable once the run is ending: give up what is safe to give up */
 
+    /* Create may set these for the commands that run over the link. NULL stands for the user and
+     * the directory that custody inside has. */
+    const char *default_user; /* USER[:GROUP] */
+    const char *default_directory;
+
     /* Writes the handle down. It must have succeeded before anything is made. */
     int (*record)(struct sandbox *sandbox, struct error *error);
     /* Only for describe, or NULL: fills `secrets` in, before a failure is put into words. */
@@ -96,6 +101,14 @@ struct sandbox_command {
     int64_t command_tag;             /* tells it from every other command: see shell.h */
     usec_t linger;                   /* how long what it leaves working is waited for; or 0 */
     uint64_t endings;                /* a bit for each signal after which nothing is waited for */
+};
+
+/* What a command and its descendants used. */
+struct sandbox_usage {
+    bool is_measured;
+    usec_t cpu;
+    int64_t largest;   /* the peak resident size of one process, in bytes */
+    int64_t oom_kills; /* in the whole sandbox while it ran; negative if that is not known */
 };
 
 /* The code of an error that says that the sandbox has ended, or can no longer be reached. A run

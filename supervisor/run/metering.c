@@ -107,6 +107,16 @@ static struct figure choose(int64_t counted, int version, int64_t waited_for, co
     return (struct figure){waited_for, waited_for >= 0 ? method : NULL};
 }
 
+static struct usage add_usage_inside(struct usage usage, const struct sandbox_usage *inside)
+{
+    if (!inside->is_measured)
+        return usage;
+    usage.cpu = (struct figure){inside->cpu, "rusage"};
+    usage.peak_memory = (struct figure){inside->largest, "largest_process"};
+    usage.oom_kills = (struct figure){inside->oom_kills, inside->oom_kills >= 0 ? "cgroup" : NULL};
+    return usage;
+}
+
 struct usage metering_usage(struct run *run)
 {
     const struct shared_state *shared = run->shared;
@@ -119,7 +129,7 @@ struct usage metering_usage(struct run *run)
     usage.wall = (struct figure){end - shared->began, "clock"};
     /* What runs here is only custody's stand-in for the command. */
     if (options_apply_inside(run->options))
-        return usage;
+        return add_usage_inside(usage, &shared->driver.usage);
     if (run->took_over) {
         AUTO_FREE char *name = text_format("custody-%s", run->journal.run);
         struct meter_plan plan = plan_for(run, name);

@@ -41,6 +41,7 @@ struct driver_report {
     bool finished; /* the command has ended with `status` */
     int status;
     bool ran_out_of_memory;
+    struct sandbox_usage usage;
     enum sandbox_presence presence; /* of what it had started */
     struct error problem;
     bool has_shown_output; /* the part that explains a failure, so the tail is not shown */

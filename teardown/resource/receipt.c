@@ -94,6 +94,8 @@ static void put_usage(struct json_writer *writer, struct usage usage)
     put_figure(writer, "wall_ms", value_of(usage.wall), true);
     put_figure(writer, "cpu_ms", value_of(usage.cpu), true);
     put_figure(writer, "peak_memory_bytes", value_of(usage.peak_memory), false);
+    if (usage.oom_kills.method)
+        put_figure(writer, "oom_kills", usage.oom_kills.value, false);
     json_begin_object(writer, "measured_by");
     json_put_text(writer, "wall", usage.wall.method);
     json_put_text(writer, "cpu", usage.cpu.method);

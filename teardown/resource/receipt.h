@@ -18,6 +18,7 @@ struct usage {
     struct figure wall; /* in microseconds */
     struct figure cpu;
     struct figure peak_memory;
+    struct figure oom_kills;
 };
 
 /* How the run went. What is NULL was not there, or is not known. */
