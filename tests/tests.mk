@@ -160,7 +160,9 @@ test-plain:
 # gcc's shared UBSan runtime ignores log_path beside ASan's, so both are linked statically.
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 test-sanitized:
+	@$(MAKE) $(IN_PARALLEL) programs
 	@$(MAKE) --no-print-directory test-plain BUILD=$(BUILD)/sanitized CC=gcc FORTIFY= \
+		TESTED_STATIC=$(TESTED_STATIC) \
 		CFLAGS='$(SANITIZE)' LDFLAGS='-static-libasan -static-libubsan'
 
 test:

@@ -2,7 +2,7 @@
 
 The wheel has custody twice: beside the package, which thus never meets another version, and as the
 `custody` command, with no Python in front of it to cost time and change signal dispositions.
-custody-static is only a command.
+Each has custody-static beside it, to put into sandboxes.
 """
 
 from __future__ import annotations
@@ -70,7 +70,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
                 stripped = shutil.copy(program, scratch)
                 subprocess.run(["strip", stripped], check=True)
                 build_data["shared_scripts"][stripped] = program.name
+                build_data["force_include"][stripped] = f"custody/bin/{program.name}"
 
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
-        build_data["force_include"][str(scratch / "custody")] = "custody/bin/custody"

@@ -1,3 +1,9 @@
-# tests/e2e/static_test.c and hardening_test.c use custody-static where it was built.
+# Sandboxes get the custody-static that is beside custody. It cannot be sanitized, so the sanitized
+# tests are given the plain one.
 
-$(TESTS)/bin/custody: | $(PROGRAMS)
+TESTED_STATIC ?= $(filter %-static,$(PROGRAMS))
+
+$(TESTS)/bin/custody: | $(if $(TESTED_STATIC),$(TESTS)/bin/custody-static)
+
+$(TESTS)/bin/custody-static: $(TESTED_STATIC)
+	$(call BRIEFLY,COPY) install -D $< $@

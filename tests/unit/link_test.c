@@ -11,6 +11,7 @@
 
 #include "bridge/sandbox/inside/inside.h"
 #include "bridge/sandbox/inside/intake.h"
+#include "bridge/sandbox/inside/static_program.h"
 #include "helper/base/fd.h"
 #include "tests/unit/deadline.h"
 
@@ -247,4 +248,16 @@ Test(link, says_why_the_inside_is_refused)
     REFUSES("", ETIMEDOUT, "has not answered", .start_timeout = 20 * MILLISECOND);
     REFUSES("Welcome\n" MUX_GREETING, ENOLINK, "has ended", 0);
     REFUSES(MUX_GREETING "not a frame at all", ENOLINK, "would not send", 0);
+}
+
+Test(link, reads_only_a_whole_program)
+{
+    AUTO_BUF program = {0};
+    setenv("CUSTODY_STATIC", "", 1);
+    cr_assert_null(static_program_path());
+    setenv("CUSTODY_STATIC", "/bin/sh", 1);
+    AUTO_FREE char *path = static_program_path();
+    cr_assert_eq(static_program_read(path, &program, NULL), 0);
+    cr_assert_eq(memcmp(program.data, "\177ELF", 4), 0);
+    cr_assert_eq(static_program_read("/etc/passwd", &program, NULL), -ENOEXEC);
 }
