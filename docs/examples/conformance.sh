@@ -189,8 +189,8 @@ case_concurrent() {
 }
 
 case_shell() {
-    exits 3 inside --shell --env "GIVEN=$awkward" -- 'cd /dev; export KEPT="$GIVEN"; LOST=1; exit 3'
-    prints "</dev><$awkward><>" inside --shell -- 'printf "<%s>" "$PWD" "$KEPT" "$LOST"; unset KEPT'
+    exits 3 inside --shell --env "GIVEN=$awkward" -- 'cd /dev; export KEPT="$GIVEN"; PLAIN=1; exit 3'
+    prints "</dev><$awkward><1>" inside --shell -- 'printf "<%s>" "$PWD" "$KEPT" "$PLAIN"; unset KEPT'
     prints unset inside --shell -- 'echo "${KEPT-unset}"'
 }
 

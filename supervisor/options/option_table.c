@@ -186,7 +186,7 @@ const struct option option_table[] = {
     {"tty", NULL, COMMAND_EXEC | COMMAND_SANDBOX, OPTION_FLAG, AT(tty),
      "give the command a terminal", NULL},
     {"shell", NULL, COMMAND_EXEC, OPTION_FLAG, AT(shell),
-     "run shell text, carrying the directory and exports over", NULL},
+     "run shell text, carrying the shell's state over", NULL},
 
     {"owner", "PID|parent", COMMAND_SERVE, OPTION_TEXT, AT(owner),
      "release every run when that process ends", NULL},

@@ -120,7 +120,7 @@ void phases_dispatch(struct run *run, enum event event)
     enum event cause = has_gone || event == EVENT_STOP ? attachments_explain_exit(run) : event;
     if (cause != EVENT_COUNT && cause != event)
         phases_dispatch(run, cause);
-    if (event == EVENT_START_FAILED && run->start_error.code == SANDBOX_LOST)
+    if (event == EVENT_START_FAILED && driver_has_lost_sandbox(&shared->driver))
         event = EVENT_SANDBOX_LOST;
     if (event >= EVENT_TIMEOUT && run->cancel == EVENT_STARTED)
         run->cancel = event;

@@ -154,6 +154,11 @@ int run_supervise(const struct options *options, const struct caller *caller);
 /* Supervises a run with this process as its keeper, and no front. */
 void run_alone(const struct options *options, const struct caller *caller);
 
+static inline bool driver_has_lost_sandbox(const struct driver_report *report)
+{
+    return report->failed && report->problem.code == SANDBOX_LOST;
+}
+
 static inline bool child_is_running(const struct child *child)
 {
     return child->pid > 0 && !child->exited;

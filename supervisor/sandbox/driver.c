@@ -243,6 +243,8 @@ int driver_main(void *context)
         report->finished = true;
     } else if (!is_up) {
         report->problem = error;
+        /* What never came up was not lost. */
+        report->problem.code = error.code == SANDBOX_LOST ? EIO : error.code;
         report->failed = true;
     } else {
         fd_close(&driver.sandbox.interrupt);

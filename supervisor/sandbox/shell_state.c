@@ -18,7 +18,8 @@ static void add_for_each_name(struct buf *script, const struct texts *settings, 
         if (saves)
             buf_format(script, "_custody_%zu=$%.*s\n", i, length, setting);
         else
-            buf_format(script, "export %.*s=\"$_custody_%zu\"\n", length, setting, i);
+            buf_format(script, "export %.*s=\"$_custody_%zu\"; unset _custody_%zu\n", length,
+                       setting, i, i);
     }
 }
 
@@ -33,16 +34,17 @@ void shell_state_wrap(const struct shell_state *state, struct texts *argv)
             quote_shell(&text, argv->items[i]);
     }
     AUTO_BUF script = {0};
-    buf_format(&script,
-               "_custody_file=$1 _custody_text=$2 _custody_start=$PWD _custody_changed=%s\n",
+    /* In braces, all of it is read before the user's aliases and options are in force. */
+    buf_format(&script, "{ _custody_file=$2 _custody_text=$3 _custody_changed=%s\n",
                state->has_directory || state->settings->count > 0 ? "1" : "");
     add_for_each_name(&script, state->settings, true);
-    buf_add_text(&script, state_load_script);
+    buf_format(&script, "%s%s%s", state_print_script, state_save_script, state_load_script);
     buf_add_text(&script, state->has_directory ? "" : state_enter_script);
     add_for_each_name(&script, state->settings, false);
-    buf_add_text(&script, state_run_script);
+    buf_add_byte(&script, '}');
 
-    const char *words[] = {"sh", "-c", script.data, "sh", state->file, buf_text(&text)};
+    const char *words[] = {"sh",        "-c",        state_choose_script, "sh", state_run_script,
+                           script.data, state->file, buf_text(&text)};
     texts_free(argv);
     for (size_t i = 0; i < COUNT_OF(words); i++)
         texts_add(argv, words[i]);

@@ -1,5 +1,5 @@
-/* `custody exec --shell`: carrying the directory and the exported variables from one command to the
- * next, in a file inside the sandbox. It needs only a POSIX sh there. */
+/* `custody exec --shell`: carrying a shell's state from one command to the next, in a file inside
+ * the sandbox. It needs only a POSIX sh there, and uses bash where there is one. */
 #pragma once
 
 #include "helper/base/texts.h"

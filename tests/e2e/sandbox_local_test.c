@@ -67,3 +67,24 @@ E2E(sandbox_local, shell_command_is_not_run_in_place_of_a_directory_that_has_gon
     assert_has(exits(125, SHELL "'rm precious'").err, "cannot enter the directory");
     cr_assert_str_eq(output(SHELL "'ls precious'"), "precious");
 }
+
+E2E(sandbox_local, shell_is_a_bash_session)
+{
+    hold("--env HELD=1");
+    write_file("activate",
+               "shopt -s extglob; old=$PATH; PATH=/venv:$PATH\n"
+               "deactivate() { case x in @(y|z)|x) PATH=$old;; esac; unset -f deactivate; }\n"
+               "shopt -u extglob; alias hi='echo hello' exit=false; export -n HELD\n"
+               "declare -A map; list=(a 'b c'); IFS=:; umask 027; set -uC -o pipefail\n"
+               "pushd /usr >/dev/null; cd() { echo mine; }; trap 'echo bye' EXIT\n");
+    cr_assert_str_eq(output(SHELL "'source ./activate'"), "bye");
+    cr_assert_str_eq(output(SHELL "'map[k]=v; hi ${PATH:0:5} \"${list[1]}$IFS\" $PWD; umask'"),
+                     "hello /venv b c: /usr\n0027");
+    exits(1, SHELL "'deactivate; popd; printenv HELD | cat'");
+    cr_assert_str_eq(output(SHELL "'echo ${!map[@]} $HELD \"$PATH\"; ls activate'"),
+                     text("k 1 %s\nactivate", getenv("PATH")));
+    exits(127, SHELL "deactivate");
+    assert_has(sh(SHELL "'echo $absent'").err, "line 1: absent: unbound");
+    cr_assert_str_eq(ok(SHELL "'set -ex'").err, "");
+    cr_assert_str_eq(exits(1, SHELL "'false; true'").err, "++ false\n");
+}
