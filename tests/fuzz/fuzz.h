@@ -1,5 +1,5 @@
 /* What the fuzz targets share. A target only parses: it never opens, signals, executes or connects
- * to anything that its input names. */
+ * to anything that its input names, outside a folder that it has made. */
 #pragma once
 
 #include <stdint.h>

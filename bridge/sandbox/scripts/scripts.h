@@ -33,5 +33,5 @@ extern const char state_load_script[];
 extern const char state_print_script[];
 extern const char state_run_script[];
 extern const char state_save_script[];
-extern const char tool_read_script[];
+extern const char tool_files_script[];
 extern const char wrapper_script[];

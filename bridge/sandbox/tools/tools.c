@@ -12,7 +12,10 @@
 #define HIGHEST_ERRNO_STATUS 123
 
 static const struct tool *const tools[] = {
+    &pack_tool,
+    &unpack_tool,
     &read_tool,
+    &write_tool,
 };
 
 static const struct tool *find_tool(char *const *argv, struct error *error)
@@ -49,8 +52,8 @@ int tool_fallback(char *const *argv, struct texts *command, struct error *error)
     if (!tool->fallback)
         return error_set(error, ENOTSUP, "%s needs custody-static, which this sandbox cannot run",
                          tool->feature);
-    for (char *const *operand = argv + 1; *operand; operand++)
-        texts_add(command, *operand);
+    for (char *const *word = argv; *word; word++)
+        texts_add(command, *word);
     shell_put_first(command, tool->fallback);
     return 0;
 }

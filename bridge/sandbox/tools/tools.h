@@ -12,9 +12,10 @@ struct tool {
     /* Returns the status to exit with, or a negative errno. */
     int (*run)(char *const *operands, struct error *error);
 
-    /* A script that does the same with the sandbox's own programs; or NULL. */
+    /* A script that does the same with the sandbox's own programs, given all of argv; or NULL. */
     const char *fallback;
     const char *feature; /* what to refuse if there is no such script, as the user knows it */
+    bool prints_base64;  /* the script does, as text_output.h describes */
 };
 
 /* Runs the tool that argv names in this process, and returns the status to exit with. */
