@@ -44,42 +44,55 @@ int socket_connect(const char *path)
 
 union rights {
     struct cmsghdr header;
-    char space[CMSG_SPACE(STREAMS * sizeof(int))];
+    char space[CMSG_SPACE(SOCKET_MAX_FDS * sizeof(int))];
 };
 
-static struct msghdr one_byte_with(struct iovec *byte, union rights *rights)
+static struct msghdr message_of(struct iovec *data, union rights *rights, size_t count)
 {
-    return (struct msghdr){
-        .msg_iov = byte, .msg_iovlen = 1, .msg_control = rights, .msg_controllen = sizeof *rights};
+    memset(rights, 0, sizeof *rights);
+    return (struct msghdr){.msg_iov = data,
+                           .msg_iovlen = 1,
+                           .msg_control = rights,
+                           .msg_controllen = CMSG_SPACE(count * sizeof(int))};
+}
+
+int socket_send_fds(int fd, void *bytes, size_t length, const int *fds, size_t count)
+{
+    union rights rights;
+    struct iovec data = {bytes, length};
+    struct msghdr message = message_of(&data, &rights, count);
+    rights.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(count * sizeof *fds),
+                                     .cmsg_level = SOL_SOCKET,
+                                     .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&rights.header), fds, count * sizeof *fds);
+    return sendmsg(fd, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
+}
+
+int socket_receive_fds(int fd, void *bytes, size_t length, int *fds, size_t count)
+{
+    union rights rights;
+    struct iovec data = {bytes, length};
+    struct msghdr message = message_of(&data, &rights, count);
+    if (recvmsg(fd, &message, MSG_CMSG_CLOEXEC) != (ssize_t)length ||
+        rights.header.cmsg_len != CMSG_LEN(count * sizeof *fds))
+        return -ENODATA;
+    memcpy(fds, CMSG_DATA(&rights.header), count * sizeof *fds);
+    return 0;
 }
 
 int socket_send_with_streams(int fd, const struct buf *text)
 {
     const int streams[STREAMS] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
-    union rights rights;
-    memset(&rights, 0, sizeof rights);
-    rights.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof streams), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&rights.header), streams, sizeof streams);
-    struct iovec byte = {text->data, 1};
-    struct msghdr message = one_byte_with(&byte, &rights);
-    if (sendmsg(fd, &message, MSG_NOSIGNAL) < 0)
-        return -errno;
-    return fd_write_all(fd, text->data + 1, text->length - 1);
+    int result = socket_send_fds(fd, text->data, 1, streams, STREAMS);
+    return result < 0 ? result : fd_write_all(fd, text->data + 1, text->length - 1);
 }
 
 int socket_receive_streams(int fd, struct buf *text)
 {
     int streams[STREAMS];
-    union rights rights;
-    memset(&rights, 0, sizeof rights);
-    struct iovec byte = {buf_reserve(text, 1), 1};
-    struct msghdr message = one_byte_with(&byte, &rights);
-    if (recvmsg(fd, &message, MSG_CMSG_CLOEXEC) != 1 ||
-        rights.header.cmsg_len != CMSG_LEN(sizeof streams))
+    if (socket_receive_fds(fd, buf_reserve(text, 1), 1, streams, STREAMS) < 0)
         return -ENODATA;
     buf_resize(text, text->length + 1);
-    memcpy(streams, CMSG_DATA(&rights.header), sizeof streams);
     for (int target = 0; target < STREAMS; target++) {
         if (dup2(streams[target], target) < 0)
             return -errno;

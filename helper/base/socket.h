@@ -14,6 +14,12 @@ int socket_listen(const char *path, struct error *error);
 /* Returns a blocking socket, or a negative errno. */
 int socket_connect(const char *path);
 
+#define SOCKET_MAX_FDS 4
+
+/* One short message with `count` descriptors. Receiving anything else gives -ENODATA. */
+int socket_send_fds(int fd, void *bytes, size_t length, const int *fds, size_t count);
+int socket_receive_fds(int fd, void *bytes, size_t length, int *fds, size_t count);
+
 /* Sends all of `text`, and with it descriptors 0, 1 and 2. */
 int socket_send_with_streams(int fd, const struct buf *text);
 

@@ -5,7 +5,7 @@
 #define AT(member) offsetof(struct options, member)
 #define BATCH COMMAND_BATCH /* which takes a run's options as its trials' defaults */
 #define ANY_RUN (COMMANDS_SUPERVISING | BATCH)
-#define RUNS (ANY_RUN & ~COMMAND_EXEC)
+#define RUNS (ANY_RUN & ~COMMANDS_IN_A_HOLD)
 #define BOXES (COMMAND_SANDBOX | BATCH)
 #define CHECKED (BOXES | COMMAND_DOCTOR)
 #define HELPERS (COMMANDS_WITH_HANDSHAKE | BATCH)

@@ -21,7 +21,8 @@ bool options_have_handshake(const struct options *options)
 
 bool options_apply_inside(const struct options *options)
 {
-    return options->command == COMMAND_EXEC || (options->backend && !options->backend->is_local);
+    return (options->command & COMMANDS_IN_A_HOLD) ||
+           (options->backend && !options->backend->is_local);
 }
 
 bool options_start_many_runs(const struct options *options)

@@ -29,8 +29,9 @@ enum command {
 };
 
 #define COMMANDS_WITH_HANDSHAKE (COMMAND_HELPER | COMMAND_AGENTENV | COMMAND_STACK)
+#define COMMANDS_IN_A_HOLD (COMMAND_EXEC | COMMAND_FORWARD)
 #define COMMANDS_SUPERVISING                                                                       \
-    (COMMAND_RUN | COMMANDS_WITH_HANDSHAKE | COMMAND_SANDBOX | COMMAND_EXEC)
+    (COMMAND_RUN | COMMANDS_WITH_HANDSHAKE | COMMAND_SANDBOX | COMMANDS_IN_A_HOLD)
 
 /* The default grace for all but a helper. */
 #define PLAIN_GRACE (5 * SECOND)

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "bridge/docker/discover.h"
 #include "bridge/sandbox/docker/docker.h"
+#include "bridge/sandbox/inside/link.h"
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
@@ -169,6 +171,47 @@ static bool was_killed_for_memory(const struct session *session)
            sandbox->backend->ran_out_of_memory(sandbox);
 }
 
+static void report_loss(const struct driver *driver, const struct error *why)
+{
+    struct driver_report *report = &driver->run->shared->driver;
+    if (report->failed)
+        return;
+    report->problem = *why;
+    atomic_thread_fence(memory_order_release);
+    report->failed = true;
+}
+
+bool driver_is_lost(const struct driver *driver)
+{
+    struct error why;
+    if (link_is_lost(driver->sandbox.link, &why))
+        report_loss(driver, &why);
+    return driver_has_lost_sandbox(&driver->run->shared->driver);
+}
+
+/* Without a link, a loss shows only as a command that was killed or could not be run. */
+static bool is_found_gone(struct sandbox *sandbox, const struct session *session)
+{
+    bool is_suspect = session->status < 0 || session->status == 128 + SIGKILL;
+    return is_suspect && !session->cut_short && !sandbox->link && !sandbox->backend->is_local &&
+           sandbox->backend->look(sandbox, &(struct error){0}) <= SANDBOX_SAID_GONE;
+}
+
+void driver_check_for_loss(struct driver *driver, struct session *session)
+{
+    struct error why;
+    if (session->status < 0 && session->problem.code == SANDBOX_LOST) {
+        report_loss(driver, &session->problem);
+    } else if (is_found_gone(&driver->sandbox, session)) {
+        error_set(&why, SANDBOX_LOST, "the sandbox %s has ended", driver->sandbox.name);
+        report_loss(driver, &why);
+    }
+    if ((session->status < 0 || session->status == 128 + SIGKILL) && driver_is_lost(driver)) {
+        session->status = -1;
+        session->problem = driver->run->shared->driver.problem;
+    }
+}
+
 static int run_command(struct driver *driver)
 {
     const struct options *options = driver->run->options;
@@ -179,6 +222,7 @@ static int run_command(struct driver *driver)
             options->backend->exec(&driver->sandbox, &driver->command, &session.problem);
     else
         session_run(&session);
+    driver_check_for_loss(driver, &session);
     if (session.status < 0) {
         report->problem = session.problem;
         report->failed = true;

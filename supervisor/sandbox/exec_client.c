@@ -18,6 +18,13 @@
 #define TURN_TIMEOUT (600 * SECOND)
 #define ENDING_TIMEOUT (30 * SECOND)
 
+static int note_loss(struct run *run, const char *id)
+{
+    error_set(&sandboxing_of(run)->loss, SANDBOX_LOST,
+              "run %s no longer holds its sandbox (see custody ps)", id);
+    return 0;
+}
+
 int exec_client_connect(struct run *run, struct texts *secrets, struct error *error)
 {
     const struct options *options = run->options;
@@ -28,7 +35,9 @@ int exec_client_connect(struct run *run, struct texts *secrets, struct error *er
                          ? run_id_resolve(&all, options->target, error)
                          : NULL;
     if (!id || journal_open(&held, directory, id, error) < 0)
-        return -ENOENT;
+        return directory && error->code == ENOENT && run_id_is_valid(options->target)
+                   ? note_loss(run, options->target)
+                   : -ENOENT;
     journal_read(&held);
     const struct record *hold = journal_last(&held, "exec_socket");
     const char *path = record_get(hold, "exec_socket");
@@ -46,9 +55,19 @@ int exec_client_connect(struct run *run, struct texts *secrets, struct error *er
     memcpy(sandboxing_of(run)->held, held.run, sizeof held.run);
     if (result == -ETIMEDOUT)
         return error_set(error, ETIMEDOUT, "the sandbox of run %s was not ready in time", id);
-    if (result < 0)
-        return error_set(error, -result, "run %s no longer holds its sandbox (see custody ps)", id);
-    return 0;
+    if (error_is_shortage(result))
+        return error_set(error, -result, "cannot reach run %s: %s", id, strerror(-result));
+    return result < 0 ? note_loss(run, id) : 0;
+}
+
+int exec_client_prepare(struct run *run, struct error *error)
+{
+    struct driver_report *report = &run->shared->driver;
+    if (!sandboxing_of(run)->loss.code)
+        return 0;
+    report->problem = *error = sandboxing_of(run)->loss;
+    report->failed = true;
+    return -SANDBOX_LOST;
 }
 
 static void take_result(struct driver_report *report, int link, usec_t deadline)
@@ -72,7 +91,11 @@ int exec_client_main(void *context)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     int signals = fd_reserve_standard() < 0 ? -1 : signals_capture(NULL);
 
-    struct wire_request request = {options->arguments, {0}, options->directory, options->shell};
+    struct wire_request request = {options->arguments,
+                                   {0},
+                                   options->directory,
+                                   options->shell,
+                                   options->command == COMMAND_FORWARD};
     for (size_t i = 0; i < options->settings.count; i++)
         environment_apply(&request.settings, options->settings.items[i]);
     report->asked = true;
@@ -100,6 +123,9 @@ void exec_client_finish(struct run *run, struct outcome *outcome)
         return;
     if (!report->finished)
         take_result(report, sandboxing_of(run)->socket, clock_after(ENDING_TIMEOUT));
+    /* The hold's own release answers for what was in a lost sandbox. */
+    if (driver_has_lost_sandbox(report))
+        return;
     texts_add(&outcome->scope, "sandbox_command");
     outcome->attested = report->presence == SANDBOX_SAID_GONE;
     if (report->presence <= SANDBOX_SAID_GONE)

@@ -7,6 +7,9 @@
 
 int exec_client_connect(struct run *run, struct texts *secrets, struct error *error);
 
+/* Fails if the hold had ended. That is no refusal, so that there is a receipt to say so. */
+int exec_client_prepare(struct run *run, struct error *error);
+
 /* The driver. `context` is the struct run. Returns the status to exit with. */
 int exec_client_main(void *context);
 

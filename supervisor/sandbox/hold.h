@@ -1,4 +1,5 @@
-/* A held sandbox: serves `custody exec`, with a process for each command. */
+/* A held sandbox: serves `custody exec` and forwarded ports, with a process for each command and
+ * each connection. */
 #pragma once
 
 #include "supervisor/sandbox/driver.h"

@@ -98,7 +98,7 @@ static enum event sandboxing_explain_exit(struct run *run)
 static void sandboxing_finish(struct run *run, struct outcome *outcome)
 {
     struct shared_state *shared = run->shared;
-    if (run->options->command == COMMAND_EXEC && shared->command.pid > 0)
+    if ((run->options->command & COMMANDS_IN_A_HOLD) && shared->command.pid > 0)
         exec_client_finish(run, outcome);
     /* The driver may have been killed while it was only tidying up. */
     if (shared->driver.finished && shared->command.exited && WIFSIGNALED(shared->command.status))
@@ -126,7 +126,7 @@ static bool is_sandbox(const struct options *options)
 
 static bool is_exec(const struct options *options)
 {
-    return options->command == COMMAND_EXEC;
+    return options->command & COMMANDS_IN_A_HOLD;
 }
 
 const struct attachment sandbox_attachment = {
@@ -149,6 +149,7 @@ const struct attachment exec_attachment = {
     .new_state = new_state,
     .free_state = free_state,
     .add_secrets = exec_client_connect,
+    .prepare = exec_client_prepare,
     .change_spawn = sandboxing_plan,
     .spawned = sandboxing_close_inherited,
     .explain_exit = sandboxing_explain_exit,

@@ -10,6 +10,7 @@ struct sandboxing {
     int socket;                   /* where a hold listens; for `exec`, the connection to it */
     int progress_fd;              /* custody's own stderr, for a pull's progress */
     char held[RUN_ID_LENGTH + 1]; /* for `exec`, the run that holds the sandbox */
+    struct error loss;            /* for `exec`, why there is no connection */
     struct detached_shell detached_shell;
 };
 

@@ -5,6 +5,7 @@
 
 #include "bridge/sandbox/backends.h"
 #include "supervisor/run/setup.h"
+#include "supervisor/sandbox/forwarding.h"
 #include "supervisor/sandbox/hermes.h"
 
 #define LONGEST_TTL (SECOND * 3600 * 8760)
@@ -67,6 +68,11 @@ static int check_hold(const struct options *options, struct error *error)
         return error_set(error, EINVAL, "--%s needs --hold", options->exec ? "exec" : "idle");
     if (!options->hold && options->exec_timeout != NEVER)
         return error_set(error, EINVAL, "--exec-timeout needs --hold (or use --timeout)");
+    if (!options->hold && options->published.count > 0)
+        return error_set(error, EINVAL, "--publish needs --hold, whose line names the port");
+    for (size_t i = 0; i < options->published.count; i++)
+        if (forwarding_parse_port(options->published.items[i], error) < 0)
+            return error_set(error, EINVAL, "--publish: %s", error->text);
     return 0;
 }
 
@@ -114,7 +120,9 @@ static int get_to_know_backend(struct options *options, struct error *error)
 int sandbox_complete_options(struct options *options, struct error *error)
 {
     options->target = texts_take_first(&options->arguments);
-    if (options->command == COMMAND_EXEC)
+    if (options->command == COMMAND_FORWARD)
+        return forwarding_parse_port(options->arguments.items[0], error) < 0 ? -EINVAL : 0;
+    if (options->command & COMMANDS_IN_A_HOLD)
         return 0;
     bool is_hermes = text_equal(options->target, HERMES);
     if (is_hermes)

@@ -69,6 +69,7 @@ int wire_send_request(int link, const struct wire_request *request)
     add_list(&record, "setting", &request->settings);
     record_add(&record, "directory", request->directory);
     record_add_number(&record, "shell", request->shell);
+    record_add_number(&record, "forwards", request->forwards);
     return send_record(link, &record, true);
 }
 
@@ -80,6 +81,7 @@ int wire_receive_request(int link, struct wire_request *request)
     take_list(&record, "setting", &request->settings);
     request->directory = text_copy(record_get(&record, "directory"));
     request->shell = record_number(&record, "shell", 0);
+    request->forwards = record_number(&record, "forwards", 0);
     return result == 0 && request->argv.count == 0 ? -EINVAL : result;
 }
 
@@ -90,6 +92,7 @@ int wire_send_result(int link, const struct wire_result *result)
         record_add_number(&record, "status", result->status);
     record_add_number(&record, "presence", result->presence);
     record_add(&record, "problem", result->problem.text);
+    record_add_number(&record, "code", result->problem.code);
     return send_record(link, &record, false);
 }
 
@@ -100,6 +103,7 @@ int wire_receive_result(int link, usec_t deadline, struct wire_result *result)
     const char *problem = record_get(&record, "problem");
     result->status = (int)record_number(&record, "status", -1);
     result->presence = (enum sandbox_presence)record_number(&record, "presence", SANDBOX_UNKNOWN);
-    error_set(&result->problem, EIO, "%s", problem ? problem : "the held sandbox did not say");
+    error_set(&result->problem, (int)record_number(&record, "code", EIO), "%s",
+              problem ? problem : "the held sandbox did not say");
     return received;
 }

@@ -209,7 +209,7 @@ const struct sandbox_backend docker_backend = {
     .name = "docker",
     .options =
         "image cpus cpuset memory disk pids shm-size network volume mount-cwd host-user user "
-        "persist reuse set",
+        "persist reuse set publish",
     .speaks_http = true,
     .check = check,
     .create = create,

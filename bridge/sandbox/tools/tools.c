@@ -6,16 +6,14 @@
 #include <unistd.h>
 
 #include "bridge/sandbox/shell.h"
+#include "bridge/sandbox/tools/connect.h"
 #include "bridge/sandbox/tools/files.h"
 
 /* Higher statuses have their usual meanings. */
 #define HIGHEST_ERRNO_STATUS 123
 
 static const struct tool *const tools[] = {
-    &pack_tool,
-    &unpack_tool,
-    &read_tool,
-    &write_tool,
+    &pack_tool, &unpack_tool, &connect_tool, &read_tool, &write_tool,
 };
 
 static const struct tool *find_tool(char *const *argv, struct error *error)

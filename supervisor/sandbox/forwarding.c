@@ -1,0 +1,173 @@
+#include "supervisor/sandbox/forwarding.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "bridge/sandbox/command.h"
+#include "helper/base/fd.h"
+#include "helper/base/socket.h"
+#include "helper/base/units.h"
+#include "helper/stream/duplex.h"
+#include "supervisor/sandbox/session.h"
+
+int forwarding_parse_port(const char *text, struct error *error)
+{
+    int64_t port;
+    if (!parse_number(text, 1, UINT16_MAX, &port))
+        return error_set(error, EINVAL,
+                         "'%s' is not a port: give the number of one in the sandbox, "
+                         "and custody chooses the one here",
+                         text);
+    return (int)port;
+}
+
+static const struct forwarded_port *find(const struct forwarding *forwarding, int inside)
+{
+    for (size_t i = 0; i < forwarding->count; i++)
+        if (forwarding->ports[i].inside == inside)
+            return &forwarding->ports[i];
+    return NULL;
+}
+
+static int add(struct forwarding *forwarding, const struct sandbox *sandbox, int inside,
+               struct error *error)
+{
+    if (!sandbox->link && !sandbox->backend->is_local)
+        return error_set(error, ENOTSUP,
+                         "this %s sandbox cannot honour --publish or custody forward, because "
+                         "custody-static does not run in it",
+                         sandbox->backend_name);
+    if (forwarding->count == FORWARDING_MAX_PORTS)
+        return error_set(error, EMFILE, "a sandbox can have at most %d forwarded ports",
+                         FORWARDING_MAX_PORTS);
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &size) < 0)
+        return error_from_errno(error, "cannot listen on a loopback port for port %d", inside);
+    forwarding->ports[forwarding->count++] =
+        (struct forwarded_port){inside, ntohs(address.sin_port), fd_take(&fd)};
+    return 0;
+}
+
+int forwarding_open(struct forwarding *forwarding, const struct driver *driver, struct error *error)
+{
+    const struct texts *published = &driver->run->options->published;
+    *forwarding = (struct forwarding){.handover = {-1, -1}};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, forwarding->handover) < 0)
+        return error_from_errno(error, "cannot make a socket pair");
+    fcntl(forwarding->handover[0], F_SETFL, O_NONBLOCK);
+    int result = 0;
+    for (size_t i = 0; i < published->count && result == 0; i++) {
+        int port = forwarding_parse_port(published->items[i], error);
+        result = find(forwarding, port) ? 0 : add(forwarding, &driver->sandbox, port, error);
+    }
+    return result;
+}
+
+void forwarding_close(struct forwarding *forwarding)
+{
+    for (size_t i = 0; i < forwarding->count; i++)
+        fd_close(&forwarding->ports[i].listener);
+    fd_close(&forwarding->handover[0]);
+}
+
+int forwarding_ask(struct forwarding *forwarding, const struct driver *driver, int port,
+                   struct error *error)
+{
+    if (find(forwarding, port))
+        return find(forwarding, port)->here;
+    int result = add(forwarding, &driver->sandbox, port, error);
+    if (result < 0)
+        return result;
+    struct forwarded_port *added = &forwarding->ports[forwarding->count - 1];
+    if (socket_send_fds(forwarding->handover[1], added, sizeof *added, &added->listener, 1) < 0)
+        return error_set(error, EPIPE, "cannot forward port %d: the hold is ending", port);
+    return added->here;
+}
+
+void forwarding_describe(const struct forwarding *forwarding, struct json_writer *writer)
+{
+    json_begin_object(writer, "ports");
+    for (size_t i = 0; i < forwarding->count; i++)
+        json_put_integer(writer, number_text(forwarding->ports[i].inside).text,
+                         forwarding->ports[i].here);
+    json_end_object(writer);
+}
+
+size_t forwarding_watch(const struct forwarding *forwarding, struct pollfd *watched)
+{
+    size_t count =
+        forwarding->connections.count < FORWARDING_MAX_CONNECTIONS ? forwarding->count : 0;
+    for (size_t i = 0; i < count; i++)
+        watched[i] = (struct pollfd){forwarding->ports[i].listener, POLLIN, 0};
+    return count;
+}
+
+void forwarding_take_listeners(struct forwarding *forwarding)
+{
+    struct forwarded_port port;
+    int fd;
+    while (socket_receive_fds(forwarding->handover[0], &port, sizeof port, &fd, 1) == 0) {
+        port.listener = fd;
+        if (forwarding->count < FORWARDING_MAX_PORTS)
+            forwarding->ports[forwarding->count++] = port;
+        else
+            close(fd);
+    }
+}
+
+static _Noreturn void run_tool(struct driver *driver, int port, int64_t command_tag)
+{
+    struct number_text operand = number_text(port);
+    struct sandbox_command command = {.argv = (char *[]){"connect", operand.text, NULL},
+                                      .environment = &driver->environment,
+                                      .directory = "/",
+                                      .is_tool = true,
+                                      .command_tag = command_tag};
+    _exit(sandbox_run(&driver->sandbox, &command, &(struct error){0}) != 0);
+}
+
+static int watch_for(int signal)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    return signalfd(-1, &set, SFD_CLOEXEC);
+}
+
+/* The tool gets pipes and not the connection, since only a pipe's end is passed on by closing it.
+ */
+void forwarding_carry(struct driver *driver, int connection, int port, int64_t command_tag)
+{
+    int inward[2];
+    int outward[2];
+    pid_t tool = pipe2(inward, O_CLOEXEC) < 0 || pipe2(outward, O_CLOEXEC) < 0 ? -1 : fork();
+    if (tool < 0)
+        return;
+    if (tool == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(inward[0], STDIN_FILENO);
+        dup2(outward[1], STDOUT_FILENO);
+        const int unused[] = {connection, inward[0], inward[1], outward[0], outward[1]};
+        for (size_t i = 0; i < COUNT_OF(unused); i++)
+            close(unused[i]);
+        run_tool(driver, port, command_tag);
+    }
+    close(inward[0]);
+    close(outward[1]);
+    struct pollfd endings[] = {{watch_for(SIGNAL_END_SESSION), POLLIN, 0},
+                               {watch_for(SIGCHLD), POLLIN, 0}};
+    /* The last of what the client sent may still be on its way. */
+    if (duplex_copy(connection, outward[0], inward[1], endings[0].fd))
+        poll(endings, COUNT_OF(endings), -1);
+    kill(tool, SIGKILL);
+    waitpid(tool, NULL, 0);
+}

@@ -1,0 +1,56 @@
+/* A hold's ports, and what happens when its sandbox is lost. */
+#include "tests/support/harness.h"
+
+#define LOST ".ended_by == \"sandbox_lost\" and .error.code == \"ENOLINK\" and .release.verified"
+
+static struct job *hold(const char *words)
+{
+    struct job *job = start("exec custody sandbox %s --hold --receipt hold.json", words);
+    write_file("line", job_first_line(job));
+    setenv("RUN", output("jq -r .run line"), 1);
+    return job;
+}
+
+E2E(sandbox_hold, ports_carry_each_direction_to_its_own_end_and_close_with_the_hold)
+{
+    struct job *server = start("exec port-talk serve");
+    const char *inside = job_first_line(server);
+    struct job *held = hold(text("local --publish %s", inside));
+    const char *port = output("jq -r '.ports[\"%s\"]' line", inside);
+    ok("port-talk %s 20", port);
+    wait_until("grep -qx 'got 3000000' %s", server->out_path);
+    cr_assert_str_eq(output("custody forward $RUN %s", inside), port);
+
+    const char *second = output("custody forward $RUN %s", port);
+    ok("port-talk %s 1", second);
+    cr_assert_str_eq(output("custody forward $RUN %s", port), second);
+    struct job *client =
+        start("exec 3<>/dev/tcp/127.0.0.1/%s; printf s >&3; cat <&3; echo open; read", port);
+    job_first_line(client);
+    job_close_input(held);
+    cr_assert_str_eq(job_exits(held, 0).err, "");
+    exits(1, ": </dev/tcp/127.0.0.1/%s", second);
+
+    assert_has(
+        output("custody sandbox local --hold --publish 80 --exec 'echo $CUSTODY_HANDSHAKE_PORTS'"),
+        "{\"80\":");
+    assert_has(exits(125, "custody sandbox local --publish 80 -- true").err, "needs --hold");
+    assert_has(exits(125, "custody sandbox local --hold --publish 80:80").err, "is not a port");
+    assert_has(exits(125, "custody forward $RUN 65536").err, "is not a port");
+}
+
+E2E(sandbox_hold, receipt_tells_a_failed_start_from_a_hold_that_has_ended)
+{
+    hold("local");
+    exits(125, "custody exec $RUN --receipt r.json --cwd /absent -- true");
+    assert_json("r.json", ".ended_by == \"start_failed\" and .error.code == \"ENOENT\" and "
+                          "(.error.message | contains(\"/absent\"))");
+    exits(125, "custody exec $RUN --receipt r.json -- sh -c 'exit 125'");
+    assert_json("r.json", ".ended_by == \"exit\" and .error == null");
+    ok("custody stop $RUN");
+    assert_has(exits(125, "custody exec $RUN --receipt r.json -- true").err, "no longer holds");
+    assert_json("r.json", LOST);
+    exits(125, "custody forward $RUN 80 --receipt r.json");
+    assert_json("r.json", LOST);
+    assert_journal_empty();
+}
