@@ -10,3 +10,6 @@
  * process dies. supervisor/sandbox/session.h adds signals, a verified end and measurements. */
 int sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command,
                 struct error *error);
+
+/* Whether a command can have a worker as its subreaper: see worker/client.h. */
+bool sandbox_has_workers(const struct sandbox *sandbox);

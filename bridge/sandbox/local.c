@@ -5,9 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "helper/base/environment.h"
+#include "bridge/sandbox/worker/become.h"
 #include "helper/base/remove_tree.h"
-#include "helper/tree/spawn.h"
 
 int local_files_create(struct sandbox *sandbox, struct error *error)
 {
@@ -59,35 +58,19 @@ static int check(const char *name, const struct sandbox_settings *settings, stru
 static int create(struct sandbox *sandbox, struct error *error)
 {
     sandbox->scratch = sandbox->folder;
+    sandbox->default_directory = sandbox->files ? sandbox_get(sandbox->files, "path") : NULL;
     return sandbox->role == SANDBOX_FILES ? local_files_create(sandbox, error) : 0;
 }
 
 static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
 {
-    const char *workspace = sandbox->files ? sandbox_get(sandbox->files, "path") : NULL;
-    const char *steps[] = {workspace, command->directory};
-    for (size_t i = 0; i < COUNT_OF(steps); i++)
-        if (steps[i] && chdir(steps[i]) < 0)
-            return error_from_errno(error, "cannot enter the directory %s", steps[i]);
-    AUTO_TEXTS environment = {0};
-    environment_inherit(&environment);
-    AUTO_FREE char *here = workspace || command->directory ? getcwd(NULL, 0) : NULL;
-    if (here && getenv("PWD"))
-        environment_set(&environment, "PWD", here);
-    for (size_t i = 0; i < command->environment->count; i++)
-        environment_apply(&environment, command->environment->items[i]);
-
-    struct spawn spawn = {.argv = command->argv, .environment = &environment, .keep_ignored = true};
-    enum spawn_result result = spawn_execute(&spawn, error);
-    struct sandbox progress_fd = {.progress_fd = STDERR_FILENO};
-    sandbox_tell(&progress_fd, "%s", error->text);
-    return result == SPAWN_NOT_FOUND ? 127 : 126;
+    return become_command(command, NULL, sandbox->default_directory, error);
 }
 
 const struct sandbox_backend local_backend = {
     .name = "local",
     .options = "persist user drop-caps no-new-privs clear-env tmpdir keep-fd memory pids cpus "
-               "cpuset cpu-time keep-process publish",
+               "cpuset cpu-time keep-process publish tty",
     .is_local = true,
     .check = check,
     .create = create,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bridge/sandbox/scripts/scripts.h"
+#include "helper/base/fd.h"
 #include "helper/base/utf8.h"
 
 static void add_shell(struct texts *argv, const char *script)
@@ -32,6 +33,8 @@ void shell_wrap(const struct sandbox_command *command, struct texts *argv)
     add_shell(argv, wrapper_script);
     texts_adopt(argv, text_format("%lld", (long long)command->command_tag));
     texts_adopt(argv, text_format("%s%s", is_relative ? "./" : "", directory));
+    if (fd_outputs_are_one())
+        add_shell(argv, "exec \"$@\" 2>&1");
     if (command->linger > 0)
         add_lingering(command, argv);
     if (command->argv[0][0] == '-')

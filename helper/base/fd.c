@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,6 +27,22 @@ int fd_take(int *fd)
     int taken = *fd;
     *fd = -1;
     return taken;
+}
+
+int fd_copy(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+/* /dev/null has no order to keep. */
+bool fd_outputs_are_one(void)
+{
+    struct stat out;
+    struct stat err;
+    return fd_is_inherited(STDOUT_FILENO) && fd_is_inherited(STDERR_FILENO) &&
+           fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+           out.st_dev == err.st_dev && out.st_ino == err.st_ino &&
+           (!S_ISCHR(out.st_mode) || isatty(STDOUT_FILENO));
 }
 
 ssize_t fd_read(int fd, void *bytes, size_t size)

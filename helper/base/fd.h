@@ -15,6 +15,12 @@ void fd_close(int *fd);
 /* Returns `*fd` and sets it to -1. */
 int fd_take(int *fd);
 
+/* A duplicate above stderr, or -1. */
+int fd_copy(int fd);
+
+/* Whether stdout and stderr lead to one place, in which their order shows. */
+bool fd_outputs_are_one(void);
+
 /* read() that survives EINTR. Returns the count or a negative errno. */
 ssize_t fd_read(int fd, void *bytes, size_t size);
 

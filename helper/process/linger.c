@@ -1,5 +1,11 @@
 #include "helper/process/linger.h"
 
+#include <errno.h>
+
+#include "helper/base/buf.h"
+
+#define NAMES_GIVEN 3
+
 /* Processes that have all been idle for this long are taken to be daemons. */
 #define QUIET (150 * MILLISECOND)
 
@@ -91,9 +97,14 @@ static bool is_unfinished(const struct linger_watch *linger, const struct linger
     return activity->is_writing && activity->unread > 0 && activity->read < taken->must_read;
 }
 
-void linger_add_unfinished(const struct linger_watch *linger, struct processes *unfinished)
+void linger_name_unfinished(const struct linger_watch *linger, struct error *names)
 {
+    AUTO_BUF text = {0};
+    size_t count = 0;
     for (size_t i = 0; i < linger->seen.count; i++)
-        if (is_unfinished(linger, &linger->samples[i]))
-            processes_add(unfinished, &linger->seen.items[i]);
+        if (is_unfinished(linger, &linger->samples[i]) && count++ < NAMES_GIVEN)
+            buf_format(&text, "%s%s (pid %d)", count > 1 ? ", " : "", linger->seen.items[i].name,
+                       linger->seen.items[i].pid);
+    if (count > 0)
+        error_set(names, ETIMEDOUT, "%s%s", text.data, count > NAMES_GIVEN ? " and others" : "");
 }

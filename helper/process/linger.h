@@ -23,5 +23,5 @@ void linger_free(struct linger_watch *linger);
 /* Takes a look at `processes`. Returns whether they are still worth waiting for. */
 bool linger_look(struct linger_watch *linger, const struct processes *processes);
 
-/* After the last look: adds those that were still working through the command's output. */
-void linger_add_unfinished(const struct linger_watch *linger, struct processes *unfinished);
+/* After the last look: names those that were still working through the command's output, if any. */
+void linger_name_unfinished(const struct linger_watch *linger, struct error *names);

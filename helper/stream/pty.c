@@ -6,13 +6,7 @@
 
 #include "helper/base/fd.h"
 
-static int copy_of(int fd)
-{
-    return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-}
-
-/* Returns the command's end, or -1. */
-static int open_pair(int *ours)
+int pty_open_pair(int *ours)
 {
     *ours = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (*ours < 0 || unlockpt(*ours) < 0)
@@ -26,7 +20,7 @@ bool pty_open_for_output(struct pump *pump)
     const struct winsize size = {.ws_row = 10000, .ws_col = 500};
     struct termios modes;
     AUTO_CLOSE int ours = -1;
-    AUTO_CLOSE int theirs = open_pair(&ours);
+    AUTO_CLOSE int theirs = pty_open_pair(&ours);
     if (theirs < 0 || tcgetattr(theirs, &modes) < 0)
         return false;
     cfmakeraw(&modes);
@@ -42,12 +36,12 @@ bool pty_open(struct pty *pty, int fd, struct pump *pump)
 {
     struct termios modes;
     AUTO_CLOSE int ours = -1;
-    AUTO_CLOSE int theirs = open_pair(&ours);
+    AUTO_CLOSE int theirs = pty_open_pair(&ours);
     if (theirs < 0 || tcgetattr(fd, &modes) < 0 || tcsetattr(theirs, TCSANOW, &modes) < 0)
         return false;
-    pty->screen = copy_of(fd);
-    pty->command_end = copy_of(theirs);
-    pty->input.fd = copy_of(ours);
+    pty->screen = fd_copy(fd);
+    pty->command_end = fd_copy(theirs);
+    pty->input.fd = fd_copy(ours);
     if (pty->screen < 0 || pty->command_end < 0 || pty->input.fd < 0) {
         pty_close(pty);
         return false;
@@ -78,7 +72,7 @@ bool pty_take_control(struct pty *pty, struct terminal *terminal)
     }
     terminal_stand_in(terminal, pty->command_end, front);
     pty->terminal = terminal;
-    pty->keys.source = copy_of(terminal->fd);
+    pty->keys.source = fd_copy(terminal->fd);
     pty->keys.outlet = &pty->input;
     return true;
 }

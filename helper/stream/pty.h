@@ -21,6 +21,9 @@ struct pty {
 #define PTY_UNUSED                                                                                 \
     ((struct pty){.command_end = -1, .screen = -1, .input = OUTLET_CLOSED, .keys = PUMP_UNUSED})
 
+/* Returns the command's end of a new one, or -1. `ours` is non-blocking. */
+int pty_open_pair(int *ours);
+
 /* Opens one with the modes and size of the terminal at `fd`, and makes it the source of `pump`.
  * Returns false if the machine has none to give. */
 bool pty_open(struct pty *pty, int fd, struct pump *pump);

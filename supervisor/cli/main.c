@@ -2,6 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bridge/sandbox/inside/inside.h"
+#include "bridge/sandbox/worker/worker.h"
 #include "helper/base/fd.h"
 #include "helper/base/program.h"
 #include "helper/cgroup/delegation.h"
@@ -58,6 +60,12 @@ int main(int argc, char **argv)
         process_name_as_custody();
     if (argc < 2)
         return print_help(NULL, STDERR_FILENO);
+    /* Only backends start this, so it is in no help. */
+    if (strcmp(argv[1], "inside") == 0) {
+        if (text_equal(argv[2], "idle"))
+            inside_idle();
+        return inside_main(worker_main);
+    }
     if (strcmp(argv[1], "--version") == 0) {
         print_line("custody %s", CUSTODY_VERSION);
         return EXIT_SUCCESS;

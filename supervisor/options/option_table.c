@@ -112,7 +112,7 @@ const struct option option_table[] = {
     {"cpu-time", "D", RUNS, OPTION_DEADLINE, AT(cpu_time),
      "end the run once it has used that much CPU time", NULL},
 
-    {"user", "U[:G]", RUNS | COMMAND_DOCTOR, OPTION_TEXT, AT(user),
+    {"user", "U[:G]", ANY_RUN | COMMAND_DOCTOR, OPTION_TEXT, AT(user),
      "run the command as that user and group", NULL},
     {"drop-caps", "LIST", RUNS, OPTION_MAYBE_TEXT, AT(dropped_capabilities),
      "take these capabilities from the command, or all", NULL},

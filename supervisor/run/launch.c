@@ -64,8 +64,8 @@ static void make_transparent(struct run *run, struct spawn *spawn, enum stream o
     spawn_place(spawn, run->pumps[run->merges_streams ? err : out].command_end, STDOUT_FILENO);
     spawn_place(spawn, run->pumps[err].command_end, STDERR_FILENO);
     /* A command that a driver runs elsewhere is in another session, and reads the user's terminal
-     * directly. */
-    bool is_direct = !spawn->body || !options_apply_inside(run->options);
+     * directly. Under --tty the driver uses the terminal as a command would. */
+    bool is_direct = !spawn->body || run->options->tty || !options_apply_inside(run->options);
     if (is_direct && pty_take_control(&run->pty, terminal) &&
         terminal_is_at(STDIN_FILENO, terminal))
         spawn_place(spawn, run->pty.command_end, STDIN_FILENO);

@@ -1,9 +1,5 @@
 #include "supervisor/run/lingering.h"
 
-#include <errno.h>
-
-#define NAMES_GIVEN 3
-
 static bool is_for_exec(const struct run *run)
 {
     return run->shared->life.phase == PHASE_EXEC_LINGERING;
@@ -55,14 +51,6 @@ usec_t lingering_next_look(const struct run *run)
 
 void lingering_cut_short(struct run *run)
 {
-    AUTO_PROCESSES unfinished = {0};
-    AUTO_BUF names = {0};
     lingering_look(run);
-    linger_add_unfinished(&run->linger, &unfinished);
-    for (size_t i = 0; i < unfinished.count && i < NAMES_GIVEN; i++)
-        buf_format(&names, "%s%s (pid %d)", i ? ", " : "", unfinished.items[i].name,
-                   unfinished.items[i].pid);
-    if (unfinished.count > 0)
-        error_set(&run->shared->cut_off, ETIMEDOUT, "%s%s", names.data,
-                  unfinished.count > NAMES_GIVEN ? " and others" : "");
+    linger_name_unfinished(&run->linger, &run->shared->cut_off);
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
@@ -53,21 +52,10 @@ static int pass_through(struct run *run, struct pump *pump, int fd, struct error
     return pump_open(pump, error);
 }
 
-/* /dev/null has no order to keep. */
-static bool outputs_are_one(void)
-{
-    struct stat out;
-    struct stat err;
-    return fd_is_inherited(STDOUT_FILENO) && fd_is_inherited(STDERR_FILENO) &&
-           fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
-           out.st_dev == err.st_dev && out.st_ino == err.st_ino &&
-           (!S_ISCHR(out.st_mode) || isatty(STDOUT_FILENO));
-}
-
 /* Streams that go to one place share a pipe, which keeps their order. A tail then has both. */
 static int pass_streams(struct run *run, struct pump *out, struct pump *err, struct error *error)
 {
-    run->merges_streams = outputs_are_one();
+    run->merges_streams = fd_outputs_are_one();
     int result = pass_through(run, err, STDERR_FILENO, error);
     if (result < 0 || run->merges_streams || !run->masks_streams)
         return result;

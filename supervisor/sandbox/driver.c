@@ -15,6 +15,7 @@
 #include "helper/base/file.h"
 #include "helper/process/signals.h"
 #include "supervisor/sandbox/hold.h"
+#include "supervisor/sandbox/raw_terminal.h"
 #include "supervisor/sandbox/renewal.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/sandbox/session.h"
@@ -162,15 +163,6 @@ static int create(struct driver *driver, struct error *error)
     return kept_obtain(&(struct kept){&driver->journal, options->reuse, shape}, sandbox, error);
 }
 
-/* In a shared sandbox, the kill may have been of another run's command. */
-static bool was_killed_for_memory(const struct session *session)
-{
-    const struct sandbox *sandbox = &session->driver->sandbox;
-    return session->status == 128 + SIGKILL && !session->cut_short && sandbox->settings->memory &&
-           sandbox->role == SANDBOX_OWN && sandbox->backend->ran_out_of_memory &&
-           sandbox->backend->ran_out_of_memory(sandbox);
-}
-
 static void report_loss(const struct driver *driver, const struct error *why)
 {
     struct driver_report *report = &driver->run->shared->driver;
@@ -217,11 +209,15 @@ static int run_command(struct driver *driver)
     const struct options *options = driver->run->options;
     struct driver_report *report = &driver->run->shared->driver;
     struct session session = {.driver = driver, .command = &driver->command, .link = -1};
-    if (options->backend->is_local)
+    struct raw_terminal terminal = RAW_TERMINAL_UNUSED;
+    if (options->tty)
+        raw_terminal_begin(&terminal, &driver->environment);
+    if (options->backend->is_local && !options->tty)
         session.status =
             options->backend->exec(&driver->sandbox, &driver->command, &session.problem);
     else
         session_run(&session);
+    raw_terminal_end(&terminal);
     driver_check_for_loss(driver, &session);
     if (session.status < 0) {
         report->problem = session.problem;
@@ -230,7 +226,8 @@ static int run_command(struct driver *driver)
     }
     report->status = session.status;
     report->finished = true;
-    report->ran_out_of_memory = was_killed_for_memory(&session);
+    report->ran_out_of_memory = session.ran_out_of_memory;
+    report->usage = session.usage;
     return session.status;
 }
 
@@ -269,6 +266,7 @@ int driver_main(void *context)
         .argv = options->arguments.items,
         .environment = &driver.environment,
         .directory = options->directory,
+        .has_terminal = options->tty,
         .command_tag = sandbox_first_tag(run->journal.run),
         .linger = options->reuse ? 0 : options->linger, /* a shared sandbox cuts nothing off */
         .endings = ending_signals(options),

@@ -11,6 +11,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
 #include "helper/process/signals.h"
+#include "supervisor/sandbox/raw_terminal.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/sandbox/wire.h"
 
@@ -76,6 +77,8 @@ static void take_result(struct driver_report *report, int link, usec_t deadline)
     bool answered = wire_receive_result(link, deadline, &result) == 0;
     report->problem = result.problem;
     report->presence = result.presence;
+    report->usage = result.usage;
+    report->ran_out_of_memory = result.ran_out_of_memory;
     report->failed = answered && result.status < 0;
     report->status = result.status < 0 ? EXIT_USAGE : result.status;
     report->finished = true;
@@ -91,13 +94,17 @@ int exec_client_main(void *context)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     int signals = fd_reserve_standard() < 0 ? -1 : signals_capture(NULL);
 
-    struct wire_request request = {options->arguments,
-                                   {0},
-                                   options->directory,
-                                   options->shell,
-                                   options->command == COMMAND_FORWARD};
+    struct wire_request request = {.argv = options->arguments,
+                                   .directory = options->directory,
+                                   .shell = options->shell,
+                                   .forwards = options->command == COMMAND_FORWARD,
+                                   .tty = options->tty,
+                                   .user = options->user};
     for (size_t i = 0; i < options->settings.count; i++)
         environment_apply(&request.settings, options->settings.items[i]);
+    struct raw_terminal terminal = RAW_TERMINAL_UNUSED;
+    if (options->tty)
+        raw_terminal_begin(&terminal, &request.settings);
     report->asked = true;
     if (signals < 0 || wire_send_request(link, &request) < 0)
         shutdown(link, SHUT_WR);
@@ -108,10 +115,12 @@ int exec_client_main(void *context)
     while (!watched[0].revents) {
         struct signalfd_siginfo signal;
         poll(watched, COUNT_OF(watched), -1);
-        if (signals_read(signals, &signal) && signals_concern_command((int)signal.ssi_signo))
+        if (signals_read(signals, &signal) &&
+            (signals_concern_command((int)signal.ssi_signo) || signal.ssi_signo == SIGWINCH))
             send(link, &(unsigned char){(unsigned char)signal.ssi_signo}, 1, MSG_NOSIGNAL);
     }
     take_result(report, link, clock_after(ENDING_TIMEOUT));
+    raw_terminal_end(&terminal);
     return report->status;
 }
 

@@ -45,12 +45,14 @@ static void run_request(struct driver *driver, struct wire_request *request, int
     struct sandbox_command command = {.argv = request->argv.items,
                                       .environment = &driver->environment,
                                       .directory = directory,
+                                      .user = request->user,
+                                      .has_terminal = request->tty,
                                       .command_tag = command_tag};
     struct session session = {.driver = driver, .command = &command, .link = link};
     session_run(&session);
     driver_check_for_loss(driver, &session);
-    wire_send_result(link,
-                     &(struct wire_result){session.status, session.presence, session.problem});
+    wire_send_result(link, &(struct wire_result){session.status, session.presence, session.problem,
+                                                 session.usage, session.ran_out_of_memory});
 }
 
 static void forward_port(struct hold *hold, const struct wire_request *request, int link)

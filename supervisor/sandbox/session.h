@@ -14,8 +14,12 @@ struct session {
     int status;                     /* as a shell would give it; negative if it could not be run */
     enum sandbox_presence presence; /* of what it started, if it was cut short */
     struct error problem;
+    struct sandbox_usage usage;
+    bool ran_out_of_memory;
 
     pid_t child;
+    struct command_outcome *outcome; /* shared with the child; NULL if the command has no worker */
+    int requests;                    /* for the worker, by way of the child */
     bool cut_short;
     bool lost; /* what was attending the command was killed, so the command may be running */
 };

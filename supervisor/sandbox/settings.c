@@ -64,6 +64,8 @@ static int check_hold(const struct options *options, struct error *error)
 {
     if (options->hold && options->arguments.count > 0)
         return error_set(error, EINVAL, "--hold takes no command (run one with custody exec)");
+    if (options->hold && options->tty)
+        return error_set(error, EINVAL, "--hold takes no --tty (give it to custody exec)");
     if (!options->hold && (options->idle != NEVER || options->exec))
         return error_set(error, EINVAL, "--%s needs --hold", options->exec ? "exec" : "idle");
     if (!options->hold && options->exec_timeout != NEVER)

@@ -70,6 +70,8 @@ int wire_send_request(int link, const struct wire_request *request)
     record_add(&record, "directory", request->directory);
     record_add_number(&record, "shell", request->shell);
     record_add_number(&record, "forwards", request->forwards);
+    record_add_number(&record, "tty", request->tty);
+    record_add(&record, "user", request->user);
     return send_record(link, &record, true);
 }
 
@@ -82,6 +84,8 @@ int wire_receive_request(int link, struct wire_request *request)
     request->directory = text_copy(record_get(&record, "directory"));
     request->shell = record_number(&record, "shell", 0);
     request->forwards = record_number(&record, "forwards", 0);
+    request->tty = record_number(&record, "tty", 0);
+    request->user = text_copy(record_get(&record, "user"));
     return result == 0 && request->argv.count == 0 ? -EINVAL : result;
 }
 
@@ -93,6 +97,12 @@ int wire_send_result(int link, const struct wire_result *result)
     record_add_number(&record, "presence", result->presence);
     record_add(&record, "problem", result->problem.text);
     record_add_number(&record, "code", result->problem.code);
+    record_add_number(&record, "ran_out_of_memory", result->ran_out_of_memory);
+    if (result->usage.is_measured) {
+        record_add_number(&record, "cpu", result->usage.cpu);
+        record_add_number(&record, "largest", result->usage.largest);
+        record_add_number(&record, "oom_kills", result->usage.oom_kills);
+    }
     return send_record(link, &record, false);
 }
 
@@ -105,5 +115,12 @@ int wire_receive_result(int link, usec_t deadline, struct wire_result *result)
     result->presence = (enum sandbox_presence)record_number(&record, "presence", SANDBOX_UNKNOWN);
     error_set(&result->problem, (int)record_number(&record, "code", EIO), "%s",
               problem ? problem : "the held sandbox did not say");
+    result->ran_out_of_memory = record_number(&record, "ran_out_of_memory", 0);
+    result->usage = (struct sandbox_usage){
+        .is_measured = record_get(&record, "cpu") != NULL,
+        .cpu = record_number(&record, "cpu", 0),
+        .largest = record_number(&record, "largest", 0),
+        .oom_kills = record_number(&record, "oom_kills", -1),
+    };
     return received;
 }

@@ -11,12 +11,16 @@ struct wire_request {
     char *directory;
     bool shell;
     bool forwards; /* argv is a port, and no command */
+    bool tty;
+    char *user;
 };
 
 struct wire_result {
     int status; /* negative if the command could not be run */
     enum sandbox_presence presence;
     struct error problem;
+    struct sandbox_usage usage;
+    bool ran_out_of_memory;
 };
 
 int wire_send_secrets(int link, const struct texts *secrets, const struct texts *guesses,
