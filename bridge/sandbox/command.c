@@ -21,15 +21,8 @@ static int run_without_link(struct sandbox *sandbox, const struct sandbox_comman
         return refuse(sandbox, "--tty", error);
     if (command->user && !text_equal(command->user, sandbox->settings->user))
         return refuse(sandbox, "a --user for one command", error);
-    if (!command->is_tool)
-        return sandbox->backend->exec(sandbox, command, error);
-    AUTO_TEXTS argv = {0};
-    if (tool_fallback(command->argv, &argv, error) < 0)
-        return -ENOTSUP;
-    struct sandbox_command script = *command;
-    script.argv = argv.items;
-    script.is_tool = false;
-    return sandbox->backend->exec(sandbox, &script, error);
+    return command->is_tool ? tool_fallback(sandbox, command, error)
+                            : sandbox->backend->exec(sandbox, command, error);
 }
 
 int sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)

@@ -19,6 +19,8 @@ const struct command_entry command_table[] = {
      "run a command in a sandbox, or hold one, and then destroy it", supervise_from_terminal},
     {"exec", COMMAND_EXEC, "RUN -- COMMAND...", 1, SIZE_MAX,
      "run one more command in a held sandbox", supervise_from_terminal},
+    {"cp", COMMAND_CP, "SRC DEST", 2, 2,
+     "copy files into or out of a held sandbox, whose side is RUN:PATH", supervise_from_terminal},
     {"forward", COMMAND_FORWARD, "RUN PORT", 2, 2,
      "print a loopback port here that leads to that port of a held sandbox",
      supervise_from_terminal},

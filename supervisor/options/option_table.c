@@ -95,8 +95,10 @@ const struct option option_table[] = {
     {"cleanup-timeout", "D", RUNS, OPTION_DURATION, AT(cleanup_timeout),
      "time for each --cleanup (30s)", NULL},
 
-    {"cwd", "DIR", ANY_RUN, OPTION_TEXT, AT(directory), "start the command in DIR", NULL},
-    {"env", "K[=V]", ANY_RUN, OPTION_TEXTS, AT(settings), "set a variable, or pass ours on", NULL},
+    {"cwd", "DIR", ANY_RUN & ~COMMAND_CP, OPTION_TEXT, AT(directory), "start the command in DIR",
+     NULL},
+    {"env", "K[=V]", ANY_RUN & ~COMMAND_CP, OPTION_TEXTS, AT(settings),
+     "set a variable, or pass ours on", NULL},
     {"clear-env", NULL, RUNS, OPTION_FLAG, AT(clear_environment),
      "pass on nothing but --env and CUSTODY_RUN", NULL},
     {"keep-fd", "N", RUNS, OPTION_FDS, AT(kept_fds), "pass descriptor N on, even to a helper",

@@ -178,6 +178,9 @@ int gather_secrets(struct run *run, struct texts *warnings, struct error *error)
     if (options->redact_auto || options->redact_variables.count > 0 ||
         options->redact_files.count > 0 || run->secret_values.count > 0)
         run->masks_streams = true;
+    /* Its stdout is a file's bytes. */
+    if (options->command == COMMAND_CP)
+        run->masks_streams = false;
     return result;
 }
 

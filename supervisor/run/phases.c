@@ -148,9 +148,19 @@ static usec_t run_deadline(const struct run *run)
     return applies ? run->shared->began + run->timeout : NEVER;
 }
 
+static usec_t phase_deadline(const struct run *run)
+{
+    const struct shared_state *shared = run->shared;
+    enum phase phase = shared->life.phase;
+    bool awaits_copies = shared->driver.owes_copies && child_is_running(&shared->command) &&
+                         (phase == PHASE_DRAINING || phase == PHASE_CLOSE_STDIN);
+    return awaits_copies ? usec_min(shared->deadline, NEVER - COPY_OUT_TIMEOUT) + COPY_OUT_TIMEOUT
+                         : shared->deadline;
+}
+
 usec_t phases_next_deadline(const struct run *run)
 {
-    usec_t deadline = usec_min(run->shared->deadline, run_deadline(run));
+    usec_t deadline = usec_min(phase_deadline(run), run_deadline(run));
     deadline = usec_min(deadline, run->cpu_look_at);
     deadline = usec_min(deadline, usec_min(stopping_next_step(run), lingering_next_look(run)));
     if (run->shared->life.phase == PHASE_KILLING)
@@ -199,7 +209,7 @@ void phases_check_time(struct run *run)
     stopping_continue(run);
     if (clock_now() >= lingering_next_look(run) && !lingering_look(run))
         phases_dispatch(run, EVENT_SETTLED);
-    if (clock_now() >= shared->deadline) {
+    if (clock_now() >= phase_deadline(run)) {
         if (shared->life.phase == PHASE_AWAIT_HANDSHAKE)
             fail_by_timeout(run);
         phases_dispatch(run, EVENT_DEADLINE);

@@ -44,9 +44,14 @@ struct driver_report {
     struct sandbox_usage usage;
     enum sandbox_presence presence; /* of what it had started */
     struct error problem;
-    bool has_shown_output; /* the part that explains a failure, so the tail is not shown */
-    bool has_leaked;       /* in a way that the user asked to count as a failure */
+    bool owes_copies; /* it has yet to do --copy-out, and keeps the command's grace itself */
+    struct error copy_problem; /* of that; its code is 0 if there was none */
+    bool has_shown_output;     /* the part that explains a failure, so the tail is not shown */
+    bool has_leaked;           /* in a way that the user asked to count as a failure */
 };
+
+/* How long a driver that owes copies has for them. */
+#define COPY_OUT_TIMEOUT (600 * SECOND)
 
 /* Lives in memory that the front and the keeper share. The keeper writes it; if the keeper is
  * killed, the front carries on from it. */

@@ -10,7 +10,9 @@
 static int stop_signal(const struct run *run)
 {
     const struct options *options = run->options;
-    return options_apply_inside(options) || options->hold ? SIGTERM : options->stop_signal;
+    bool is_passed_on =
+        options_apply_inside(options) || options->hold || run->shared->driver.owes_copies;
+    return is_passed_on ? SIGTERM : options->stop_signal;
 }
 
 int stopping_signal(const struct run *run)
@@ -106,7 +108,8 @@ static void signal_tree(struct run *run)
 static bool is_driving_a_sandbox(const struct run *run)
 {
     const struct sandbox_backend *backend = run->options->backend;
-    return backend && !backend->is_local && child_is_running(&run->shared->command);
+    return backend && (!backend->is_local || run->shared->driver.owes_copies) &&
+           child_is_running(&run->shared->command);
 }
 
 void stopping_ask_tree(struct run *run, usec_t grace)

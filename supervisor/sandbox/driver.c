@@ -14,6 +14,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/process/signals.h"
+#include "supervisor/sandbox/copies.h"
 #include "supervisor/sandbox/hold.h"
 #include "supervisor/sandbox/raw_terminal.h"
 #include "supervisor/sandbox/renewal.h"
@@ -134,7 +135,7 @@ static int create(struct driver *driver, struct error *error)
         .run = run->journal.run,
         .secrets = run->secrets,
         .settings = &options->sandbox,
-        .only_command = options->hold ? NULL : &driver->command,
+        .only_command = options->hold || copies_are_wanted(options) ? NULL : &driver->command,
         .folder = sandboxing_of(run)->folder
                       ? text_format("%s/" WORK_FOLDER, sandboxing_of(run)->folder)
                       : NULL,
@@ -204,15 +205,15 @@ void driver_check_for_loss(struct driver *driver, struct session *session)
     }
 }
 
-static int run_command(struct driver *driver)
+static int run_command(struct driver *driver, int link)
 {
     const struct options *options = driver->run->options;
     struct driver_report *report = &driver->run->shared->driver;
-    struct session session = {.driver = driver, .command = &driver->command, .link = -1};
+    struct session session = {.driver = driver, .command = &driver->command, .link = link};
     struct raw_terminal terminal = RAW_TERMINAL_UNUSED;
     if (options->tty)
         raw_terminal_begin(&terminal, &driver->environment);
-    if (options->backend->is_local && !options->tty)
+    if (options->backend->is_local && !options->tty && link < 0)
         session.status =
             options->backend->exec(&driver->sandbox, &driver->command, &session.problem);
     else
@@ -275,25 +276,30 @@ int driver_main(void *context)
     struct error error;
     int status = EXIT_USAGE;
     bool is_up = init_child(&driver, &error) >= 0 && create(&driver, &error) == 0 &&
-                 renewal_start(&driver.sandbox, &error) == 0;
+                 renewal_start(&driver.sandbox, &error) == 0 && copies_in(&driver, &error) == 0;
     bool interrupted =
         driver.sandbox.interrupt >= 0 && fd_wait(driver.sandbox.interrupt, POLLIN, 0);
-    fd_close(&driver.sandbox.progress_fd);
+    if (!report->owes_copies)
+        fd_close(&driver.sandbox.progress_fd);
     if (interrupted) {
         status = 128 + (run->shared->signal ? run->shared->signal : SIGTERM);
         report->status = status;
         report->finished = true;
     } else if (!is_up) {
-        report->problem = error;
         /* What never came up was not lost. */
-        report->problem.code = error.code == SANDBOX_LOST ? EIO : error.code;
+        if (error.code == SANDBOX_LOST && driver.copies_begun == 0)
+            error.code = EIO;
+        report->problem = error;
         report->failed = true;
     } else {
         fd_close(&driver.sandbox.interrupt);
         if (wants_tmpdir_inside(&driver) && options->backend->shares_tmp)
             environment_set(&driver.environment, "TMPDIR", driver.sandbox.scratch);
-        status = options->hold ? hold_serve(&driver) : run_command(&driver);
+        status = options->hold         ? hold_serve(&driver)
+                 : report->owes_copies ? copies_attend(&driver, run_command)
+                                       : run_command(&driver, -1);
     }
+    copies_out(&driver);
     tidy_up(&driver);
     return status;
 }

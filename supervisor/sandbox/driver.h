@@ -16,6 +16,7 @@ struct driver {
     struct sandbox files;
     struct texts environment; /* for every command inside */
     int signals;
+    int64_t copies_begun;
 };
 
 /* `context` is the struct run. Returns the status to exit with. */

@@ -44,7 +44,7 @@ int exec_client_connect(struct run *run, struct texts *secrets, struct error *er
     const char *path = record_get(hold, "exec_socket");
     if (!path)
         return error_set(error, EINVAL, "run %s holds no sandbox (start one with --hold)", id);
-    if (!texts_contain(&options->given, "timeout"))
+    if (options->command != COMMAND_CP && !texts_contain(&options->given, "timeout"))
         run->timeout = record_number(hold, "exec_timeout", NEVER);
 
     int link = journal_is_alive(&held) ? socket_connect(path) : -ECONNREFUSED;
@@ -84,29 +84,19 @@ static void take_result(struct driver_report *report, int link, usec_t deadline)
     report->finished = true;
 }
 
-int exec_client_main(void *context)
+int exec_client_init(const struct run *run)
 {
-    const struct run *run = context;
-    const struct options *options = run->options;
+    fd_close_others(&sandboxing_of(run)->socket, 1, true);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return fd_reserve_standard() < 0 ? -1 : signals_capture(NULL);
+}
+
+int exec_client_ask(const struct run *run, const struct wire_request *request, int signals)
+{
     struct driver_report *report = &run->shared->driver;
     int link = sandboxing_of(run)->socket;
-    fd_close_others(&link, 1, true);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    int signals = fd_reserve_standard() < 0 ? -1 : signals_capture(NULL);
-
-    struct wire_request request = {.argv = options->arguments,
-                                   .directory = options->directory,
-                                   .shell = options->shell,
-                                   .forwards = options->command == COMMAND_FORWARD,
-                                   .tty = options->tty,
-                                   .user = options->user};
-    for (size_t i = 0; i < options->settings.count; i++)
-        environment_apply(&request.settings, options->settings.items[i]);
-    struct raw_terminal terminal = RAW_TERMINAL_UNUSED;
-    if (options->tty)
-        raw_terminal_begin(&terminal, &request.settings);
     report->asked = true;
-    if (signals < 0 || wire_send_request(link, &request) < 0)
+    if (signals < 0 || wire_send_request(link, request) < 0)
         shutdown(link, SHUT_WR);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_nullify(fd);
@@ -120,8 +110,28 @@ int exec_client_main(void *context)
             send(link, &(unsigned char){(unsigned char)signal.ssi_signo}, 1, MSG_NOSIGNAL);
     }
     take_result(report, link, clock_after(ENDING_TIMEOUT));
-    raw_terminal_end(&terminal);
     return report->status;
+}
+
+int exec_client_main(void *context)
+{
+    const struct run *run = context;
+    const struct options *options = run->options;
+    int signals = exec_client_init(run);
+    struct wire_request request = {.argv = options->arguments,
+                                   .directory = options->directory,
+                                   .shell = options->shell,
+                                   .forwards = options->command == COMMAND_FORWARD,
+                                   .tty = options->tty,
+                                   .user = options->user};
+    for (size_t i = 0; i < options->settings.count; i++)
+        environment_apply(&request.settings, options->settings.items[i]);
+    struct raw_terminal terminal = RAW_TERMINAL_UNUSED;
+    if (options->tty)
+        raw_terminal_begin(&terminal, &request.settings);
+    int status = exec_client_ask(run, &request, signals);
+    raw_terminal_end(&terminal);
+    return status;
 }
 
 void exec_client_finish(struct run *run, struct outcome *outcome)

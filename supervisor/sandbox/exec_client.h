@@ -3,12 +3,20 @@
 #pragma once
 
 #include "supervisor/run/run.h"
+#include "supervisor/sandbox/wire.h"
 #include "teardown/resource/verdict.h"
 
 int exec_client_connect(struct run *run, struct texts *secrets, struct error *error);
 
 /* Fails if the hold had ended. That is no refusal, so that there is a receipt to say so. */
 int exec_client_prepare(struct run *run, struct error *error);
+
+/* Sets a driver's process up. Returns the descriptor for its signals, or a negative number. */
+int exec_client_init(const struct run *run);
+
+/* Has the hold run the request on descriptors 0, 1 and 2, and passes signals on to it. Fills in the
+ * driver's report, and returns the status. */
+int exec_client_ask(const struct run *run, const struct wire_request *request, int signals);
 
 /* The driver. `context` is the struct run. Returns the status to exit with. */
 int exec_client_main(void *context);

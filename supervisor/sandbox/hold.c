@@ -47,6 +47,7 @@ static void run_request(struct driver *driver, struct wire_request *request, int
                                       .directory = directory,
                                       .user = request->user,
                                       .has_terminal = request->tty,
+                                      .is_tool = request->is_tool,
                                       .command_tag = command_tag};
     struct session session = {.driver = driver, .command = &command, .link = link};
     session_run(&session);

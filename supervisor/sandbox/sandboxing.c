@@ -9,6 +9,8 @@
 #include "bridge/http/curl.h"
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
+#include "supervisor/sandbox/copies.h"
+#include "supervisor/sandbox/copy_client.h"
 #include "supervisor/sandbox/driver.h"
 #include "supervisor/sandbox/exec_client.h"
 #include "supervisor/sandbox/settings.h"
@@ -71,7 +73,9 @@ static void sandboxing_plan(struct run *run, struct spawn *spawn)
     if (options->backend && !options->quiet && !run->reporter->is_remote)
         sandboxing_of(run)->progress_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     spawn->directory = NULL;
-    spawn->body = options->backend ? driver_main : exec_client_main;
+    spawn->body = options->backend                 ? driver_main
+                  : options->command == COMMAND_CP ? copy_client_main
+                                                   : exec_client_main;
     spawn->body_context = run;
 }
 
@@ -100,6 +104,7 @@ static void sandboxing_finish(struct run *run, struct outcome *outcome)
     struct shared_state *shared = run->shared;
     if ((run->options->command & COMMANDS_IN_A_HOLD) && shared->command.pid > 0)
         exec_client_finish(run, outcome);
+    copies_conclude(run);
     /* The driver may have been killed while it was only tidying up. */
     if (shared->driver.finished && shared->command.exited && WIFSIGNALED(shared->command.status))
         shared->command.status = W_EXITCODE(shared->driver.status, 0);

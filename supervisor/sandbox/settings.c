@@ -5,12 +5,15 @@
 
 #include "bridge/sandbox/backends.h"
 #include "supervisor/run/setup.h"
+#include "supervisor/sandbox/copies.h"
+#include "supervisor/sandbox/copy_client.h"
 #include "supervisor/sandbox/forwarding.h"
 #include "supervisor/sandbox/hermes.h"
 
 #define LONGEST_TTL (SECOND * 3600 * 8760)
 
-static const char *const hold_options[] = {"hold", "idle", "exec", "exec-timeout"};
+static const char *const driver_options[] = {"hold",         "idle",    "exec",
+                                             "exec-timeout", "copy-in", "copy-out"};
 
 /* Every backend honours the rest, which are about the run and not about the sandbox. */
 static bool depends_on_backend(const char *name)
@@ -20,8 +23,8 @@ static bool depends_on_backend(const char *name)
                 "user drop-caps no-new-privs clear-env tmpdir keep-fd keep-process docker", " ");
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         texts_add(&surroundings, limit_names[i].option);
-    for (size_t i = 0; i < COUNT_OF(hold_options); i++)
-        if (text_equal(name, hold_options[i]))
+    for (size_t i = 0; i < COUNT_OF(driver_options); i++)
+        if (text_equal(name, driver_options[i]))
             return false;
     return texts_contain(&surroundings, name) || !option_find(COMMAND_RUN, name);
 }
@@ -121,6 +124,8 @@ static int get_to_know_backend(struct options *options, struct error *error)
 
 int sandbox_complete_options(struct options *options, struct error *error)
 {
+    if (options->command == COMMAND_CP)
+        return copy_client_complete_options(options, error);
     options->target = texts_take_first(&options->arguments);
     if (options->command == COMMAND_FORWARD)
         return forwarding_parse_port(options->arguments.items[0], error) < 0 ? -EINVAL : 0;
@@ -149,7 +154,7 @@ int sandbox_complete_options(struct options *options, struct error *error)
     if (texts_contain(&options->given, "ttl") &&
         (options->sandbox.ttl < SECOND || options->sandbox.ttl > LONGEST_TTL))
         return error_set(error, EINVAL, "--ttl must be from 1s to 8760h: an expiry is always set");
-    if (check_hold(options, error) < 0)
+    if (check_hold(options, error) < 0 || copies_check_options(options, error) < 0)
         return -EINVAL;
     /* A hold has no command to be known by in `ps` and the receipt. */
     if (options->hold) {

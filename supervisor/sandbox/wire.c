@@ -69,6 +69,7 @@ int wire_send_request(int link, const struct wire_request *request)
     add_list(&record, "setting", &request->settings);
     record_add(&record, "directory", request->directory);
     record_add_number(&record, "shell", request->shell);
+    record_add_number(&record, "is_tool", request->is_tool);
     record_add_number(&record, "forwards", request->forwards);
     record_add_number(&record, "tty", request->tty);
     record_add(&record, "user", request->user);
@@ -83,6 +84,7 @@ int wire_receive_request(int link, struct wire_request *request)
     take_list(&record, "setting", &request->settings);
     request->directory = text_copy(record_get(&record, "directory"));
     request->shell = record_number(&record, "shell", 0);
+    request->is_tool = record_number(&record, "is_tool", 0);
     request->forwards = record_number(&record, "forwards", 0);
     request->tty = record_number(&record, "tty", 0);
     request->user = text_copy(record_get(&record, "user"));

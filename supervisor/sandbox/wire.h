@@ -10,6 +10,7 @@ struct wire_request {
     struct texts settings; /* NAME=VALUE */
     char *directory;
     bool shell;
+    bool is_tool;
     bool forwards; /* argv is a port, and no command */
     bool tty;
     char *user;

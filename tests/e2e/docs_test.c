@@ -179,6 +179,14 @@ E2E(docs, sandboxes)
     assert_journal_empty();
 }
 
+E2E(docs, sandbox_files)
+{
+    make_project_with_engine();
+    assert_has(ok("cd project && " PAGES "run docs/sandbox-files.md alpine $IMAGE").out,
+               "1\n2\n3\nhello\n");
+    assert_journal_empty();
+}
+
 E2E(docs, every_other_page)
 {
     without_engine();

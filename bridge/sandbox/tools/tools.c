@@ -8,6 +8,7 @@
 #include "bridge/sandbox/shell.h"
 #include "bridge/sandbox/tools/connect.h"
 #include "bridge/sandbox/tools/files.h"
+#include "bridge/sandbox/tools/text_output.h"
 
 /* Higher statuses have their usual meanings. */
 #define HIGHEST_ERRNO_STATUS 123
@@ -42,16 +43,22 @@ int tool_main(char *const *argv)
     return -status <= HIGHEST_ERRNO_STATUS ? -status : EIO;
 }
 
-int tool_fallback(char *const *argv, struct texts *command, struct error *error)
+int tool_fallback(struct sandbox *sandbox, const struct sandbox_command *command,
+                  struct error *error)
 {
-    const struct tool *tool = find_tool(argv, error);
+    const struct tool *tool = find_tool(command->argv, error);
     if (!tool)
         return -ENOTSUP;
     if (!tool->fallback)
         return error_set(error, ENOTSUP, "%s needs custody-static, which this sandbox cannot run",
                          tool->feature);
-    for (char *const *word = argv; *word; word++)
-        texts_add(command, *word);
-    shell_put_first(command, tool->fallback);
-    return 0;
+    AUTO_TEXTS argv = {0};
+    for (char *const *word = command->argv; *word; word++)
+        texts_add(&argv, *word);
+    shell_put_first(&argv, tool->fallback);
+    struct sandbox_command script = *command;
+    script.argv = argv.items;
+    script.is_tool = false;
+    return (tool->prints_base64 ? text_output_exec : sandbox->backend->exec)(sandbox, &script,
+                                                                             error);
 }

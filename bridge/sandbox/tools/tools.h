@@ -2,8 +2,7 @@
  * stdout. One that fails says why on stderr, and exits with the errno as its status. */
 #pragma once
 
-#include "helper/base/error.h"
-#include "helper/base/texts.h"
+#include "bridge/sandbox/backend.h"
 
 struct tool {
     const char *name;
@@ -21,5 +20,6 @@ struct tool {
 /* Runs the tool that argv names in this process, and returns the status to exit with. */
 int tool_main(char *const *argv);
 
-/* Adds to `command` the argv of a shell that stands in for the tool, or fails with ENOTSUP. */
-int tool_fallback(char *const *argv, struct texts *command, struct error *error);
+/* Has the backend's exec run the script that stands in for the tool, or fails with ENOTSUP. */
+int tool_fallback(struct sandbox *sandbox, const struct sandbox_command *command,
+                  struct error *error);
