@@ -76,6 +76,7 @@ struct sandbox {
      * the directory that custody inside has. */
     const char *default_user; /* USER[:GROUP] */
     const char *default_directory;
+    const char *default_home; /* a HOME that is to stay, whoever the user is */
 
     /* Writes the handle down. It must have succeeded before anything is made. */
     int (*record)(struct sandbox *sandbox, struct error *error);

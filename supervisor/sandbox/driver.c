@@ -295,6 +295,8 @@ int driver_main(void *context)
         fd_close(&driver.sandbox.interrupt);
         if (wants_tmpdir_inside(&driver) && options->backend->shares_tmp)
             environment_set(&driver.environment, "TMPDIR", driver.sandbox.scratch);
+        if (driver.sandbox.default_home && !environment_get(&driver.environment, "HOME"))
+            environment_set(&driver.environment, "HOME", driver.sandbox.default_home);
         status = options->hold         ? hold_serve(&driver)
                  : report->owes_copies ? copies_attend(&driver, run_command)
                                        : run_command(&driver, -1);

@@ -15,7 +15,6 @@ HARDENED = [
     *("--init", "--pids-limit=256", "--shm-size=1g", "--security-opt=no-new-privileges"),
     *("--cap-drop=ALL", "--log-driver=none", "--workdir=/workspace"),
     *(f"--cap-add={name}" for name in ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID")),
-    *(f"--tmpfs={path}" for path in ("/tmp", "/var/tmp", "/run", "/workspace")),
 ]
 
 

@@ -1,5 +1,6 @@
 /* What is particular to the docker backend, on real Docker and real Podman. */
 #include "tests/support/modes.h"
+#include "tests/support/own_engine.h"
 #include "tests/support/podman.h"
 
 /* A test on Docker whose body is also run on Podman, below. */
@@ -58,9 +59,8 @@ ON_BOTH(is_hardened_and_limited)
                    "memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us; do "
                    "[ ! -e $f ] || echo \"<$(cut -d \" \" -f 1 $f)>\"; done; echo nets $(ls "
                    "/sys/class/net).'");
-    const char *expected[] = {"/workspace\n", "00000000000000cb", "NoNewPrivs:\t1",
-                              "<50>",         "<67108864>",       "<50000>",
-                              "size=8192k",   "tmpfs /var/tmp",   "nets lo."};
+    const char *expected[] = {"/workspace\n", "00000000000000cb", "NoNewPrivs:\t1", "<50>",
+                              "<67108864>",   "<50000>",          "size=8192k",     "nets lo."};
     for (size_t i = 0; i < sizeof expected / sizeof *expected; i++)
         assert_has(seen, expected[i]);
     assert_json("r.json", ".release.verified and .release.by == \"removal\"");
@@ -82,18 +82,19 @@ ON_BOTH(mounts_and_users)
     ok("cd a:b && " BOX "--mount-cwd --host-user --volume ../data:/data:ro -- "
        "sh -c 'cp /data/file copy && ! touch /data/new'");
     cr_assert_str_eq(output("stat -c %%u:%%g a:b/copy"), output("echo $(id -u):$(id -g)"));
-    cr_assert_str_eq(
-        output(BOX "--user 1234:99 -- sh -c 'touch a ~/b /var/tmp/c && id -u && id -g'"),
-        "1234\n99");
+    cr_assert_str_eq(output(BOX "--user 1234:99 -- sh -c 'touch a ~/b && id -u && id -g'"),
+                     "1234\n99");
     assert_has(exits(125, BOX "--volume ./missing:/data -- true").err, "cannot mount");
     ok("test ! -e missing");
 }
 
 ON_BOTH(set_changes_the_create_but_not_whose_it_is)
 {
-    struct job *job = hold("--set HostConfig.ReadonlyRootfs=true --set hostname=box "
+    struct job *job = hold("--set HostConfig.ReadonlyRootfs=true --set hostname=box --user 77 "
                            "--set labels=null --set Labels.$LABEL --set Labels.custody.sandbox=x");
-    cr_assert_str_eq(output("custody exec $RUN -- sh -c '! touch /x && hostname'"), "box");
+    cr_assert_str_eq(output("custody exec $RUN -- sh -c 'touch a ~/b /var/tmp/c && hostname'"),
+                     "box");
+    assert_has(exits(1, "custody exec $RUN --user 0 -- touch /x").err, "Read-only");
     ok("docker ps -q --filter label=custody.sandbox=custody-$RUN --filter name=$RUN | grep .");
     release(job);
     exits(125, BOX "--set Name=other -- true");
@@ -111,13 +112,63 @@ static void make_layer_with_only_sh(void)
        "cp -L --parents $(ldd root/bin/sh | grep -o '/[^ ]*') root && tar -C root -cf layer.tar .");
 }
 
-ON_BOTH(needs_only_sh)
+static void import_own_image(const char *changes)
+{
+    setenv("OWN_IMAGE", output("echo custody-test:$TAG"), 1);
+    defer(remove_own_image);
+    ok("docker import %s layer.tar $OWN_IMAGE", changes);
+}
+
+ON_BOTH(the_image_is_as_under_docker_run_and_needs_no_sh)
+{
+    ok("mkdir -p root/{etc,testbed,workspace,var/tmp} && chmod 755 root && cd root && "
+       "cp $(type -P busybox) . && echo $TAG >workspace/file && chmod 1777 var/tmp testbed && "
+       "echo agent:x:1000:1001::/home/agent:/none >etc/passwd && "
+       "echo extra:x:55:agent >etc/group && tar -cf ../layer.tar .");
+    import_own_image("-c 'USER 1000' -c 'WORKDIR /testbed' -c 'ENV MODE=fast'");
+    setenv("SHOW", "echo $PWD $MODE $HOME; /busybox id; /busybox cat /workspace/file", 1);
+    const char *seen = output(BOX "--image $OWN_IMAGE -- /busybox sh -c \"$SHOW\"");
+    cr_assert_str_eq(seen, output("echo /testbed fast /home/agent; echo 'uid=1000(agent) gid=1001 "
+                                  "groups=55(extra),1001'; echo $TAG"));
+
+    struct job *job = hold("--image $OWN_IMAGE --memory 32M --set 'Env=[\"HOME=/\"]'");
+    cr_assert_str_eq(output("custody exec $RUN -- /busybox sh -c 'echo $HOME'"), "/");
+    ok("custody exec $RUN -- /busybox sh -c 'for folder in . /tmp; do "
+       "/busybox dd if=/dev/zero of=$folder/big bs=1M count=40 conv=fsync || exit; done'");
+    ok("custody exec $RUN -- /busybox sh -c '/busybox cp /busybox /var/tmp/true && /var/tmp/true'");
+    cr_assert_str_eq(output("custody exec $RUN --user 0 -- /busybox id -u"), "0");
+    release(job);
+}
+
+ON_BOTH(outlives_a_command_that_kills_all_that_it_sees)
+{
+    struct job *job = hold("");
+    ok("custody exec $RUN -- sh -c 'sleep $NAP >/dev/null 2>&1 &'");
+    wait_until(SLEEPERS);
+    /* The test of the first process's name keeps this within the container. */
+    sh("custody exec $RUN -- sh -c 'grep -q ^/.custody/ /proc/1/cmdline && kill -9 1 -1'");
+    wait_until("! " SLEEPERS);
+    cr_assert_str_eq(output("custody exec $RUN -- echo alive"), "alive");
+    release(job);
+}
+
+/* It only claims to be, so that it runs here. */
+static void load_image_of_another_architecture(void)
+{
+    setenv("OWN_IMAGE", output("echo custody-test:$TAG"), 1);
+    defer(remove_own_image);
+    ok("jq -n --arg sum $(sha256sum <layer.tar | cut -c -64) '{architecture: \"s390x\", "
+       "os: \"linux\", config: {}, rootfs: {type: \"layers\", diff_ids: [\"sha256:\" + $sum]}}' "
+       ">image.json && jq -n '[{Config: \"image.json\", RepoTags: [env.OWN_IMAGE], "
+       "Layers: [\"layer.tar\"]}]' >manifest.json && "
+       "tar -c manifest.json image.json layer.tar | docker load");
+}
+
+ON_BOTH(another_architecture_needs_only_sh)
 {
     require("type dash", "needs dash");
     make_layer_with_only_sh();
-    setenv("OWN_IMAGE", output("echo custody-test:$TAG"), 1);
-    defer(remove_own_image);
-    ok("docker import layer.tar $OWN_IMAGE");
+    load_image_of_another_architecture();
     struct job *job = hold("--image $OWN_IMAGE");
     struct job *command = start("exec custody exec $RUN --grace 0 -- sh -c "
                                 "'trap \"\" TERM; echo up; read -r line; echo endless-'$TAG");
@@ -126,12 +177,19 @@ ON_BOTH(needs_only_sh)
     job_signal(command, SIGTERM);
     job_wait(command);
     exits(1, "pgrep -f \"^sh -c.*endless-$TAG\"");
-    exits(7, "custody exec $RUN -- sh -c 'exit 7'");
+    exits(7,
+          "custody exec $RUN -- sh -c 'test ! -e /.custody && test $PWD = /workspace && exit 7'");
     release(job);
 }
 
-ON_BOTH(streams_are_whole_however_they_are_read)
+static void without_custody_inside(void)
 {
+    setenv("CUSTODY_STATIC", "", 1);
+}
+
+ON_BOTH(the_engines_streams_are_whole_however_they_are_read)
+{
+    without_custody_inside();
     struct job *job = hold("");
     ok("head -c 5000000 /dev/urandom >in && custody exec $RUN -- tee /dev/stderr <in >out 2>err");
     ok("cmp in out && cmp in err");
@@ -235,10 +293,11 @@ ON_BOTH(expires_when_every_local_process_is_killed)
 ON_BOTH(persist_keeps_files_and_nothing_else)
 {
     defer(stop_what_is_kept);
+    ok(BOX "--persist k -- true");
     ok(BOX "--persist k --user 1234 --receipt r.json -- sh -c 'echo a >a; echo b >~/b; touch "
-           "/var/tmp/c'");
+           "/dev/shm/c'");
     assert_no_container();
-    cr_assert_str_eq(output(BOX "--persist k --user 1234 -- sh -c 'cat a ~/b; ls /var/tmp'"),
+    cr_assert_str_eq(output(BOX "--persist k --user 1234 -- sh -c 'cat a ~/b; ls /dev/shm'"),
                      "a\nb");
     const char *name =
         output("jq -r '.release.resources[] | select(.state == \"kept\").id' r.json");
@@ -292,9 +351,9 @@ E2E_ROOT(sandbox_podman, settings)
 E2E_ROOT(sandbox_podman, commands)
 {
     prepare(need_podman);
-    streams_are_whole_however_they_are_read();
     no_argv_or_journal_has_a_secret();
-    needs_only_sh();
+    the_image_is_as_under_docker_run_and_needs_no_sh();
+    outlives_a_command_that_kills_all_that_it_sees();
 }
 
 E2E_ROOT(sandbox_podman, cancels)
@@ -302,6 +361,24 @@ E2E_ROOT(sandbox_podman, cancels)
     prepare(need_podman);
     ends_a_command_at_the_pids_limit();
     ends_a_command_that_became_another_user();
+}
+
+E2E_ROOT(sandbox_podman, through_the_engines_exec)
+{
+    prepare(need_podman);
+    another_architecture_needs_only_sh();
+    the_engines_streams_are_whole_however_they_are_read();
+    ends_a_command_at_the_pids_limit();
+    ends_a_command_that_became_another_user();
+}
+
+E2E(sandbox_docker, cancels_through_the_engines_exec)
+{
+    prepare(need_engine);
+    without_custody_inside();
+    ends_a_command_at_the_pids_limit();
+    ends_a_command_that_became_another_user();
+    expires_when_every_local_process_is_killed();
 }
 
 E2E_ROOT(sandbox_podman, removal)
@@ -316,6 +393,17 @@ E2E_ROOT(sandbox_podman, keeping)
     prepare(need_podman);
     persist_keeps_files_and_nothing_else();
     reuse_shares_one_container();
+}
+
+E2E_ROOT(sandbox_docker, works_on_a_remote_engine)
+{
+    prepare(need_tls_engine);
+    struct job *job = hold("");
+    ok("head -c 3000000 /dev/urandom >in && custody exec $RUN -- cat <in | cmp - in");
+    assert_has(output("custody exec $RUN -- cat /proc/1/cmdline"), "/.custody/");
+    kill_every_local_process(job);
+    wait_until("test -z \"$(" CONTAINERS ")\"");
+    sh("custody sweep");
 }
 
 E2E(sandbox_docker, a_stranger_with_the_name_is_left_alone)

@@ -1,4 +1,4 @@
-/* A Docker sandbox's only command, and the shells around it. */
+/* A Docker sandbox's only command. */
 #include "tests/support/docker.h"
 
 #define BOX "custody sandbox docker --network none --image $IMAGE "
@@ -10,20 +10,18 @@ static void prepare(void)
     need_engine();
 }
 
-E2E(sandbox_first, output_is_whole_whatever_it_holds_and_however_it_is_read)
+E2E(sandbox_first, output_is_whole)
 {
     prepare();
-    /* The token that ends a stream begins with byte 036 and goes on in hexadecimal. */
-    ok("{ head -c 2000000 /dev/urandom; for i in $(seq 3000); do printf '\\036%%x' $((i %% 16)); "
-       "done; printf '\\036\\036'; } >data");
+    ok("head -c 2000000 /dev/urandom >data");
     ok(BOX
        "--mount-cwd -- sh -c 'cat data; cat data >&2' >out 2>err; cmp data out && cmp data err");
-    ok("head -c 900000 data >part && " BOX "--mount-cwd -- cat part | { sleep 4; cmp - part; }");
+    ok("head -c 900000 data >part && " BOX "--mount-cwd -- cat part | cmp - part");
     exits(141, BOX "-- yes | head -n 1");
     assert_journal_empty();
 }
 
-E2E(sandbox_first, the_command_does_not_notice_the_shells_around_it)
+E2E(sandbox_first, the_command_does_not_notice_what_started_it)
 {
     prepare();
     struct outcome outcome = exits(3, BOX "-- sh -c 'sleep 600 & grep SigIgn /proc/self/status; "
@@ -36,13 +34,12 @@ E2E(sandbox_first, the_command_does_not_notice_the_shells_around_it)
            "printf '%%s%%s\\x81\\xff' \"$ODD\" \"$ODD\" | cmp - out");
 }
 
-E2E(sandbox_first, arguments_stay_text_and_the_token_stays_private)
+E2E(sandbox_first, arguments_stay_text)
 {
     prepare();
     struct outcome outcome =
         exits(0, BOX "-- printf '[%%s]' '' end $'\\nend\\n' '$(exit 1)' '*' ' a  b ' '\\'");
     cr_assert_str_eq(outcome.out, "[][end][\nend\n][$(exit 1)][*][ a  b ][\\]");
-    assert_lacks(output(BOX "-- env"), "custody_");
 }
 
 static struct job *start_box(const char *options, const char *script)

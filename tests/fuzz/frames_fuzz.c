@@ -1,4 +1,5 @@
-/* The frames of a Docker exec, arriving in any pieces, give each stream its bytes up to the token.
+/* The frames of a Docker exec, arriving in any pieces, give stdout its bytes, and stderr those
+ * before the token.
  */
 #include <sys/socket.h>
 
@@ -41,16 +42,13 @@ void fuzz(struct bytes input)
     capture(NULL);
 
     sort_frames(input, payloads);
-    bool has_status = streams.token;
     for (size_t i = 0; i < COUNT_OF(payloads); i++) {
         struct bytes rest = bytes_of(&payloads[i]);
-        struct bytes output = streams.token ? take_until(&rest, TOKEN) : rest;
+        struct bytes output = streams.token && i == 1 ? take_until(&rest, TOKEN) : rest;
         CHECK(same(bytes_of(&written[i]), output));
-        has_status = has_status && rest.length >= strlen("000");
         buf_free(&payloads[i]);
         buf_free(&written[i]);
     }
-    CHECK(has_status == (streams_status(&streams) >= 0) && streams_status(&streams) <= 255);
     fd_close(&raw.fd);
     buf_free(&raw.early);
 }

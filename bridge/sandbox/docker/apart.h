@@ -3,7 +3,8 @@
 
 #include "bridge/sandbox/backend.h"
 
-/* Returns what `work` does; or -EINTR once the run is ending. With `stays`, the process goes on
- * holding what `work` left open, for as long as this one lives. */
-int apart_run(struct sandbox *sandbox, int (*work)(struct sandbox *sandbox, struct error *error),
-              bool stays, struct error *error);
+typedef int apart_work(struct sandbox *sandbox, int line, struct error *error);
+
+/* Returns what `work` does; or -EINTR once the run is ending. `line` is a descriptor for it, or -1.
+ * With one, the process goes on carrying what `work` opened, for as long as this one lives. */
+int apart_run(struct sandbox *sandbox, apart_work *work, int line, struct error *error);

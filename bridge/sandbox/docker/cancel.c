@@ -137,8 +137,11 @@ static enum sandbox_presence carry_out(struct cancel *cancel, int64_t command_ta
     if (!cancel->container ||
         json_is(json_get(json_get(cancel->container, "State"), "Running"), JSON_FALSE))
         return SANDBOX_GONE;
+    /* custody inside ends its unfinished commands when its stream ends, and then exits with 0. */
+    const char *inside = sandbox_get(cancel->sandbox, "inside_exec");
+    bool inside_has_left = inside && exec_await(&cancel->client, inside, error) == 0;
     int status = signal_tagged(cancel, command_tag, signal, error);
-    if (status == NONE_LEFT)
+    if (status == NONE_LEFT || (inside_has_left && !has_run(status)))
         return SANDBOX_SAID_GONE;
     if (status == SOME_LEFT)
         error_set(error, EBUSY, "some of its processes are still in the container");

@@ -83,7 +83,7 @@ static int explain_refusal(const struct docker_client *client, struct raw *raw, 
 int docker_client_post(const struct docker_client *client, const char *path, const char *header,
                        const char *body, struct raw *raw, struct error *error)
 {
-    int fd = docker_dial(&client->endpoint, error);
+    int fd = raw->fd >= 0 ? raw->fd : docker_dial(&client->endpoint, error);
     if (fd < 0)
         return fd;
     raw->fd = fd;
@@ -172,7 +172,8 @@ int docker_client_choose(struct docker_client *client, struct sandbox *sandbox, 
     texts_free(&trial.handle);
     const struct sandbox_settings *settings = sandbox->settings;
     bool is_brief = client->engine_fingerprint && sandbox->role == SANDBOX_OWN &&
-                    !settings->memory && !settings->cpus && !settings->cpuset && !settings->pids;
+                    !settings->memory && !settings->cpus && !settings->cpuset && !settings->pids &&
+                    !settings->disk;
     if (result < 0 || (!is_brief && identify(client, &identity, error) < 0))
         return -EIO;
     const char *before = sandbox_get(sandbox, "engine");

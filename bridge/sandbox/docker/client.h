@@ -42,7 +42,8 @@ const struct docker_call *docker_client_call(struct docker_client *client, const
                                              char *path, const char *body);
 
 /* Sends a POST whose reply is a stream, and reads that up to its body. A refusal is an error.
- * `header` may be NULL. As for docker_dial(), the process must have been forked for the purpose. */
+ * `header` may be NULL. Unless `raw` is connected already or the engine is local, the process must
+ * have been forked for the purpose, as for docker_dial(). */
 int docker_client_post(const struct docker_client *client, const char *path, const char *header,
                        const char *body, struct raw *raw, struct error *error);
 

@@ -6,17 +6,19 @@
 #include <time.h>
 
 #include "bridge/docker/probe.h"
+#include "bridge/sandbox/docker/attach.h"
 #include "bridge/sandbox/docker/cancel.h"
 #include "bridge/sandbox/docker/exec.h"
-#include "bridge/sandbox/docker/first.h"
-#include "bridge/sandbox/docker/pull.h"
 #include "bridge/sandbox/docker/recipe.h"
 #include "bridge/sandbox/docker/remains.h"
+#include "bridge/sandbox/docker/upload.h"
+#include "bridge/sandbox/inside/link.h"
 #include "helper/base/fd.h"
 #include "helper/base/quote.h"
 
 /* Some storage drivers copy the whole image for each container. */
 #define CREATE_TIMEOUT (300 * SECOND)
+#define GREETING_TIMEOUT (60 * SECOND)
 
 /* How long the engine gets to hear of a kill, and to answer. */
 #define EVENT_LAG (200 * MILLISECOND)
@@ -98,11 +100,12 @@ static int make_store(struct docker_client *client, struct sandbox *sandbox, str
 }
 
 static const struct docker_call *ask_for_container(struct docker_client *client,
-                                                   struct sandbox *sandbox, bool with_init,
+                                                   struct sandbox *sandbox,
+                                                   const struct docker_plan *plan, bool with_init,
                                                    struct error *error)
 {
     AUTO_BUF body = {0};
-    if (recipe_write(sandbox, client, with_init, &body, error) < 0)
+    if (recipe_write(sandbox, client, plan, with_init, &body, error) < 0)
         return NULL;
     return send_create(client, sandbox, text_format("/containers/create?name=%s", sandbox->name),
                        body.data, error);
@@ -111,56 +114,116 @@ static const struct docker_call *ask_for_container(struct docker_client *client,
 static int make_container(struct docker_client *client, struct sandbox *sandbox,
                           const struct json **container, struct error *error)
 {
+    AUTO_DOCKER_PLAN plan = {0};
     sandbox_set(sandbox, "id", NULL);
-    const struct docker_call *call = ask_for_container(client, sandbox, true, error);
-    if (call && call->status == 404)
-        call =
-            pull_image(sandbox, error) < 0 ? NULL : ask_for_container(client, sandbox, true, error);
+    if (recipe_check(sandbox->settings, client, error) < 0 ||
+        docker_plan_make(client, sandbox, &plan, error) < 0)
+        return -EIO;
+    docker_plan_store(&plan, sandbox);
+    const struct docker_call *call =
+        ask_for_container(client, sandbox, &plan, !plan.has_inside, error);
     /* Podman's init is a package of its own. Without it, orphans stay as zombies. */
     if (call && call->status == 500 && strstr(call->problem, "init binary"))
-        call = ask_for_container(client, sandbox, false, error);
+        call = ask_for_container(client, sandbox, &plan, false, error);
     if (!call || docker_client_check(client, call, error) < 0 ||
         remains_find(client, sandbox, container, error) < 0)
         return -EIO;
     return *container ? 0 : docker_call_failed(&client->engine, call, error);
 }
 
-/* A new volume is root's. The command will say so itself if this fails. */
-static void open_store_to_user(struct docker_client *client, const struct sandbox *sandbox,
-                               const struct json *container)
+/* For where no upload can. The command will say so itself if this fails. */
+static void open_volumes(struct docker_client *client, const struct sandbox *sandbox,
+                         const struct docker_plan *plan, const struct json *container)
 {
-    const char *user = json_text(json_get(json_get(container, "Config"), "User"));
-    if (!sandbox->files || !user || !*user)
-        return;
-    AUTO_TEXTS volumes = {0};
-    recipe_store_volumes(sandbox->files, &volumes);
+    AUTO_TEXTS places = {0};
+    upload_closed_volumes(sandbox, plan, container, &places);
     AUTO_BUF script = {0};
     buf_add_text(&script, "chmod 1777");
-    const struct json *mount = json_first(json_get(container, "Mounts"));
-    for (; mount; mount = mount->next) {
-        const char *name = json_text(json_get(mount, "Name"));
-        const char *place = json_text(json_get(mount, "Destination"));
-        if (name && place && texts_contain(&volumes, name)) {
-            buf_add_byte(&script, ' ');
-            quote_shell(&script, place);
-        }
-    }
-    exec_script(client, sandbox, "0", script.data, &(struct error){0});
+    for (size_t i = 0; i < places.count; i++)
+        buf_format(&script, " %s", places.items[i]);
+    if (places.count > 0)
+        exec_script(client, sandbox, "0", script.data, &(struct error){0});
 }
 
 static int start(struct docker_client *client, struct sandbox *sandbox,
-                 const struct json *container, struct error *error)
+                 const struct docker_plan *plan, const struct json *container, struct raw *stream,
+                 struct error *error)
 {
     if (json_is(json_get(json_get(container, "State"), "Running"), JSON_TRUE))
         return 0;
     if (check_not_ending(sandbox, error) < 0 ||
-        (sandbox->role == SANDBOX_OWN && first_attach(sandbox, error) < 0))
+        upload_to(client, sandbox, plan, container, error) < 0 ||
+        (sandbox->role == SANDBOX_OWN && attach_to_first(sandbox, stream, error) < 0))
         return -EIO;
     char *path = text_format("/containers/%s/start", sandbox_get(sandbox, "id"));
     if (docker_client_check(client, docker_client_call(client, "POST", path, NULL), error) < 0)
         return -EIO;
-    open_store_to_user(client, sandbox, container);
+    if (plan->is_read_only)
+        open_volumes(client, sandbox, plan, container);
     return 0;
+}
+
+static int link_to(struct sandbox *sandbox, const struct raw *stream, struct error *error)
+{
+    struct link_stream way = {.fd = stream->fd,
+                              .early = &stream->early,
+                              .has_docker_frames = true,
+                              .is_shared = sandbox->role == SANDBOX_SHARED,
+                              .start_timeout = GREETING_TIMEOUT};
+    sandbox->link = link_start(&way, sandbox->interrupt, error);
+    return sandbox->link ? 0 : -error->code;
+}
+
+/* The engine closes the first process's stdin when this process ends, and with it the stream. */
+static int enter_own(struct sandbox *sandbox, const struct docker_plan *plan, struct raw *stream,
+                     struct error *error)
+{
+    if (!plan->has_inside) {
+        fd_take(&stream->fd);
+        return 0;
+    }
+    if (link_to(sandbox, stream, error) == 0)
+        return 0;
+    return error_set(error, error->code,
+                     "custody did not start in the container: %s (to do without it there, set "
+                     "CUSTODY_STATIC to nothing)",
+                     error->text);
+}
+
+/* Each run has a custody of its own in there. If the container's copy has gone, or is another
+ * version's, the engine's exec is left. */
+static int enter_shared(struct docker_client *client, struct sandbox *sandbox,
+                        const struct docker_plan *plan, struct error *error)
+{
+    if (!plan->has_inside)
+        return 0;
+    AUTO_RAW stream = {.fd = -1};
+    const char *user = plan->can_change_users ? "0" : sandbox_get(sandbox, "user");
+    AUTO_FREE char *path = exec_prepare_inside(client, sandbox, user, error);
+    if (!path || attach_to_exec(sandbox, path, &stream, error) < 0)
+        return -EIO;
+    int result = link_to(sandbox, &stream, error);
+    sandbox_set(sandbox, "inside_exec", result == 0 ? path : NULL);
+    return result == -ENOEXEC ? 0 : result;
+}
+
+static int enter(struct docker_client *client, struct sandbox *sandbox,
+                 const struct json *container, struct error *error)
+{
+    AUTO_DOCKER_PLAN plan = {0};
+    docker_plan_recall(sandbox, &plan);
+    AUTO_FREE char *asked = docker_plan_asked_user(sandbox->settings);
+    sandbox_set(sandbox, "user", asked ? asked : plan.user);
+    sandbox_set(sandbox, "inside_exec", NULL);
+    sandbox->scratch = SCRATCH;
+    sandbox->default_user = plan.can_change_users ? text_copy(sandbox_get(sandbox, "user")) : NULL;
+    sandbox->default_directory = text_copy(plan.directory);
+    sandbox->default_home = text_copy(plan.home);
+    AUTO_RAW stream = {.fd = -1};
+    if (start(client, sandbox, &plan, container, &stream, error) < 0)
+        return -EIO;
+    return sandbox->role == SANDBOX_OWN ? enter_own(sandbox, &plan, &stream, error)
+                                        : enter_shared(client, sandbox, &plan, error);
 }
 
 static int create(struct sandbox *sandbox, struct error *error)
@@ -174,9 +237,6 @@ static int create(struct sandbox *sandbox, struct error *error)
     if (sandbox->role == SANDBOX_FILES)
         return make_store(&client, sandbox, error);
 
-    AUTO_FREE char *user = recipe_user(sandbox->settings);
-    sandbox_set(sandbox, "user", user);
-    sandbox->scratch = SCRATCH;
     const struct json *container = NULL;
     if (sandbox->role == SANDBOX_SHARED && remains_find(&client, sandbox, &container, error) < 0)
         return -EIO;
@@ -184,7 +244,7 @@ static int create(struct sandbox *sandbox, struct error *error)
         return -EIO;
     if (!sandbox_get(sandbox, "id") && remains_adopt(&client, sandbox, container, error) < 0)
         return -EIO;
-    return start(&client, sandbox, container, error);
+    return enter(&client, sandbox, container, error);
 }
 
 /* The container may have removed itself by now, but its events stay. */

@@ -15,7 +15,6 @@
 #include "helper/base/json_writer.h"
 #include "helper/base/random.h"
 
-#define START_BODY "{\"Detach\":false,\"Tty\":false}"
 #define STILL_RUNNING 256
 #define CONTAINER_ENDED "the sandbox's container ended while the command ran"
 
@@ -32,6 +31,7 @@ struct exec {
     const struct texts *argv;
     const struct texts *environment; /* NULL for a script, which also gets no stdin */
     const char *user;
+    const char *directory;
 };
 
 /* Returns the path of the new exec, to be freed; or NULL. */
@@ -44,7 +44,7 @@ static char *prepare(struct docker_client *client, const struct sandbox *sandbox
     json_put_texts(&writer, "Cmd", exec->argv);
     json_put_texts(&writer, "Env", exec->environment);
     json_put_text(&writer, "User", exec->user ? exec->user : "");
-    json_put_text(&writer, "WorkingDir", exec->environment ? WORKSPACE : "/");
+    json_put_text(&writer, "WorkingDir", exec->directory);
     json_put_bool(&writer, "AttachStdin", exec->environment);
     json_put_bool(&writer, "AttachStdout", true);
     json_put_bool(&writer, "AttachStderr", true);
@@ -56,6 +56,14 @@ static char *prepare(struct docker_client *client, const struct sandbox *sandbox
         return text_format("/exec/%s", id);
     docker_call_failed(&client->engine, call, error);
     return NULL;
+}
+
+char *exec_prepare_inside(struct docker_client *client, const struct sandbox *sandbox,
+                          const char *user, struct error *error)
+{
+    AUTO_TEXTS argv = {0};
+    texts_split(&argv, PROGRAM " inside", " ");
+    return prepare(client, sandbox, &(struct exec){&argv, &(struct texts){0}, user, "/"}, error);
 }
 
 /* Its status, or STILL_RUNNING. */
@@ -75,25 +83,31 @@ static int ask_status(struct docker_client *client, const char *path, struct err
     return (int)(status & 255);
 }
 
-int exec_script(struct docker_client *client, const struct sandbox *sandbox, const char *user,
-                const char *script, struct error *error)
+int exec_await(struct docker_client *client, const char *path, struct error *error)
 {
-    AUTO_TEXTS argv = {0};
-    texts_split(&argv, "/bin/sh -c", " ");
-    texts_add(&argv, script);
-    AUTO_FREE char *path = prepare(client, sandbox, &(struct exec){&argv, NULL, user}, error);
-    if (!path ||
-        docker_client_check(
-            client, docker_client_call(client, "POST", text_format("%s/start", path), START_BODY),
-            error))
-        return -EIO;
     for (usec_t deadline = clock_after(CLOSING_TIMEOUT); clock_now() < deadline;) {
         int status = ask_status(client, path, error);
         if (status != STILL_RUNNING)
             return status;
         clock_pause(10 * MILLISECOND);
     }
-    return error_set(error, ETIMEDOUT, "a script in the sandbox did not end");
+    return error_set(error, ETIMEDOUT, "a process of custody's in the sandbox did not end");
+}
+
+int exec_script(struct docker_client *client, const struct sandbox *sandbox, const char *user,
+                const char *script, struct error *error)
+{
+    AUTO_TEXTS argv = {0};
+    texts_split(&argv, "/bin/sh -c", " ");
+    texts_add(&argv, script);
+    AUTO_FREE char *path = prepare(client, sandbox, &(struct exec){&argv, NULL, user, "/"}, error);
+    if (!path ||
+        docker_client_check(
+            client,
+            docker_client_call(client, "POST", text_format("%s/start", path), EXEC_START_BODY),
+            error))
+        return -EIO;
+    return exec_await(client, path, error);
 }
 
 /* The engine keeps the command's own pipe open, so the command is told as a pipe would tell it. */
@@ -119,9 +133,7 @@ static int attend(struct sandbox *sandbox, struct docker_client *client, const c
             pause = usec_min(2 * pause, STALLED_INTERVAL);
         streams_carry(streams, streams->has_ended ? pause : IDLE_INTERVAL, STALLED_INTERVAL);
         docker_calls_free(&client->calls);
-        status = streams_status(streams);
-        if (status < 0)
-            status = ask_status(client, path, error);
+        status = ask_status(client, path, error);
         /* While the connection stands, so does the command, however busy the engine is. */
         if (status < 0 && status != -ENOENT && !streams->has_ended)
             status = STILL_RUNNING;
@@ -141,15 +153,6 @@ static bool has_input(void)
     return fd_wait(STDIN_FILENO, POLLIN, 0) != POLLHUP;
 }
 
-/* The script of a shell to stay behind the command, or NULL. It would count against --pids. */
-static const char *choose_afterwards(const struct sandbox *sandbox)
-{
-    if (sandbox_get(sandbox, "podman"))
-        return has_input() ? docker_then_drain_script : NULL;
-    bool goes_with_command = sandbox->only_command && sandbox->role == SANDBOX_OWN;
-    return goes_with_command && !sandbox->settings->pids ? docker_then_tell_script : NULL;
-}
-
 int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
                  struct error *error)
 {
@@ -157,24 +160,24 @@ int exec_command(struct sandbox *sandbox, const struct sandbox_command *command,
         return -EILSEQ;
     AUTO_TEXTS argv = {0};
     shell_wrap(command, &argv);
-    const char *afterwards = choose_afterwards(sandbox);
-    AUTO_FREE char *token = afterwards ? random_token() : NULL;
-    if (afterwards) {
-        AUTO_FREE char *script =
-            text_format("token=%s; %s; %s", token, docker_run_script, afterwards);
+    AUTO_FREE char *token = sandbox_get(sandbox, "podman") && has_input() ? random_token() : NULL;
+    if (token) {
+        AUTO_FREE char *script = text_format("token=%s; %s", token, podman_drain_script);
         shell_put_first(&argv, script);
     }
     shell_make_text(&argv);
 
     AUTO_DOCKER_CLIENT client = {0};
     docker_client_resume(&client, sandbox);
-    struct exec exec = {&argv, command->environment, sandbox_get(sandbox, "user")};
+    AUTO_DOCKER_PLAN plan = {0};
+    docker_plan_recall(sandbox, &plan);
+    struct exec exec = {&argv, command->environment, sandbox_get(sandbox, "user"), plan.directory};
     AUTO_FREE char *path = prepare(&client, sandbox, &exec, error);
     if (!path)
         return -EIO;
     AUTO_FREE char *start = text_format("%s/start", path);
     AUTO_RAW raw = {.fd = -1};
-    if (docker_client_post(&client, start, LINK_UPGRADE, START_BODY, &raw, error) < 0)
+    if (docker_client_post(&client, start, LINK_UPGRADE, EXEC_START_BODY, &raw, error) < 0)
         return -EIO;
     struct streams streams = {.raw = &raw, .token = token};
     return attend(sandbox, &client, path, command->command_tag, &streams, error);

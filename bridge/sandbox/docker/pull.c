@@ -71,8 +71,9 @@ static int follow(struct raw *raw, const struct sandbox *sandbox, struct error *
     return result < 0 ? error_set(error, -result, "%s", strerror(-result)) : 0;
 }
 
-static int pull_here(struct sandbox *sandbox, struct error *error)
+static int pull_here(struct sandbox *sandbox, int line, struct error *error)
 {
+    (void)line;
     const char *image = sandbox->settings->image;
     AUTO_BUF header = {0};
     struct error problem;
@@ -98,7 +99,7 @@ int pull_image(struct sandbox *sandbox, struct error *error)
 {
     const char *image = sandbox->settings->image;
     sandbox_tell(sandbox, "pulling %s", image);
-    if (apart_run(sandbox, pull_here, false, error) == 0)
+    if (apart_run(sandbox, pull_here, -1, error) == 0)
         return 0;
     return error_set(error, EIO, "cannot pull %s: %s (check the name, or `docker login`)", image,
                      error->text);

@@ -12,33 +12,19 @@
 
 #define DEFAULT_PIDS 256
 #define DEFAULT_SHM_SIZE (1 << 30)
-#define USER_HOME "/home/custody"
 
 struct recipe {
     const struct sandbox *sandbox;
     const struct sandbox_settings *settings;
     struct json_writer writer;
-    const char *user;
-    bool has_own_home;    /* the image cannot be expected to have one that will do */
+    const struct docker_plan *plan;
     struct texts targets; /* the places where something is mounted so far */
 };
-
-char *recipe_user(const struct sandbox_settings *settings)
-{
-    return settings->host_user ? text_format("%u:%u", getuid(), getgid())
-                               : text_copy(settings->user);
-}
 
 void recipe_store_volumes(const struct sandbox *files, struct texts *names)
 {
     texts_adopt(names, text_format("%s-workspace", files->name));
     texts_adopt(names, text_format("%s-home", files->name));
-}
-
-static bool is_root(const char *user)
-{
-    AUTO_FREE char *name = user ? text_copy_bytes(user, strcspn(user, ":")) : NULL;
-    return !name || text_equal(name, "0") || text_equal(name, "root");
 }
 
 /* Returns whether the place was free. */
@@ -74,7 +60,7 @@ static int put_volume(struct recipe *recipe, const char *volume, bool is_here, s
 
 static void put_store(struct recipe *recipe)
 {
-    const char *places[] = {WORKSPACE, recipe->has_own_home ? USER_HOME : "/root"};
+    const char *places[] = {WORKSPACE, recipe->plan->has_own_home ? USER_HOME : "/root"};
     AUTO_TEXTS volumes = {0};
     recipe_store_volumes(recipe->sandbox->files, &volumes);
     for (size_t i = 0; i < COUNT_OF(places); i++) {
@@ -99,23 +85,37 @@ static void put_current_directory(struct recipe *recipe)
     json_end_array(writer);
 }
 
+static void put_in_memory(struct recipe *recipe, const char *folder, const char *options)
+{
+    if (take_place(recipe, folder))
+        json_put_text(&recipe->writer, folder, options);
+}
+
 static void put_temporary_folders(struct recipe *recipe)
 {
-    static const char *const folders[][2] = {
-        {"/tmp", "rw,exec,nosuid,size=512m,mode=1777"},
-        {"/var/tmp", "rw,noexec,nosuid,size=256m,mode=1777"},
-        {"/run", "rw,noexec,nosuid,size=64m"},
-        {SCRATCH, "rw,noexec,nosuid,size=16m,mode=1777"},
-        {WORKSPACE, "rw,exec,nosuid,size=10g,mode=1777"},
-        {USER_HOME, "rw,exec,nosuid,size=1g,mode=1777"},
-    };
-    /* Only `custody exec` uses it, and each mount slows the start. */
-    if (recipe->sandbox->only_command && recipe->sandbox->role == SANDBOX_OWN)
-        take_place(recipe, SCRATCH);
     json_begin_object(&recipe->writer, "Tmpfs");
-    for (size_t i = 0; i < COUNT_OF(folders) - !recipe->has_own_home; i++)
-        if (take_place(recipe, folders[i][0]))
-            json_put_text(&recipe->writer, folders[i][0], folders[i][1]);
+    /* Only `custody exec` uses it, and each mount slows the start. */
+    if (!recipe->sandbox->only_command || recipe->sandbox->role == SANDBOX_SHARED)
+        put_in_memory(recipe, SCRATCH, "rw,noexec,nosuid,size=16m,mode=1777");
+    if (recipe->plan->is_read_only) {
+        put_in_memory(recipe, "/tmp", "rw,exec,nosuid,size=512m,mode=1777");
+        put_in_memory(recipe, "/var/tmp", "rw,exec,nosuid,size=256m,mode=1777");
+        put_in_memory(recipe, "/run", "rw,noexec,nosuid,size=64m");
+    }
+    json_end_object(&recipe->writer);
+}
+
+/* With a read-only root, only a volume can be uploaded to or worked in. */
+static void put_anonymous_volumes(struct recipe *recipe)
+{
+    const struct docker_plan *plan = recipe->plan;
+    const char *places[] = {plan->has_inside ? PROGRAM_FOLDER : NULL,
+                            text_equal(plan->directory, WORKSPACE) ? WORKSPACE : NULL,
+                            plan->has_own_home ? USER_HOME : NULL};
+    json_begin_object(&recipe->writer, "Volumes");
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (places[i] && take_place(recipe, places[i]))
+            json_put_raw(&recipe->writer, places[i], "{}");
     json_end_object(&recipe->writer);
 }
 
@@ -152,8 +152,8 @@ static bool uses_containerd_store(const struct docker_client *client)
     return false;
 }
 
-static int check_settings(const struct sandbox_settings *settings,
-                          const struct docker_client *client, struct error *error)
+int recipe_check(const struct sandbox_settings *settings, const struct docker_client *client,
+                 struct error *error)
 {
     const char *option = settings->memory && lacks(client, "MemoryLimit") ? "memory"
                          : settings->cpus && lacks(client, "CpuCfsQuota") ? "cpus"
@@ -220,27 +220,47 @@ static int put_host_config(struct recipe *recipe, const struct docker_client *cl
     return result;
 }
 
+static void put_first_process(struct recipe *recipe)
+{
+    AUTO_TEXTS arguments = {0};
+    if (recipe->plan->has_inside) {
+        texts_split(&arguments, recipe->sandbox->role == SANDBOX_OWN ? "inside" : "inside idle",
+                    " ");
+    } else {
+        texts_add(&arguments, "-c");
+        texts_add(&arguments, docker_first_script);
+        texts_add(&arguments, "custody");
+    }
+    json_put_raw(&recipe->writer, "Entrypoint",
+                 recipe->plan->has_inside ? "[\"" PROGRAM "\"]" : "[\"/bin/sh\"]");
+    json_put_texts(&recipe->writer, "Cmd", &arguments);
+}
+
 static void put_process(struct recipe *recipe)
 {
     struct json_writer *writer = &recipe->writer;
+    const struct docker_plan *plan = recipe->plan;
     json_put_text(writer, "Image", recipe->settings->image);
-    json_put_raw(writer, "Entrypoint", "[\"/bin/sh\"]");
-    json_begin_array(writer, "Cmd");
-    json_put_text(writer, NULL, "-c");
-    json_put_text(writer, NULL, docker_first_script);
-    json_put_text(writer, NULL, "custody");
-    json_end_array(writer);
-    /* The engine would make the workspace, and a tmpfs there would then take that one's mode. */
-    json_put_text(writer, "WorkingDir", "/");
+    put_first_process(recipe);
     json_put_bool(writer, "OpenStdin", true);
     json_put_bool(writer, "AttachStdin", recipe->sandbox->role == SANDBOX_OWN);
     json_put_bool(writer, "StdinOnce", recipe->sandbox->role == SANDBOX_OWN);
     json_put_text(writer, "StopSignal", "SIGKILL");
     json_put_raw(writer, "Healthcheck", "{\"Test\":[\"NONE\"]}");
-    if (recipe->user)
-        json_put_text(writer, "User", recipe->user);
-    if (recipe->has_own_home)
+    if (plan->has_own_home)
         json_put_raw(writer, "Env", "[\"HOME=" USER_HOME "\"]");
+}
+
+/* The plan has taken a --set of the user into account. custody inside is root where it can be, so
+ * that each command can have a user of its own. */
+static int set_user(const struct sandbox *sandbox, const struct docker_plan *plan, struct buf *body,
+                    struct error *error)
+{
+    bool is_root = sandbox->role == SANDBOX_OWN && plan->has_inside && plan->can_change_users;
+    AUTO_BUF setting = {0};
+    buf_add_text(&setting, "User=");
+    json_put_text(&(struct json_writer){.out = &setting}, NULL, is_root ? "0" : plan->user);
+    return plan->user ? json_patch(body, setting.data, error) : 0;
 }
 
 /* The label comes last, so that no --set can take it away. */
@@ -257,23 +277,20 @@ static int apply_extras(const struct sandbox *sandbox, struct buf *body, struct 
     return json_patch(body, label, error);
 }
 
-int recipe_write(const struct sandbox *sandbox, const struct docker_client *client, bool with_init,
-                 struct buf *body, struct error *error)
+int recipe_write(const struct sandbox *sandbox, const struct docker_client *client,
+                 const struct docker_plan *plan, bool with_init, struct buf *body,
+                 struct error *error)
 {
-    if (check_settings(sandbox->settings, client, error) < 0)
-        return -EINVAL;
-    AUTO_FREE char *user = recipe_user(sandbox->settings);
     struct recipe recipe = {
-        .sandbox = sandbox,
-        .settings = sandbox->settings,
-        .writer.out = body,
-        .user = user,
-        .has_own_home = user && !is_root(user) && (sandbox->files || strspn(user, "0123456789")),
-    };
+        .sandbox = sandbox, .settings = sandbox->settings, .writer.out = body, .plan = plan};
     json_begin_object(&recipe.writer, NULL);
     put_process(&recipe);
     int result = put_host_config(&recipe, client, with_init, error);
+    if (result == 0 && plan->is_read_only)
+        put_anonymous_volumes(&recipe);
     json_end_object(&recipe.writer);
     texts_free(&recipe.targets);
-    return result < 0 ? result : apply_extras(sandbox, body, error);
+    if (result < 0 || apply_extras(sandbox, body, error) < 0)
+        return -EINVAL;
+    return set_user(sandbox, plan, body, error);
 }

@@ -10,7 +10,6 @@
 #include "helper/base/fd.h"
 
 #define FRAME_HEADER 8
-#define STATUS_DIGITS 3
 #define PIECE 65536
 
 /* More than an engine and the sockets on the way can have been holding. */
@@ -33,35 +32,22 @@ static void end_input(struct streams *streams)
     shutdown(streams->raw->fd, SHUT_WR);
 }
 
-static bool is_closed(const struct streams *streams, int target)
+static bool may_have_token(const struct streams *streams)
 {
-    return streams->token &&
-           streams->ends[target - 1].matched == strlen(streams->token) + STATUS_DIGITS;
+    return streams->token && streams->frame_target == STDERR_FILENO;
 }
 
-int streams_status(const struct streams *streams)
-{
-    bool has_both = is_closed(streams, STDOUT_FILENO) && is_closed(streams, STDERR_FILENO);
-    return has_both ? streams->ends[0].status & 255 : -1;
-}
-
-/* Takes the next byte if it belongs to the stream's end. What a daemon says after that is dropped.
- */
+/* Takes the next byte if it belongs to the token. What a daemon says after that is dropped. */
 static bool take_ending(struct streams *streams)
 {
-    struct stream_end *end = &streams->ends[streams->frame_target - 1];
-    char byte = streams->raw->early.data[streams->delivered];
-    bool is_status = streams->token && end->matched >= strlen(streams->token);
-    if (!is_status && (!streams->token || byte != streams->token[end->matched]))
+    if (!may_have_token(streams))
+        return false;
+    char expected = streams->token[streams->matched];
+    if (expected && expected != streams->raw->early.data[streams->delivered])
         return false;
     pass(streams, 1);
-    if (is_closed(streams, streams->frame_target))
-        return true;
-    end->matched++;
-    end->status = is_status ? 10 * end->status + (byte & 15) : 0;
-    if (is_closed(streams, STDERR_FILENO) && !streams->input_has_ended)
+    if (expected && !streams->token[++streams->matched] && !streams->input_has_ended)
         end_input(streams);
-    streams->has_ended = streams->has_ended || streams_status(streams) >= 0;
     return true;
 }
 
@@ -87,23 +73,24 @@ static bool has_output(struct streams *streams)
 static void deliver(struct streams *streams)
 {
     do {
-        size_t *held = &streams->ends[streams->frame_target - 1].matched;
+        size_t held = may_have_token(streams) ? streams->matched : 0;
         const char *bytes = streams->raw->early.data + streams->delivered;
         size_t size =
             waiting(streams) < streams->frame_left ? waiting(streams) : streams->frame_left;
         size = size < PIPE_BUF ? size : PIPE_BUF;
-        if (streams->token)
+        if (may_have_token(streams))
             size = bytes_find_token(bytes, size, streams->token);
         /* What was held back turned out not to be the token. */
-        ssize_t count = *held ? write(streams->frame_target, streams->token, *held)
-                              : write(streams->frame_target, bytes, size);
+        ssize_t count = held ? write(streams->frame_target, streams->token, held)
+                             : write(streams->frame_target, bytes, size);
         if (count < 0 && (errno == EAGAIN || errno == EINTR))
             return;
         streams->was_refused = streams->was_refused || count < 0;
         streams->has_lost = streams->has_lost || count < 0;
-        if (*held == 0)
+        if (held)
+            streams->matched = 0;
+        else
             pass(streams, count < 0 ? size : (size_t)count);
-        *held = 0;
     } while (has_output(streams) && fd_wait(streams->frame_target, POLLOUT, 0));
 }
 
@@ -171,15 +158,14 @@ void streams_carry(struct streams *streams, usec_t timeout, usec_t stalled_timeo
 }
 
 /* A stream may end without the token, and then what looked like its start was output. */
-static void deliver_held(struct streams *streams, int target)
+static void deliver_held(struct streams *streams)
 {
-    size_t *held = &streams->ends[target - 1].matched;
-    if (*held == 0 || *held >= strlen(streams->token))
+    if (streams->matched == 0 || !streams->token[streams->matched])
         return;
-    fd_wait(target, POLLOUT, NEVER);
-    if (fd_write_all(target, streams->token, *held) < 0)
+    fd_wait(STDERR_FILENO, POLLOUT, NEVER);
+    if (fd_write_all(STDERR_FILENO, streams->token, streams->matched) < 0)
         streams->has_lost = true;
-    *held = 0;
+    streams->matched = 0;
 }
 
 void streams_drain(struct streams *streams, usec_t timeout)
@@ -190,6 +176,5 @@ void streams_drain(struct streams *streams, usec_t timeout)
     streams->has_ended = true;
     while (has_output(streams))
         step(streams, 0, NEVER);
-    deliver_held(streams, STDOUT_FILENO);
-    deliver_held(streams, STDERR_FILENO);
+    deliver_held(streams);
 }

@@ -4,12 +4,6 @@
 
 #include "bridge/http/raw.h"
 
-/* How far one stream has come through the token, and then through the status that follows it. */
-struct stream_end {
-    size_t matched;
-    int status;
-};
-
 /* Start from {.raw = ...}. */
 struct streams {
     struct raw *raw;  /* its `early` holds the frames that have come */
@@ -20,10 +14,9 @@ struct streams {
     bool was_refused; /* some output could not be written, and was dropped */
     bool has_lost;    /* the same, but never cleared */
 
-    /* If set, it ends a stream, followed by three digits of status. Its first byte is not in it
-     * again. On stderr it also ends the input, and on both streams it ends all. */
+    /* If set, it ends stderr and the input. Its first byte is not in it again. */
     const char *token;
-    struct stream_end ends[2];
+    size_t matched; /* how much of it has come, and is held back */
 
     char input[32768];
     size_t input_length;
@@ -38,6 +31,3 @@ void streams_carry(struct streams *streams, usec_t timeout, usec_t stalled_timeo
 /* For when the command has ended. Takes in what the engine sends within `timeout`, however slow
  * the reader, and delivers all of it. */
 void streams_drain(struct streams *streams, usec_t timeout);
-
-/* The status that followed the token on both streams, or -1. */
-int streams_status(const struct streams *streams);
