@@ -1,9 +1,9 @@
 #include "bridge/sandbox/command.h"
 
+#include "bridge/sandbox/runner/client.h"
 #include "bridge/sandbox/tools/tools.h"
-#include "bridge/sandbox/worker/client.h"
 
-bool sandbox_has_workers(const struct sandbox *sandbox)
+bool sandbox_has_runners(const struct sandbox *sandbox)
 {
     return sandbox->link || sandbox->backend->is_local;
 }
@@ -27,7 +27,7 @@ static int run_without_link(struct sandbox *sandbox, const struct sandbox_comman
 
 int sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
 {
-    if (!sandbox_has_workers(sandbox))
+    if (!sandbox_has_runners(sandbox))
         return run_without_link(sandbox, command, error);
     if (sandbox->link || command->user || command->has_terminal)
         return client_run(sandbox, command, -1, &(struct command_outcome){0}, error);

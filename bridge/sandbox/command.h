@@ -11,5 +11,5 @@
 int sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command,
                 struct error *error);
 
-/* Whether a command can have a worker as its subreaper: see worker/client.h. */
-bool sandbox_has_workers(const struct sandbox *sandbox);
+/* Whether a command can have a runner as its subreaper: see runner/client.h. */
+bool sandbox_has_runners(const struct sandbox *sandbox);

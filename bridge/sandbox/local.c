@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bridge/sandbox/worker/become.h"
+#include "bridge/sandbox/runner/become.h"
 #include "helper/base/remove_tree.h"
 
 int local_files_create(struct sandbox *sandbox, struct error *error)

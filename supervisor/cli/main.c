@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "bridge/sandbox/inside/inside.h"
-#include "bridge/sandbox/worker/worker.h"
+#include "bridge/sandbox/runner/runner.h"
 #include "helper/base/fd.h"
 #include "helper/base/program.h"
 #include "helper/cgroup/delegation.h"
@@ -64,7 +64,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "inside") == 0) {
         if (text_equal(argv[2], "idle"))
             inside_idle();
-        return inside_main(worker_main);
+        return inside_main(runner_main);
     }
     if (strcmp(argv[1], "--version") == 0) {
         print_line("custody %s", CUSTODY_VERSION);

@@ -9,14 +9,14 @@
 #include <unistd.h>
 
 #include "bridge/sandbox/command.h"
-#include "bridge/sandbox/worker/client.h"
+#include "bridge/sandbox/runner/client.h"
 #include "helper/base/fd.h"
 #include "helper/process/child_call.h"
 #include "helper/process/signals.h"
 #include "teardown/kinds/sandbox.h"
 
 /* The child has shorter deadlines of its own. */
-#define WORKER_TIMEOUT (20 * SECOND)
+#define RUNNER_TIMEOUT (20 * SECOND)
 
 /* In a session of its own, it can use a terminal without being in its foreground. */
 static _Noreturn void run_child(const struct session *session, const struct child_call *call,
@@ -41,13 +41,13 @@ static void note_exit(void *context, pid_t pid, int status)
     if (pid == session->child) {
         session->child = 0;
         session->status = shell_status(status);
-        session->lost = WIFSIGNALED(status) || (session->outcome && session->outcome->lost_worker);
+        session->lost = WIFSIGNALED(status) || (session->outcome && session->outcome->lost_runner);
     }
 }
 
-static void ask_worker(const struct session *session, enum request_type type, int signal)
+static void ask_runner(const struct session *session, enum request_type type, int signal)
 {
-    struct worker_request request = {.type = (uint16_t)type, .signal = (uint16_t)signal};
+    struct runner_request request = {.type = (uint16_t)type, .signal = (uint16_t)signal};
     if (session->outcome)
         send(session->requests, &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
@@ -59,7 +59,7 @@ static void send_signal(struct session *session, int signal, bool is_ending)
     struct error ignored;
     session->cut_short = session->cut_short || is_ending;
     if (session->outcome)
-        ask_worker(session, is_ending ? REQUEST_END : REQUEST_PASS, signal & ~SANDBOX_PASSED);
+        ask_runner(session, is_ending ? REQUEST_END : REQUEST_PASS, signal & ~SANDBOX_PASSED);
     else if (sandbox->backend->cancel)
         sandbox->backend->cancel(sandbox, session->command->command_tag, signal, &ignored);
     else if (is_ending)
@@ -73,12 +73,12 @@ static void pass_on(struct session *session, int signal)
 {
     int stop_signal = session->driver->run->options->stop_signal;
     if (signal == SIGWINCH)
-        ask_worker(session, REQUEST_RESIZE, 0);
+        ask_runner(session, REQUEST_RESIZE, 0);
     else
         send_signal(session, signal == SIGTERM ? stop_signal : signal, signals_ask_to_end(signal));
 }
 
-/* A worker gives descendants their grace. Without one, theirs ends with the command unless they
+/* A runner gives descendants their grace. Without one, theirs ends with the command unless they
  * are processes here. */
 static bool is_over(const struct session *session)
 {
@@ -113,11 +113,11 @@ static void await_end(struct session *session)
     session->cut_short = session->cut_short || hurried || session->lost;
 }
 
-static void have_worker_kill(struct session *session)
+static void have_runner_kill(struct session *session)
 {
     int signals = session->driver->signals;
-    usec_t deadline = clock_after(WORKER_TIMEOUT);
-    ask_worker(session, REQUEST_KILL, 0);
+    usec_t deadline = clock_after(RUNNER_TIMEOUT);
+    ask_runner(session, REQUEST_KILL, 0);
     while (session->child && fd_wait(signals, POLLIN, deadline)) {
         signals_read(signals, &(struct signalfd_siginfo){0});
         tree_reap(note_exit, session);
@@ -151,7 +151,7 @@ static int record(struct session *session, bool has_ended)
                                   has_ended, has_ended ? NULL : &session->problem);
 }
 
-static int prepare_for_worker(struct session *session, int *childs_end)
+static int prepare_for_runner(struct session *session, int *childs_end)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -171,8 +171,8 @@ static int prepare_for_worker(struct session *session, int *childs_end)
 static int start_child(struct session *session, struct child_call *call)
 {
     AUTO_CLOSE int requests = -1;
-    if (sandbox_has_workers(&session->driver->sandbox) &&
-        prepare_for_worker(session, &requests) < 0)
+    if (sandbox_has_runners(&session->driver->sandbox) &&
+        prepare_for_runner(session, &requests) < 0)
         return -EIO;
     session->child = child_call_fork(call, &session->problem);
     if (session->child == 0) {
@@ -192,7 +192,7 @@ static void run_to_completion(struct session *session)
         fd_nullify(fd);
     await_end(session);
     if (session->outcome && session->child)
-        have_worker_kill(session);
+        have_runner_kill(session);
     bool failed = child_call_result(&call, 0, &session->problem) < 0;
 
     /* The only command of a sandbox is ended by what follows: its destruction, or the release. */

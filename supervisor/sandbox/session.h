@@ -18,8 +18,8 @@ struct session {
     bool ran_out_of_memory;
 
     pid_t child;
-    struct command_outcome *outcome; /* shared with the child; NULL if the command has no worker */
-    int requests;                    /* for the worker, by way of the child */
+    struct command_outcome *outcome; /* shared with the child; NULL if the command has no runner */
+    int requests;                    /* for the runner, by way of the child */
     bool cut_short;
     bool lost; /* what was attending the command was killed, so the command may be running */
 };

@@ -1,4 +1,4 @@
-#include "bridge/sandbox/worker/oom.h"
+#include "bridge/sandbox/runner/oom.h"
 
 #include <fcntl.h>
 #include <string.h>

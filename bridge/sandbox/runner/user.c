@@ -1,4 +1,4 @@
-#include "bridge/sandbox/worker/user.h"
+#include "bridge/sandbox/runner/user.h"
 
 #include <errno.h>
 #include <grp.h>

@@ -1,10 +1,10 @@
-#include "bridge/sandbox/worker/become.h"
+#include "bridge/sandbox/runner/become.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "bridge/sandbox/runner/user.h"
 #include "bridge/sandbox/tools/tools.h"
-#include "bridge/sandbox/worker/user.h"
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/tree/spawn.h"

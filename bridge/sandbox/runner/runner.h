@@ -1,8 +1,8 @@
-/* A worker: the process in a sandbox that starts one command, carries its streams, and is the
+/* A runner: the process in a sandbox that starts one command, carries its streams, and is the
  * subreaper of all that it starts. */
 #pragma once
 
 #include <stddef.h>
 
 /* An inside_server: see ../inside/inside.h, and protocol.h for the channels. */
-int worker_main(int *channels, size_t count);
+int runner_main(int *channels, size_t count);

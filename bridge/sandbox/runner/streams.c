@@ -1,4 +1,4 @@
-#include "bridge/sandbox/worker/streams.h"
+#include "bridge/sandbox/runner/streams.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -14,7 +14,7 @@ static bool give_to(int fd, uid_t owner)
     return owner == geteuid() || fchown(fd, owner, (gid_t)-1) == 0;
 }
 
-static int open_terminal(struct worker_streams *streams, const struct worker_job *job,
+static int open_terminal(struct runner_streams *streams, const struct runner_job *job,
                          int *channels, uid_t owner, struct error *error)
 {
     int theirs = pty_open_pair(&streams->terminal);
@@ -32,7 +32,7 @@ static int open_terminal(struct worker_streams *streams, const struct worker_job
     return 0;
 }
 
-static int open_pipe(struct worker_streams *streams, int stream, int *channel, uid_t owner,
+static int open_pipe(struct runner_streams *streams, int stream, int *channel, uid_t owner,
                      struct error *error)
 {
     int ends[2];
@@ -50,7 +50,7 @@ static int open_pipe(struct worker_streams *streams, int stream, int *channel, u
     return 0;
 }
 
-static int open_pipes(struct worker_streams *streams, const struct worker_job *job, int *channels,
+static int open_pipes(struct runner_streams *streams, const struct runner_job *job, int *channels,
                       uid_t owner, struct error *error)
 {
     for (int i = 0; i < CHANNEL_CONTROL; i++) {
@@ -64,10 +64,10 @@ static int open_pipes(struct worker_streams *streams, const struct worker_job *j
     return 0;
 }
 
-int worker_streams_open(struct worker_streams *streams, const struct worker_job *job, int *channels,
+int runner_streams_open(struct runner_streams *streams, const struct runner_job *job, int *channels,
                         uid_t owner, struct error *error)
 {
-    *streams = (struct worker_streams){
+    *streams = (struct runner_streams){
         {RELAY_UNUSED, RELAY_UNUSED, RELAY_UNUSED}, {-1, -1, -1}, .terminal = -1};
     int result = job->command.has_terminal ? open_terminal(streams, job, channels, owner, error)
                                            : open_pipes(streams, job, channels, owner, error);
@@ -79,7 +79,7 @@ int worker_streams_open(struct worker_streams *streams, const struct worker_job 
     return result;
 }
 
-int worker_streams_place(const struct worker_streams *streams, struct error *error)
+int runner_streams_place(const struct runner_streams *streams, struct error *error)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (dup2(streams->command_ends[fd], fd) < 0)
@@ -90,20 +90,20 @@ int worker_streams_place(const struct worker_streams *streams, struct error *err
 }
 
 /* A terminal stays open, since the command may close it and then open /dev/tty. */
-void worker_streams_hand_over(struct worker_streams *streams)
+void runner_streams_hand_over(struct runner_streams *streams)
 {
     for (int i = streams->terminal < 0 ? 0 : 1; i < CHANNEL_CONTROL; i++)
         fd_close(&streams->command_ends[i]);
 }
 
-void worker_streams_watch(struct worker_streams *streams, struct loop *loop)
+void runner_streams_watch(struct runner_streams *streams, struct loop *loop)
 {
     for (int i = 0; i < CHANNEL_CONTROL; i++)
         relay_watch(&streams->relays[i], loop);
 }
 
 /* The first one may only end a line that was begun. */
-static void type_end_of_input(struct worker_streams *streams)
+static void type_end_of_input(struct runner_streams *streams)
 {
     struct relay *input = &streams->relays[CHANNEL_STDIN];
     struct termios modes;
@@ -115,7 +115,7 @@ static void type_end_of_input(struct worker_streams *streams)
     buf_add_byte(&input->outlet.pending, (char)modes.c_cc[VEOF]);
 }
 
-bool worker_streams_settle(struct worker_streams *streams)
+bool runner_streams_settle(struct runner_streams *streams)
 {
     if (streams->terminal >= 0)
         type_end_of_input(streams);
@@ -129,7 +129,7 @@ bool worker_streams_settle(struct worker_streams *streams)
     return relay_settle(&streams->relays[CHANNEL_STDERR]) && is_out_done;
 }
 
-void worker_streams_cut(struct worker_streams *streams)
+void runner_streams_cut(struct runner_streams *streams)
 {
     streams->has_typed_end = true;
     relay_close(&streams->relays[CHANNEL_STDIN]);
@@ -138,7 +138,7 @@ void worker_streams_cut(struct worker_streams *streams)
     fd_close(&streams->command_ends[CHANNEL_STDIN]);
 }
 
-bool worker_streams_are_held(const struct worker_streams *streams)
+bool runner_streams_are_held(const struct runner_streams *streams)
 {
     return streams->relays[CHANNEL_STDOUT].pump.source >= 0 ||
            streams->relays[CHANNEL_STDERR].pump.source >= 0;

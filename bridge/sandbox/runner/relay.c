@@ -1,4 +1,4 @@
-#include "bridge/sandbox/worker/relay.h"
+#include "bridge/sandbox/runner/relay.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "bridge/sandbox/worker/ending.h"
+#include "bridge/sandbox/runner/ending.h"
 
 #include <errno.h>
 #include <fcntl.h>

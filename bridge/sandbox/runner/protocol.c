@@ -1,4 +1,4 @@
-#include "bridge/sandbox/worker/protocol.h"
+#include "bridge/sandbox/runner/protocol.h"
 
 #include <string.h>
 
@@ -9,7 +9,7 @@
 
 /* Followed by `length` bytes of strings: the names, the environment and the argv. */
 struct job_header {
-    struct worker_job job;
+    struct runner_job job;
     size_t environment_count;
     size_t length;
 };
@@ -28,7 +28,7 @@ static void add_string(struct buf *strings, const char *text)
     buf_add_byte(strings, '\0');
 }
 
-int job_send(int control, const struct worker_job *job)
+int job_send(int control, const struct runner_job *job)
 {
     const struct sandbox_command *command = &job->command;
     AUTO_BUF strings = {0};
@@ -75,7 +75,7 @@ static const char *name_or_null(const struct texts *texts, enum job_name name)
     return texts->items[name][0] ? texts->items[name] : NULL;
 }
 
-int job_receive(int control, struct worker_job *job, struct texts *texts, struct texts *environment)
+int job_receive(int control, struct runner_job *job, struct texts *texts, struct texts *environment)
 {
     struct job_header header;
     if (!receive_all(control, &header, sizeof header) || header.length > LONGEST_JOB)
@@ -100,13 +100,13 @@ int job_receive(int control, struct worker_job *job, struct texts *texts, struct
     return 0;
 }
 
-bool request_receive(int control, struct worker_request *request)
+bool request_receive(int control, struct runner_request *request)
 {
     return receive_all(control, request, sizeof *request);
 }
 
 /* A sandbox must not be able to say that it is lost, which would have its trial run again. */
-static void bring_into_range(struct worker_report *report)
+static void bring_into_range(struct runner_report *report)
 {
     struct error *problem = &report->problem;
     problem->text[sizeof problem->text - 1] = '\0';
@@ -117,7 +117,7 @@ static void bring_into_range(struct worker_report *report)
     report->largest = report->largest < 0 ? 0 : report->largest;
 }
 
-int report_receive(int control, struct buf *partial, struct worker_report *report)
+int report_receive(int control, struct buf *partial, struct runner_report *report)
 {
     size_t missing = sizeof *report - partial->length;
     ssize_t count = fd_read(control, buf_reserve(partial, missing), missing);

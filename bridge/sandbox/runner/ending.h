@@ -12,5 +12,5 @@ void ending_signal_all(pid_t leader, int signal);
 /* Gives the tag (see ../shell.h) to this process, and so to all that it starts. */
 void ending_take_tag(int64_t command_tag);
 
-/* For a command whose worker was killed: kills what has its tag. Returns whether none is left. */
+/* For a command whose runner was killed: kills what has its tag. Returns whether none is left. */
 bool ending_kill_tagged(int64_t command_tag);

@@ -1,5 +1,5 @@
-/* What a worker, which attends one command, and its client say on the control channel: the client a
- * job and then requests, the worker reports. Both are the same version of custody on the same
+/* What a runner, which attends one command, and its client say on the control channel: the client a
+ * job and then requests, the runner reports. Both are the same version of custody on the same
  * architecture, so structures go as they are. */
 #pragma once
 
@@ -7,7 +7,7 @@
 
 #include "bridge/sandbox/backend.h"
 
-enum worker_channel {
+enum runner_channel {
     CHANNEL_STDIN,
     CHANNEL_STDOUT,
     CHANNEL_STDERR,
@@ -15,7 +15,7 @@ enum worker_channel {
     CHANNEL_COUNT,
 };
 
-struct worker_job {
+struct runner_job {
     struct sandbox_command command;
     const char *default_user;
     const char *default_directory;
@@ -33,7 +33,7 @@ enum request_type {
     REQUEST_RELEASE, /* what it has left running may stay */
 };
 
-struct worker_request {
+struct runner_request {
     uint16_t type;
     uint16_t signal;
     struct winsize size;
@@ -41,7 +41,7 @@ struct worker_request {
 
 /* One is sent before the command starts, one when it has ended, and one more if what it left is
  * then ended too. */
-struct worker_report {
+struct runner_report {
     int32_t has_ended;
     int32_t has_leftovers;
     int32_t status; /* as a shell would give it; negative if it could not be run */
@@ -51,15 +51,15 @@ struct worker_report {
     struct error problem; /* why not; or else which processes were cut off, if any */
 };
 
-int job_send(int control, const struct worker_job *job);
+int job_send(int control, const struct runner_job *job);
 
 /* The job points into `texts` and `environment`. Its argv is the rest of `texts`. */
-int job_receive(int control, struct worker_job *job, struct texts *texts,
+int job_receive(int control, struct runner_job *job, struct texts *texts,
                 struct texts *environment);
 
 /* Returns false at the end of the channel. */
-bool request_receive(int control, struct worker_request *request);
+bool request_receive(int control, struct runner_request *request);
 
 /* Reads what has come of a report into `partial`. Returns 1 if that completes one, which is then in
  * `report` with each member in its range; 0 if not yet; and a negative errno at the end. */
-int report_receive(int control, struct buf *partial, struct worker_report *report);
+int report_receive(int control, struct buf *partial, struct runner_report *report);

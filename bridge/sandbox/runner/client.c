@@ -1,4 +1,4 @@
-#include "bridge/sandbox/worker/client.h"
+#include "bridge/sandbox/runner/client.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "bridge/sandbox/inside/link.h"
-#include "bridge/sandbox/worker/become.h"
-#include "bridge/sandbox/worker/relay.h"
-#include "bridge/sandbox/worker/worker.h"
+#include "bridge/sandbox/runner/become.h"
+#include "bridge/sandbox/runner/relay.h"
+#include "bridge/sandbox/runner/runner.h"
 #include "helper/base/fd.h"
 #include "helper/tree/tree.h"
 
@@ -20,12 +20,12 @@
 
 struct client {
     const struct sandbox *sandbox;
-    struct worker_job job;
+    struct runner_job job;
     struct relay relays[CHANNEL_CONTROL];
     int control;
     int requests;
     struct buf partial;
-    struct worker_report report;
+    struct runner_report report;
     bool has_report;
     bool is_ending;
     bool has_released;
@@ -60,7 +60,7 @@ static bool is_relayed(const struct client *client, int stream)
     return client->sandbox->link || stream == CHANNEL_CONTROL || !client->job.is_direct[stream];
 }
 
-static int fork_worker(const struct client *client, int *channels, struct error *error)
+static int fork_runner(const struct client *client, int *channels, struct error *error)
 {
     int theirs[CHANNEL_COUNT];
     for (int i = 0; i < CHANNEL_COUNT; i++) {
@@ -74,15 +74,15 @@ static int fork_worker(const struct client *client, int *channels, struct error 
         channels[i] = pair[0];
         theirs[i] = pair[1];
     }
-    pid_t worker = fork();
-    if (worker < 0)
+    pid_t runner = fork();
+    if (runner < 0)
         return error_from_errno(error, "cannot start a process");
-    if (worker == 0) {
+    if (runner == 0) {
         become_close_own(theirs, CHANNEL_COUNT);
         for (int fd = 0; fd <= STDERR_FILENO; fd++)
             fd_nullify(fd);
         tree_become_subreaper(NULL);
-        _exit(worker_main(theirs, CHANNEL_COUNT));
+        _exit(runner_main(theirs, CHANNEL_COUNT));
     }
     for (int i = 0; i < CHANNEL_COUNT; i++)
         close(theirs[i]);
@@ -94,7 +94,7 @@ static int start(struct client *client, struct error *error)
     const struct link *link = client->sandbox->link;
     int channels[CHANNEL_COUNT] = {-1, -1, -1, -1};
     int result = link ? link_open(link, channels, CHANNEL_COUNT, error)
-                      : fork_worker(client, channels, error);
+                      : fork_runner(client, channels, error);
     if (result < 0)
         return result;
     client->control = channels[CHANNEL_CONTROL];
@@ -108,7 +108,7 @@ static int start(struct client *client, struct error *error)
     return 0;
 }
 
-static void send_request(const struct client *client, struct worker_request request)
+static void send_request(const struct client *client, struct runner_request request)
 {
     send(client->control, &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
@@ -117,9 +117,9 @@ static void on_request(void *context, int events)
 {
     (void)events;
     struct client *client = context;
-    struct worker_request request;
+    struct runner_request request;
     if (!request_receive(client->requests, &request) || request.type == REQUEST_KILL) {
-        request = (struct worker_request){.type = REQUEST_KILL};
+        request = (struct runner_request){.type = REQUEST_KILL};
         fd_close(&client->requests);
         client->deadline = clock_after(client->control < 0 ? LAST_OUTPUT_TIMEOUT : KILL_TIMEOUT);
     }
@@ -140,7 +140,7 @@ static void on_report(void *context, int events)
     if (result >= 0)
         return;
     fd_close(&client->control);
-    /* Without its worker, a command's direct streams might never end. */
+    /* Without its runner, a command's direct streams might never end. */
     if (client->deadline != NEVER || !client->report.has_ended)
         client->deadline = clock_after(LAST_OUTPUT_TIMEOUT);
 }
@@ -172,7 +172,7 @@ static void attend(struct client *client)
         if (has_all_output && client->report.has_ended && !client->is_ending &&
             !client->has_released) {
             client->has_released = true;
-            send_request(client, (struct worker_request){.type = REQUEST_RELEASE});
+            send_request(client, (struct runner_request){.type = REQUEST_RELEASE});
         }
     }
 }
@@ -185,11 +185,11 @@ static bool has_lost_output(const struct client *client)
     return false;
 }
 
-/* Has another worker look for the command's processes, and kill them. */
+/* Has another runner look for the command's processes, and kill them. */
 static enum sandbox_presence search(const struct client *client)
 {
-    struct worker_job job = {.command = client->job.command, .only_kills = true};
-    struct worker_report report = {0};
+    struct runner_job job = {.command = client->job.command, .only_kills = true};
+    struct runner_report report = {0};
     AUTO_BUF partial = {0};
     int channels[CHANNEL_COUNT] = {-1, -1, -1, -1};
     if (!client->sandbox->link ||
@@ -208,11 +208,11 @@ static enum sandbox_presence search(const struct client *client)
 static int conclude(const struct client *client, struct command_outcome *outcome,
                     struct error *error)
 {
-    const struct worker_report *report = &client->report;
+    const struct runner_report *report = &client->report;
     const struct link *link = client->sandbox->link;
     bool is_left = !report->has_ended || report->has_leftovers;
-    outcome->lost_worker = !report->has_ended;
-    if (outcome->lost_worker || (is_left && client->is_ending))
+    outcome->lost_runner = !report->has_ended;
+    if (outcome->lost_runner || (is_left && client->is_ending))
         outcome->presence = search(client);
     else
         outcome->presence = is_left ? SANDBOX_THERE : SANDBOX_GONE;
