@@ -1,7 +1,13 @@
 #include "bridge/sandbox/command.h"
 
+#include <unistd.h>
+
 #include "bridge/sandbox/runner/client.h"
 #include "bridge/sandbox/tools/tools.h"
+#include "helper/base/fd.h"
+
+/* See shell_wrap(). */
+#define STATUS_NO_DIRECTORY 125
 
 bool sandbox_has_runners(const struct sandbox *sandbox)
 {
@@ -14,6 +20,25 @@ static int refuse(const struct sandbox *sandbox, const char *option, struct erro
                      option, sandbox->backend_name);
 }
 
+/* Only a second command can tell the wrapper's status from the same status of the command's. */
+static int exec_in_directory(struct sandbox *sandbox, const struct sandbox_command *command,
+                             struct error *error)
+{
+    int status = sandbox->backend->exec(sandbox, command, error);
+    if (status != STATUS_NO_DIRECTORY || !command->directory)
+        return status;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        fd_nullify(fd);
+    AUTO_TEXTS argv = {0};
+    texts_split(&argv, "/bin/sh -c :", " ");
+    struct sandbox_command probe = *command;
+    probe.argv = argv.items;
+    probe.linger = 0;
+    if (sandbox->backend->exec(sandbox, &probe, error) != STATUS_NO_DIRECTORY)
+        return status;
+    return error_set(error, ENOENT, "cannot enter the directory %s", command->directory);
+}
+
 static int run_without_link(struct sandbox *sandbox, const struct sandbox_command *command,
                             struct error *error)
 {
@@ -22,7 +47,7 @@ static int run_without_link(struct sandbox *sandbox, const struct sandbox_comman
     if (command->user && !text_equal(command->user, sandbox->settings->user))
         return refuse(sandbox, "a --user for one command", error);
     return command->is_tool ? tool_fallback(sandbox, command, error)
-                            : sandbox->backend->exec(sandbox, command, error);
+                            : exec_in_directory(sandbox, command, error);
 }
 
 int sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
