@@ -88,6 +88,8 @@ E2E(sandbox_command, in_a_local_hold)
     check_streams();
     check_daemon_goes_on_logging();
     check_usage_and_start_failures();
+    cr_assert_str_eq(output(EXEC "-- bash -c 'exec > >(sort -n | tail -1); seq 200000' | cat"),
+                     "200000");
     check_terminal();
     exits(4, "custody sandbox local --tty -- sh -c 'test -t 0 && test -t 2 && exit 4'");
 }

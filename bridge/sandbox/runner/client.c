@@ -247,6 +247,7 @@ int client_run(const struct sandbox *sandbox, const struct sandbox_command *comm
                 .default_user = sandbox->default_user,
                 .default_directory = sandbox->default_directory,
                 .merges_streams = !command->has_terminal && fd_outputs_are_one(),
+                .sandbox_stays = !sandbox->only_command || sandbox->role == SANDBOX_SHARED,
                 .size = terminal_size()},
         .relays = {RELAY_UNUSED, RELAY_UNUSED, RELAY_UNUSED},
         .control = -1,

@@ -50,6 +50,7 @@ int job_send(int control, const struct runner_job *job)
     header->job.command.linger = command->linger;
     header->job.only_kills = job->only_kills;
     header->job.merges_streams = job->merges_streams;
+    header->job.sandbox_stays = job->sandbox_stays;
     memcpy(header->job.is_direct, job->is_direct, sizeof job->is_direct);
     header->job.size = job->size;
     header->environment_count = command->environment->count;

@@ -21,6 +21,7 @@ struct runner_job {
     const char *default_directory;
     bool only_kills; /* it runs nothing, and kills what has the command's tag */
     bool merges_streams;
+    bool sandbox_stays;              /* after the command, and so do its daemons */
     bool is_direct[CHANNEL_CONTROL]; /* the command gets that channel itself, and no pipe */
     struct winsize size;
 };

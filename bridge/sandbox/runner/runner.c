@@ -13,6 +13,10 @@
 #include "helper/process/linger.h"
 #include "helper/process/signals.h"
 
+/* In a sandbox that stays: the wait for a filter such as `>(tee log)`, and for one to start. */
+#define FILTER_TIMEOUT (5 * SECOND)
+#define FILTER_START_TIMEOUT (100 * MILLISECOND)
+
 struct runner {
     struct runner_job job;
     struct privileges user;
@@ -159,6 +163,28 @@ static void linger(struct runner *runner)
     linger_free(&watch);
 }
 
+/* Daemons are not waited for, but what is still passing the command's own output on is. */
+static void await_filters(struct runner *runner)
+{
+    struct linger_watch watch = {0};
+    usec_t began = clock_now();
+    linger_begin(&watch, runner->streams.input, FILTER_TIMEOUT);
+    while (!runner->is_killing && !runner->is_ending && !tree_has_no_child() &&
+           runner_streams_are_held(&runner->streams) && clock_now() < began + FILTER_TIMEOUT) {
+        if (clock_now() >= watch.looked_at + LINGER_INTERVAL) {
+            struct error unfinished = {0};
+            is_work_left(runner, &watch);
+            linger_name_unfinished(&watch, &unfinished);
+            bool may_be_starting =
+                watch.busy_at == watch.looked_at && watch.looked_at < began + FILTER_START_TIMEOUT;
+            if (!unfinished.code && !may_be_starting)
+                break;
+        }
+        turn(runner, watch.looked_at + LINGER_INTERVAL);
+    }
+    linger_free(&watch);
+}
+
 /* The client decides how long the grace is. */
 static void finish_ending(struct runner *runner)
 {
@@ -175,7 +201,9 @@ static void attend(struct runner *runner)
 {
     while (runner->command && !runner->is_killing)
         turn(runner, NEVER);
-    if (runner->job.command.linger > 0)
+    if (runner->job.sandbox_stays)
+        await_filters(runner);
+    else if (runner->job.command.linger > 0)
         linger(runner);
     finish_ending(runner);
     bool was_killed = runner->is_killing;
