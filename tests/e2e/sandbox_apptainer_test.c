@@ -35,6 +35,25 @@ E2E_BOTH(sandbox_apptainer, it_is_contained_and_leaves_nothing)
     assert_journal_empty();
 }
 
+E2E(sandbox_apptainer, the_end_of_a_command_is_proved_and_needs_no_shell)
+{
+    need_apptainer();
+    ok("rm image/bin/sh");
+    write_file("held", job_first_line(start("exec " BOX "--hold")));
+    const char *exec = "custody exec $(jq -r .run held)";
+    struct job *job = start("exec %s --require-proof -- ash -c "
+                            "'ulimit -S -m unlimited; (setsid sleep 600 &); echo up; sleep 600'",
+                            exec);
+    job_first_line(job);
+    wait_until("test $(%s -- pidof sleep | wc -w) = 2", exec);
+    job_signal(job, SIGTERM);
+    job_exits(job, 143);
+    exits(1, "%s -- pidof sleep", exec);
+    ok("custody stop $(jq -r .run held)");
+    ok(BOX "--reuse k -- true && custody stop $(custody ps | awk '/ kept / { print $1 }')");
+    assert_no_instance();
+}
+
 E2E(sandbox_apptainer, a_command_gets_its_grace)
 {
     need_apptainer();
@@ -50,6 +69,7 @@ E2E(sandbox_apptainer, a_command_gets_its_grace)
 E2E(sandbox_apptainer, a_signal_reaches_a_command_that_is_still_starting)
 {
     need_apptainer();
+    setenv("CUSTODY_STATIC", "", 1);
     ok("mkdir bin && printf '#!/bin/sh\\ntest $2 != exec || mark starting await go\\n"
        "exec %%s \"$@\"\\n' $(type -P apptainer) > bin/apptainer && chmod +x bin/apptainer");
     struct job *job = start("PATH=$PWD/bin:$PATH exec " BOX "--grace 60 -- echo ran");

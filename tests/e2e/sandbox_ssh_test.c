@@ -16,6 +16,14 @@ static void assert_nothing_there(void)
     cr_assert_str_eq(output("ls -A remote/tmp"), "");
 }
 
+/* Commands then go through the shell there, and custody is not copied. */
+static void have_another_architecture_there(void)
+{
+    write_file("remote/bin/uname",
+               "#!/bin/sh\ncase $1 in -m) echo vax;; *) exec /bin/uname \"$@\";; esac\n");
+    ok("chmod +x remote/bin/uname");
+}
+
 static void go_through_a_flaky_link(void)
 {
     const char *port = job_first_line(start("exec flaky-link $SSH_PORT"));
@@ -40,6 +48,40 @@ static void wait_until_it_has_ended_there(void)
     wait_dead("escapee");
     wait_dead("command");
     wait_until("test -z \"$(ls -A remote/tmp)\"");
+}
+
+E2E(sandbox_ssh, there_is_proof_with_nothing_installed)
+{
+    need_remote(false);
+    const char *home = output("ls -A ssh");
+    exits(0, SSH "--require-proof -- " HIDER);
+    assert_dead("hider");
+    assert_json("r.json", ".release.verified and (" SANDBOX ".detail | test(\"custody on\"))");
+    cr_assert_eq(sshd_logins(), 1);
+    assert_lacks(output(SSH "-- env"), "STATE_DIR");
+    cr_assert_str_eq(output("ls -A ssh"), home);
+    assert_nothing_there();
+    assert_journal_empty();
+}
+
+E2E(sandbox_ssh, the_proof_holds_when_the_command_deletes_the_copy)
+{
+    need_remote(false);
+    exits(0, SSH "--require-proof -- sh -c '\"$@\" && rm -r remote/tmp/*' sh " HIDER);
+    assert_dead("hider");
+    assert_nothing_there();
+}
+
+E2E(sandbox_ssh, killing_the_copy_loses_the_sandbox_and_leaves_nothing)
+{
+    need_remote(false);
+    struct job *job = start_family("");
+    ok("pids=$(pgrep -f \"^$PWD/remote/tmp/custody-[a-z0-9]*/.custody \") && "
+       "kill -STOP $pids && kill -KILL $pids");
+    job_exits(job, 125);
+    assert_json("r.json", ".ended_by == \"sandbox_lost\" and .release.verified");
+    assert_dead("escapee");
+    assert_nothing_there();
 }
 
 E2E(sandbox_ssh, custody_there_gives_proof)
@@ -67,10 +109,9 @@ E2E(sandbox_ssh, there_is_no_proof_when_custody_there_cannot_be_asked)
     assert_json("r.json", SANDBOX ".detail | test(\"has not verified\")");
 }
 
-static void shares_one_sandbox(bool has_custody)
+static void shares_one_sandbox(void)
 {
     set_deadline(90);
-    need_remote(has_custody);
     const char *daemon = REUSE "-- sh -c 'setsid mark $0 >/dev/null 2>&1 & await $0'";
     struct job *first = start(SSH "%s first", daemon);
     struct job *second = start("custody sandbox ssh $THERE %s second", daemon);
@@ -105,12 +146,15 @@ static void shares_one_sandbox(bool has_custody)
 
 E2E(sandbox_ssh, racing_runs_share_one_sandbox)
 {
-    shares_one_sandbox(false);
+    need_remote(false);
+    shares_one_sandbox();
 }
 
-E2E(sandbox_ssh, racing_runs_share_one_sandbox_under_custody_there)
+E2E(sandbox_ssh, racing_runs_share_one_sandbox_on_another_architecture)
 {
-    shares_one_sandbox(true);
+    need_remote(false);
+    have_another_architecture_there();
+    shares_one_sandbox();
 }
 
 E2E(sandbox_ssh, a_lost_link_ends_only_the_unfinished_commands_in_a_shared_sandbox)
@@ -148,9 +192,11 @@ E2E(sandbox_ssh, a_shared_sandbox_that_has_ended_is_made_anew)
     assert_dead("hider");
 }
 
-E2E(sandbox_ssh, a_scan_is_only_a_claim)
+E2E(sandbox_ssh, where_the_copy_does_not_run_a_scan_is_only_a_claim)
 {
     need_remote(false);
+    ok("printf '\\177ELF' > does-not-run");
+    setenv("CUSTODY_STATIC", "does-not-run", 1);
     exits(0, SSH "-- sh -c 'setsid mark daemon & await daemon'");
     assert_dead("daemon");
     assert_json("r.json", ".release.verified and (" SANDBOX ".detail | test(\"scan\"))");
@@ -159,9 +205,8 @@ E2E(sandbox_ssh, a_scan_is_only_a_claim)
     assert_nothing_there();
 }
 
-static void gets_its_grace(bool has_custody)
+static void gets_its_grace(void)
 {
-    need_remote(has_custody);
     struct job *job =
         start("exec " SSH "--grace 60 -- sh -c "
               "'trap \"echo last words; exit 9\" TERM; setsid mark escapee & wait; wait'");
@@ -174,12 +219,15 @@ static void gets_its_grace(bool has_custody)
 
 E2E(sandbox_ssh, a_command_gets_its_grace)
 {
-    gets_its_grace(false);
+    need_remote(false);
+    gets_its_grace();
 }
 
-E2E(sandbox_ssh, a_command_gets_its_grace_under_custody_there)
+E2E(sandbox_ssh, a_command_gets_its_grace_under_custody_on_another_architecture)
 {
-    gets_its_grace(true);
+    need_remote(true);
+    have_another_architecture_there();
+    gets_its_grace();
 }
 
 static void survives_nothing_local(bool has_custody)
@@ -216,10 +264,9 @@ E2E(sandbox_ssh, a_sweep_spares_a_live_one)
     assert_dead("escapee");
 }
 
-static void lose_the_link(bool has_custody)
+static void lose_the_link(void)
 {
     set_deadline(90);
-    need_remote(has_custody);
     go_through_a_flaky_link();
     struct job *job = start_family("");
     ok("touch down silent");
@@ -230,22 +277,28 @@ static void lose_the_link(bool has_custody)
     ok("rm down silent");
 }
 
-E2E(sandbox_ssh, an_exec_that_loses_the_link_is_not_verified)
+E2E(sandbox_ssh, a_hold_that_loses_the_link_is_not_verified)
 {
     set_deadline(90);
     need_remote(false);
     go_through_a_flaky_link();
-    write_file("held", job_first_line(start("exec " SSH "--hold")));
+    struct job *hold = start("exec " SSH "--hold");
+    write_file("held", job_first_line(hold));
     struct job *job = start("exec custody exec $(jq -r .run held) --receipt e.json -- mark a");
     wait_alive("a");
     ok("touch down silent");
-    cr_assert_neq(job_wait(job).status, 0);
-    assert_json("e.json", ".release.verified | not");
+    job_exits(job, 125);
+    assert_json("e.json", ".ended_by == \"sandbox_lost\"");
+    assert_json("e.json", ".release.scope | index(\"sandbox_command\") | not");
+    job_exits(hold, 123);
+    assert_json("r.json", ".ended_by == \"sandbox_lost\" and (.release.verified | not)");
+    wait_dead("a");
 }
 
 E2E(sandbox_ssh, a_silent_link_ends_it_and_a_later_sweep_finishes)
 {
-    lose_the_link(true);
+    need_remote(false);
+    lose_the_link();
     exits(0, "custody sweep");
     assert_json("r.json", ".release.verified");
     assert_journal_empty();
@@ -262,7 +315,9 @@ static void pretend(const char *pattern, const char *value)
 
 E2E(sandbox_ssh, another_machine_at_the_address_proves_nothing)
 {
-    lose_the_link(false);
+    need_remote(false);
+    have_another_architecture_there();
+    lose_the_link();
     pretend("*/boot_id|*/machine-id", "another");
     exits(123, "custody sweep");
     assert_json("r.json", SANDBOX ".detail | test(\"another machine\")");
@@ -313,6 +368,8 @@ E2E(sandbox_ssh, no_argv_or_file_shows_a_variable)
     ok("! grep -rsFf secret -D skip /proc/[0-9]*/cmdline remote/tmp \"$TMPDIR\" | grep .");
     job_signal(job, SIGTERM);
     job_exits(job, 143);
+    cr_assert_str_eq(output(SSH "--env a.b=c -- printenv a.b"), "c");
+    have_another_architecture_there();
     assert_has(exits(125, SSH "--env a.b=c -- true").err, "'a.b'");
 }
 
@@ -338,6 +395,8 @@ E2E(sandbox_ssh, a_closed_reader_ends_the_command)
 E2E(sandbox_ssh, doctor_says_which_proof_there_will_be)
 {
     need_remote(false);
+    assert_has(sh("custody doctor ssh $THERE").out, "a copy of custody-static");
+    have_another_architecture_there();
     assert_has(sh("custody doctor ssh $THERE").out, "only a scan");
     ok("ln -s $(type -P custody) remote/bin");
     assert_has(sh("custody doctor ssh $THERE").out, "custody is installed");

@@ -174,10 +174,18 @@ static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
     return local_files_look(sandbox, why);
 }
 
+/* Nothing but a failed start shows that an image has no shell for its start script. */
+static int start_without_shell(const struct sandbox *sandbox, struct error *error)
+{
+    AUTO_TEXTS words = {0};
+    int result = apptainer_words_to_start(sandbox, true, &words, error);
+    return result < 0 ? result : apptainer_start(sandbox, &words, error);
+}
+
 static int start(struct sandbox *sandbox, struct error *error)
 {
     AUTO_TEXTS words = {0};
-    if (apptainer_words_to_start(sandbox, &words, error) < 0 ||
+    if (apptainer_words_to_start(sandbox, false, &words, error) < 0 ||
         apptainer_locate(sandbox, error) < 0)
         return -EINVAL;
     struct place place = find_place();
@@ -191,7 +199,10 @@ static int start(struct sandbox *sandbox, struct error *error)
         return error_from_errno(error, "cannot make the folder %s", path);
     if (strstr(sandbox->settings->image, IMAGE_URL_MARK))
         sandbox_tell(sandbox, "fetching the image, unless Apptainer has it in its cache");
-    return apptainer_start(sandbox, &words, error) < 0 ? -EIO : note_instance(sandbox, error);
+    int result = apptainer_start(sandbox, &words, error);
+    if (result < 0 && strstr(error->text, APPTAINER_START_SCRIPT ": no such file"))
+        result = start_without_shell(sandbox, error);
+    return result < 0 ? -EIO : note_instance(sandbox, error);
 }
 
 /* What is left of an earlier one goes first, since nothing would know of it afterwards. */
@@ -235,8 +246,10 @@ static int create(struct sandbox *sandbox, struct error *error)
         return local_files_create(sandbox, error);
     sandbox->scratch = APPTAINER_SCRATCH;
     if (sandbox->role == SANDBOX_OWN)
-        return start(sandbox, error);
+        return start(sandbox, error) < 0 ? -EIO : apptainer_link(sandbox, error);
     int result = find_or_start(sandbox, error);
+    if (result == 0)
+        result = apptainer_link(sandbox, error);
     detached_shell_dismiss(sandbox->detached_shell, result == 0);
     return result;
 }

@@ -72,7 +72,7 @@ int apptainer_exec(struct sandbox *sandbox, const struct sandbox_command *comman
     AUTO_TEXTS argv = {0};
     AUTO_TEXTS environment = {0};
     texts_add(&argv, sandbox_get(sandbox, "program"));
-    apptainer_words_to_run(sandbox, inside, &argv);
+    apptainer_words_to_run(sandbox, "/bin/sh", inside, &argv);
     apptainer_environment(sandbox, &environment);
     AUTO_CLOSE int cgroup = open_outer_cgroup(sandbox);
     pid_t child = 0;

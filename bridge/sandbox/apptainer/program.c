@@ -1,14 +1,19 @@
 #include "bridge/sandbox/apptainer/program.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
+#include "bridge/sandbox/apptainer/words.h"
 #include "bridge/sandbox/exports.h"
+#include "bridge/sandbox/inside/link.h"
+#include "bridge/sandbox/inside/static_program.h"
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/base/socket.h"
 #include "helper/tree/coprocess.h"
 
 #define TIMEOUT (30 * SECOND)
@@ -19,6 +24,8 @@
 
 /* A script's last line when it has succeeded. */
 #define DONE "custody-done"
+/* The same when it has failed, from a shell that stays. */
+#define FAILED "custody-failed"
 
 static const char *const places[] = {"HOME", "APPTAINER_CONFIGDIR", "SINGULARITY_CONFIGDIR"};
 
@@ -58,6 +65,8 @@ static int await_done(int stream, int interrupt, usec_t timeout, struct buf *sai
         if (count <= 0)
             break;
         buf_add(said, bytes, (size_t)count);
+        if (strstr(said->data, FAILED "\n"))
+            break;
         const char *done = strstr(said->data, DONE "\n");
         if (done) {
             buf_resize(said, (size_t)(done - said->data));
@@ -129,13 +138,11 @@ int apptainer_ask(const struct sandbox *sandbox, const char *script, struct buf 
     return run(sandbox, script, &words, false, said, error);
 }
 
-static int start_outside(const struct sandbox *sandbox, const struct texts *words,
-                         struct error *error)
+/* The program with `words`, for the detached shell, whose environment is the run's. */
+static void add_command(struct buf *script, const struct sandbox *sandbox,
+                        const struct texts *words)
 {
-    const struct coprocess_ends *ends = &sandbox->detached_shell->ends;
     AUTO_TEXTS command = {0};
-    AUTO_BUF script = {0};
-    AUTO_BUF said = {0};
     texts_add(&command, "env");
     for (size_t i = 0; i < COUNT_OF(places); i++)
         texts_adopt(&command, text_format("-u%s", places[i]));
@@ -143,9 +150,18 @@ static int start_outside(const struct sandbox *sandbox, const struct texts *word
         if (sandbox_get(sandbox, places[i]))
             texts_adopt(&command, text_format("%s=%s", places[i], sandbox_get(sandbox, places[i])));
     texts_add(&command, sandbox_get(sandbox, "program"));
-    exports_add_words(&script, &command);
-    exports_add_words(&script, words);
-    buf_add_text(&script, " </dev/null >&2 && echo " DONE " || exit\n");
+    exports_add_words(script, &command);
+    exports_add_words(script, words);
+}
+
+static int start_outside(const struct sandbox *sandbox, const struct texts *words,
+                         struct error *error)
+{
+    const struct coprocess_ends *ends = &sandbox->detached_shell->ends;
+    AUTO_BUF script = {0};
+    AUTO_BUF said = {0};
+    add_command(&script, sandbox, words);
+    buf_add_text(&script, " </dev/null >&2 && echo " DONE " || echo " FAILED "\n");
     send(ends->stream, script.data, script.length, MSG_NOSIGNAL);
     int result = await_done(ends->stream, sandbox->interrupt, START_TIMEOUT, &said, error);
     return conclude(result, ends->stderr_fd, error);
@@ -157,6 +173,58 @@ int apptainer_start(const struct sandbox *sandbox, const struct texts *words, st
         return start_outside(sandbox, words, error);
     AUTO_BUF said = {0};
     return run(sandbox, "exec \"$0\" \"$@\" >&2", words, true, &said, error);
+}
+
+/* What finished commands leave in a shared instance stays below `custody inside`, so that is born
+ * outside the run too. The subshell is a parent that outlasts the detached shell's dismissal, and
+ * that shell lets go of the stream, so that its end shows. Returns the stream. */
+static int enter_from_outside(const struct sandbox *sandbox, const struct texts *words,
+                              struct error *error)
+{
+    int stream = sandbox->detached_shell->ends.stream;
+    AUTO_BUF script = {0};
+    AUTO_BUF line = {0};
+    buf_add_text(&script, "echo " DONE "; exec 3<&0; (");
+    add_command(&script, sandbox, words);
+    buf_add_text(&script, "; exit) <&3 3<&- 2>/dev/null & exec sleep 3600 <&- >&- 3<&-\n");
+    send(stream, script.data, script.length, MSG_NOSIGNAL);
+    if (socket_read_line(stream, sizeof DONE + 1, clock_after(TIMEOUT), &line) < 0)
+        return error_set(error, EIO, "the process that was to enter the instance has ended");
+    int copy = fcntl(stream, F_DUPFD_CLOEXEC, 0);
+    return copy < 0 ? error_from_errno(error, "cannot copy a descriptor") : copy;
+}
+
+/* Returns the stream of a coprocess, which stays for as long as this process does. */
+static int enter(const struct sandbox *sandbox, const struct texts *words, struct error *error)
+{
+    AUTO_TEXTS argv = {0};
+    AUTO_TEXTS environment = {0};
+    texts_add(&argv, sandbox_get(sandbox, "program"));
+    for (size_t i = 0; i < words->count; i++)
+        texts_add(&argv, words->items[i]);
+    apptainer_environment(sandbox, &environment);
+    struct tethered program = {.argv = argv.items, .environment = &environment};
+    struct coprocess_ends ends;
+    return coprocess_open(&(struct coprocess){0}, program, &ends, error) < 0 ? -ECHILD
+                                                                             : ends.stream;
+}
+
+int apptainer_link(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_FREE char *program = static_program_path();
+    if (!program)
+        return 0;
+    bool is_shared = sandbox->role == SANDBOX_SHARED;
+    AUTO_TEXTS words = {0};
+    apptainer_words_to_run(sandbox, APPTAINER_STATIC, "inside", &words);
+    AUTO_CLOSE int fd = (is_shared ? enter_from_outside : enter)(sandbox, &words, error);
+    if (fd < 0)
+        return fd;
+    struct link_stream stream = {.fd = fd, .is_shared = is_shared, .start_timeout = TIMEOUT};
+    sandbox->link = link_start(&stream, sandbox->interrupt, error);
+    if (sandbox->link || error->code == ENOEXEC)
+        return 0;
+    return error_set(error, EIO, "apptainer: %s", error->text);
 }
 
 int apptainer_list(const struct sandbox *sandbox, struct json **listing,

@@ -18,6 +18,10 @@ int apptainer_ask(const struct sandbox *sandbox, const char *script, struct buf 
  * a shared sandbox, that is up to the dismissal of its detached shell. */
 int apptainer_start(const struct sandbox *sandbox, const struct texts *words, struct error *error);
 
+/* Runs `custody inside` in the instance, and sets the sandbox's link. It succeeds without one if
+ * that does not run there. */
+int apptainer_link(struct sandbox *sandbox, struct error *error);
+
 /* Sets `instance` to the entry of `listing` that has exactly the sandbox's name, or to NULL. */
 int apptainer_list(const struct sandbox *sandbox, struct json **listing,
                    const struct json **instance, struct error *error);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bridge/sandbox/inside/static_program.h"
 #include "helper/base/file.h"
 
 #define WORKSPACE "/workspace"
@@ -116,7 +117,8 @@ static void add_limits(const struct sandbox_settings *settings, struct texts *ar
     }
 }
 
-int apptainer_words_to_start(const struct sandbox *sandbox, struct texts *argv, struct error *error)
+int apptainer_words_to_start(const struct sandbox *sandbox, bool lacks_shell, struct texts *argv,
+                             struct error *error)
 {
     const struct sandbox_settings *settings = sandbox->settings;
     if (!settings->image || !settings->image[0])
@@ -129,18 +131,26 @@ int apptainer_words_to_start(const struct sandbox *sandbox, struct texts *argv, 
     for (size_t i = 0; i < settings->extras.count; i++)
         texts_adopt(argv, text_format("--%s", settings->extras.items[i]));
     int result = add_mounts(sandbox, argv, error);
+    AUTO_FREE char *program = static_program_path();
+    if (program)
+        add_mount(argv, program, APPTAINER_STATIC, true);
+    if (program && lacks_shell)
+        add_mount(argv, program, APPTAINER_START_SCRIPT, true);
     texts_add(argv, "--");
     texts_add(argv, settings->image);
     texts_add(argv, sandbox->name);
+    if (lacks_shell)
+        texts_split(argv, "inside idle", " ");
     return result;
 }
 
-void apptainer_words_to_run(const struct sandbox *sandbox, const char *script, struct texts *argv)
+void apptainer_words_to_run(const struct sandbox *sandbox, const char *program,
+                            const char *argument, struct texts *argv)
 {
     texts_split(argv, "--silent exec --cleanenv --pwd", " ");
     texts_add(argv, sandbox->files || sandbox->settings->mount_cwd ? WORKSPACE : "/tmp");
     limit_root(argv);
     texts_adopt(argv, text_format("instance://%s", sandbox->name));
-    texts_add(argv, "/bin/sh");
-    texts_add(argv, script);
+    texts_add(argv, program);
+    texts_add(argv, argument);
 }

@@ -25,6 +25,7 @@ extern const char ssh_send_to_users_script[];
 extern const char ssh_shared_anchor_script[];
 extern const char ssh_shared_hold_script[];
 extern const char ssh_survey_script[];
+extern const char ssh_upload_script[];
 extern const char state_choose_script[];
 extern const char state_enter_script[];
 extern const char state_load_script[];

@@ -22,7 +22,7 @@ count() {
     done
 }
 
-# Where custody is not installed, this just fails.
+# Where there is no custody, this just fails.
 hold() {
     exec "$custody" sandbox local --hold --quiet --grace 1s --receipt "$folder/receipt"
 }

@@ -3,7 +3,7 @@
 
 [ -n "$kernel" ] || { echo 'it is not Linux with /proc'; exit 1; }
 case $TMPDIR in /*) ;; *) TMPDIR=/tmp;; esac
-printf '%s\n' "machine=$machine" "boot=$boot" "temporary=$TMPDIR" \
+printf '%s\n' "machine=$machine" "boot=$boot" "temporary=$TMPDIR" "architecture=$(uname -m)" \
     "files=${XDG_DATA_HOME:-$HOME/.local/share}/custody"
 found=$(command -v custody) && printf 'custody=%s\n' "$found"
 exit 0

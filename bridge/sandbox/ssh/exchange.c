@@ -127,6 +127,12 @@ static void begin(struct login *login, const char *script, const struct buf *inp
     login->out.place = login->err.place = OUTPUT_BEFORE;
 }
 
+static int explain_loss(const struct login *login, struct error *error)
+{
+    AUTO_FREE char *complaint = exchange_last_line(&login->err);
+    return error_set(error, ENOLINK, "%s", complaint ? complaint : "the connection was lost");
+}
+
 int exchange_run(struct login *login, const char *script, const struct buf *input,
                  struct error *error)
 {
@@ -142,6 +148,22 @@ int exchange_run(struct login *login, const char *script, const struct buf *inpu
     }
     if (has_status(login))
         return (int)strtol(login->out.pending.data, NULL, 10) & 0xff;
-    AUTO_FREE char *complaint = exchange_last_line(&login->err);
-    return error_set(error, ENOLINK, "%s", complaint ? complaint : "the connection was lost");
+    return explain_loss(login, error);
+}
+
+int exchange_hand_over(struct login *login, const char *script, struct buf *early,
+                       struct error *error)
+{
+    struct login_output *out = &login->out;
+    begin(login, script, &(struct buf){.data = ""});
+    usec_t deadline = clock_after(login->timeout);
+    while (out->place == OUTPUT_BEFORE) {
+        if (out->has_closed)
+            return explain_loss(login, error);
+        if (carry(login, deadline, error) < 0)
+            return -ENOLINK;
+    }
+    buf_add(early, buf_text(&out->kept), out->kept.length);
+    buf_add(early, buf_text(&out->pending), out->pending.length);
+    return 0;
 }

@@ -10,5 +10,10 @@
 int exchange_run(struct login *login, const char *script, const struct buf *input,
                  struct error *error);
 
+/* Starts a script that takes the session over, and returns once it has begun. `early` gets what has
+ * been read of its stdout already. */
+int exchange_hand_over(struct login *login, const char *script, struct buf *early,
+                       struct error *error);
+
 /* The last line of what an output has kept, to be freed; or NULL. */
 char *exchange_last_line(const struct login_output *output);

@@ -118,11 +118,19 @@ int login_open(struct login *login, const struct sandbox *sandbox, const char *s
     return 0;
 }
 
-static void close_output(struct login_output *output)
+static void forget(struct login *login)
 {
-    fd_close(&output->fd);
-    buf_free(&output->pending);
-    buf_free(&output->kept);
+    buf_free(&login->out.pending);
+    buf_free(&login->out.kept);
+    buf_free(&login->err.pending);
+    buf_free(&login->err.kept);
+    buf_free(&login->unsent);
+    *login = (struct login){0};
+}
+
+void login_keep(struct login *login)
+{
+    forget(login);
 }
 
 void login_close(struct login *login)
@@ -130,10 +138,9 @@ void login_close(struct login *login)
     if (!login->coprocess.reaper_pid)
         return;
     coprocess_stop(&login->coprocess);
-    close_output(&login->out);
-    close_output(&login->err);
-    buf_free(&login->unsent);
-    *login = (struct login){0};
+    fd_close(&login->out.fd);
+    fd_close(&login->err.fd);
+    forget(login);
 }
 
 void login_add_line(struct buf *out, const char *script)

@@ -56,5 +56,8 @@ int login_open(struct login *login, const struct sandbox *sandbox, const char *s
 
 void login_close(struct login *login);
 
+/* Leaves the session open for as long as this process lives. Closing it then does nothing. */
+void login_keep(struct login *login);
+
 /* Adds a script as the one line that LOGIN_NEXT_SCRIPT reads. */
 void login_add_line(struct buf *out, const char *script);

@@ -58,17 +58,36 @@ static void define_removal(struct buf *script, const struct sandbox *sandbox, bo
     buf_add_text(script, ssh_removal_script);
 }
 
+/* Whether the custody that holds the commands is the one that was uploaded. */
+static bool is_copy(const struct sandbox *sandbox)
+{
+    const char *inside = sandbox_get(sandbox, "inside");
+    return inside && text_equal(inside, sandbox_get(sandbox, "custody"));
+}
+
+/* A copy keeps its journal in the scratch folder, so that it leaves nothing in the account. */
+static void export_state_folder(struct buf *script, const struct sandbox *sandbox)
+{
+    AUTO_FREE char *folder = text_format("%s/.state", sandbox_get(sandbox, "path"));
+    assign(script, "CUSTODY_STATE_DIR", folder);
+    buf_add_text(script, "export CUSTODY_STATE_DIR\n");
+}
+
 /* In a subshell, so that it may exit, and so that no variable of its own reaches a command. */
 static struct buf begin(const struct sandbox *sandbox)
 {
     struct buf script = {0};
     AUTO_FREE char *ours = user_folder(sandbox);
-    buf_format(&script, "(left= stranger=%d there=%d broken=%d marks=%d helpers_mark=%lld\n",
-               REMOTE_STRANGER, REMOTE_THERE, REMOTE_BROKEN, SANDBOX_TAGS_PER_RUN,
-               helpers_mark(sandbox));
+    buf_format(
+        &script, "(left= proved= stranger=%d there=%d broken=%d marks=%d helpers_mark=%lld\n",
+        REMOTE_STRANGER, REMOTE_THERE, REMOTE_BROKEN, SANDBOX_TAGS_PER_RUN, helpers_mark(sandbox));
     assign(&script, "ours", ours);
     assign(&script, "folder", sandbox_get(sandbox, "path"));
     assign(&script, "custody", sandbox_get(sandbox, "custody"));
+    assign(&script, "inside", sandbox_get(sandbox, "inside"));
+    assign(&script, "is_copy", is_copy(sandbox) ? "1" : NULL);
+    if (is_copy(sandbox))
+        export_state_folder(&script, sandbox);
     assign(&script, "its_run", sandbox_get(sandbox, "held"));
     assign(&script, "its_machine", sandbox_get(sandbox, "machine"));
     assign(&script, "its_boot", sandbox_get(sandbox, "boot"));
@@ -105,8 +124,21 @@ char *remote_prepare(const struct sandbox *sandbox)
                    (long long)sandbox_first_tag(sandbox->run),
                    sandbox->role == SANDBOX_SHARED ? "-p" : "");
     if (sandbox->role == SANDBOX_SHARED)
-        buf_format(&script, "umask $mask; mkdir \"$folder/work\" || exit\n%s%s",
-                   ssh_anchor_parts_script, ssh_shared_hold_script);
+        buf_add_text(&script, "umask $mask; mkdir \"$folder/work\"");
+    return end(&script);
+}
+
+char *remote_upload(const struct sandbox *sandbox, int64_t size)
+{
+    struct buf script = begin(sandbox);
+    buf_format(&script, "size=%lld\n%s", (long long)size, ssh_upload_script);
+    return end(&script);
+}
+
+char *remote_shared_hold(const struct sandbox *sandbox)
+{
+    struct buf script = begin(sandbox);
+    buf_format(&script, "%s%s", ssh_anchor_parts_script, ssh_shared_hold_script);
     return end(&script);
 }
 
@@ -131,11 +163,29 @@ char *remote_anchor(const struct sandbox *sandbox)
     return end(&script);
 }
 
+/* Replaces the shell with a marked one that runs `text`, under custody there if there is one. */
+static void add_held_shell(struct buf *script, const struct sandbox *sandbox, int64_t command_tag,
+                           char *text)
+{
+    char *const shell[] = {"/bin/sh", "-c", text, NULL};
+    AUTO_TEXTS words = {0};
+    shell_wrap(&(struct sandbox_command){.argv = shell, .command_tag = command_tag}, &words);
+    buf_add_text(script, "_custody=$CUSTODY_STATE_DIR\n");
+    if (sandbox_get(sandbox, "held") && is_copy(sandbox))
+        export_state_folder(script, sandbox);
+    buf_add_text(script, "exec");
+    if (sandbox_get(sandbox, "held")) {
+        buf_add_byte(script, ' ');
+        quote_shell(script, sandbox_get(sandbox, "custody"));
+        buf_add_text(script, " exec --quiet --env \"_custody_state=$_custody\" ");
+        quote_shell(script, sandbox_get(sandbox, "held"));
+        buf_add_text(script, " --");
+    }
+    exports_add_words(script, &words);
+}
+
 char *remote_launch(const struct sandbox *sandbox, int64_t command_tag)
 {
-    char *const reader[] = {"/bin/sh", "-c", LOGIN_NEXT_SCRIPT, NULL};
-    AUTO_TEXTS words = {0};
-    shell_wrap(&(struct sandbox_command){.argv = reader, .command_tag = command_tag}, &words);
     struct buf script = {0};
     bool is_shared = sandbox->role == SANDBOX_SHARED;
     if (is_shared) {
@@ -145,19 +195,47 @@ char *remote_launch(const struct sandbox *sandbox, int64_t command_tag)
         assign(&script, "_custody", busy);
         buf_add_text(&script, "true >\"$_custody\"\n");
     }
-    buf_add_text(&script, "(exec");
-    if (sandbox_get(sandbox, "held")) {
-        buf_add_byte(&script, ' ');
-        quote_shell(&script, sandbox_get(sandbox, "custody"));
-        buf_add_text(&script, " exec --quiet ");
-        quote_shell(&script, sandbox_get(sandbox, "held"));
-        buf_add_text(&script, " --");
-    }
-    exports_add_words(&script, &words);
+    buf_add_byte(&script, '(');
+    add_held_shell(&script, sandbox, command_tag, LOGIN_NEXT_SCRIPT);
     buf_add_text(&script, " 2>&8 8>&-");
     if (is_shared)
         buf_add_text(&script, "); set -- $?; rm -f \"$_custody\"; exit $1");
     return end(&script);
+}
+
+/* Gives that shell the directory that commands start in, and the account's own state folder. */
+static void add_entry(struct buf *script, const struct sandbox *sandbox)
+{
+    assign(script, "_custody", sandbox_get(sandbox, "path"));
+    buf_format(script,
+               "[ ! -e \"$_custody/ending\" ] && [ ! -e \"$_custody/user-%lld/ended\" ] &&\n"
+               "  [ -d \"$_custody\" ] ||\n"
+               "  { echo 'custody: the sandbox has ended' >&2; exit 125; }\n",
+               (long long)sandbox_first_tag(sandbox->run));
+    if (sandbox->files) {
+        assign(script, "_custody", sandbox_get(sandbox->files, "path"));
+        buf_add_text(script, "cd \"$_custody\" || exit 125\n");
+    } else if (sandbox->role == SANDBOX_SHARED) {
+        buf_add_text(script, "cd \"$_custody/work\" || exit 125\n");
+    }
+    if (sandbox_get(sandbox, "held"))
+        buf_add_text(script, "CUSTODY_STATE_DIR=$_custody_state; unset _custody_state\n"
+                             "[ -n \"$CUSTODY_STATE_DIR\" ] || unset CUSTODY_STATE_DIR\n");
+}
+
+/* It has the run's last tag, so that ending a command by its tag leaves it alone. */
+char *remote_inside(const struct sandbox *sandbox)
+{
+    AUTO_BUF text = {0};
+    add_entry(&text, sandbox);
+    buf_add_text(&text, "exec ");
+    quote_shell(&text, sandbox_get(sandbox, "inside"));
+    buf_add_text(&text, " inside");
+    struct buf script = {0};
+    add_held_shell(&script, sandbox, sandbox_first_tag(sandbox->run) + SANDBOX_TAGS_PER_RUN - 1,
+                   text.data);
+    buf_add_text(&script, " 8>&-");
+    return buf_take(&script);
 }
 
 /* It looks for a cancel only once it is marked, and a cancel says so before it scans. So neither
@@ -167,19 +245,9 @@ char *remote_command(const struct sandbox *sandbox, const struct sandbox_command
 {
     AUTO_BUF script = {0};
     assign(&script, "_custody", sandbox_get(sandbox, "path"));
-    buf_format(&script,
-               "[ ! -e \"$_custody/cancelled-%lld\" ] || exit %d\n"
-               "[ ! -e \"$_custody/ending\" ] && [ ! -e \"$_custody/user-%lld/ended\" ] &&\n"
-               "  [ -d \"$_custody\" ] ||\n"
-               "  { echo 'custody: the sandbox has ended' >&2; exit 125; }\n",
-               (long long)command->command_tag, 128 + SIGTERM,
-               (long long)sandbox_first_tag(sandbox->run));
-    if (sandbox->files) {
-        assign(&script, "_custody", sandbox_get(sandbox->files, "path"));
-        buf_add_text(&script, "cd \"$_custody\" || exit 125\n");
-    } else if (sandbox->role == SANDBOX_SHARED) {
-        buf_add_text(&script, "cd \"$_custody/work\" || exit 125\n");
-    }
+    buf_format(&script, "[ ! -e \"$_custody/cancelled-%lld\" ] || exit %d\n",
+               (long long)command->command_tag, 128 + SIGTERM);
+    add_entry(&script, sandbox);
     if (exports_add(&script, command->environment, error) < 0)
         return NULL;
     AUTO_TEXTS words = {0};
@@ -221,7 +289,8 @@ char *remote_look(const struct sandbox *sandbox, bool removes)
         add_look_for_processes(&script, removes);
     buf_format(&script,
                "[ ! -e \"$folder\" ] || { printf '%%s is there\\n' \"$folder\"; exit $there; }\n"
-               "[ -z \"$restarted\" ] || exit %d",
-               REMOTE_RESTARTED);
+               "[ -z \"$restarted\" ] || exit %d\n"
+               "[ -z \"$is_copy\" ] || [ -n \"$proved\" ] || exit %d",
+               REMOTE_RESTARTED, REMOTE_SCANNED);
     return end(&script);
 }

@@ -2,7 +2,8 @@
  *
  *     machine, boot   who answered; only the same can say that the sandbox is gone
  *     path            the scratch folder, or the store of files, whose boot is empty
- *     custody, held   custody there, and its run that holds the commands
+ *     inside          the copy of custody-static in that folder, if it runs there
+ *     custody, held   the installed custody or else that copy, and its run that holds the commands
  *     maker           the run that made a shared sandbox, whose id is in its path and its tags
  *     up              set once a shared sandbox is whole
  *     gone            set once it has been looked for and not found, to save another login */
@@ -17,6 +18,7 @@
 
 #include "bridge/sandbox/ssh/exchange.h"
 #include "bridge/sandbox/ssh/scripts.h"
+#include "bridge/sandbox/ssh/upload.h"
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
@@ -62,6 +64,17 @@ static int log_in(struct sandbox *sandbox, struct login *login, struct texts *fa
     return 0;
 }
 
+static const char *describe_proof(const struct texts *facts)
+{
+    AUTO_FREE char *program = upload_find(environment_get(facts, "architecture"));
+    if (environment_get(facts, "custody"))
+        return "custody is installed and will prove each release";
+    if (program)
+        return "a copy of custody-static will prove each release, unless its folder is noexec";
+    return "custody is not on PATH and there is no custody-static for it here, so a release is "
+           "only a scan, which --require-proof refuses";
+}
+
 static int check(const char *name, const struct sandbox_settings *settings, struct buf *found,
                  struct error *error)
 {
@@ -74,11 +87,7 @@ static int check(const char *name, const struct sandbox_settings *settings, stru
     if (result < 0)
         return error_set(error, EIO, "%s (it needs openssh-client, and a login with no prompt)",
                          error->text);
-    buf_format(found, "logged in to %s, where %s", settings->host,
-               environment_get(&facts, "custody")
-                   ? "custody is installed and will prove each release"
-                   : "custody is not on PATH, so a release is only a scan, which --require-proof "
-                     "refuses");
+    buf_format(found, "logged in to %s, where %s", settings->host, describe_proof(&facts));
     return 0;
 }
 
@@ -113,7 +122,11 @@ static int make_folder(struct sandbox *sandbox, struct login *login, const struc
     if (sandbox->record(sandbox, error) < 0)
         return -EIO;
     AUTO_FREE char *script = remote_prepare(sandbox);
-    return ask(sandbox, login, script, error) == 0 ? 0 : -EIO;
+    if (ask(sandbox, login, script, error) != 0)
+        return -EIO;
+    if (!is_store && upload_send(sandbox, environment_get(facts, "architecture"), error) < 0)
+        return blame_host(sandbox, error);
+    return 0;
 }
 
 /* A process of its own, since the caller may wait on anything. It ends when ssh does. */
@@ -184,7 +197,9 @@ static enum sandbox_presence visit(struct sandbox *sandbox, bool removes, struct
                   sandbox_get(sandbox, "host"));
         return SANDBOX_SAID_GONE;
     }
-    if (status != REMOTE_GONE)
+    if (status == REMOTE_SCANNED)
+        sandbox_set(sandbox, "held", NULL);
+    else if (status != REMOTE_GONE)
         return status == REMOTE_THERE ? SANDBOX_THERE : SANDBOX_UNKNOWN;
     sandbox_set(sandbox, "gone", "1");
     sandbox->record(sandbox, why);
@@ -205,13 +220,16 @@ static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
 static int make_shared(struct sandbox *sandbox, struct login *login, const struct texts *facts,
                        struct error *error)
 {
-    static const char *const outdated[] = {"path", "held", "up", "gone"};
+    static const char *const outdated[] = {"path", "inside", "held", "up", "gone"};
     if (destroy(sandbox, error) < 0)
         return -EIO;
     for (size_t i = 0; i < COUNT_OF(outdated); i++)
         sandbox_set(sandbox, outdated[i], NULL);
     sandbox_set(sandbox, "maker", sandbox->run);
     if (make_folder(sandbox, login, facts, error) < 0)
+        return -EIO;
+    AUTO_FREE char *script = remote_shared_hold(sandbox);
+    if (ask(sandbox, login, script, error) != 0)
         return -EIO;
     AUTO_FREE char *line = exchange_last_line(&login->out);
     sandbox_set(sandbox, "held", line ? text_after(line, "held ") : NULL);
@@ -251,9 +269,8 @@ static int create(struct sandbox *sandbox, struct error *error)
     if (drop_anchor(sandbox, &login, error) < 0)
         return -EIO;
     sandbox->scratch = text_copy(sandbox_get(sandbox, "path"));
-    /* The master stays for as long as this process does. */
-    login.coprocess.reaper_pid = 0;
-    return 0;
+    login_keep(&login);
+    return upload_link(sandbox, error) < 0 ? blame_host(sandbox, error) : 0;
 }
 
 static int exec(struct sandbox *sandbox, const struct sandbox_command *command, struct error *error)
