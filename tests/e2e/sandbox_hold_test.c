@@ -1,5 +1,5 @@
 /* A hold's ports, and what happens when its sandbox is lost. */
-#include "tests/support/harness.h"
+#include "tests/support/batch.h"
 
 #define LOST ".ended_by == \"sandbox_lost\" and .error.code == \"ENOLINK\" and .release.verified"
 
@@ -53,4 +53,27 @@ E2E(sandbox_hold, receipt_tells_a_failed_start_from_a_hold_that_has_ended)
     exits(125, "custody forward $RUN 80 --receipt r.json");
     assert_json("r.json", LOST);
     assert_journal_empty();
+}
+
+E2E(sandbox_hold, loss_without_a_link_is_found_by_the_next_command)
+{
+    setenv("PUPPET", output("pwd"), 1);
+    struct job *held = hold("puppet");
+    assert_has(exits(125, "custody forward $RUN 80").err, "cannot honour --publish or custody");
+    exits(137, "custody exec $RUN -- sh -c 'exit 137'");
+    exits(125, "custody exec $RUN --receipt r.json -- sh -c 'rm box; exit 137'");
+    assert_json("r.json", LOST);
+    job_exits(held, 125);
+    assert_json("hold.json", LOST);
+}
+
+E2E(sandbox_hold, batch_runs_a_trial_again_whose_sandbox_was_lost)
+{
+    setenv("PUPPET", output("pwd"), 1);
+    write_file("once", "test -e again || { touch again; rm box; exit 137; }\n");
+    ok(BATCH "--sandbox puppet once; test -e again");
+    assert_results("length == 1 and .[0].outcome == \"passed\" and .[0].attempt == 1");
+    write_file("always", "rm box; exit 137\n");
+    assert_has(exits(125, "rm -r o; " BATCH "--sandbox puppet always").err, "sandbox is lost");
+    assert_results("length == 0");
 }
