@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "bridge/docker/discover.h"
+#include "bridge/sandbox/command.h"
 #include "bridge/sandbox/docker/docker.h"
 #include "bridge/sandbox/inside/link.h"
 #include "helper/base/environment.h"
@@ -186,7 +187,7 @@ bool driver_is_lost(const struct driver *driver)
 static bool is_found_gone(struct sandbox *sandbox, const struct session *session)
 {
     bool is_suspect = session->status < 0 || session->status == 128 + SIGKILL;
-    return is_suspect && !session->cut_short && !sandbox->link && !sandbox->backend->is_local &&
+    return is_suspect && !session->cut_short && !sandbox_has_runners(sandbox) &&
            sandbox->backend->look(sandbox, &(struct error){0}) <= SANDBOX_SAID_GONE;
 }
 

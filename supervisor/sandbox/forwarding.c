@@ -3,18 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <signal.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "bridge/sandbox/command.h"
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
 #include "helper/base/units.h"
-#include "helper/stream/duplex.h"
-#include "supervisor/sandbox/session.h"
 
 int forwarding_parse_port(const char *text, struct error *error)
 {
@@ -38,7 +36,7 @@ static const struct forwarded_port *find(const struct forwarding *forwarding, in
 static int add(struct forwarding *forwarding, const struct sandbox *sandbox, int inside,
                struct error *error)
 {
-    if (!sandbox->link && !sandbox->backend->is_local)
+    if (!sandbox_has_runners(sandbox))
         return error_set(error, ENOTSUP,
                          "this %s sandbox cannot honour --publish or custody forward, because "
                          "custody-static does not run in it",
@@ -124,7 +122,7 @@ void forwarding_take_listeners(struct forwarding *forwarding)
     }
 }
 
-static _Noreturn void run_tool(struct driver *driver, int port, int64_t command_tag)
+void forwarding_carry(struct driver *driver, int connection, int port, int64_t command_tag)
 {
     struct number_text operand = number_text(port);
     struct sandbox_command command = {.argv = (char *[]){"connect", operand.text, NULL},
@@ -132,42 +130,8 @@ static _Noreturn void run_tool(struct driver *driver, int port, int64_t command_
                                       .directory = "/",
                                       .is_tool = true,
                                       .command_tag = command_tag};
-    _exit(sandbox_run(&driver->sandbox, &command, &(struct error){0}) != 0);
-}
-
-static int watch_for(int signal)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, signal);
-    return signalfd(-1, &set, SFD_CLOEXEC);
-}
-
-/* The tool gets pipes and not the connection, since only a pipe's end is passed on by closing it.
- */
-void forwarding_carry(struct driver *driver, int connection, int port, int64_t command_tag)
-{
-    int inward[2];
-    int outward[2];
-    pid_t tool = pipe2(inward, O_CLOEXEC) < 0 || pipe2(outward, O_CLOEXEC) < 0 ? -1 : fork();
-    if (tool < 0)
-        return;
-    if (tool == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(inward[0], STDIN_FILENO);
-        dup2(outward[1], STDOUT_FILENO);
-        const int unused[] = {connection, inward[0], inward[1], outward[0], outward[1]};
-        for (size_t i = 0; i < COUNT_OF(unused); i++)
-            close(unused[i]);
-        run_tool(driver, port, command_tag);
-    }
-    close(inward[0]);
-    close(outward[1]);
-    struct pollfd endings[] = {{watch_for(SIGNAL_END_SESSION), POLLIN, 0},
-                               {watch_for(SIGCHLD), POLLIN, 0}};
-    /* The last of what the client sent may still be on its way. */
-    if (duplex_copy(connection, outward[0], inward[1], endings[0].fd))
-        poll(endings, COUNT_OF(endings), -1);
-    kill(tool, SIGKILL);
-    waitpid(tool, NULL, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (dup2(connection, STDIN_FILENO) >= 0 && dup2(connection, STDOUT_FILENO) >= 0)
+        sandbox_run(&driver->sandbox, &command, &(struct error){0});
 }

@@ -45,5 +45,5 @@ size_t forwarding_watch(const struct forwarding *forwarding, struct pollfd *watc
 /* Takes those that were handed over. */
 void forwarding_take_listeners(struct forwarding *forwarding);
 
-/* In a process forked for it: carries the connection until it ends, or SIGNAL_END_SESSION comes. */
+/* In a process forked for it: carries the connection until it ends, or the process is killed. */
 void forwarding_carry(struct driver *driver, int connection, int port, int64_t command_tag);

@@ -4,11 +4,14 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bridge/sandbox/inside/link.h"
+#include "bridge/sandbox/runner/user.h"
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
+#include "helper/base/quote.h"
 #include "helper/process/signals.h"
 #include "supervisor/sandbox/forwarding.h"
 #include "supervisor/sandbox/sandboxing.h"
@@ -26,12 +29,38 @@ struct hold {
     int64_t started;
 };
 
+/* A local sandbox's scratch folder is closed to other users, so each gets a folder beside it. If
+ * that fails, this process cannot become the user either. */
+static char *make_local_scratch(const struct driver *driver, const char *name)
+{
+    const char *parent = sandboxing_of(driver->run)->folder;
+    struct privileges user = {0};
+    bool is_known = user_find(&user, name, &(struct error){0}) == 0;
+    char *folder = text_format("%s/user-%u", parent, (unsigned)user.user);
+    if (is_known && mkdir(folder, 0700) == 0 && lchown(folder, user.user, user.group) == 0)
+        chmod(parent, 0711);
+    privileges_free(&user);
+    return folder;
+}
+
+/* To be freed. */
+static char *shell_state_file(const struct driver *driver, const char *user)
+{
+    const struct sandbox *sandbox = &driver->sandbox;
+    bool is_other = user && !text_equal(user, sandbox->settings->user);
+    AUTO_FREE char *own =
+        is_other && sandbox->backend->is_local ? make_local_scratch(driver, user) : NULL;
+    struct buf file = {0};
+    buf_format(&file, "%s/.custody-shell-%s", own ? own : sandbox->scratch, sandbox->run);
+    quote_url(&file, is_other ? user : "");
+    return buf_take(&file);
+}
+
 static void run_request(struct driver *driver, struct wire_request *request, int link,
                         int64_t command_tag)
 {
     const struct options *options = driver->run->options;
-    AUTO_FREE char *file =
-        text_format("%s/.custody-shell-%s", driver->sandbox.scratch, driver->sandbox.run);
+    AUTO_FREE char *file = request->shell ? shell_state_file(driver, request->user) : NULL;
     for (size_t i = 0; i < request->settings.count; i++)
         environment_apply(&driver->environment, request->settings.items[i]);
     if (request->shell)
@@ -244,7 +273,7 @@ int hold_serve(struct driver *driver)
     forwarding_close(&hold.forwarding);
 
     signal_all(&hold.sessions, SIGNAL_END_SESSION);
-    signal_all(&hold.forwarding.connections, SIGNAL_END_SESSION);
+    signal_all(&hold.forwarding.connections, SIGKILL);
     usec_t deadline = clock_after(ENDING_TIMEOUT);
     while (is_busy(&hold) && fd_wait(driver->signals, POLLIN, deadline))
         take_signal(&hold);

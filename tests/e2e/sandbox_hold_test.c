@@ -1,6 +1,8 @@
 /* A hold's ports, and what happens when its sandbox is lost. */
 #include "tests/support/batch.h"
+#include "tests/support/docker.h"
 
+#define DOCKER "docker --set Labels.$LABEL --image $IMAGE "
 #define LOST ".ended_by == \"sandbox_lost\" and .error.code == \"ENOLINK\" and .release.verified"
 
 static struct job *hold(const char *words)
@@ -11,11 +13,12 @@ static struct job *hold(const char *words)
     return job;
 }
 
-E2E(sandbox_hold, ports_carry_each_direction_to_its_own_end_and_close_with_the_hold)
+/* Each direction goes on to its own end, and the ports close with the hold. */
+static void check_ports(const char *backend)
 {
     struct job *server = start("exec port-talk serve");
     const char *inside = job_first_line(server);
-    struct job *held = hold(text("local --publish %s", inside));
+    struct job *held = hold(text("%s --publish %s", backend, inside));
     const char *port = output("jq -r '.ports[\"%s\"]' line", inside);
     ok("port-talk %s 20", port);
     wait_until("grep -qx 'got 3000000' %s", server->out_path);
@@ -30,7 +33,17 @@ E2E(sandbox_hold, ports_carry_each_direction_to_its_own_end_and_close_with_the_h
     job_close_input(held);
     cr_assert_str_eq(job_exits(held, 0).err, "");
     exits(1, ": </dev/tcp/127.0.0.1/%s", second);
+}
 
+E2E(sandbox_hold, ports_over_a_link)
+{
+    need_engine();
+    check_ports(DOCKER "--network host");
+}
+
+E2E(sandbox_hold, ports_of_a_local_sandbox)
+{
+    check_ports("local");
     assert_has(
         output("custody sandbox local --hold --publish 80 --exec 'echo $CUSTODY_HANDSHAKE_PORTS'"),
         "{\"80\":");
@@ -76,4 +89,43 @@ E2E(sandbox_hold, batch_runs_a_trial_again_whose_sandbox_was_lost)
     write_file("always", "rm box; exit 137\n");
     assert_has(exits(125, "rm -r o; " BATCH "--sandbox puppet always").err, "sandbox is lost");
     assert_results("length == 0");
+}
+
+static void check_shell_of_each_user(void)
+{
+    ok("custody exec $RUN --shell -- 'cd /bin; WHO=first'");
+    ok("custody exec $RUN --shell --user 1234 --cwd / -- 'WHO=second$WHO'");
+    cr_assert_str_eq(output("custody exec $RUN --shell --user 1234 --cwd / -- 'echo $WHO'"),
+                     "second");
+    cr_assert_str_eq(output("custody exec $RUN --shell -- 'echo $WHO $PWD'"), "first /bin");
+}
+
+E2E_ROOT(sandbox_hold, each_local_user_has_a_shell_state)
+{
+    ok("chmod a+x $TMPDIR $TMPDIR/..");
+    struct job *held = hold("local");
+    check_shell_of_each_user();
+    job_close_input(held);
+    job_exits(held, 0);
+}
+
+E2E(sandbox_hold, container_without_a_network_answers_until_it_is_killed_and_lost)
+{
+    need_engine();
+    struct job *held = hold(DOCKER "--network none");
+    check_shell_of_each_user();
+    const char *port = output("custody forward $RUN 8000");
+    cr_assert_str_empty(sh("cat </dev/tcp/127.0.0.1/%s", port).out);
+    struct job *server =
+        start("exec custody exec $RUN --receipt r.json -- nc -ll -p 8000 -e echo hello");
+    wait_until("grep -qx hello </dev/tcp/127.0.0.1/%s", port);
+
+    ok("docker kill $(jq -r .sandbox line)");
+    job_exits(server, 125);
+    assert_json("r.json", LOST);
+    job_exits(held, 125);
+    assert_json("hold.json", LOST);
+    exits(125, "custody cp --receipt r.json $RUN:/bin/sh -");
+    assert_json("r.json", LOST);
+    cr_assert_str_empty(output("docker ps -aq --filter label=$LABEL"));
 }
