@@ -1,7 +1,6 @@
 #include "bridge/sandbox/docker/upload.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <tar.h>
@@ -13,7 +12,6 @@
 #include "helper/base/file.h"
 #include "helper/base/quote.h"
 
-#define PROGRAM_LIMIT (256 << 20)
 #define REPLY_LIMIT 16384
 #define BLOCK 512
 #define OPEN_TO_ALL 01777
@@ -104,9 +102,8 @@ static int add_program(const char *name, struct buf *archive, struct error *erro
 {
     AUTO_FREE char *path = static_program_path();
     AUTO_BUF program = {0};
-    int result = path ? file_read(AT_FDCWD, path, PROGRAM_LIMIT, &program) : 0;
-    if (result < 0)
-        return error_set(error, -result, "cannot read %s: %s", path, strerror(-result));
+    if (path && static_program_read(path, &program, error) < 0)
+        return -EIO;
     /* Without one, a shared container that is started again has the copy that it had. */
     if (path)
         add_entry(archive, name, REGTYPE, 0555, &program);
