@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "bridge/sandbox/command.h"
+#include "bridge/sandbox/docker/docker.h"
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
 #include "helper/base/units.h"
@@ -55,10 +56,22 @@ static int add(struct forwarding *forwarding, const struct sandbox *sandbox, int
     return 0;
 }
 
+/* Each has two processes in the sandbox, and an eighth of its limit is left for commands. */
+static size_t connection_limit(const struct sandbox *sandbox)
+{
+    int64_t pids = sandbox->settings->pids;
+    if (!pids && sandbox->backend == &docker_backend)
+        pids = DOCKER_DEFAULT_PIDS;
+    int64_t room = (pids - pids / 8 + 1) / 2;
+    return room > 0 && room < FORWARDING_MAX_CONNECTIONS ? (size_t)room
+                                                         : FORWARDING_MAX_CONNECTIONS;
+}
+
 int forwarding_open(struct forwarding *forwarding, const struct driver *driver, struct error *error)
 {
     const struct texts *published = &driver->run->options->published;
-    *forwarding = (struct forwarding){.handover = {-1, -1}};
+    *forwarding = (struct forwarding){.handover = {-1, -1},
+                                      .connection_limit = connection_limit(&driver->sandbox)};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, forwarding->handover) < 0)
         return error_from_errno(error, "cannot make a socket pair");
     fcntl(forwarding->handover[0], F_SETFL, O_NONBLOCK);
@@ -103,7 +116,7 @@ void forwarding_describe(const struct forwarding *forwarding, struct json_writer
 size_t forwarding_watch(const struct forwarding *forwarding, struct pollfd *watched)
 {
     size_t count =
-        forwarding->connections.count < FORWARDING_MAX_CONNECTIONS ? forwarding->count : 0;
+        forwarding->connections.count < forwarding->connection_limit ? forwarding->count : 0;
     for (size_t i = 0; i < count; i++)
         watched[i] = (struct pollfd){forwarding->ports[i].listener, POLLIN, 0};
     return count;

@@ -20,6 +20,7 @@ struct forwarding {
     size_t count;
     int handover[2];            /* on which the hold's forks send it further listeners */
     struct numbers connections; /* the process for each */
+    size_t connection_limit;
 };
 
 /* The port that `text` names, or a negative errno. */

@@ -129,3 +129,11 @@ E2E(sandbox_hold, container_without_a_network_answers_until_it_is_killed_and_los
     assert_json("r.json", LOST);
     cr_assert_str_empty(output("docker ps -aq --filter label=$LABEL"));
 }
+
+E2E(sandbox_hold, connections_beyond_the_limit_on_processes_wait)
+{
+    need_engine();
+    const char *inside = job_first_line(start("exec port-talk serve"));
+    hold(DOCKER "--network host --pids 32");
+    ok("port-talk %s 40", output("custody forward $RUN %s", inside));
+}

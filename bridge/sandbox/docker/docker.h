@@ -3,4 +3,6 @@
 
 #include "bridge/sandbox/backend.h"
 
+#define DOCKER_DEFAULT_PIDS 256
+
 extern const struct sandbox_backend docker_backend;

@@ -5,12 +5,12 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "bridge/sandbox/docker/docker.h"
 #include "bridge/sandbox/docker/json_patch.h"
 #include "bridge/sandbox/scripts/scripts.h"
 #include "helper/base/file.h"
 #include "helper/base/json_writer.h"
 
-#define DEFAULT_PIDS 256
 #define DEFAULT_SHM_SIZE (1 << 30)
 
 struct recipe {
@@ -180,7 +180,8 @@ static void put_limits(struct recipe *recipe, const struct docker_client *client
     const struct sandbox_settings *settings = recipe->settings;
     struct json_writer *writer = &recipe->writer;
     if (!lacks(client, "PidsLimit"))
-        json_put_integer(writer, "PidsLimit", settings->pids ? settings->pids : DEFAULT_PIDS);
+        json_put_integer(writer, "PidsLimit",
+                         settings->pids ? settings->pids : DOCKER_DEFAULT_PIDS);
     json_put_integer(writer, "ShmSize", settings->shm_size ? settings->shm_size : DEFAULT_SHM_SIZE);
     if (settings->memory) {
         json_put_integer(writer, "Memory", settings->memory);
