@@ -108,6 +108,7 @@ E2E(sandbox_command, in_a_container)
     cr_assert_str_eq(output(EXEC "--user ann -- sh -c 'echo $(id -u; id -G) $HOME >/dev/stdout'"),
                      "1500 1500 50 /home/ann");
     cr_assert_str_eq(output(EXEC "--user 7:staff -- sh -c 'echo $(id -u; id -G)'"), "7 50");
+    exits(4, "custody sandbox " DOCKER " --tty -- sh -c 'test -t 0 && test -t 2 && exit 4'");
     check_terminal();
 }
 

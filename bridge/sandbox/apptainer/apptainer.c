@@ -264,8 +264,8 @@ static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t command_tag
 const struct sandbox_backend apptainer_backend = {
     .name = "apptainer",
     .alias = "singularity",
-    .options =
-        "image overlay volume mount-cwd cpus cpuset memory pids network persist reuse set publish",
+    .options = "image overlay volume mount-cwd cpus cpuset memory pids network persist reuse set "
+               "publish tty",
     .uses_folder = true,
     .shares_here = true,
     .check = check,

@@ -269,7 +269,7 @@ const struct sandbox_backend docker_backend = {
     .name = "docker",
     .options =
         "image cpus cpuset memory disk pids shm-size network volume mount-cwd host-user user "
-        "persist reuse set publish",
+        "persist reuse set publish tty",
     .speaks_http = true,
     .check = check,
     .create = create,

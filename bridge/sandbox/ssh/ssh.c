@@ -313,7 +313,7 @@ static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t command_tag
 
 const struct sandbox_backend ssh_backend = {
     .name = "ssh",
-    .options = "host user port key persist reuse set publish",
+    .options = "host user port key persist reuse set publish tty",
     .shares_tmp = true,
     .uses_folder = true,
     .check = check,
