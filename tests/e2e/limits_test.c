@@ -248,12 +248,11 @@ E2E(limits, a_containers_kill_for_memory_is_named)
     assert_json("r.json", ".limit == null");
 }
 
-E2E(accounting, a_container_is_not_measured)
+E2E(accounting, a_container_is_measured_from_inside)
 {
     need_engine();
     cr_assert_str_eq(
         output("custody sandbox docker --image $IMAGE --cpuset 0 --receipt r.json -- nproc"), "1");
-    assert_json("r.json",
-                ".usage | .wall_ms > 0 and .cpu_ms == null and .peak_memory_bytes == null");
-    assert_json("r.json", "[.usage.measured_by[]] == [\"clock\", null, null]");
+    assert_json("r.json", ".usage | .wall_ms > 0 and .cpu_ms != null and .peak_memory_bytes > 0");
+    assert_json("r.json", "[.usage.measured_by[]] == [\"clock\", \"rusage\", \"largest_process\"]");
 }
