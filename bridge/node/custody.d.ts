@@ -16,7 +16,9 @@ export function agentenv(
   options?: Options & { task?: string },
 ): Promise<Run<AgentenvHandshake>>;
 
-/** Runs a command in a new sandbox. With null for it, resolves once one is held for `exec`. */
+/** Makes a sandbox and holds it. Resolves once it is ready for commands. */
+export function sandbox(backend: string, argv?: null, options?: Options): Promise<Sandbox>;
+/** Runs a command in a new sandbox. */
 export function sandbox(
   backend: string,
   argv?: readonly string[] | null,
@@ -137,9 +139,73 @@ export interface Run<H = Handshake> {
    * Calls `body`, then disposes of the run. If `body` throws, that stays the error, and an
    * unverified release becomes a process warning.
    */
-  use<T>(body: (run: Run<H>) => T | PromiseLike<T>): Promise<T>;
+  use<T>(body: (run: this) => T | PromiseLike<T>): Promise<T>;
   /** Releases the run and closes its pipes. Rejects with an UnverifiedError not yet given. */
   [Symbol.asyncDispose](): Promise<void>;
+}
+
+export interface SandboxHandshake extends Handshake {
+  run: string;
+  backend: string;
+  sandbox: string;
+  /** The port on 127.0.0.1 for each one in the option `publish`. */
+  ports?: Record<string, number>;
+}
+
+/**
+ * A held sandbox. Once it is gone, each of its own methods rejects with SandboxLostError. Those for
+ * files reject with a `code` as `node:fs` does, such as "ENOENT", "EISDIR" or "EACCES".
+ */
+export interface Sandbox extends Run<SandboxHandshake> {
+  /**
+   * Runs a command to its end. A string runs in the sandbox's shell session. It resolves for a
+   * command that fails or times out too, and rejects with StartError if it cannot be started.
+   */
+  exec(command: string | readonly string[], options?: ExecOptions): Promise<Completed>;
+  /** The bytes of a file, unmasked. */
+  read(path: string, options?: ReadOptions): Promise<Buffer>;
+  /** Writes a file, and makes the folders above it. */
+  write(path: string, data: string | Uint8Array, options?: CallOptions): Promise<void>;
+  /** Copies a file or a folder in, as `custody cp` does. */
+  upload(source: string | URL, destination: string, options?: CallOptions): Promise<void>;
+  /** Copies a file or a folder out, as `custody cp` does. */
+  download(source: string, destination: string | URL, options?: CallOptions): Promise<void>;
+  /** A port on 127.0.0.1 that leads to that port of the sandbox, for as long as it is held. */
+  forward(port: number): Promise<number>;
+}
+
+/** `signal` ends what the call started, and the call then rejects with an "AbortError". */
+export interface CallOptions extends Options {
+  /** A name or a number in the sandbox. */
+  user?: string | number | null;
+  /** Seconds, or such as "10m". */
+  timeout?: number | string | null;
+}
+
+export interface ExecOptions extends CallOptions {
+  input?: string | Uint8Array | null;
+  cwd?: string | null;
+  /** Added to the sandbox's environment. The values reach no command line. */
+  env?: Record<string, string | null | undefined> | null;
+  /** How many bytes are kept of each stream, from its start: 16 MiB by default, or Infinity. */
+  maxOutput?: number;
+}
+
+export interface ReadOptions extends CallOptions {
+  /** A larger file gives the code "EFBIG". It is 256 MiB by default, and may be Infinity. */
+  maxSize?: number;
+}
+
+/** A command that has ended in a sandbox. */
+export interface Completed {
+  /** What `custody exec` would have exited with. */
+  status: number;
+  stdout: Buffer;
+  stderr: Buffer;
+  timedOut: boolean;
+  /** Whether either stream was longer than `maxOutput`. */
+  truncated: boolean;
+  receipt: Receipt;
 }
 
 /** Anything that custody could not do. */
@@ -153,6 +219,12 @@ export class StartError extends CustodyError {
   constructor(message: string, status: number, receipt: Receipt);
   readonly status: number;
   readonly tail: string;
+  readonly receipt: Receipt;
+}
+
+/** The sandbox is gone or out of reach, so the outcome says nothing about the command. */
+export class SandboxLostError extends CustodyError {
+  constructor(message: string, receipt: Receipt);
   readonly receipt: Receipt;
 }
 
@@ -174,10 +246,13 @@ export interface Receipt {
   handshake: { status: string; fields: Handshake | null; error: string | null } | null;
   stderr: { tail: string | null; bytes: number | null; truncated: boolean };
   limit?: string | null;
+  /** Why custody could not do what was asked. The code is an errno's name. */
+  error?: { code: string; message: string } | null;
   usage: {
     wall_ms: number | null;
     cpu_ms: number | null;
     peak_memory_bytes: number | null;
+    oom_kills?: number;
     measured_by?: { wall: string | null; cpu: string | null; peak_memory: string | null };
   };
   release: {

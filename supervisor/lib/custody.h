@@ -47,9 +47,10 @@ const char *custody_version(void);
  * Options can start any number of runs, from several threads at once while none changes them. The
  * first setter that fails is remembered, and custody_start() fails with it. */
 
-/* Options for one of custody's commands: "run", "helper", "stack", "agentenv", "sandbox" or "exec".
- * NULL means "run". A stack's one argument is its file. For the last two, the first argument is the
- * backend, or the id of the run that holds the sandbox. Returns NULL if memory ran out. */
+/* Options for one of custody's commands: "run", "helper", "stack", "agentenv", "sandbox", "exec",
+ * "cp" or "forward". NULL means "run". The arguments are the operands of that command: a sandbox's
+ * first is its backend, and the last three name the run that holds one. Returns NULL if memory ran
+ * out. */
 custody_options *custody_options_new(const char *command);
 
 /* Runs that were started with the options are not affected. Takes NULL. */
@@ -198,6 +199,10 @@ int custody_verified(const custody_run *run);
 
 /* Why the release is unverified; NULL if it is verified. */
 const char *custody_reason(const custody_run *run);
+
+/* If custody could not do what was asked, the name of an errno for the reason, such as "ENOENT" for
+ * a copy of a missing file, or "ENOLINK" for a lost sandbox. NULL if only the command failed. */
+const char *custody_failure(const custody_run *run);
 
 /* The receipt, as a JSON object. */
 const char *custody_receipt(const custody_run *run);

@@ -98,6 +98,11 @@ const char *custody_reason(const custody_run *run)
     return json_text(json_get(from_receipt(run, "release"), "reason"));
 }
 
+const char *custody_failure(const custody_run *run)
+{
+    return json_text(json_get(from_receipt(run, "error"), "code"));
+}
+
 const char *custody_receipt(const custody_run *run)
 {
     return run ? run->events[EVENT_RELEASED].object : NULL;

@@ -72,6 +72,38 @@ SCENARIO(a_stack_gives_each_services_handshake)
     finish(run);
 }
 
+/* Runs it to its end, and checks what it printed and why it failed. */
+static void check_call(const char *command, const char *const *argv, const char *printed,
+                       const char *failure)
+{
+    custody_options *options = custody_options_new(command);
+    custody_options_set_stream(options, 1, CUSTODY_PIPE);
+    custody_run *run = start(options, argv);
+    CHECK_HAS(read_all(custody_take_stream(run, 1)), printed);
+    CHECK(custody_wait(run, CUSTODY_RELEASED, FOREVER) == 0);
+    CHECK((custody_status(run) == 0) == !failure && !custody_failure(run) == !failure);
+    if (failure)
+        CHECK_HAS(custody_failure(run), failure);
+    finish(run);
+}
+
+SCENARIO(a_held_sandbox_takes_files_and_commands)
+{
+    custody_options *options = custody_options_new("sandbox");
+    custody_options_set(options, "hold", NULL);
+    custody_run *box = start_until(CUSTODY_HANDSHAKE, options, ARGV("local"));
+    char id[32];
+    char file[64];
+    snprintf(id, sizeof id, "%s", custody_id(box));
+    snprintf(file, sizeof file, "%s:made", id);
+    check_call("cp", ARGV(file, "-"), "", "ENOENT");
+    check_call("exec", ARGV(id, "sh", "-c", "echo word | tee made"), "word\n", NULL);
+    check_call("cp", ARGV(file, "-"), "word\n", NULL);
+    check_call("forward", ARGV(id, "8000"), "\n", NULL);
+    finish(box);
+    check_call("exec", ARGV(id, "true"), "", "ENOLINK");
+}
+
 SCENARIO(a_stage_that_is_skipped_is_an_error)
 {
     custody_run *run = start(custody_options_new("helper"), SHELL("echo '{\"error\": \"full\"}'"));

@@ -19,6 +19,14 @@ export class StartError extends CustodyError {
   }
 }
 
+export class SandboxLostError extends CustodyError {
+  /** @param {string} message @param {Receipt} receipt */
+  constructor(message, receipt) {
+    super(message, "sandbox_lost");
+    this.receipt = receipt;
+  }
+}
+
 export class UnverifiedError extends CustodyError {
   /** @param {string} message @param {Receipt} receipt */
   constructor(message, receipt) {

@@ -1,6 +1,7 @@
 import { Run } from "./run.js";
+import { Sandbox } from "./sandbox.js";
 
-export { CustodyError, StartError, UnverifiedError } from "./errors.js";
+export { CustodyError, SandboxLostError, StartError, UnverifiedError } from "./errors.js";
 export { retry } from "./run.js";
 
 /** @type {typeof import("../custody").run} */
@@ -18,7 +19,11 @@ export const agentenv = (bundle, { task, ...options } = {}) =>
 
 /** @type {typeof import("../custody").sandbox} */
 export const sandbox = (backend, argv = null, options = {}) =>
-  Run.start("sandbox", [backend].concat(argv ?? []), { hold: argv === null, ...options });
+  /** @type {Promise<any>} */ (
+    argv === null
+      ? Sandbox.start("sandbox", [backend], { hold: true, ...options })
+      : Run.start("sandbox", [backend].concat(argv), options)
+  );
 
 /** @type {typeof import("../custody").exec} */
 export const exec = (runId, argv, options = {}) => Run.start("exec", [runId].concat(argv), options);

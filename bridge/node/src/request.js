@@ -42,7 +42,9 @@ export function startRequest(command, argv, options) {
     throw new TypeError('argv is an array of words; for a shell line, use ["sh", "-c", line]');
   }
   const { signal, secrets, stdin, stdout, stderr, ...rest } = options;
-  const named = Object.entries(rest).map(([name, value]) => [dashed(name), optionValue(value)]);
+  const named = Object.entries(rest)
+    .filter(([, value]) => value !== null && value !== undefined)
+    .map(([name, value]) => [dashed(name), optionValue(value)]);
 
   /** @type {Descriptors} */
   const descriptors = ["ignore", "ignore", "ignore"];

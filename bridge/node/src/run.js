@@ -1,41 +1,14 @@
 import { constants } from "node:os";
 import { PassThrough, pipeline } from "node:stream";
 
-import { CustodyError, StartError, UnverifiedError } from "./errors.js";
+import { UnverifiedError } from "./errors.js";
 import { startRequest } from "./request.js";
 import { Session } from "./session.js";
+import { abortError, startError, verdict } from "./verdict.js";
 
 /** @typedef {import("../custody").Receipt} Receipt */
 /** @typedef {import("../custody").RetryOptions} RetryOptions */
 /** @typedef {import("node:stream").Duplex} Duplex */
-
-/** @param {Session} session @returns {Promise<Receipt>} */
-async function verdict(session) {
-  await session.until();
-  const released = session.events.get("released");
-  if (!released) throw session.failure;
-  const { message, receipt } = released;
-  if (receipt.release.verified) return receipt;
-  throw new UnverifiedError(message.trimEnd() || receipt.release.reason, receipt);
-}
-
-/** @param {Session} session */
-function startError(session) {
-  const released = session.events.get("released");
-  if (!released) return session.failure;
-  const message = released.message.trimEnd() || "the run ended before it had started";
-  return new StartError(message, released.status, released.receipt);
-}
-
-/**
- * Named as in Node's own modules. The signal's reason itself could not carry a receipt.
- * @param {AbortSignal} signal
- * @param {Error | null} error
- */
-function abortError(signal, error) {
-  const aborted = error ?? new CustodyError("the start was aborted", "");
-  return Object.assign(aborted, { name: "AbortError", code: "ABORT_ERR", cause: signal.reason });
-}
 
 /**
  * Node throws away what nobody is reading from a child that exits, and a run's output must still
@@ -89,11 +62,10 @@ export class Run {
     if (signal?.aborted) throw abortError(signal, null);
     const { request, descriptors, streams } = startRequest(command, argv, options);
     const session = new Session(request, descriptors);
-    const run = /** @type {Run<H>} */ (new Run(session, streams));
+    const run = /** @type {Run<H>} */ (new this(session, streams));
     if (signal) run.#releaseOn(signal);
 
-    const holds = ["helper", "stack", "agentenv"].includes(command) || options.hold;
-    const isUp = () => session.events.has(holds ? "handshake" : "started");
+    const isUp = () => session.events.has(session.holds ? "handshake" : "started");
     await session.until(isUp);
     if (isUp() && !signal?.aborted) return run;
     // The error below carries the receipt.
@@ -185,7 +157,7 @@ export class Run {
 
   /**
    * @template T
-   * @param {(run: Run<H>) => T | PromiseLike<T>} body
+   * @param {(run: this) => T | PromiseLike<T>} body
    * @returns {Promise<T>}
    */
   async use(body) {

@@ -10,6 +10,7 @@ import { CustodyError } from "./errors.js";
 /** @typedef {Record<string, any>} Event */
 
 const PROTOCOL = 1;
+const GIVE_A_HANDSHAKE = ["helper", "stack", "agentenv"];
 const ADVICE = "install custody, or set CUSTODY_PROGRAM to its path";
 
 function findProgram() {
@@ -38,8 +39,11 @@ export class Session {
   #tailsGiven = 0;
   #program = findProgram();
 
-  /** @param {object} request @param {import("./request.js").Descriptors} descriptors */
+  /** @param {Event} request @param {import("./request.js").Descriptors} descriptors */
   constructor(request, descriptors) {
+    /** @type {string | undefined} */
+    this.command = request.command;
+    this.holds = GIVE_A_HANDSHAKE.includes(request.command) || Boolean(request.options?.hold);
     // Made first, so that a request that JSON cannot hold starts no server.
     const line = this.#encode(request);
     // The owner, because a native fork of ours would keep stdin open after our death. Detached,

@@ -7,8 +7,9 @@
 `custody.aio` has the same for asyncio.
 """
 
-from ._blocking import Run, agentenv, exec, helper, retry, run, sandbox, stack
-from ._errors import Error, StartError, UnverifiedError
+from ._blocking import Run, Sandbox, agentenv, exec, helper, retry, run, sandbox, stack
+from ._calls import Completed
+from ._errors import Error, SandboxLostError, StartError, UnverifiedError
 from ._streams import DEVNULL, PIPE, STDOUT
 from .receipt import Receipt
 
@@ -16,9 +17,12 @@ __all__ = [
     "DEVNULL",
     "PIPE",
     "STDOUT",
+    "Completed",
     "Error",
     "Receipt",
     "Run",
+    "Sandbox",
+    "SandboxLostError",
     "StartError",
     "UnverifiedError",
     "agentenv",

@@ -4,9 +4,12 @@ import contextlib
 import select
 import threading
 import time
-from collections.abc import Callable
-from typing import IO, Any
+from collections.abc import Callable, Mapping
+from typing import IO, Any, TypeVar, overload
 
+from . import _calls
+from ._calls import MAX_FILE, MAX_OUTPUT, Completed, Duration
+from ._capture import Capture
 from ._errors import UnverifiedError
 from ._request import Argv, OneOrMore, Word, agentenv_argv, argv_after
 from ._session import BaseRun, Session
@@ -14,6 +17,8 @@ from .receipt import Receipt
 
 # poll takes its milliseconds as an int.
 LONGEST_POLL_SECONDS = 3600
+
+SomeRun = TypeVar("SomeRun", bound="Run")
 
 
 class Waiter:
@@ -41,7 +46,7 @@ class Waiter:
             self._changed.wait(seconds)
             return
         readable = select.poll()
-        readable.register(self._session.server.channel, select.POLLIN)
+        readable.register(self._session.descriptor, select.POLLIN)
         self._poller = threading.get_ident()
         try:
             self._changed.release()
@@ -109,7 +114,7 @@ class Run(BaseRun):
             raise
         return self._session.verdict()
 
-    def __enter__(self) -> Run:
+    def __enter__(self: SomeRun) -> SomeRun:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -134,9 +139,64 @@ class Run(BaseRun):
         self._session.last_verdict(in_flight)
 
 
-def start(command: str, argv: Argv, options: dict[str, Any]) -> Run:
+class Sandbox(Run):
+    """A held sandbox. Once it is gone, each of its own methods raises SandboxLostError."""
+
+    def exec(
+        self,
+        command: str | Argv,
+        *,
+        input: bytes | str | None = None,
+        cwd: Word | None = None,
+        env: Mapping[str, str | None] | None = None,
+        user: str | int | None = None,
+        timeout: Duration = None,
+        max_output: int | None = MAX_OUTPUT,
+        **options: Any,
+    ) -> Completed:
+        """Runs a command to its end. A string runs in the sandbox's shell session.
+
+        The first `max_output` bytes of each stream are kept. A command that fails or times out
+        raises nothing; one that cannot be started raises StartError.
+        """
+        options.update(cwd=cwd, env=env, user=user, timeout=timeout)
+        call = _calls.exec(self.id, command, input, max_output, options)
+        return _calls.completed(self._finish(call))
+
+    def read(self, path: Word, *, max_size: int | None = MAX_FILE, **options: Any) -> bytes:
+        """The bytes of a file, unmasked. Raises OSError, as do the other methods for files."""
+        return _calls.output(self._finish(_calls.read(self.id, path, max_size, options)), path)
+
+    def write(self, path: Word, data: bytes | str, **options: Any) -> None:
+        """Writes a file, and makes the folders above it."""
+        _calls.output(self._finish(_calls.write(self.id, path, data, options)), path)
+
+    def upload(self, source: Word, destination: Word, **options: Any) -> None:
+        """Copies a file or a folder in, as `custody cp` does."""
+        _calls.output(self._finish(_calls.upload(self.id, source, destination, options)))
+
+    def download(self, source: Word, destination: Word, **options: Any) -> None:
+        """Copies a file or a folder out, as `custody cp` does."""
+        _calls.output(self._finish(_calls.download(self.id, source, destination, options)))
+
+    def forward(self, port: int) -> int:
+        """A port on 127.0.0.1 that leads to that port of the sandbox, for as long as it is held."""
+        return int(_calls.output(self._finish(_calls.forward(self.id, port))))
+
+    def _finish(self, call: Capture) -> Capture:
+        with contextlib.closing(call), Run(call) as running:
+            self._session.check_host()
+            call.begin()
+            running._waiter.finish()
+            call.verdict_given = True
+        if _calls.was_killed(call):
+            _calls.check_held(self._finish(_calls.probe(self.id)))
+        return call
+
+
+def start(kind: type[SomeRun], command: str, argv: Argv, options: dict[str, Any]) -> SomeRun:
     session = Session.for_start(command, argv, options)
-    started = Run(session)
+    started = kind(session)
     try:
         session.begin()
         started._waiter.until(session.is_up_or_over)
@@ -154,7 +214,7 @@ def run(argv: Argv, **options: Any) -> Run:
     The options are the command line's, with underscores, and `secrets`, `stdin`, `stdout` and
     `stderr`. Raises StartError.
     """
-    return start("run", argv, options)
+    return start(Run, "run", argv, options)
 
 
 def helper(
@@ -171,7 +231,8 @@ def helper(
     when it has printed its handshake. Each name in `free_port` becomes a variable with an unused
     port. The file `log` gets its stdout and stderr, masked.
     """
-    return start("helper", argv, dict(ready=ready, free_port=free_port, log=log, **options))
+    options.update(ready=ready, free_port=free_port, log=log)
+    return start(Run, "helper", argv, options)
 
 
 def stack(file: Word, **options: Any) -> Run:
@@ -179,22 +240,27 @@ def stack(file: Word, **options: Any) -> Run:
 
     The run's `handshake` has each service's handshake under its name.
     """
-    return start("stack", [file], options)
+    return start(Run, "stack", [file], options)
 
 
 def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Run:
     """Deploys a task as `custody agentenv` does, and returns once it is up."""
-    return start("agentenv", agentenv_argv(bundle, task), options)
+    return start(Run, "agentenv", agentenv_argv(bundle, task), options)
 
 
+@overload
+def sandbox(backend: str, argv: None = None, **options: Any) -> Sandbox: ...
+@overload
+def sandbox(backend: str, argv: Argv, **options: Any) -> Run: ...
 def sandbox(backend: str, argv: Argv | None = None, **options: Any) -> Run:
-    """Runs a command in a new sandbox. With no command, returns once one is held for `exec`."""
-    return start("sandbox", argv_after(backend, argv), {"hold": argv is None, **options})
+    """Runs a command in a new sandbox. With no command, returns once one is held."""
+    kind = Sandbox if argv is None else Run
+    return start(kind, "sandbox", argv_after(backend, argv), {"hold": argv is None, **options})
 
 
 def exec(run_id: str, argv: Argv, **options: Any) -> Run:
     """Starts one more command in the sandbox that that run holds."""
-    return start("exec", argv_after(run_id, argv), options)
+    return start(Run, "exec", argv_after(run_id, argv), options)
 
 
 def retry(run_id: str, *, force: bool = False) -> Receipt:

@@ -27,6 +27,14 @@ class StartError(Error):
         self.tail = receipt["stderr"]["tail"] or ""
 
 
+class SandboxLostError(Error):
+    """The sandbox is gone or out of reach, so the outcome says nothing about the command."""
+
+    def __init__(self, message: str, receipt: Receipt) -> None:
+        super().__init__(message, "sandbox_lost")
+        self.receipt = receipt
+
+
 class UnverifiedError(Error):
     """Something might be left. The message and the receipt say what, and how to remove it."""
 

@@ -39,7 +39,8 @@ def checked(argv: Argv) -> Argv:
 
 
 def start_request(command: str, argv: Argv, options: Mapping[str, Any]) -> dict[str, Any]:
-    named = {name.replace("_", "-"): option_value(value) for name, value in options.items()}
+    given = {name: value for name, value in options.items() if value is not None}
+    named = {name.replace("_", "-"): option_value(value) for name, value in given.items()}
     secrets = as_list(named.pop("secrets", None))
     words = [os.fsdecode(word) for word in checked(argv)]
     return {"op": "start", "command": command, "argv": words, "options": named, "secrets": secrets}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import select
 import shutil
 import socket
 import subprocess
@@ -17,6 +18,7 @@ from ._errors import Error
 
 CARRIED = Path(__file__).with_name("bin") / "custody"
 ADVICE = "install custody, or set CUSTODY_PROGRAM to its path"
+REAP_SECONDS = 5
 
 
 def find_program() -> str:
@@ -48,6 +50,18 @@ def let_go(channel: socket.socket, host: int) -> None:
         with contextlib.suppress(OSError):
             channel.shutdown(socket.SHUT_WR)
     channel.close()
+
+
+def await_exit(pid: int) -> None:
+    """Popen.wait would sleep a millisecond at least. Not every Python has pidfd_open."""
+    with contextlib.suppress(AttributeError, OSError):
+        descriptor = os.pidfd_open(pid)
+        try:
+            exited = select.poll()
+            exited.register(descriptor, select.POLLIN)
+            exited.poll(REAP_SECONDS * 1000)
+        finally:
+            os.close(descriptor)
 
 
 class Server:
@@ -93,5 +107,7 @@ class Server:
     def close(self) -> None:
         self._let_go()
         # A process's descriptors close a moment before it can be reaped.
+        if self._process.poll() is None:
+            await_exit(self._process.pid)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(timeout=5)
+            self._process.wait(timeout=REAP_SECONDS)

@@ -6,9 +6,9 @@ import json
 import logging
 import os
 import signal
-from typing import Any
+from typing import Any, TypeVar
 
-from ._errors import Error, StartError, UnverifiedError
+from ._errors import Error, SandboxLostError, StartError, UnverifiedError
 from ._request import Argv, kept_descriptors, start_request
 from ._server import ADVICE, Server
 from ._streams import Streams
@@ -17,8 +17,11 @@ from .receipt import Receipt
 PROTOCOL = 1
 STREAMS = ("stdin", "stdout", "stderr")
 GIVE_A_HANDSHAKE = ("helper", "stack", "agentenv")
+USE_A_HOLD = ("exec", "cp", "forward")
 EXIT_SECONDS = 30
 EXIT_SECONDS_WITH_READERS = 0.1
+
+SomeSession = TypeVar("SomeSession", bound="Session")
 
 
 def add_note(error: BaseException, note: str) -> None:
@@ -29,19 +32,23 @@ def add_note(error: BaseException, note: str) -> None:
 class Session:
     def __init__(self, request: dict[str, Any], passed: list[int]) -> None:
         self.server = Server(passed)
+        self.descriptor = self.server.channel.fileno()
+        self.command = request.get("command")
         self.events: dict[str, dict[str, Any]] = {}
         self.taken: dict[str, int] = {}
         self.readers: set[str] = set()
         self.failure: Error | None = None
         self.server_exited = False
         self.verdict_given = False
-        holds = request.get("command") in GIVE_A_HANDSHAKE or request.get("options", {}).get("hold")
+        holds = self.command in GIVE_A_HANDSHAKE or request.get("options", {}).get("hold")
         self._up_at = "handshake" if holds else "started"
         self._tails_owed = 0
         self._first_request = request
 
     @classmethod
-    def for_start(cls, command: str, argv: Argv, options: dict[str, Any]) -> Session:
+    def for_start(
+        cls: type[SomeSession], command: str, argv: Argv, options: dict[str, Any]
+    ) -> SomeSession:
         options = dict(options)
         wanted = {name: options.pop(name, None) for name in STREAMS}
         request = start_request(command, argv, options)
@@ -103,7 +110,7 @@ class Session:
     def has_no_server(self) -> bool:
         return self.server_exited
 
-    def exit_patience(self) -> float:
+    def exit_patience(self) -> float | None:
         """A server stays until its run's output has been read, perhaps by the one who waits."""
         return EXIT_SECONDS_WITH_READERS if self.readers else EXIT_SECONDS
 
@@ -164,17 +171,28 @@ class Session:
         if self.failure:
             return self.failure
         released = self.events["released"]
-        message = released["message"].rstrip() or "the run ended before it had started"
-        return StartError(message, released["status"], released["receipt"])
+        receipt = released["receipt"]
+        reason = released["message"].rstrip() or (receipt.get("error") or {}).get("message")
+        if receipt["ended_by"] == "sandbox_lost":
+            return SandboxLostError(reason or "the sandbox was lost", receipt)
+        message = reason or "the run ended before it had started"
+        return StartError(message, released["status"], receipt)
 
     def verdict(self) -> Receipt:
         self.verdict_given = True
         if self.failure:
             raise self.failure
         receipt: Receipt = self.field("released", "receipt")
+        # What is left in a lost sandbox is for the run that made the sandbox to report.
+        if receipt["ended_by"] == "sandbox_lost" and self.command in USE_A_HOLD:
+            raise self.start_error()
         if not receipt["release"]["verified"]:
             message = self.field("released", "message").rstrip() or receipt["release"]["reason"]
             raise UnverifiedError(str(message), receipt)
+        # A sandbox's command is sent to it only after the run has started.
+        is_sent = self.command in ("sandbox", *USE_A_HOLD) and self._up_at == "started"
+        if is_sent and receipt["ended_by"] in ("start_failed", "sandbox_lost"):
+            raise self.start_error()
         return receipt
 
     def last_verdict(self, in_flight: BaseException | None) -> None:

@@ -8,18 +8,34 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Generator
-from typing import Any
+from collections.abc import Callable, Generator, Mapping
+from typing import Any, Generic, TypeVar, overload
 
+from . import _calls
+from ._calls import MAX_FILE, MAX_OUTPUT, Completed, Duration
+from ._capture import Capture
 from ._errors import UnverifiedError
 from ._request import Argv, OneOrMore, Word, agentenv_argv, argv_after
 from ._session import BaseRun, Session
 from .receipt import Receipt
 
-__all__ = ["Run", "Starting", "agentenv", "exec", "helper", "retry", "run", "sandbox", "stack"]
+__all__ = [
+    "Run",
+    "Sandbox",
+    "Starting",
+    "agentenv",
+    "exec",
+    "helper",
+    "retry",
+    "run",
+    "sandbox",
+    "stack",
+]
 
 # asyncio's own limit of 64 KiB is less than many a JSON-RPC message.
 _LONGEST_LINE = 16 << 20
+
+_SomeRun = TypeVar("_SomeRun", bound="Run")
 
 
 class _Waiter:
@@ -27,7 +43,7 @@ class _Waiter:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._descriptor = session.server.channel.fileno()
+        self._descriptor = session.descriptor
         self._waiting: dict[asyncio.Event, Callable[[], bool]] = {}
 
     async def until(self, done: Callable[[], bool], timeout: float | None = None) -> bool:
@@ -139,7 +155,7 @@ class Run(BaseRun):
             raise
         return self._session.verdict()
 
-    async def __aenter__(self) -> Run:
+    async def __aenter__(self: _SomeRun) -> _SomeRun:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -163,18 +179,75 @@ class Run(BaseRun):
         self._session.last_verdict(in_flight)
 
 
-class Starting:
+class Sandbox(Run):
+    """The twin of `custody.Sandbox`. Cancelling one of its own methods ends what that started."""
+
+    async def exec(
+        self,
+        command: str | Argv,
+        *,
+        input: bytes | str | None = None,
+        cwd: Word | None = None,
+        env: Mapping[str, str | None] | None = None,
+        user: str | int | None = None,
+        timeout: Duration = None,
+        max_output: int | None = MAX_OUTPUT,
+        **options: Any,
+    ) -> Completed:
+        """The twin of `custody.Sandbox.exec`."""
+        options.update(cwd=cwd, env=env, user=user, timeout=timeout)
+        call = _calls.exec(self.id, command, input, max_output, options)
+        return _calls.completed(await self._finish(call))
+
+    async def read(self, path: Word, *, max_size: int | None = MAX_FILE, **options: Any) -> bytes:
+        """The twin of `custody.Sandbox.read`."""
+        return _calls.output(
+            await self._finish(_calls.read(self.id, path, max_size, options)), path
+        )
+
+    async def write(self, path: Word, data: bytes | str, **options: Any) -> None:
+        """The twin of `custody.Sandbox.write`."""
+        _calls.output(await self._finish(_calls.write(self.id, path, data, options)), path)
+
+    async def upload(self, source: Word, destination: Word, **options: Any) -> None:
+        """The twin of `custody.Sandbox.upload`."""
+        _calls.output(await self._finish(_calls.upload(self.id, source, destination, options)))
+
+    async def download(self, source: Word, destination: Word, **options: Any) -> None:
+        """The twin of `custody.Sandbox.download`."""
+        _calls.output(await self._finish(_calls.download(self.id, source, destination, options)))
+
+    async def forward(self, port: int) -> int:
+        """The twin of `custody.Sandbox.forward`."""
+        return int(_calls.output(await self._finish(_calls.forward(self.id, port))))
+
+    async def _finish(self, call: Capture) -> Capture:
+        with contextlib.closing(call):
+            async with Run(call) as running:
+                self._session.check_host()
+                call.begin()
+                await running._waiter.finish()
+                call.verdict_given = True
+        if _calls.was_killed(call):
+            _calls.check_held(await self._finish(_calls.probe(self.id)))
+        return call
+
+
+class Starting(Generic[_SomeRun]):
     """A run to be started, by `async with` or by `await`. Cancelling either releases it."""
 
-    def __init__(self, command: str, argv: Argv, options: dict[str, Any]) -> None:
+    def __init__(
+        self, kind: type[_SomeRun], command: str, argv: Argv, options: dict[str, Any]
+    ) -> None:
+        self._kind = kind
         self._arguments = command, argv, options
 
-    def __await__(self) -> Generator[Any, None, Run]:
+    def __await__(self) -> Generator[Any, None, _SomeRun]:
         return self.__aenter__().__await__()
 
-    async def __aenter__(self) -> Run:
+    async def __aenter__(self) -> _SomeRun:
         session = Session.for_start(*self._arguments)
-        self._run = Run(session)
+        self._run = self._kind(session)
         try:
             session.begin()
             await self._run._connect()
@@ -190,9 +263,9 @@ class Starting:
         await self._run.__aexit__(kind, error, traceback)
 
 
-def run(argv: Argv, **options: Any) -> Starting:
+def run(argv: Argv, **options: Any) -> Starting[Run]:
     """The twin of `custody.run`."""
-    return Starting("run", argv, options)
+    return Starting(Run, "run", argv, options)
 
 
 def helper(
@@ -202,29 +275,35 @@ def helper(
     free_port: OneOrMore = None,
     log: Word | None = None,
     **options: Any,
-) -> Starting:
+) -> Starting[Run]:
     """The twin of `custody.helper`."""
-    return Starting("helper", argv, dict(ready=ready, free_port=free_port, log=log, **options))
+    options.update(ready=ready, free_port=free_port, log=log)
+    return Starting(Run, "helper", argv, options)
 
 
-def stack(file: Word, **options: Any) -> Starting:
+def stack(file: Word, **options: Any) -> Starting[Run]:
     """The twin of `custody.stack`."""
-    return Starting("stack", [file], options)
+    return Starting(Run, "stack", [file], options)
 
 
-def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Starting:
+def agentenv(bundle: Word, task: str | None = None, **options: Any) -> Starting[Run]:
     """The twin of `custody.agentenv`."""
-    return Starting("agentenv", agentenv_argv(bundle, task), options)
+    return Starting(Run, "agentenv", agentenv_argv(bundle, task), options)
 
 
-def sandbox(backend: str, argv: Argv | None = None, **options: Any) -> Starting:
+@overload
+def sandbox(backend: str, argv: None = None, **options: Any) -> Starting[Sandbox]: ...
+@overload
+def sandbox(backend: str, argv: Argv, **options: Any) -> Starting[Run]: ...
+def sandbox(backend: str, argv: Argv | None = None, **options: Any) -> Starting[Any]:
     """The twin of `custody.sandbox`."""
-    return Starting("sandbox", argv_after(backend, argv), {"hold": argv is None, **options})
+    kind = Sandbox if argv is None else Run
+    return Starting(kind, "sandbox", argv_after(backend, argv), {"hold": argv is None, **options})
 
 
-def exec(run_id: str, argv: Argv, **options: Any) -> Starting:
+def exec(run_id: str, argv: Argv, **options: Any) -> Starting[Run]:
     """The twin of `custody.exec`."""
-    return Starting("exec", argv_after(run_id, argv), options)
+    return Starting(Run, "exec", argv_after(run_id, argv), options)
 
 
 async def retry(run_id: str, *, force: bool = False) -> Receipt:

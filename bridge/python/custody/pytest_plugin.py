@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, overload
 
 import pytest
 
-from . import Run, agentenv, helper, run, sandbox, stack
+from . import Run, Sandbox, agentenv, helper, run, sandbox, stack
 from ._request import Argv, Word
 
 
@@ -30,6 +30,10 @@ class Runs:
     def agentenv(self, bundle: Word, task: str | None = None, **options: Any) -> Run:
         return self._exits.enter_context(agentenv(bundle, task, **options))
 
+    @overload
+    def sandbox(self, backend: str, argv: None = None, **options: Any) -> Sandbox: ...
+    @overload
+    def sandbox(self, backend: str, argv: Argv, **options: Any) -> Run: ...
     def sandbox(self, backend: str, argv: Argv | None = None, **options: Any) -> Run:
         return self._exits.enter_context(sandbox(backend, argv, **options))
 

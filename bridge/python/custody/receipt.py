@@ -26,11 +26,12 @@ class MeasuredBy(TypedDict):
     peak_memory: str | None
 
 
-class _Methods(TypedDict, total=False):
+class _Measures(TypedDict, total=False):
+    oom_kills: int
     measured_by: MeasuredBy
 
 
-class Usage(_Methods):
+class Usage(_Measures):
     wall_ms: float | None
     cpu_ms: float | None
     peak_memory_bytes: int | None
@@ -69,11 +70,17 @@ class Release(_DockerEngine):
     resources: list[Resource]
 
 
-class _Limit(TypedDict, total=False):
+class Failure(TypedDict):
+    code: str
+    message: str
+
+
+class _Causes(TypedDict, total=False):
     limit: str | None
+    error: Failure | None
 
 
-class Receipt(_Limit):
+class Receipt(_Causes):
     version: int
     run: str
     argv: list[str]
