@@ -103,8 +103,8 @@ E2E(sandbox_files, cp_on_docker)
     need_engine();
     struct job *job = hold("docker --set Labels.$LABEL --network none --image $IMAGE");
     copies_exactly("/box");
-    ok("custody cp --user 1234 tree/tool $R:/tmp/tool");
-    cr_assert_str_eq(output("custody exec $R -- stat -c %%u /tmp/tool /box/new/tool"), "1234\n0");
+    ok("custody exec $R -- mkdir -m 777 /open && custody cp --user 1234 tree/tool $R:/open");
+    cr_assert_str_eq(output("custody exec $R -- stat -c %%u /open/tool /box/new/tool"), "1234\n0");
     fails_with("EACCES", "--user 1234 tree/tool $R:/box");
     ok("echo name | custody cp - $R:/etc/hostname && custody exec $R -- grep -x name "
        "/etc/hostname");
