@@ -133,8 +133,11 @@ ON_BOTH(the_image_is_as_under_docker_run_and_needs_no_sh)
 
     struct job *job = hold("--image $OWN_IMAGE --memory 32M --set 'Env=[\"HOME=/\"]'");
     cr_assert_str_eq(output("custody exec $RUN -- /busybox sh -c 'echo $HOME'"), "/");
+    /* The tests' own engines have their disks in memory. */
+    bool has_disk = sh("stat -fc %%T $(docker info -f {{.DockerRootDir}}) | grep tmpfs").status;
     ok("custody exec $RUN -- /busybox sh -c 'for folder in . /tmp; do "
-       "/busybox dd if=/dev/zero of=$folder/big bs=1M count=40 conv=fsync || exit; done'");
+       "/busybox dd if=/dev/zero of=$folder/big bs=1M count=%d conv=fsync || exit; done'",
+       has_disk ? 40 : 1);
     ok("custody exec $RUN -- /busybox sh -c '/busybox cp /busybox /var/tmp/true && /var/tmp/true'");
     cr_assert_str_eq(output("custody exec $RUN --user 0 -- /busybox id -u"), "0");
     release(job);

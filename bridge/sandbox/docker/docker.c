@@ -158,7 +158,7 @@ static int start(struct docker_client *client, struct sandbox *sandbox,
     char *path = text_format("/containers/%s/start", sandbox_get(sandbox, "id"));
     if (docker_client_check(client, docker_client_call(client, "POST", path, NULL), error) < 0)
         return -EIO;
-    if (plan->is_read_only)
+    if (plan->is_read_only || client->engine.is_podman)
         open_volumes(client, sandbox, plan, container);
     return 0;
 }
