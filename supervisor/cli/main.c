@@ -64,6 +64,8 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "inside") == 0) {
         if (text_equal(argv[2], "idle"))
             inside_idle();
+        if (text_equal(argv[2], "with"))
+            inside_make_folders(argv + 3);
         return inside_main(runner_main);
     }
     if (strcmp(argv[1], "--version") == 0) {

@@ -409,6 +409,16 @@ E2E_ROOT(sandbox_docker, works_on_a_remote_engine)
     sh("custody sweep");
 }
 
+E2E(sandbox_docker, uploads_a_program_that_cannot_run_from_a_mount)
+{
+    prepare(need_engine);
+    assert_has(exits(1, BOX "-- touch /.custody/custody").err, "Read-only");
+    ok("install -m 644 ${CUSTODY_STATIC:-$(realpath $(type -P custody))-static} program");
+    ok("CUSTODY_STATIC=program " BOX "-- touch /.custody/custody");
+    assert_no_container();
+    assert_journal_empty();
+}
+
 E2E(sandbox_docker, a_stranger_with_the_name_is_left_alone)
 {
     prepare(need_engine);

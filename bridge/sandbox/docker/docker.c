@@ -111,7 +111,7 @@ static const struct docker_call *ask_for_container(struct docker_client *client,
                        body.data, error);
 }
 
-static int make_container(struct docker_client *client, struct sandbox *sandbox,
+static int make_container(struct docker_client *client, struct sandbox *sandbox, bool may_mount,
                           const struct json **container, struct error *error)
 {
     AUTO_DOCKER_PLAN plan = {0};
@@ -119,6 +119,7 @@ static int make_container(struct docker_client *client, struct sandbox *sandbox,
     if (recipe_check(sandbox->settings, client, error) < 0 ||
         docker_plan_make(client, sandbox, &plan, error) < 0)
         return -EIO;
+    plan.mounts_program = plan.mounts_program && may_mount;
     docker_plan_store(&plan, sandbox);
     const struct docker_call *call =
         ask_for_container(client, sandbox, &plan, !plan.has_inside, error);
@@ -152,7 +153,7 @@ static int start(struct docker_client *client, struct sandbox *sandbox,
     if (json_is(json_get(json_get(container, "State"), "Running"), JSON_TRUE))
         return 0;
     if (check_not_ending(sandbox, error) < 0 ||
-        upload_to(client, sandbox, plan, container, error) < 0 ||
+        (!plan->mounts_program && upload_to(client, sandbox, plan, container, error) < 0) ||
         (sandbox->role == SANDBOX_OWN && attach_to_first(sandbox, stream, error) < 0))
         return -EIO;
     char *path = text_format("/containers/%s/start", sandbox_get(sandbox, "id"));
@@ -216,14 +217,29 @@ static int enter(struct docker_client *client, struct sandbox *sandbox,
     sandbox_set(sandbox, "user", asked ? asked : plan.user);
     sandbox_set(sandbox, "inside_exec", NULL);
     sandbox->scratch = SCRATCH;
-    sandbox->default_user = plan.can_change_users ? text_copy(sandbox_get(sandbox, "user")) : NULL;
-    sandbox->default_directory = text_copy(plan.directory);
-    sandbox->default_home = text_copy(plan.home);
     AUTO_RAW stream = {.fd = -1};
     if (start(client, sandbox, &plan, container, &stream, error) < 0)
         return -EIO;
-    return sandbox->role == SANDBOX_OWN ? enter_own(sandbox, &plan, &stream, error)
-                                        : enter_shared(client, sandbox, &plan, error);
+    if ((sandbox->role == SANDBOX_OWN ? enter_own(sandbox, &plan, &stream, error)
+                                      : enter_shared(client, sandbox, &plan, error)) < 0)
+        return -error->code;
+    sandbox->default_user = plan.can_change_users ? text_copy(sandbox_get(sandbox, "user")) : NULL;
+    sandbox->default_directory = text_copy(plan.directory);
+    sandbox->default_home = text_copy(plan.home);
+    return 0;
+}
+
+static int bring_up(struct docker_client *client, struct sandbox *sandbox, bool may_mount,
+                    struct error *error)
+{
+    const struct json *container = NULL;
+    if (sandbox->role == SANDBOX_SHARED && remains_find(client, sandbox, &container, error) < 0)
+        return -EIO;
+    if (!container && make_container(client, sandbox, may_mount, &container, error) < 0)
+        return -EIO;
+    if (!sandbox_get(sandbox, "id") && remains_adopt(client, sandbox, container, error) < 0)
+        return -EIO;
+    return enter(client, sandbox, container, error);
 }
 
 static int create(struct sandbox *sandbox, struct error *error)
@@ -237,14 +253,15 @@ static int create(struct sandbox *sandbox, struct error *error)
     if (sandbox->role == SANDBOX_FILES)
         return make_store(&client, sandbox, error);
 
-    const struct json *container = NULL;
-    if (sandbox->role == SANDBOX_SHARED && remains_find(&client, sandbox, &container, error) < 0)
-        return -EIO;
-    if (!container && make_container(&client, sandbox, &container, error) < 0)
-        return -EIO;
-    if (!sandbox_get(sandbox, "id") && remains_adopt(&client, sandbox, container, error) < 0)
-        return -EIO;
-    return enter(&client, sandbox, container, error);
+    int result = bring_up(&client, sandbox, true, error);
+    /* A mount is quicker than an upload, but the engine may not see this machine's files, or may
+     * not be allowed to run them. */
+    if (result == 0 || !sandbox_get(sandbox, "mounts_program") ||
+        sandbox_get(sandbox, "creating") || check_not_ending(sandbox, &(struct error){0}) < 0 ||
+        remains_destroy(sandbox, &(struct error){0}) < 0 ||
+        remains_look(sandbox, &(struct error){0}) != SANDBOX_GONE)
+        return result;
+    return bring_up(&client, sandbox, false, error);
 }
 
 /* The container may have removed itself by now, but its events stay. */

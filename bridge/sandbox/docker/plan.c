@@ -134,6 +134,9 @@ int docker_plan_make(struct docker_client *client, struct sandbox *sandbox,
     AUTO_FREE char *program = static_program_path();
     plan->has_inside =
         program && static_program_runs_on(either(text_field(image, "Architecture"), ""));
+    plan->mounts_program = plan->has_inside && plan->can_change_users && !plan->is_read_only &&
+                           sandbox->role == SANDBOX_OWN && !sandbox->files &&
+                           !client->engine.is_podman && docker_endpoint_socket(&client->endpoint);
     return 0;
 }
 
@@ -145,6 +148,7 @@ void docker_plan_store(const struct docker_plan *plan, struct sandbox *sandbox)
     sandbox_set(sandbox, "own_home", plan->has_own_home ? "yes" : NULL);
     sandbox_set(sandbox, "inside", plan->has_inside ? "yes" : NULL);
     sandbox_set(sandbox, "changes_users", plan->can_change_users ? "yes" : NULL);
+    sandbox_set(sandbox, "mounts_program", plan->mounts_program ? "yes" : NULL);
     sandbox_set(sandbox, "read_only", plan->is_read_only ? "yes" : NULL);
 }
 
@@ -157,6 +161,16 @@ void docker_plan_recall(const struct sandbox *sandbox, struct docker_plan *plan)
         .has_own_home = sandbox_get(sandbox, "own_home"),
         .has_inside = sandbox_get(sandbox, "inside"),
         .can_change_users = sandbox_get(sandbox, "changes_users"),
+        .mounts_program = sandbox_get(sandbox, "mounts_program"),
         .is_read_only = sandbox_get(sandbox, "read_only"),
     };
+}
+
+void docker_plan_folders(const struct docker_plan *plan, struct texts *folders)
+{
+    texts_add(folders, "/tmp");
+    if (text_equal(plan->directory, WORKSPACE))
+        texts_add(folders, WORKSPACE);
+    if (plan->has_own_home)
+        texts_add(folders, USER_HOME);
 }

@@ -14,6 +14,7 @@ struct docker_plan {
     bool has_inside;       /* custody runs in it */
     bool can_change_users; /* root in it can become any user, just as the engine would make one */
     bool is_read_only;
+    bool mounts_program; /* custody-static is mounted from this machine, and nothing is uploaded */
 };
 
 #define AUTO_DOCKER_PLAN __attribute__((cleanup(docker_plan_free))) struct docker_plan
@@ -27,6 +28,9 @@ int docker_plan_make(struct docker_client *client, struct sandbox *sandbox,
 /* A shared container keeps the plan that it was made with, so that is in the handle. */
 void docker_plan_store(const struct docker_plan *plan, struct sandbox *sandbox);
 void docker_plan_recall(const struct sandbox *sandbox, struct docker_plan *plan);
+
+/* Adds those that are made, open to all, if the image lacks them. */
+void docker_plan_folders(const struct docker_plan *plan, struct texts *folders);
 
 /* The user that the options ask for, to be freed; or NULL. */
 char *docker_plan_asked_user(const struct sandbox_settings *settings);

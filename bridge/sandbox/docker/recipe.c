@@ -7,6 +7,7 @@
 
 #include "bridge/sandbox/docker/docker.h"
 #include "bridge/sandbox/docker/json_patch.h"
+#include "bridge/sandbox/inside/static_program.h"
 #include "bridge/sandbox/scripts/scripts.h"
 #include "helper/base/file.h"
 #include "helper/base/json_writer.h"
@@ -70,19 +71,30 @@ static void put_store(struct recipe *recipe)
     }
 }
 
-/* Not among the Binds, where a colon in the path would end it. */
-static void put_current_directory(struct recipe *recipe)
+static void put_bind(struct recipe *recipe, const char *source, const char *target,
+                     bool is_read_only)
 {
     struct json_writer *writer = &recipe->writer;
-    AUTO_FREE char *here = getcwd(NULL, 0);
-    take_place(recipe, WORKSPACE);
-    json_begin_array(writer, "Mounts");
+    take_place(recipe, target);
     json_begin_object(writer, NULL);
     json_put_text(writer, "Type", "bind");
-    json_put_text(writer, "Source", here);
-    json_put_text(writer, "Target", WORKSPACE);
+    json_put_text(writer, "Source", source);
+    json_put_text(writer, "Target", target);
+    json_put_bool(writer, "ReadOnly", is_read_only);
     json_end_object(writer);
-    json_end_array(writer);
+}
+
+/* Not among the Binds, where a colon in a path would end it, and a missing source would be made. */
+static void put_own_binds(struct recipe *recipe)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    AUTO_FREE char *program = static_program_path();
+    json_begin_array(&recipe->writer, "Mounts");
+    if (recipe->settings->mount_cwd)
+        put_bind(recipe, here, WORKSPACE, false);
+    if (recipe->plan->mounts_program)
+        put_bind(recipe, program, PROGRAM, true);
+    json_end_array(&recipe->writer);
 }
 
 static void put_in_memory(struct recipe *recipe, const char *folder, const char *options)
@@ -123,8 +135,7 @@ static int put_mounts(struct recipe *recipe, const struct docker_client *client,
                       struct error *error)
 {
     const struct texts *volumes = &recipe->settings->volumes;
-    if (recipe->settings->mount_cwd)
-        put_current_directory(recipe);
+    put_own_binds(recipe);
     json_begin_array(&recipe->writer, "Binds");
     for (size_t i = 0; i < volumes->count; i++)
         if (put_volume(recipe, volumes->items[i], docker_endpoint_socket(&client->endpoint), error))
@@ -224,7 +235,10 @@ static int put_host_config(struct recipe *recipe, const struct docker_client *cl
 static void put_first_process(struct recipe *recipe)
 {
     AUTO_TEXTS arguments = {0};
-    if (recipe->plan->has_inside) {
+    if (recipe->plan->mounts_program) {
+        texts_split(&arguments, "inside with", " ");
+        docker_plan_folders(recipe->plan, &arguments);
+    } else if (recipe->plan->has_inside) {
         texts_split(&arguments, recipe->sandbox->role == SANDBOX_OWN ? "inside" : "inside idle",
                     " ");
     } else {

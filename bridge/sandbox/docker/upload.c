@@ -129,11 +129,10 @@ void upload_closed_volumes(const struct sandbox *sandbox, const struct docker_pl
 static void add_folders(const struct upload *upload, const struct sandbox *sandbox,
                         const struct docker_plan *plan, struct buf *archive)
 {
-    add_if_missing(upload, "/tmp", archive);
-    if (text_equal(plan->directory, WORKSPACE))
-        add_if_missing(upload, WORKSPACE, archive);
-    if (plan->has_own_home)
-        add_if_missing(upload, USER_HOME, archive);
+    AUTO_TEXTS folders = {0};
+    docker_plan_folders(plan, &folders);
+    for (size_t i = 0; i < folders.count; i++)
+        add_if_missing(upload, folders.items[i], archive);
     AUTO_TEXTS places = {0};
     upload_closed_volumes(sandbox, plan, upload->container, &places);
     for (size_t i = 0; i < places.count; i++)

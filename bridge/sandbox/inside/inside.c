@@ -4,11 +4,13 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "bridge/sandbox/inside/mux.h"
 #include "helper/base/fd.h"
+#include "helper/base/file.h"
 #include "helper/process/signals.h"
 #include "helper/tree/tree.h"
 
@@ -166,4 +168,14 @@ void inside_idle(void)
     int signals = protect_self();
     for (struct inside inside = {0};; tend_children(&inside, signals))
         fd_wait(signals, POLLIN, NEVER);
+}
+
+void inside_make_folders(char *const *folders)
+{
+    for (; *folders; folders++) {
+        AUTO_FREE char *parent = path_parent(*folders);
+        mkdir(parent, 0755);
+        if (mkdir(*folders, 0700) == 0)
+            chmod(*folders, 01777);
+    }
 }

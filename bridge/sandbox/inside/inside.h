@@ -14,3 +14,6 @@ int inside_main(inside_server *server);
 /* `custody inside idle`: the first process of a container that outlasts its links. It only reaps.
  */
 _Noreturn void inside_idle(void);
+
+/* `custody inside with FOLDER...`: first makes those that are missing, and opens them to all. */
+void inside_make_folders(char *const *folders);
