@@ -8,14 +8,14 @@ static const char letters[] = "PRAHGgDSWILXCKZ";
 
 /* A column an event, in the order of the enum. */
 static const char *const grid[PHASE_COUNT] = {
-    [PHASE_PREPARING] = "RK.........XXXXXX",       [PHASE_RUNNING] = ".X...L.....XXXXXX",
-    [PHASE_AWAIT_HANDSHAKE] = ".XHWIL...I.IIIIII", [PHASE_HOLDING] = ".....L.....SSSSSS",
-    [PHASE_RUN_EXEC] = ".....Xg....DDDDDD",        [PHASE_EXEC_LINGERING] = ".....L..SS.SSSSSS",
-    [PHASE_TERM_EXEC] = ".....XS..SS......",       [PHASE_CLOSE_STDIN] = ".....L...II......",
-    [PHASE_AWAIT_EXIT] = ".....L...II......",      [PHASE_TERM_HELPER] = ".....L...CC......",
-    [PHASE_LINGERING] = ".......ZXXXXXXXXX",       [PHASE_DRAINING] = ".......Z.CC......",
-    [PHASE_KILLING_COMMAND] = ".......ZKKK......", [PHASE_KILLING] = ".......Z.Z.......",
-    [PHASE_RELEASING] = ".................",
+    [PHASE_PREPARING] = "RK.........XXXXXXX",       [PHASE_RUNNING] = ".X...L.....XXXXXXX",
+    [PHASE_AWAIT_HANDSHAKE] = ".XHWIL...I.IIIIIII", [PHASE_HOLDING] = ".....L.....SSSSSSS",
+    [PHASE_RUN_EXEC] = ".....Xg....DDDDDDD",        [PHASE_EXEC_LINGERING] = ".....L..SS.SSSSSSS",
+    [PHASE_TERM_EXEC] = ".....XS..SS.......",       [PHASE_CLOSE_STDIN] = ".....L...II.......",
+    [PHASE_AWAIT_EXIT] = ".....L...II.......",      [PHASE_TERM_HELPER] = ".....L...CC.......",
+    [PHASE_LINGERING] = ".......ZXXXXXXXXXX",       [PHASE_DRAINING] = ".......Z.CC.......",
+    [PHASE_KILLING_COMMAND] = ".......ZKKK.......", [PHASE_KILLING] = ".......Z.Z........",
+    [PHASE_RELEASING] = "..................",
 };
 
 Test(lifecycle, every_pair_of_phase_and_event)
@@ -82,6 +82,9 @@ Test(lifecycle, exit_statuses_apply_in_order)
     cr_assert_eq(status(exited, (struct result){.start_failure = 125}), 125);
     cr_assert_eq(status(exited, (struct result){.start_failure = 127}), 123);
     cr_assert_eq(status(exited, (struct result){.start_failure = 127, .verified = true}), 127);
+    struct lifecycle lost = HELPER(EVENT_HANDSHAKE_OK, EVENT_SANDBOX_LOST, EVENT_COMMAND_EXITED);
+    cr_assert_eq(status(lost, (struct result){.start_failure = 125, .verified = true}), 125);
+    cr_assert_eq(status(lost, (struct result){.start_failure = 125}), 123);
     cr_assert_eq(status(PLAIN(EVENT_TIMEOUT), (struct result){0}), 123);
     cr_assert_eq(status(PLAIN(EVENT_TIMEOUT), leaky), 124);
     cr_assert_eq(status(HELPER(EVENT_TIMEOUT), fine), 124);
