@@ -76,8 +76,10 @@ E2E(sandbox_ssh, killing_the_copy_loses_the_sandbox_and_leaves_nothing)
 {
     need_remote(false);
     struct job *job = start_family("");
-    ok("pids=$(pgrep -f \"^$PWD/remote/tmp/custody-[a-z0-9]*/.custody \") && "
-       "kill -STOP $pids && kill -KILL $pids");
+    ok("pid=%d pids=; while pid=$(($(ps -o ppid= -p $pid))); test $pid -gt 1; do "
+       "! grep -qF \"$PWD/remote/tmp/\" <(head -zn 1 /proc/$pid/cmdline) || pids+=\" $pid\"; done; "
+       "kill -STOP $pids && kill -KILL $pids",
+       wait_alive("command"));
     job_exits(job, 125);
     assert_json("r.json", ".ended_by == \"sandbox_lost\" and .release.verified");
     assert_dead("escapee");
