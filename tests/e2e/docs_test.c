@@ -6,7 +6,7 @@
 #include "tests/support/remote.h"
 
 #define PAGES "python3 -B \"$SOURCE/tests/docs/pages.py\" \"$SOURCE\" "
-#define WITH_OWN_TEST "batch|cloud|docker|limits|plugins|report|sandboxes"
+#define WITH_OWN_TEST "batch|cloud|docker|limits|plugins|report|sandbox-files|sandboxes"
 
 /* Other tests use the engine at the same time. */
 #define SHARED "'--docker ' '--docker --docker-shared ' "

@@ -279,6 +279,24 @@ static void lose_the_link(void)
     ok("rm down silent");
 }
 
+E2E(sandbox_ssh, a_closed_connection_loses_the_sandbox_on_another_architecture)
+{
+    need_remote(false);
+    have_another_architecture_there();
+    struct job *link = start("exec flaky-link $SSH_PORT");
+    setenv("THERE",
+           text("--host 127.0.0.1 --port %s --set HostKeyAlias=[127.0.0.1]:%s",
+                job_first_line(link), getenv("SSH_PORT")),
+           1);
+    struct job *job = start("exec " SSH "-- sh -c 'echo started; mark command'");
+    job_first_line(job);
+    wait_alive("command");
+    job_signal(link, SIGKILL);
+    job_exits(job, 123);
+    assert_json("r.json", ".ended_by == \"sandbox_lost\"");
+    wait_dead("command");
+}
+
 E2E(sandbox_ssh, a_hold_that_loses_the_link_is_not_verified)
 {
     set_deadline(90);

@@ -23,7 +23,6 @@
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
 
-#define EXIT_LINK_LOST 125
 #define ANNOUNCEMENT_LIMIT 256
 
 static int blame_host(const struct sandbox *sandbox, struct error *error)
@@ -294,9 +293,7 @@ static int exec(struct sandbox *sandbox, const struct sandbox_command *command, 
     if (login.out.place == OUTPUT_BEFORE || sandbox->role == SANDBOX_SHARED ||
         !sandbox->only_command)
         return status;
-    /* The command did start, so this must not hide an unverified release as a failed start does. */
-    sandbox_tell(&(struct sandbox){.progress_fd = STDERR_FILENO}, "%s", error->text);
-    return EXIT_LINK_LOST;
+    return error_set(error, SANDBOX_LOST, "%s", error->text);
 }
 
 static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t command_tag, int signal,
