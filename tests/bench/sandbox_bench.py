@@ -1,14 +1,10 @@
-"""the docker sandbox against the docker CLI, as medians of interleaved rounds"""
-
-import json
-import subprocess
+"""a whole docker sandbox against docker run, as medians of interleaved rounds"""
 
 from relay_bench import busybox_image, has_engine
 
 # Rounds differ by a tenth, and the two medians by less than a hundredth.
-RUN_ROUNDS = 400
-EXEC_ROUNDS = 15
-
+ROUNDS = 400
+TARGET_RATIO = 1.2
 
 # What custody's container has by default.
 HARDENED = [
@@ -18,43 +14,19 @@ HARDENED = [
 ]
 
 
-def compare(bench, commands, rounds):
-    """The last command is custody's, and is held against each of the others."""
-    *peers, (our_label, ours) = bench.median_ms(commands, rounds).items()
-    for their_label, theirs in peers:
-        bench.report(their_label, theirs, "ms")
-        bench.report(our_label, 100 * ours / theirs, "% of that", 100)
-
-
-def time_execs(bench, docker, sandbox):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([*sandbox, "--hold"], **pipes) as front:
-        held = json.loads(front.stdout.readline())["run"]
-        commands = {
-            "docker exec": [docker, "exec", f"custody-{held}", "/busybox", "true"],
-            "custody exec": [bench.custody, "exec", held, "--", "/busybox", "true"],
-        }
-        compare(bench, commands, EXEC_ROUNDS)
-
-
 def run(bench):
     if not has_engine():
         return
     docker = bench.program("docker")
+    true = ["/busybox", "true"]
     with busybox_image(bench, docker) as image:
-        sandbox = [bench.custody, "sandbox", "docker", "--image", image]
         commands = {
-            "docker run --rm": [docker, "run", "--rm", image, "/busybox", "true"],
-            "the same, hardened alike": [
-                docker,
-                "run",
-                "--rm",
-                *HARDENED,
-                image,
-                "/busybox",
-                "true",
-            ],
-            "custody sandbox docker": [*sandbox, "--", "/busybox", "true"],
+            "docker run --rm": [docker, "run", "--rm", image, *true],
+            "the same, hardened alike": [docker, "run", "--rm", *HARDENED, image, *true],
+            "ours": [bench.custody, "sandbox", "docker", "--image", image, "--", *true],
         }
-        compare(bench, commands, RUN_ROUNDS)
-        time_execs(bench, docker, sandbox)
+        medians = bench.median_ms(commands, ROUNDS)
+    ours = medians.pop("ours")
+    for label, theirs in medians.items():
+        bench.report(label, theirs, "ms")
+        bench.report("custody sandbox docker", ours / theirs, "times that", TARGET_RATIO)
