@@ -20,6 +20,18 @@ static int refuse(const struct sandbox *sandbox, const char *option, struct erro
                      option, sandbox->backend_name);
 }
 
+int sandbox_probe(struct sandbox *sandbox, const struct sandbox_command *like, struct error *error)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        fd_nullify(fd);
+    AUTO_TEXTS argv = {0};
+    texts_split(&argv, "/bin/sh -c :", " ");
+    struct sandbox_command probe = *like;
+    probe.argv = argv.items;
+    probe.linger = 0;
+    return sandbox->backend->exec(sandbox, &probe, error);
+}
+
 /* Only a second command can tell the wrapper's status from the same status of the command's. */
 static int exec_in_directory(struct sandbox *sandbox, const struct sandbox_command *command,
                              struct error *error)
@@ -27,14 +39,7 @@ static int exec_in_directory(struct sandbox *sandbox, const struct sandbox_comma
     int status = sandbox->backend->exec(sandbox, command, error);
     if (status != STATUS_NO_DIRECTORY || !command->directory)
         return status;
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        fd_nullify(fd);
-    AUTO_TEXTS argv = {0};
-    texts_split(&argv, "/bin/sh -c :", " ");
-    struct sandbox_command probe = *command;
-    probe.argv = argv.items;
-    probe.linger = 0;
-    if (sandbox->backend->exec(sandbox, &probe, error) != STATUS_NO_DIRECTORY)
+    if (sandbox_probe(sandbox, command, error) != STATUS_NO_DIRECTORY)
         return status;
     return error_set(error, ENOENT, "cannot enter the directory %s", command->directory);
 }

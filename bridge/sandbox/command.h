@@ -13,3 +13,7 @@ int sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command,
 
 /* Whether a command can have a runner as its subreaper: see runner/client.h. */
 bool sandbox_has_runners(const struct sandbox *sandbox);
+
+/* Runs a command that does nothing, through the backend's exec and in the surroundings of `like`.
+ * This process's standard streams become /dev/null. */
+int sandbox_probe(struct sandbox *sandbox, const struct sandbox_command *like, struct error *error);

@@ -14,6 +14,7 @@
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
+#include "helper/process/child_call.h"
 #include "helper/process/signals.h"
 #include "supervisor/sandbox/copies.h"
 #include "supervisor/sandbox/hold.h"
@@ -24,6 +25,9 @@
 #include "teardown/kinds/docker/relayed.h"
 #include "teardown/kinds/kept.h"
 #include "teardown/kinds/sandbox.h"
+
+#define REMOVAL_TIMEOUT (10 * SECOND)
+#define REMOVAL_INTERVAL (250 * MILLISECOND)
 
 static int record_own(struct sandbox *sandbox, struct error *error)
 {
@@ -183,12 +187,53 @@ bool driver_is_lost(const struct driver *driver)
     return driver_has_lost_sandbox(&driver->run->shared->driver);
 }
 
+static bool is_gone(struct sandbox *sandbox)
+{
+    return sandbox->backend->look(sandbox, &(struct error){0}) <= SANDBOX_SAID_GONE;
+}
+
+static bool runs_a_command(struct sandbox *sandbox, int64_t command_tag, usec_t deadline)
+{
+    AUTO_CHILD_CALL call = CHILD_CALL_NONE;
+    struct error error;
+    pid_t child = child_call_fork(&call, &error);
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        struct sandbox_command like = {.environment = &(struct texts){0},
+                                       .command_tag = command_tag};
+        child_call_reply(&call, sandbox_probe(sandbox, &like, &error) == 0, NULL);
+        _exit(EXIT_SUCCESS);
+    }
+    if (child < 0)
+        return false;
+    bool has_run = fd_wait(call.fd, POLLIN, deadline) && child_call_result(&call, 0, &error);
+    child_call_kill(&call, clock_after(SECOND));
+    return has_run;
+}
+
+/* A sandbox that is being removed kills its commands some time before the backend stops finding
+ * it. It runs no new ones meanwhile. */
+static bool is_going(struct sandbox *sandbox, int64_t command_tag)
+{
+    usec_t deadline = clock_after(REMOVAL_TIMEOUT);
+    if (runs_a_command(sandbox, command_tag, deadline))
+        return false;
+    while (!is_gone(sandbox)) {
+        if (clock_now() >= deadline)
+            return false;
+        poll(NULL, 0, clock_poll_timeout(clock_after(REMOVAL_INTERVAL)));
+    }
+    return true;
+}
+
 /* Without a link, a loss shows only as a command that was killed or could not be run. */
 static bool is_found_gone(struct sandbox *sandbox, const struct session *session)
 {
-    bool is_suspect = session->status < 0 || session->status == 128 + SIGKILL;
-    return is_suspect && !session->cut_short && !sandbox_has_runners(sandbox) &&
-           sandbox->backend->look(sandbox, &(struct error){0}) <= SANDBOX_SAID_GONE;
+    bool was_killed = session->status == 128 + SIGKILL;
+    if ((session->status >= 0 && !was_killed) || session->cut_short || sandbox_has_runners(sandbox))
+        return false;
+    return is_gone(sandbox) ||
+           (was_killed && !session->lost && is_going(sandbox, session->command->command_tag));
 }
 
 void driver_check_for_loss(struct driver *driver, struct session *session)

@@ -86,14 +86,19 @@ static void sandboxing_close_inherited(struct run *run)
         fd_close(&sandboxing_of(run)->socket);
 }
 
+static void take_failure(struct run *run)
+{
+    run->shared->start_failure = EXIT_USAGE;
+    run->start_error = run->shared->driver.problem;
+}
+
 static enum event sandboxing_explain_exit(struct run *run)
 {
     struct shared_state *shared = run->shared;
     if (shared->life.ending != ENDING_NONE)
         return EVENT_COUNT;
     if (shared->driver.failed) {
-        shared->start_failure = EXIT_USAGE;
-        run->start_error = shared->driver.problem;
+        take_failure(run);
         return EVENT_START_FAILED;
     }
     return shared->driver.went_idle ? EVENT_STOP : EVENT_COUNT;
@@ -104,6 +109,11 @@ static void sandboxing_finish(struct run *run, struct outcome *outcome)
     struct shared_state *shared = run->shared;
     if ((run->options->command & COMMANDS_IN_A_HOLD) && shared->command.pid > 0)
         exec_client_finish(run, outcome);
+    /* A hold's --exec can hear of a loss, and exit, before the keeper does. */
+    if (shared->life.ending == ENDING_EXIT && driver_has_lost_sandbox(&shared->driver)) {
+        shared->life.ending = ENDING_SANDBOX_LOST;
+        take_failure(run);
+    }
     copies_conclude(run);
     /* The driver may have been killed while it was only tidying up. */
     if (shared->driver.finished && shared->command.exited && WIFSIGNALED(shared->command.status))
