@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/wait.h>
 
+#include "bridge/sandbox/runner/runner.h"
 #include "helper/base/fd.h"
 #include "helper/process/signals.h"
 #include "supervisor/run/helper_output.h"
@@ -100,6 +101,13 @@ static char *describe_run(const struct run *run, const struct usage *usage)
     return receipt_facts(&facts, run->secrets);
 }
 
+/* A runner stays for as long as a daemon holds its command's output. */
+static bool is_leftover(const struct run *run, const struct process *process)
+{
+    return process->pid != run->shared->exec_command.pid &&
+           !(run->options->backend && process->is_fork && text_equal(process->name, RUNNER_NAME));
+}
+
 /* What the tree had to signal counts as removed only once it is seen to be gone. */
 static void add_ended_processes(const struct run *run, struct outcome *outcome)
 {
@@ -107,7 +115,7 @@ static void add_ended_processes(const struct run *run, struct outcome *outcome)
     bool all_gone = tree->ended.count == 0 || tree_is_empty(tree);
     for (size_t i = 0; i < tree->ended.count; i++) {
         const struct process *process = &tree->ended.items[i];
-        if (process->pid != run->shared->exec_command.pid && (all_gone || process_wait(process, 0)))
+        if (is_leftover(run, process) && (all_gone || process_wait(process, 0)))
             processes_add_resource(&outcome->resources, RESOURCE_REMOVED, process,
                                    &tree->evidence[i]);
     }

@@ -80,6 +80,21 @@ E2E(sandbox_hold, loss_without_a_link_is_found_by_the_next_command)
     assert_json("hold.json", LOST);
 }
 
+E2E(sandbox_hold, loss_just_before_the_script_ends_is_reported)
+{
+    setenv("PUPPET", output("pwd"), 1);
+    write_file("script", "custody exec $CUSTODY_RUN -- sh -c 'rm box; exit 137'; exit 0\n");
+    exits(125, "custody sandbox puppet --hold --receipt r.json --exec '. ./script'");
+    assert_json("r.json", LOST);
+}
+
+E2E(sandbox_hold, runner_that_reads_a_daemon_is_no_leftover)
+{
+    write_file("script", "custody exec $CUSTODY_RUN -- sh -c 'sleep 900 &' | cat\n");
+    const char *said = ok("custody sandbox local --hold --exec '. ./script'").err;
+    assert_has(said, "removed 1 process that");
+}
+
 E2E(sandbox_hold, batch_runs_a_trial_again_whose_sandbox_was_lost)
 {
     setenv("PUPPET", output("pwd"), 1);

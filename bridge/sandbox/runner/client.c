@@ -1,6 +1,7 @@
 #include "bridge/sandbox/runner/client.h"
 
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -82,6 +83,7 @@ static int fork_runner(const struct client *client, int *channels, struct error 
         for (int fd = 0; fd <= STDERR_FILENO; fd++)
             fd_nullify(fd);
         tree_become_subreaper(NULL);
+        prctl(PR_SET_NAME, RUNNER_NAME);
         _exit(runner_main(theirs, CHANNEL_COUNT));
     }
     for (int i = 0; i < CHANNEL_COUNT; i++)

@@ -6,3 +6,6 @@
 
 /* An inside_server: see ../inside/inside.h, and protocol.h for the channels. */
 int runner_main(int *channels, size_t count);
+
+/* The process name of one on this machine. */
+#define RUNNER_NAME "custody-runner"
