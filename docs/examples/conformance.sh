@@ -14,9 +14,9 @@
 set -u
 
 # The first kind share one held sandbox.
-held_cases='arguments surroundings streams unread_input statuses concurrent shell
-    exec_timeout exec_interrupt exec_killed'
-own_cases='doctor receipt masking timeout hold idle persist reuse
+held_cases='arguments surroundings streams unread_input statuses order concurrent shell daemon
+    files trees user terminal ports supervision exec_timeout exec_interrupt exec_killed'
+own_cases='doctor receipt masking timeout copies hold idle persist reuse lost
     front_killed keeper_killed both_killed'
 abilities='stderr live deletion binary'
 patience=${CONFORMANCE_PATIENCE:-120}
@@ -86,6 +86,17 @@ needs() {
     box "$@" -- true 2>"$dir/err" && return
     grep -e "cannot honour $1" "$dir/err" >"$dir/why" && exit 77
     fail "$1 does not work"
+}
+
+lacks_static() { inside --tty -- true 2>&1 | grep custody-static >"$dir/why"; }
+
+# Ends the case as skipped if custody cannot run inside. The command must then be refused by name.
+needs_static() {
+    lacks_static || return 0
+    name=$1 && shift
+    exits 125 "$@"
+    has err "$name.*custody-static"
+    cp "$dir/err" "$dir/why" && exit 77
 }
 
 # Processes. Each is known by a word in its argv, which is only ever put together in the sandbox.
@@ -172,6 +183,13 @@ case_statuses() {
     exits 143 box -- sh -c 'kill -TERM $$'
 }
 
+merged() { "$@" 2>&1; }
+
+case_order() {
+    prints "$(seq 40 | sed 's|^|line |')" merged inside -- \
+        sh -c 'for n in $(seq 1 2 40); do echo "line $n"; echo "line $((n + 1))" >&2; done'
+}
+
 # None can end before all have begun.
 case_concurrent() {
     meet='mkdir -p "$0/$1"; until [ "$(ls "$0" | wc -l)" = 4 ]; do sleep 0.1; done; cat; exit "$1"'
@@ -191,7 +209,112 @@ case_concurrent() {
 case_shell() {
     exits 3 inside --shell --env "GIVEN=$awkward" -- 'cd /dev; export KEPT="$GIVEN"; PLAIN=1; exit 3'
     prints "</dev><$awkward><1>" inside --shell -- 'printf "<%s>" "$PWD" "$KEPT" "$PLAIN"; unset KEPT'
-    prints unset inside --shell -- 'echo "${KEPT-unset}"'
+    prints unset inside --shell -- 'echo "${KEPT-unset}"; cd /'
+    inside -- sh -c 'command -v bash' || return 0
+    exits 0 inside --shell -- 'source /dev/stdin <<<"deactivate() { echo undone; }"'
+    prints undone inside --shell -- deactivate
+}
+
+# It logs only once the exec that started it has returned.
+case_daemon() {
+    logger='until [ -e "$0/go" ]; do sleep 0.1; done; echo a; sleep 0.1; echo b >&2; echo c; : >"$0/on"'
+    prints started inside -- sh -c 'mkdir "$0"; sh -c "$1" "$0" & echo started' "/tmp/$tag" "$logger"
+    exits 0 inside -- touch "/tmp/$tag/go"
+    lacks_static || await inside -- test -e "/tmp/$tag/on"
+    exits 0 inside -- rm -rf "/tmp/$tag"
+}
+
+copy() { custody cp --timeout "$patience" --receipt "$dir/receipt" "$@"; }
+
+case_files() {
+    head -c 300000 /dev/urandom >"$dir/bytes"
+    exits 0 copy - "$run:/tmp/$tag/new/file" <"$dir/bytes"
+    exits 0 copy "$run:/tmp/$tag/new/file" -
+    cmp -s "$dir/bytes" "$dir/out" || fail 'what was read is not what was written'
+    exits 125 copy "$run:/tmp/$tag/missing" "$dir/missing"
+    has receipt '"code":"ENOENT"'
+    exits 125 copy "$run:/tmp/$tag" -
+    has receipt '"code":"EISDIR"'
+    exits 0 inside -- rm -r "/tmp/$tag"
+}
+
+make_tree() {
+    mkdir -p "$dir/tree/empty" "$dir/tree/deep"
+    head -c 70000 /dev/urandom >"$dir/tree/deep/$awkward"
+    printf '#!/bin/sh\necho ran\n' >"$dir/tree/program"
+    chmod 750 "$dir/tree/program"
+    ln -s program "$dir/tree/link"
+    ln -s /nowhere "$dir/tree/dangling"
+}
+
+describe_tree() {
+    (cd "$dir/$1" && find . -exec stat -c '%A %N' {} + -type f -exec md5sum {} + | sort)
+}
+is_the_tree() { same "the tree in $1" "$(describe_tree "$1")" "$(describe_tree tree)"; }
+
+case_trees() {
+    make_tree
+    exits 0 copy "$dir/tree" "$run:/tmp/$tag"
+    prints ran inside -- sh -c 'test -L "$0" && test -O "$0" && "$0"' "/tmp/$tag/link"
+    exits 0 copy "$run:/tmp/$tag" "$dir/back"
+    is_the_tree back
+    exits 0 inside -- rm -r "/tmp/$tag"
+}
+
+case_user() {
+    set -- inside --user 4321:4322 --cwd / --receipt "$dir/receipt" --
+    needs_static --user "$@" true
+    if [ "$(inside -- id -u)" = 0 ]; then
+        prints '4321 4322' "$@" sh -c 'echo "$(id -u) $(id -g)"'
+        exits 0 inside -- sh -c 'umask 77; echo private >"$0"' "/tmp/$tag"
+        exits 125 copy --user 4321 "$run:/tmp/$tag" -
+        has receipt '"code":"EACCES"'
+        exits 0 inside -- rm "/tmp/$tag"
+    else
+        exits 125 "$@" true
+        has receipt '"error":{'
+    fi
+    exits 125 inside --user "no-$tag" --receipt "$dir/receipt" -- true
+    has receipt "\"message\":\"[^\"]*no-$tag"
+}
+
+case_terminal() {
+    needs_static --tty inside --tty -- true
+    for way in inside box; do
+        exits 7 "$way" --tty -- sh -c 'test -t 0 && test -t 1 && echo terminal >&2; exit 7'
+        has out terminal
+    done
+}
+
+answers() { [ "$(curl -s --noproxy '*' -m "$patience" "http://127.0.0.1:$1/")" = "$tag" ]; }
+
+case_ports() {
+    port=$((20000 + $(od -An -N2 -tu2 /dev/urandom) % 10000))
+    needs_static --publish custody forward "$run" "$port"
+    hold --publish "$port"
+    here=$(field "$port" <"$dir/line")
+    prints "$here" custody forward "$run" "$port"
+    exits 0 inside -- sh -c 'mkdir "/tmp/$0" && cd "/tmp/$0" && echo "$0" >index.html || exit
+        busybox httpd -f -p "127.0.0.1:$1" || python3 -m http.server -b 127.0.0.1 "$1" &' "$tag" "$port"
+    await answers "$here"
+    exits 0 inside -- rm -r "/tmp/$tag"
+    exits 0 custody stop "$run"
+    exits 7 curl -s --noproxy '*' "http://127.0.0.1:$here/"
+}
+
+# The family drops the tag, so only a subreaper can find it.
+time_an_untagged_exec_out() {
+    exits 124 inside --timeout "$1" --grace 1 --require-proof --receipt "$dir/receipt" -- \
+        sh -c "ulimit -m unlimited; $family" "$tag"
+    has_lines out 3
+}
+
+case_supervision() {
+    lacks_static && exit 77
+    with_enough_time time_an_untagged_exec_out
+    verified
+    has receipt '"cpu[a-z_]*":[0-9]'
+    none_inside "$tag" || fail 'its descendants are still running'
 }
 
 only_the_family_ended() {
@@ -297,6 +420,24 @@ case_timeout() {
     verified && is_gone && journal_is_empty
 }
 
+time_a_run_with_copies_out() {
+    rm -rf "$dir/back"
+    box --timeout "$1" --grace 1 --copy-in "$dir/tree:/tmp/$tag" --copy-out "/tmp/$tag:$dir/back" \
+        -- sh -c ': >"$0/begun"; sleep 900' "/tmp/$tag" 2>"$dir/err"
+    same 'the status' "$?" 124
+    rm "$dir/back/begun"
+}
+
+case_copies() {
+    make_tree
+    with_enough_time time_a_run_with_copies_out
+    is_the_tree back
+    # Some sandboxes share their /tmp with the host, so this one clears it.
+    exits 7 box --copy-in "$dir/tree/program:/tmp/$tag/" -- sh -c '"$0/program"; rm -r "$0"; exit 7' "/tmp/$tag"
+    has out ran
+    journal_is_empty
+}
+
 case_hold() {
     hold --receipt "$dir/receipt"
     start_daemon "$tag"
@@ -367,6 +508,21 @@ processes_stay() {
 
 case_persist() { keeps_on_purpose --persist processes_end; }
 case_reuse() { keeps_on_purpose --reuse processes_stay; }
+
+# A shared sandbox is the one kind that custody itself can remove from under a hold.
+case_lost() {
+    needs --reuse key
+    kept=$(custody ps --json | field run)
+    hold --reuse key --receipt "$dir/receipt"
+    inside --receipt "$dir/exec" -- sh -c ': >"$0"; sleep 900' "$tag" &
+    await inside -- test -e "$tag"
+    exits 0 custody stop "$kept"
+    exits 125 wait $!
+    has exec '"ended_by":"sandbox_lost"'
+    exits 125 wait "$job"
+    has receipt '"ended_by":"sandbox_lost"'
+    journal_is_empty
+}
 
 # Without live output, only another command can tell that the family is there.
 start_family() {

@@ -8,13 +8,20 @@
 /* `skipped` names the cases that the backend cannot honour. No other may be skipped. */
 E2E_BOTH(conformance, local)
 {
-    conforms("local", "reuse");
+    conforms("local", "reuse lost");
 }
 
 E2E(conformance, docker)
 {
     need_engine();
     conforms(DOCKER, "");
+}
+
+E2E(conformance, docker_without_custody_inside)
+{
+    need_engine();
+    setenv("CUSTODY_STATIC", "", 1);
+    conforms(DOCKER, NEED_STATIC);
 }
 
 E2E_ROOT(conformance, podman)
@@ -27,7 +34,7 @@ E2E_BOTH(conformance, example_plugin)
 {
     ok("install -D %s bin/custody-backend-folder", built_path("examples/folder_backend.py"));
     setenv("PATH", text("%s/bin:%s", output("pwd"), getenv("PATH")), 1);
-    conforms("folder", "reuse");
+    conforms("folder", NEED_STATIC " reuse lost");
 }
 
 E2E(conformance, plugin_that_cancels)

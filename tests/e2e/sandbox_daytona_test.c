@@ -53,7 +53,7 @@ static void assert_swept(const char *variables, const char *state)
 E2E(sandbox_daytona, conforms)
 {
     serve("");
-    conforms("daytona", "reuse");
+    conforms("daytona", NEED_STATIC " reuse lost");
     cr_assert_str_eq(fake_state(LIVE), "[]");
 }
 

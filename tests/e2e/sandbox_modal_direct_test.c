@@ -46,7 +46,7 @@ E2E(sandbox_modal_direct, conformance)
 #ifdef __SANITIZE_ADDRESS__
     conforms("--case doctor --case receipt --case both_killed modal --mode direct", "");
 #else
-    conforms("modal --mode direct", "reuse");
+    conforms("modal --mode direct", NEED_STATIC " reuse lost");
 #endif
     assert_running(0);
 }

@@ -46,7 +46,7 @@ E2E(managed, conforms)
 {
     serve("");
     conforms("--lacks binary --lacks stderr --lacks live --lacks deletion modal --mode managed",
-             "reuse");
+             NEED_STATIC " reuse lost");
     cr_assert_str_eq(fake_state("map(.state) | unique"), "[\"terminated\"]");
 }
 

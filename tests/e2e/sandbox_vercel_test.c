@@ -46,7 +46,7 @@ static void fail_to_delete(const char *options)
 E2E(sandbox_vercel, conforms)
 {
     start_vercel("");
-    conforms("--lacks binary vercel", "reuse");
+    conforms("--lacks binary vercel", NEED_STATIC " reuse lost");
     cr_assert_str_eq(fake_state(LIVE), "[]");
 }
 

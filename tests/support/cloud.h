@@ -22,6 +22,9 @@ const char *fake_requests(const char *filter);
 /* Waits until the filter gives true for {state, requests}. */
 void fake_await(const char *filter);
 
+/* The cases that are skipped where custody cannot run inside. */
+#define NEED_STATIC "user terminal ports supervision"
+
 /* Runs the conformance suite, in which exactly the cases in `skipped` must be skipped. */
 void conforms(const char *arguments, const char *skipped);
 
