@@ -86,10 +86,11 @@ E2E(docs, readme)
 {
     make_project_with_engine();
     setenv("API_TOKEN", "hunter2-hunter2", 1);
-    const char *printed = follow("README.md", SHARED ON_LOOPBACK);
+    const char *printed = follow("README.md", SHARED ON_LOOPBACK "alpine $IMAGE");
     assert_has(printed, "Directory listing");
     assert_has(printed, "PONG\n");
     assert_has(printed, "signed in with [redacted]\n");
+    assert_has(read_file("project/sum.txt"), "/note");
     assert_engine_is_clear();
 }
 
