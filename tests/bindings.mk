@@ -4,8 +4,9 @@
 #   make test-node
 
 PYTEST_VERSION := 8.4.2
+XDIST_VERSION := 3.8.0
 HATCHLING_VERSION := 1.27.0
-PYTEST_VENV := $(BUILD)/venv-pytest-$(PYTEST_VERSION)
+PYTEST_VENV := $(BUILD)/venv-pytest-$(PYTEST_VERSION)-$(XDIST_VERSION)
 NODE_TYPES := $(abspath $(TOOLS))/node-types
 OLDEST_NODE := $(abspath $(TOOLS))/node-18
 WITH_FIXTURES = PATH="$(abspath $(TESTS))/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1
@@ -21,7 +22,7 @@ test-bindings:
 $(PYTEST_VENV)/bin/pytest: | $(filter setup,$(MAKECMDGOALS))
 	$(PYTHON) -m venv $(PYTEST_VENV)
 	$(@D)/pip install --quiet --disable-pip-version-check \
-		pytest==$(PYTEST_VERSION) hatchling==$(HATCHLING_VERSION)
+		pytest==$(PYTEST_VERSION) pytest-xdist==$(XDIST_VERSION) hatchling==$(HATCHLING_VERSION)
 
 # What is tested is the wheel, with its own executable and its entry point.
 $(PYTEST_VENV)/has-wheel: $(BUILD)/obj/wheel-built $(PYTEST_VENV)/bin/pytest

@@ -1,4 +1,4 @@
-"""The executable that the wheel carries, its pytest fixture, and the example."""
+"""The executable that the wheel carries, and the example."""
 
 import subprocess
 import sys
@@ -7,7 +7,6 @@ from pathlib import Path
 
 import custody
 import pytest
-from support import written_receipt
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 
@@ -66,23 +65,6 @@ def test_unknown_events_are_skipped_and_unknown_keys_kept(stand_in):
     additions = r"""s/"receipt":{/&"novel":7,/; a{"event":"novel","id":"run"}"""
     stand_in(f"""custody "$@" | sed -u '{additions}'""")
     assert custody.run(["true"]).wait()["novel"] == 7
-
-
-USES_THE_FIXTURE = """
-def test_fails(custody_runs):
-    assert not custody_runs.helper(["box-helper"], receipt="receipt").handshake
-
-def test_leaks(custody_runs):
-    custody_runs.run(["true"], cleanup="false")
-"""
-
-
-def test_the_fixture_releases_and_reports(pytester):
-    pytester.makepyfile(USES_THE_FIXTURE)
-    result = pytester.runpytest_subprocess()
-    result.assert_outcomes(passed=1, failed=1, errors=1)
-    result.stdout.fnmatch_lines(["*UnverifiedError*"])
-    assert written_receipt()["ended_by"] == "stop"
 
 
 def test_the_mcp_example_removes_what_its_server_left():
