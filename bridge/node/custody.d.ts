@@ -55,6 +55,8 @@ export interface Options {
   freePort?: string | readonly string[];
   /** A file for a helper's stdout and stderr, masked. */
   log?: string | URL;
+  /** The mode of the receipt and the log, as octal digits such as "644". */
+  fileMode?: string;
   /** The time for what is still working when the command exits: seconds, or such as "200ms". */
   linger?: number | string;
   /** Asks processes to stop with this in place of TERM. */

@@ -52,6 +52,19 @@ int file_poke(int directory, const char *path, const char *text)
     return fd < 0 ? -errno : fd_write_all(fd, text, strlen(text));
 }
 
+/* Some file systems have no modes, and refuse. */
+static int set_mode(int fd, mode_t mode)
+{
+    return fchmod(fd, mode) < 0 && errno != EPERM ? -errno : 0;
+}
+
+int file_create(const char *path, int flags, mode_t mode)
+{
+    AUTO_CLOSE int fd = safe_path_open(path, flags | O_CREAT | O_EXCL);
+    int result = fd < 0 ? fd : set_mode(fd, mode);
+    return result < 0 ? result : fd_take(&fd);
+}
+
 static int make_draft(int folder, char **name)
 {
     AUTO_FREE char *noise = random_hex(8);
@@ -60,7 +73,7 @@ static int make_draft(int folder, char **name)
     return fd < 0 ? -errno : fd;
 }
 
-int file_replace(const char *path, const void *bytes, size_t length)
+int file_replace(const char *path, const void *bytes, size_t length, mode_t mode)
 {
     const char *name = NULL;
     AUTO_FREE char *draft = NULL;
@@ -68,7 +81,9 @@ int file_replace(const char *path, const void *bytes, size_t length)
     int fd = folder < 0 ? folder : make_draft(folder, &draft);
     if (fd < 0)
         return fd;
-    int result = fchmod(fd, 0600) < 0 && errno != EPERM ? -errno : fd_write_all(fd, bytes, length);
+    int result = set_mode(fd, mode);
+    if (result == 0)
+        result = fd_write_all(fd, bytes, length);
     if (close(fd) < 0 && result == 0)
         result = -errno;
     if (result == 0 && renameat(folder, draft, folder, name) < 0)
@@ -96,9 +111,12 @@ int file_make_way(const char *path)
     return 0;
 }
 
-int file_make_directories(const char *path)
+int file_make_directories(const char *path, mode_t file_mode)
 {
-    AUTO_CLOSE int folder = safe_path_make_folders(path);
+    /* A chmod() afterwards could reach a folder that someone else has put in its place. */
+    mode_t mask = umask(0);
+    AUTO_CLOSE int folder = safe_path_make_folders(path, file_mode | (file_mode & 0444) >> 2);
+    umask(mask);
     return folder < 0 ? folder : 0;
 }
 

@@ -5,6 +5,8 @@
 
 #include "helper/base/buf.h"
 
+#define PRIVATE_FILE 0600
+
 /* Appends the rest of `fd` to `out`; -EFBIG past `limit` bytes. */
 int file_read_fd(int fd, size_t limit, struct buf *out);
 
@@ -17,8 +19,11 @@ ssize_t file_peek(int directory, const char *path, char *text, size_t size);
 /* One write to a kernel file that exists. */
 int file_poke(int directory, const char *path, const char *text);
 
-/* Puts a file with mode 0600 at `path`. A reader sees the old file or all of the new one. */
-int file_replace(const char *path, const void *bytes, size_t length);
+/* Returns a descriptor for a new file that has `mode`, whatever the umask; or -EEXIST. */
+int file_create(const char *path, int flags, mode_t mode);
+
+/* Puts a file with that mode at `path`. A reader sees the old file or all of the new one. */
+int file_replace(const char *path, const void *bytes, size_t length, mode_t mode);
 
 /* Removes what is at `path`, and checks that file_replace() could put a file there. */
 int file_make_way(const char *path);
@@ -26,8 +31,9 @@ int file_make_way(const char *path);
 /* Returns a descriptor for a file with no name: in TMPDIR if that can be, else in memory. */
 int file_open_unnamed(void);
 
-/* Creates `path` and its missing parents with mode 0700. */
-int file_make_directories(const char *path);
+/* Creates `path` and its missing parents, open to whoever may read a file with `file_mode`. It
+ * clears the umask meanwhile, so no other thread may be making files. */
+int file_make_directories(const char *path, mode_t file_mode);
 
 /* `path` from the root, to be freed. Links are not followed. */
 char *path_absolute(const char *path);

@@ -33,7 +33,8 @@ static int open_at(int folder, const char *name, int flags)
     return fd < 0 ? -errno : fd;
 }
 
-static int walk_from(struct walk *walk, int start, const char *path, bool create);
+/* `create` is the mode for folders that are missing, or 0 to make none. */
+static int walk_from(struct walk *walk, int start, const char *path, mode_t create);
 
 static int follow(struct walk *walk, int folder, const char *name, int link)
 {
@@ -44,15 +45,14 @@ static int follow(struct walk *walk, int folder, const char *name, int link)
     if (fstatfs(link, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
         return open_at(folder, name, HANDLE | O_DIRECTORY);
     AUTO_FREE char *target = memory_new(PATH_MAX + 1);
-    return readlinkat(link, "", target, PATH_MAX) < 0 ? -errno
-                                                      : walk_from(walk, folder, target, false);
+    return readlinkat(link, "", target, PATH_MAX) < 0 ? -errno : walk_from(walk, folder, target, 0);
 }
 
-static int step(struct walk *walk, int folder, const char *name, bool create)
+static int step(struct walk *walk, int folder, const char *name, mode_t create)
 {
     /* Only with O_DIRECTORY is an automount point mounted. */
     AUTO_CLOSE int next = open_at(folder, name, HANDLE | O_NOFOLLOW | O_DIRECTORY);
-    if (next == -ENOENT && create && mkdirat(folder, name, 0700) < 0 && errno != EEXIST)
+    if (next == -ENOENT && create && mkdirat(folder, name, create) < 0 && errno != EEXIST)
         return -errno;
     if (next == -ENOTDIR || (next == -ENOENT && create))
         next = open_at(folder, name, HANDLE | O_NOFOLLOW);
@@ -74,7 +74,7 @@ static int step(struct walk *walk, int folder, const char *name, bool create)
                                                                               : -EFOREIGNLINK;
 }
 
-static int walk_from(struct walk *walk, int start, const char *path, bool create)
+static int walk_from(struct walk *walk, int start, const char *path, mode_t create)
 {
     AUTO_TEXTS names = {0};
     texts_split(&names, path, "/");
@@ -101,7 +101,7 @@ static int open_if_plain(const char *path)
 #endif
 }
 
-static int walk_path(const char *path, bool create)
+static int walk_path(const char *path, mode_t create)
 {
     int fd = open_if_plain(path);
     return fd >= 0 ? fd : walk_from(&(struct walk){0}, AT_FDCWD, path, create);
@@ -109,12 +109,12 @@ static int walk_path(const char *path, bool create)
 
 int safe_path_folder(const char *path)
 {
-    return walk_path(path, false);
+    return walk_path(path, 0);
 }
 
-int safe_path_make_folders(const char *path)
+int safe_path_make_folders(const char *path, mode_t mode)
 {
-    return walk_path(path, true);
+    return walk_path(path, mode);
 }
 
 int safe_path_parent(const char *path, const char **name)
@@ -135,7 +135,7 @@ int safe_path_open(const char *path, int flags)
 bool safe_path_is_private(const char *path)
 {
     struct walk walk = {0};
-    AUTO_CLOSE int folder = walk_from(&walk, AT_FDCWD, path, false);
+    AUTO_CLOSE int folder = walk_from(&walk, AT_FDCWD, path, 0);
     return folder >= 0 && !walk.exposed;
 }
 

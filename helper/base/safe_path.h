@@ -12,8 +12,8 @@
  * only to a folder of the link's owner, so that nobody can send us where they could not go. */
 int safe_path_folder(const char *path);
 
-/* The same, and makes the folders that are missing, with mode 0700. */
-int safe_path_make_folders(const char *path);
+/* The same, and makes the folders that are missing, as mkdir() does. */
+int safe_path_make_folders(const char *path, mode_t mode);
 
 /* The same for the folder that holds `path`. `name` is set to the last part of `path`. */
 int safe_path_parent(const char *path, const char **name);

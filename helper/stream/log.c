@@ -4,12 +4,12 @@
 #include <fcntl.h>
 
 #include "helper/base/fd.h"
-#include "helper/base/safe_path.h"
+#include "helper/base/file.h"
 
 static void store(struct log *log, const char *bytes, size_t length)
 {
     if (length > 0 && log->fd < 0 && !log->failure) {
-        log->fd = safe_path_open(log->path, O_WRONLY | O_CREAT | O_EXCL);
+        log->fd = file_create(log->path, O_WRONLY, log->mode);
         log->failure = log->fd < 0 ? -log->fd : 0;
     }
     if (length > 0 && !log->failure)

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "helper/mask/stream.h"
 
-/* Start from LOG_UNUSED, and set the first three. */
+/* Start from LOG_UNUSED, and set the first four. */
 struct log {
     char *path; /* owned */
+    mode_t mode;
     int64_t limit;
     struct secrets *secrets;
 

@@ -80,7 +80,7 @@ static bool read_in(const char *folder, const char *name, struct buf *out)
 static bool write_in(const char *folder, const char *name, const struct buf *text)
 {
     AUTO_FREE char *path = text_format("%s/%s", folder, name);
-    return file_replace(path, buf_text(text), text->length) == 0;
+    return file_replace(path, buf_text(text), text->length, PRIVATE_FILE) == 0;
 }
 
 /* Replaces each JSON string that is `from`. Returns whether there was one. */

@@ -41,7 +41,7 @@ static int open_lines(const struct folder *folder, const char *name, struct resu
     AUTO_FREE char *path = text_format("%s/%s", folder->path, name);
     struct stat status;
     results->sync_at = NEVER;
-    results->fd = safe_path_open(path, O_RDWR | O_APPEND | O_CREAT | O_EXCL);
+    results->fd = file_create(path, O_RDWR | O_APPEND, folder->file_mode);
     bool is_old = results->fd == -EEXIST;
     if (is_old)
         results->fd = safe_path_open(path, O_RDWR | O_APPEND | O_NONBLOCK);
@@ -105,8 +105,9 @@ int folder_open(struct folder *folder, const struct plan *plan, struct error *er
     const struct batch_options *options = &plan->options->batch;
     folder->shown = options->out ? text_copy(options->out) : make_up_name();
     folder->path = path_absolute(folder->shown);
+    folder->file_mode = plan->options->file_mode;
     AUTO_FREE char *logs = text_format("%s/" LOGS_FOLDER, folder->path);
-    int result = file_make_directories(logs);
+    int result = file_make_directories(logs, folder->file_mode);
     if (result < 0)
         return error_set(error, -result, "cannot make the folder %s: %s", folder->shown,
                          safe_path_strerror(-result));
@@ -127,7 +128,7 @@ static int write_file(const struct folder *folder, const char *name, struct buf 
 {
     AUTO_FREE char *path = text_format("%s/%s", folder->path, name);
     buf_add_byte(text, '\n');
-    int result = file_replace(path, text->data, text->length);
+    int result = file_replace(path, text->data, text->length, folder->file_mode);
     AUTO_CLOSE int file = result < 0 ? -1 : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     AUTO_CLOSE int directory = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (result == 0 && (fsync(file) < 0 || fsync(directory) < 0) && errno != EINVAL)

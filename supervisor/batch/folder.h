@@ -12,6 +12,7 @@
 struct folder {
     char *shown; /* the path as the user gave it */
     char *path;
+    mode_t file_mode;
     char *id;
     char *earlier_state; /* the state folder of the batch that is being resumed; or NULL */
     struct results results;

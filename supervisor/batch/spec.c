@@ -129,7 +129,9 @@ static bool is_turned_off(const struct draft *draft, const char *name)
 
 static void note(struct spec *spec, const char *name, const char *value)
 {
-    spec->options_hash += text_hash(hash_of(name, NULL), value);
+    /* Who may read a result does not make it another trial's. */
+    if (!text_equal(name, "file-mode"))
+        spec->options_hash += text_hash(hash_of(name, NULL), value);
 }
 
 static int apply_defaults(struct draft *draft, const struct texts *defaults, struct error *error)

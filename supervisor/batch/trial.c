@@ -39,8 +39,8 @@ static void feed_log(struct run *run, size_t stream, const char *bytes, size_t l
     if (run->took_over)
         return;
     if (!log->path && length > 0)
-        *log =
-            (struct log){log_path(run, stream), trial_of(run)->log_limit, run->secrets, .fd = -1};
+        *log = (struct log){log_path(run, stream), run->options->file_mode,
+                            trial_of(run)->log_limit, run->secrets, .fd = -1};
     log_feed(log, bytes, length);
 }
 

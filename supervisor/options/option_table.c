@@ -45,6 +45,8 @@ const struct option option_table[] = {
 
     {"receipt", "FILE", COMMANDS_SUPERVISING, OPTION_TEXT, AT(receipt),
      "write the receipt to FILE, as JSON", NULL},
+    {"file-mode", "MODE", ANY_RUN, OPTION_FILE_MODE, AT(file_mode),
+     "the octal mode of receipts, logs and results (600)", NULL},
     {"timeout", "D", ANY_RUN, OPTION_DEADLINE, AT(timeout),
      "end the run after D (200ms, 1.5s, 2m, 1h, 1d; 0 is never)", NULL},
     {"grace", "D", ANY_RUN, OPTION_DURATION, AT(grace),

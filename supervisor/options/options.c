@@ -9,6 +9,7 @@
 #include "bridge/sandbox/docker/docker.h"
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
+#include "helper/base/file.h"
 #include "helper/base/units.h"
 #include "helper/process/signals.h"
 
@@ -40,6 +41,7 @@ void options_init(struct options *options, enum command command)
 {
     *options = (struct options){
         .command = command,
+        .file_mode = PRIVATE_FILE,
         .timeout = command == COMMAND_STOP ? 600 * SECOND : NEVER,
         .linger = 5 * SECOND,
         .stop_signal = SIGTERM,
@@ -139,6 +141,16 @@ static bool add_signal(struct numbers *signals, const char *name)
     return signal != 0;
 }
 
+/* The owner must keep its access, or neither a sweep nor --resume could use the file. */
+static bool parse_file_mode(const char *text, mode_t *mode)
+{
+    unsigned long bits = text[strspn(text, "01234567")] ? 0 : strtoul(text, NULL, 8);
+    if ((bits & ~066UL) != PRIVATE_FILE)
+        return false;
+    *mode = (mode_t)bits;
+    return true;
+}
+
 static bool choose(const struct option *option, const char *value, int *choice, struct buf *wanted)
 {
     buf_add_text(wanted, "one of");
@@ -183,6 +195,9 @@ static bool store(const struct option *option, const char *value, void *slot, st
     case OPTION_SIZE:
         buf_add_text(wanted, "a size such as 4096, 64K, 512M or 2G");
         return parse_size(value, slot);
+    case OPTION_FILE_MODE:
+        buf_add_text(wanted, "an octal mode from 600 to 666 with no execute bit, such as 644");
+        return parse_file_mode(value, slot);
     case OPTION_CHOICE:
         return choose(option, value, slot, wanted);
     case OPTION_FD:

@@ -73,6 +73,7 @@ struct options {
     struct texts given; /* the names of the options that were */
 
     char *receipt;
+    mode_t file_mode;
     usec_t timeout;
     usec_t grace;
     usec_t linger;
@@ -165,6 +166,7 @@ enum option_type {
     OPTION_COUNT,      /* int64_t, from 1 up */
     OPTION_NUMBER,     /* int64_t, from 0 up */
     OPTION_SIZE,       /* int64_t */
+    OPTION_FILE_MODE,  /* mode_t */
     OPTION_CHOICE,     /* int, an index into `choices` */
     OPTION_FD,         /* int */
     OPTION_FDS,        /* struct numbers; repeatable */

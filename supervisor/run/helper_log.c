@@ -55,7 +55,7 @@ static bool is_open_at(int fd, const struct stat *file)
 }
 
 /* A file that is custody's own output is written through that descriptor, to share its offset. */
-static int open_outlet(struct outlet *outlet, int fd)
+static int open_outlet(struct outlet *outlet, int fd, mode_t mode)
 {
     struct stat file;
     if (fstat(fd, &file) < 0)
@@ -65,9 +65,12 @@ static int open_outlet(struct outlet *outlet, int fd)
     for (int own = STDERR_FILENO; own >= STDOUT_FILENO; own--)
         if (is_open_at(own, &file))
             return outlet_open(outlet, own);
-    if (fchmod(fd, 0600) < 0 && file.st_uid != geteuid())
+    if (fchmod(fd, PRIVATE_FILE) < 0 && file.st_uid != geteuid())
         return -errno;
-    return ftruncate(fd, 0) < 0 ? -errno : outlet_open(outlet, fd);
+    /* What it held before is for no new reader. */
+    if (ftruncate(fd, 0) < 0 || (mode != PRIVATE_FILE && fchmod(fd, mode) < 0 && errno != EPERM))
+        return -errno;
+    return outlet_open(outlet, fd);
 }
 
 int helper_log_open(struct run *run, struct error *error)
@@ -75,7 +78,7 @@ int helper_log_open(struct run *run, struct error *error)
     const char *path = run->options->log;
     struct outlet file = OUTLET_CLOSED;
     AUTO_CLOSE int fd = open_file(path);
-    int result = fd < 0 ? fd : open_outlet(&file, fd);
+    int result = fd < 0 ? fd : open_outlet(&file, fd, run->options->file_mode);
     if (result < 0)
         return error_set(error, -result, "cannot write the --log file %s: %s", path,
                          safe_path_strerror(-result));

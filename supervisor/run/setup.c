@@ -116,6 +116,8 @@ static int write_header(struct run *run, struct error *error)
     if (journal_begin_header(&header, &run->journal, argv, error) < 0)
         return -EIO;
     record_add(&header, "receipt", receipt);
+    if (receipt && options->file_mode != PRIVATE_FILE)
+        record_add_number(&header, "file_mode", options->file_mode);
     record_add(&header, "helper", options_have_handshake(options) ? "1" : NULL);
     record_add(&header, "require_proof", options->require_proof ? "1" : NULL);
     if (run->reporter->add_to_header)

@@ -82,6 +82,8 @@ static void inherit_options(const struct run *stack, struct options *options)
         texts_add(&options->kept_processes, outer->kept_processes.items[i]);
     for (size_t i = 0; i < outer->rules.secret_keys.count; i++)
         texts_add(&options->rules.secret_keys, outer->rules.secret_keys.items[i]);
+    if (!texts_contain(&options->given, "file-mode"))
+        options->file_mode = outer->file_mode;
     options->require_proof = options->require_proof || outer->require_proof;
     options->docker_shared = options->docker_shared || outer->docker_shared;
     options->quiet = options->quiet || outer->quiet;

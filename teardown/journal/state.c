@@ -73,7 +73,8 @@ char *state_directory(struct error *error)
 
 int state_open(const char *directory, bool create, struct error *error)
 {
-    AUTO_CLOSE int found = create ? safe_path_make_folders(directory) : safe_path_folder(directory);
+    AUTO_CLOSE int found =
+        create ? safe_path_make_folders(directory, 0700) : safe_path_folder(directory);
     AUTO_CLOSE int fd = found < 0 ? -1 : openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0) {

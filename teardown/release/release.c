@@ -164,7 +164,8 @@ static int write_receipt(const struct release_context *context, const char *fact
         return 0;
     AUTO_BUF receipt = {0};
     receipt_compose(context->journal, facts, outcome, &receipt);
-    int result = file_replace(path, receipt.data, receipt.length);
+    mode_t mode = (mode_t)record_number(record, "file_mode", PRIVATE_FILE) & 0666;
+    int result = file_replace(path, receipt.data, receipt.length, mode);
     if (result < 0)
         return error_set(error, -result, "cannot write the receipt %s: %s", path,
                          safe_path_strerror(-result));

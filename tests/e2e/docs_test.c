@@ -6,7 +6,7 @@
 #include "tests/support/remote.h"
 
 #define PAGES "python3 -B \"$SOURCE/tests/docs/pages.py\" \"$SOURCE\" "
-#define WITH_OWN_TEST "batch|cloud|docker|limits|plugins|report|sandbox-files|sandboxes"
+#define WITH_OWN_TEST "batch|ci|cloud|docker|limits|plugins|report|sandbox-files|sandboxes"
 
 /* Other tests use the engine at the same time. */
 #define SHARED "'--docker ' '--docker --docker-shared ' "
@@ -112,6 +112,21 @@ E2E(docs, batch)
     setenv("SLURM_CPUS_PER_TASK", "1", 1);
     follow("docs/batch.md", "");
     assert_json("project/results/1/results.jsonl", ".outcome == \"passed\"");
+}
+
+/* Of the recipes in YAML, it runs each line that calls custody. */
+E2E(docs, ci)
+{
+    make_project_with_engine();
+    ok("cd project && echo true >trials.txt && "
+       "sed -nE 's/^ +(- )?(run: )?(exec )?(custody .*)/\\4/p' \"$SOURCE/docs/ci.md\" | "
+       "sed 's/--docker /&--docker-shared /' >steps && bash -e steps && grep '<testcase' "
+       "junit.xml");
+    cr_assert_str_eq(output("cd project && stat -c %%a receipt.json results && rm receipt.json"),
+                     "644\n755");
+    follow("docs/ci.md", "alpine $IMAGE");
+    assert_json("project/receipt.json", ".release.verified");
+    cr_assert_str_eq(output("stat -c %%a project/receipt.json"), "644");
 }
 
 E2E(docs, cloud)

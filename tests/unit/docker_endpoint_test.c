@@ -44,8 +44,8 @@ TestSuite(docker_endpoint, .init = enter_empty_home, .fini = leave_home);
 static void put_file(const char *path, const char *contents)
 {
     AUTO_FREE char *parent = path_parent(path);
-    cr_assert_eq(file_make_directories(parent), 0);
-    cr_assert_eq(file_replace(path, contents, strlen(contents)), 0);
+    cr_assert_eq(file_make_directories(parent, PRIVATE_FILE), 0);
+    cr_assert_eq(file_replace(path, contents, strlen(contents), PRIVATE_FILE), 0);
 }
 
 static void put_context_file(const char *name, const char *tree, const char *file,

@@ -38,7 +38,7 @@ static int write_script(const char *path, const struct sandbox_command *command,
     buf_add_text(&script, "exec");
     exports_add_words(&script, &words);
     buf_add_text(&script, "\n}\n");
-    int result = file_replace(path, script.data, script.length);
+    int result = file_replace(path, script.data, script.length, PRIVATE_FILE);
     return result < 0 ? error_set(error, -result, "cannot write %s: %s", path, strerror(-result))
                       : 0;
 }
@@ -99,7 +99,7 @@ static void forestall(const char *folder, int64_t command_tag, int signal)
     AUTO_FREE char *script = script_path(folder, command_tag);
     AUTO_FREE char *path = text_format("%s" CANCELLED, script);
     AUTO_FREE char *status = text_format("%d\n", 128 + signal);
-    file_replace(path, status, strlen(status));
+    file_replace(path, status, strlen(status), PRIVATE_FILE);
     /* Unread, it would keep the command's variables in a folder that may stay. */
     if (signal == SIGKILL)
         unlink(script);
