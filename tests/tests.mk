@@ -95,7 +95,7 @@ test-docker-clients: $(TOOLS)/clients-installed
 test-clients: test-apptainer
 # After the Docker clients, if they are wanted, since two micromambas would only wait for each other.
 test-apptainer: | $(if $(FILTER),,test-docker-clients) $(filter setup,$(MAKECMDGOALS))
-	@sh tests/tools/apptainer.sh $(TOOLS)/apptainer $(APPTAINER_VERSION)
+	@sh tests/tools/conda_program.sh $(TOOLS)/apptainer apptainer $(APPTAINER_VERSION)
 
 .PHONY: test-agentenv lint-types
 test-clients: test-agentenv
@@ -209,7 +209,8 @@ $(MYPY): | $(filter setup,$(MAKECMDGOALS))
 
 lint:
 	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync \
-		lint-format lint-layers lint-shell lint-python lint-types lint-warnings lint-tidy
+		lint-format lint-layers lint-shell lint-python lint-types lint-warnings lint-tidy \
+		lint-workflows
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
