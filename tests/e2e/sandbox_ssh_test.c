@@ -104,6 +104,15 @@ E2E(sandbox_ssh, the_proof_holds_when_the_command_empties_its_tmpdir)
     assert_dead("hider");
 }
 
+E2E(sandbox_ssh, a_holds_tmpdir_goes_with_it)
+{
+    need_remote(false);
+    exits(0, SSH "--hold --tmpdir --exec 'custody exec $CUSTODY_RUN -- mktemp -d >made && "
+                 "test -d \"$(cat made)\"'");
+    ok("grep remote/tmp/custody made");
+    assert_nothing_there();
+}
+
 E2E(sandbox_ssh, there_is_no_proof_when_custody_there_cannot_be_asked)
 {
     need_remote(true);

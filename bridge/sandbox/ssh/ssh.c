@@ -310,7 +310,7 @@ static enum sandbox_presence cancel(struct sandbox *sandbox, int64_t command_tag
 
 const struct sandbox_backend ssh_backend = {
     .name = "ssh",
-    .options = "host user port key persist reuse set publish tty",
+    .options = "host user port key persist reuse set publish tty tmpdir",
     .shares_tmp = true,
     .uses_folder = true,
     .check = check,
