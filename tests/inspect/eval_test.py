@@ -90,8 +90,8 @@ def test_a_dockerfile_is_built(image):
     finally:
         output("docker", "rmi", read_config("Dockerfile").options["image"])
     Path("Dockerfile").write_text(f"FROM {image}\nCOPY missing-file /\n")
-    with pytest.raises(custody.Error, match="(?s)cannot build .*missing-file"):
-        evaluate("Dockerfile", [Sample("go")])
+    said = evaluate("Dockerfile", [Sample("go")]).error.message
+    assert "cannot build" in said and "missing-file" in said
 
 
 def test_local_samples_have_folders_of_their_own():
@@ -115,8 +115,7 @@ def test_local_samples_have_folders_of_their_own():
 )
 def test_a_bad_configuration_is_refused(name, text, said):
     Path(name).write_text(text)
-    with pytest.raises(ValueError, match=said):
-        evaluate(name, [Sample("go")])
+    assert said in evaluate(name, [Sample("go")]).error.message
 
 
 @solver

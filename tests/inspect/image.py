@@ -21,6 +21,7 @@ LIBRARIES = [
 FOLDERS = {"tmp": 0o1777, "var/tmp": 0o1777, "home": 0o755, "root": 0o700, "work": 0o777}
 FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/bash\nagent:x:1000:1000::/work:/bin/bash\n",
+    "etc/os-release": "ID=debian\nVERSION=12\n",
     "etc/group": "root:x:0:\nagent:x:1000:\n",
 }
 # Debian's busybox has none, and Inspect's checks make users.
