@@ -36,7 +36,7 @@ def factory():
 
 @pytest.fixture(scope="session")
 def pool():
-    with concurrent.futures.ProcessPoolExecutor(1) as pool:
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         yield pool
         assert pool.submit(abs, -1).result() == 1
 
@@ -76,7 +76,7 @@ def test_uses_multiprocessing():
 
 def outcomes(pytester, *arguments):
     """The text of each test's failure or error."""
-    result = pytester.runpytest_subprocess("--junitxml=report.xml", *arguments)
+    result = pytester.runpytest_subprocess("-vv", "--junitxml=report.xml", *arguments)
     cases = ElementTree.parse("report.xml").iter("testcase")
     return result, {(case.get("name"), bad.tag): bad.text for case in cases for bad in case}
 
@@ -89,6 +89,7 @@ def test_a_leak_fails_its_test_and_is_ended(pytester, workers):
         result, bad = outcomes(pytester, "--custody-leaks", "-ocustody_keep=sleep 63", *workers)
         assert not bystander.is_gone()
     result.assert_outcomes(passed=4, failed=1)
+    result.stdout.fnmatch_lines(["FAILED *::test_leaks - *left running*"])
     text = bad["test_leaks", "failure"]
     assert "left running: sleep 61 (pid" in text
     assert "left running: sleep 62 (pid" in text
@@ -100,7 +101,7 @@ INTERRUPTED = """
 import subprocess
 
 def test_interrupted():
-    subprocess.run("sleep 61 & echo $! >pid", shell=True)
+    subprocess.run("trap '' TERM; sleep 61 & echo $! >pid", shell=True)
     raise KeyboardInterrupt
 """
 

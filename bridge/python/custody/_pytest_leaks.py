@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import inspect
+import multiprocessing
 import os
 import resource
 import shlex
 import sys
 import threading
 from collections.abc import Generator
+from concurrent.futures import ProcessPoolExecutor
 from types import CodeType, FrameType
 from typing import Any
 
@@ -40,6 +42,11 @@ class WideFixture:
     def is_running(self, code: CodeType, instance: object) -> bool:
         return code is self.code or (instance is not None and instance is self.instance)
 
+    def has_worker(self, pid: int) -> bool:
+        """A pool adds workers on demand, and only its `fork` method has an audit event."""
+        is_pool = isinstance(self.instance, ProcessPoolExecutor)
+        return is_pool and pid in (getattr(self.instance, "_processes", None) or ())
+
 
 def instance_of(frame: FrameType) -> object:
     return frame.f_locals.get("self") if frame.f_code.co_varnames[:1] == ("self",) else None
@@ -68,8 +75,7 @@ def masked(argv: list[str]) -> str:
 
 def reap(processes: set[Process]) -> None:
     """A zombie would look alive to the next test."""
-    if multiprocessing := sys.modules.get("multiprocessing"):
-        multiprocessing.active_children()
+    multiprocessing.active_children()
     for process in processes:
         with contextlib.suppress(ChildProcessError):
             os.waitpid(process.pid, os.WNOHANG)
@@ -152,11 +158,13 @@ class LeakFinder:
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, None]:
         report = (yield).get_result()
         if call.when == "teardown" and (leaks := self._end_leaks()):
             self._leak_report = None if report.failed else report
-            add_failure(report, leaks)
+            add_failure(item, report, leaks)
 
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> Any:
         """Holds the reports back, so that a leak fails a test that would have been shown to pass.
@@ -171,7 +179,7 @@ class LeakFinder:
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
         call, teardown = reports[-2:]
         if teardown is self._leak_report and call.when == "call":
-            add_failure(call, teardown.longreprtext)
+            add_failure(item, call, teardown.longreprtext)
             teardown.outcome, teardown.longrepr = "passed", None
         for report in reports:
             hooks.pytest_runtest_logreport(report=report)
@@ -184,6 +192,8 @@ class LeakFinder:
             print(leaks, file=sys.stderr)
 
     def _is_kept(self, process: Process) -> bool:
+        if any(fixture.has_worker(process.pid) for fixture in self._fixtures.values()):
+            return True
         line = " ".join(_tagged.command_line(process.pid))
         return any(fnmatch.fnmatchcase(line, pattern) for pattern in self._kept)
 

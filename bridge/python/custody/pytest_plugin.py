@@ -137,7 +137,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     for runs in fixtures:
         runs._allow_awaited_deaths()
         if report.when == "call" and (failures := runs._take_failures()):
-            add_failure(report, failures)
+            add_failure(item, report, failures)
     if report.failed:
         report.sections += [section for runs in fixtures for section in runs._outputs()]
 
