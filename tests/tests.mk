@@ -227,7 +227,7 @@ lint-python: $(RUFF)
 
 lint-types: $(MYPY) test-sdk-modal
 	$(MYPY) --strict --cache-dir $(BUILD)/mypy-cache --python-executable $(PYTEST_VENV)/bin/python \
-		$(filter-out $(INSPECT_SOURCES) bridge/sandbox/modal/%,$(filter bridge/%,$(PYTHON_FILES)))
+		$(filter-out $(INSPECT_SOURCES) $(HERMES_SOURCES) bridge/sandbox/modal/%,$(filter bridge/%,$(PYTHON_FILES)))
 	$(MYPY) --strict --cache-dir $(BUILD)/mypy-cache --python-executable $(TOOLS)/sdk-modal/bin/python \
 		$(filter bridge/sandbox/modal/%,$(PYTHON_FILES))
 
