@@ -10,7 +10,8 @@ TARGET_RATIO = 1.2
 HARDENED = [
     *("--init", "--pids-limit=256", "--shm-size=1g", "--security-opt=no-new-privileges"),
     *("--cap-drop=ALL", "--log-driver=none", "--workdir=/workspace"),
-    *(f"--cap-add={name}" for name in ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID")),
+    *(f"--cap-add={name}" for name in ("CHOWN", "DAC_OVERRIDE", "FOWNER")),
+    *(f"--cap-add={name}" for name in ("SETUID", "SETGID", "KILL")),
 ]
 
 

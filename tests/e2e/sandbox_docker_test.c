@@ -59,7 +59,7 @@ ON_BOTH(is_hardened_and_limited)
                    "memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us; do "
                    "[ ! -e $f ] || echo \"<$(cut -d \" \" -f 1 $f)>\"; done; echo nets $(ls "
                    "/sys/class/net).'");
-    const char *expected[] = {"/workspace\n", "00000000000000cb", "NoNewPrivs:\t1", "<50>",
+    const char *expected[] = {"/workspace\n", "00000000000000eb", "NoNewPrivs:\t1", "<50>",
                               "<67108864>",   "<50000>",          "size=8192k",     "nets lo."};
     for (size_t i = 0; i < sizeof expected / sizeof *expected; i++)
         assert_has(seen, expected[i]);

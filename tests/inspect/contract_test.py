@@ -32,6 +32,12 @@ async def test_a_cancelled_command_has_ended_when_the_cancellation_arrives(sandb
     assert await sandbox_env.read_file("ended") == ""
 
 
+async def test_root_can_end_a_process_of_the_default_user(sandbox_env):
+    """Inspect's tools do, for exec_remote() and bash_session()."""
+    daemon = (await sandbox_env.exec(["sh", "-c", "sleep 600 & echo $!"])).stdout.strip()
+    assert (await sandbox_env.exec(["kill", daemon], user="root")).success
+
+
 async def test_output_comes_with_a_limit_or_a_timeout(sandbox_env):
     with override_max_exec_output_size(4), pytest.raises(OutputLimitExceededError) as raised:
         await sandbox_env.exec(["echo", "123456"])

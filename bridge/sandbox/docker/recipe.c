@@ -223,7 +223,7 @@ static int put_host_config(struct recipe *recipe, const struct docker_client *cl
     json_put_raw(writer, "CapAdd",
                  recipe->settings->host_user
                      ? "[\"DAC_OVERRIDE\",\"CHOWN\",\"FOWNER\"]"
-                     : "[\"DAC_OVERRIDE\",\"CHOWN\",\"FOWNER\",\"SETUID\",\"SETGID\"]");
+                     : "[\"DAC_OVERRIDE\",\"CHOWN\",\"FOWNER\",\"SETUID\",\"SETGID\",\"KILL\"]");
     if (recipe->settings->network)
         json_put_text(writer, "NetworkMode", recipe->settings->network);
     put_limits(recipe, client);
