@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -21,6 +22,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SOURCES = ("Makefile", "bridge", "helper", "supervisor", "teardown")
 IN_SDIST = "native"
+GLIBC_LIBRARIES = re.compile(r"lib(c|dl|pthread)\.so\.\d|ld-linux.*")
+OLDEST_MANYLINUX = 17
 
 
 def compile_programs(sources: Path, build: Path) -> Path:
@@ -36,6 +39,20 @@ def compile_programs(sources: Path, build: Path) -> Path:
     return build
 
 
+def platform_tag(program: Path) -> str:
+    """A manylinux tag names the oldest glibc that can load the program by itself."""
+    machine = sysconfig.get_platform().partition("-")[2]
+    command = ["readelf", "--wide", "--dynamic", "--version-info", str(program)]
+    headers = subprocess.check_output(command, text=True, env={**os.environ, "LC_ALL": "C"})
+    libraries = re.findall(r"\(NEEDED\).*\[(.+)\]", headers)
+    minors = [int(minor) for minor in re.findall(r"Name: GLIBC_2\.(\d+)", headers)]
+    if not minors or not all(map(GLIBC_LIBRARIES.fullmatch, libraries)):
+        return f"linux_{machine}"
+    if "GLIBC_ABI_DT_RELR" in headers:
+        minors.append(36)
+    return f"manylinux_2_{max(OLDEST_MANYLINUX, *minors)}_{machine}"
+
+
 def remove_own_bytecode() -> None:
     """Loading this file wrote it into the checkout."""
     cached = Path(importlib.util.cache_from_source(__file__))
@@ -49,8 +66,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
         remove_own_bytecode()
         self.scratch = tempfile.TemporaryDirectory(prefix="custody-wheel-")
         if self.target_name == "sdist":
-            for name in SOURCES:
-                build_data["force_include"][str(self.sources() / name)] = f"{IN_SDIST}/{name}"
+            self.add_sources(build_data)
         else:
             self.add_programs(build_data)
 
@@ -60,6 +76,14 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
     def sources(self) -> Path:
         unpacked = Path(self.root, IN_SDIST)
         return unpacked if unpacked.is_dir() else Path(self.root).parents[1]
+
+    def add_sources(self, build_data: dict[str, Any]) -> None:
+        # The Python package is at the top of the sdist already.
+        top, package = self.sources(), Path(self.root)
+        for path in (path for name in SOURCES for path in (top / name, *(top / name).rglob("*"))):
+            is_wanted = package not in path.parents or path.name == "python.mk"
+            if is_wanted and path.is_file() and "__pycache__" not in path.parts:
+                build_data["force_include"][str(path)] = f"{IN_SDIST}/{path.relative_to(top)}"
 
     def add_programs(self, build_data: dict[str, Any]) -> None:
         scratch = Path(self.scratch.name)
@@ -72,5 +96,4 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
                 build_data["shared_scripts"][stripped] = program.name
                 build_data["force_include"][stripped] = f"custody/bin/{program.name}"
 
-        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-        build_data.update(pure_python=False, tag=f"py3-none-{platform}")
+        build_data.update(pure_python=False, tag=f"py3-none-{platform_tag(build / 'custody')}")

@@ -4,9 +4,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#if defined(__x86_64__) && __has_include(<sys/platform/x86.h>)
+#if defined(__x86_64__)
 #include <immintrin.h>
+#if __has_include(<sys/platform/x86.h>)
 #include <sys/platform/x86.h>
+#endif
+#ifndef CPU_FEATURE_ACTIVE /* before glibc 2.34 */
+#define CPU_FEATURE_ACTIVE(feature) __builtin_cpu_supports("avx2")
+#endif
 #define WITH_AVX2
 #elif defined(__aarch64__)
 #include <arm_neon.h>

@@ -11,7 +11,7 @@ assignment = $(1)='$(subst ','\'',$($(1)))'
 INSTALL_FILES = $(foreach name,$(PLACES) BUILD STATIC SONAME VERSION,$(call assignment,$(name))) \
 	sh supervisor/install/files.sh
 
-.PHONY: install uninstall deb test-install
+.PHONY: install uninstall deb
 
 install: all
 	@$(INSTALL_FILES) install
@@ -27,6 +27,3 @@ deb: all
 	rm -rf $(DEB_ROOT)
 	@$(MAKE) --no-print-directory install DESTDIR=$(DEB_ROOT) $(DEB_PLACES)
 	sh supervisor/install/deb.sh $(DEB_ROOT) $(VERSION) $(BUILD)/dist
-
-test-install: | $(filter setup,$(MAKECMDGOALS))
-	@PYTHON=$(PYTHON) bash tests/install/main.sh

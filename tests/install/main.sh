@@ -1,13 +1,16 @@
 #!/bin/bash
 # Installs custody in every way that it offers, deletes the source, and puts each to work.
-# The source is compiled twice: once in a clone, and once by pip.
+# The source is compiled three times: in a clone, there again for an old glibc, and by pip.
 set -euo pipefail
 
 here=$(realpath "$(dirname "$0")")
 python=${PYTHON:-python3}
+tools=$(realpath "${TOOLS:-$here/../../build/tools}")
 work=$(mktemp -d -t custody-install.XXXXXX)
 prefix="$work/a prefix"
 package_is_installed=''
+glibc=2.28
+command -v micromamba >/dev/null || glibc=''
 
 clean_up() {
     [ -z "$package_is_installed" ] || dpkg --purge custody >/dev/null
@@ -104,8 +107,23 @@ may_install_deb() {
 }
 
 pip_install() {
-    "$python" -m venv "$work/$1"
-    "$work/$1/bin/pip" install --quiet "${@:2}"
+    "$python" -m venv --without-pip "$work/$1"
+    "$tools/twine/bin/pip" --python "$work/$1/bin/python" install --quiet "${@:2}"
+}
+
+check_tag() {
+    local tag=${1##*-} said
+    said=$("$tools/auditwheel/bin/auditwheel" show "$1" | tr -s ' \n' ' ')
+    [[ $tag == manylinux_* && $said == *"following platform tag: \"${tag%.whl}\""* ]] ||
+        { echo "$said" >&2 && false; }
+}
+
+use_on_old_glibc() {
+    local libraries=$tools/glibc-$glibc/root/lib64
+    [[ $(echo pypi/*.whl) == *-manylinux_${glibc/./_}_* ]]
+    "$libraries/ld-$glibc.so" --library-path "$libraries" "$1" run --quiet --receipt old.json -- \
+        sh "$here/leaky_helper.sh" lock </dev/null >/dev/null
+    jq -e '.release | .verified and .resources[0].state == "removed"' old.json >/dev/null
 }
 
 use_python() {
@@ -121,13 +139,22 @@ step 'make uninstall, with DESTDIR'
 check_uninstall
 step 'make wheel'
 in_clone wheel PYTHON="$python"
-pip_install from-wheel --no-index clone/build/dist/custody-*.whl
+check_tag clone/build/dist/custody-*.whl
+step 'make dist'
+in_clone dist PYTHON="$python" TOOLS="$tools" GLIBC="$glibc" >dist.log 2>&1 || { cat dist.log && false; }
+cp -r clone/build/pypi .
+check_tag pypi/*.whl
+"$tools/twine/bin/twine" --no-color check --strict pypi/*.whl pypi/*.tar.gz
+pip_install from-wheel --no-index pypi/*.whl
 step 'make deb'
 make_deb_without_root
 check_deb_fields
 step 'pip, from a git URL'
-CFLAGS=-O0 pip_install from-git "git+file://$work/origin#subdirectory=bridge/python"
+CUSTODY_WHEEL_BUILD=$work/clone/build pip_install from-git \
+    "git+file://$work/origin#subdirectory=bridge/python"
 rm -rf clone origin
+step 'pip, from the sdist'
+CFLAGS=-O0 pip_install from-sdist pypi/*.tar.gz
 
 step 'using what make install put there'
 bash "$here/use_program.sh" "$prefix/bin/custody"
@@ -145,6 +172,11 @@ if may_install_deb; then
 fi
 step 'using the wheel'
 use_python from-wheel
+if [ -n "$glibc" ]; then
+    step "using the wheel's program with glibc $glibc"
+    use_on_old_glibc from-wheel/bin/custody
+fi
 step 'using what pip built'
 use_python from-git
+use_python from-sdist
 step 'all work'
