@@ -131,6 +131,15 @@ use_python() {
     "$work/$1/bin/python" -I -B "$here/use_package.py"
 }
 
+# The environment borrows the Inspect that the other tests use, so that pip need not fetch it again.
+install_with_inspect() {
+    local donor=$tools/inspect/bin/python own=with-inspect/bin/python
+    local print_site='import site; print(site.getsitepackages()[0])'
+    "$donor" -m venv --without-pip with-inspect
+    "$donor" -c "$print_site" >"$("$own" -c "$print_site")/inspect.pth"
+    "$own" -m pip install --quiet --no-compile "$(echo pypi/*.whl)[inspect]" "pytest==$PYTEST_VERSION"
+}
+
 cd "$work"
 make_clone
 step 'make install, in a clone'
@@ -176,6 +185,10 @@ if [ -n "$glibc" ]; then
     step "using the wheel's program with glibc $glibc"
     use_on_old_glibc from-wheel/bin/custody
 fi
+step "using the wheel's pytest plugin and Inspect provider"
+install_with_inspect
+bash "$here/use_pytest.sh" with-inspect/bin/python
+XDG_DATA_HOME=$work/data XDG_CACHE_HOME=$work/cache with-inspect/bin/python -I -B "$here/use_inspect.py"
 step 'using what pip built'
 use_python from-git
 use_python from-sdist
