@@ -296,7 +296,8 @@ ON_BOTH(expires_when_every_local_process_is_killed)
 ON_BOTH(persist_keeps_files_and_nothing_else)
 {
     defer(stop_what_is_kept);
-    ok(BOX "--persist k -- true");
+    ok(BOX "--persist k -- sh -c 'echo r >~/r'");
+    ok(BOX "--persist k -- sh -c 'test -s ~/r'");
     ok(BOX "--persist k --user 1234 --receipt r.json -- sh -c 'echo a >a; echo b >~/b; touch "
            "/dev/shm/c'");
     assert_no_container();

@@ -109,8 +109,9 @@ static void choose_user(struct docker_plan *plan, const struct sandbox *sandbox,
         text_copy(either(asked, either(text_field(request, "User"), text_field(config, "User"))));
     plan->has_own_home = !docker_plan_is_root(plan->user) &&
                          (sandbox->files || (asked && strspn(asked, "0123456789")));
-    plan->home =
-        text_copy(either(home_in(request), plan->has_own_home ? USER_HOME : home_in(config)));
+    /* With a store of files, the home folder must be where that is mounted. */
+    const char *usual = sandbox->files ? ROOT_HOME : home_in(config);
+    plan->home = text_copy(either(home_in(request), plan->has_own_home ? USER_HOME : usual));
     plan->can_change_users =
         !sandbox->settings->host_user && !field(host, "CapAdd") && !field(host, "GroupAdd");
 }

@@ -5,6 +5,7 @@
 
 #define WORKSPACE "/workspace"
 #define USER_HOME "/home/custody"
+#define ROOT_HOME "/root"
 
 struct docker_plan {
     char *user;            /* whom commands run as; NULL for root */

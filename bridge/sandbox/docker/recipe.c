@@ -61,7 +61,7 @@ static int put_volume(struct recipe *recipe, const char *volume, bool is_here, s
 
 static void put_store(struct recipe *recipe)
 {
-    const char *places[] = {WORKSPACE, recipe->plan->has_own_home ? USER_HOME : "/root"};
+    const char *places[] = {WORKSPACE, recipe->plan->has_own_home ? USER_HOME : ROOT_HOME};
     AUTO_TEXTS volumes = {0};
     recipe_store_volumes(recipe->sandbox->files, &volumes);
     for (size_t i = 0; i < COUNT_OF(places); i++) {
