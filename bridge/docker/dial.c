@@ -41,8 +41,9 @@ int docker_dial_socket(const char *path, usec_t deadline, struct error *cause)
 static int dial_network(const struct docker_endpoint *endpoint, struct error *cause)
 {
     AUTO_FREE char *url = docker_endpoint_url(endpoint, "/");
-    return http_stream_open(url, endpoint->use_tls ? &endpoint->tls : NULL,
-                            clock_after(DIAL_TIMEOUT), cause);
+    struct http_request request = {
+        .method = "GET", .url = url, .tls = endpoint->use_tls ? &endpoint->tls : NULL};
+    return http_stream_open(&request, clock_after(DIAL_TIMEOUT), cause);
 }
 
 /* Only an answer shows that the login worked. The one to a HEAD ends with its headers. */

@@ -13,6 +13,8 @@ struct http_tls {
     char *authority; /* trusted in place of the system's authorities */
     char *certificate;
     char *key;
+    bool is_inline;    /* those three hold the PEM text itself */
+    char *server_name; /* what the certificate must be for, in place of the URL's host; or NULL */
     bool skip_verify;
 };
 
@@ -20,6 +22,7 @@ struct http_request {
     const char *method;
     const char *url;            /* http or https; proxy variables apply unless it is local */
     const char *unix_socket;    /* connect here in place of the URL's host; or NULL */
+    const char *proxy;          /* in place of the proxy variables; or NULL */
     const struct http_tls *tls; /* or NULL */
     const char *const *headers; /* "Name: value", ended by NULL; or NULL */
     const char *body;           /* or NULL */

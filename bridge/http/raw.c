@@ -56,10 +56,11 @@ static int compose(const struct http_request *request, struct buf *out, struct e
     for (const char *at = target; *at; at++)
         if (*at <= ' ' || *at > '~')
             return error_set(problem, EINVAL, "the request's path cannot be part of a URL");
-    buf_format(out, "%s %s HTTP/1.1\r\nHost: localhost\r\nUser-Agent: " HTTP_AGENT "\r\n",
-               request->method, target);
+    buf_format(out, "%s %s HTTP/1.1\r\nUser-Agent: " HTTP_AGENT "\r\n", request->method, target);
     for (const char *const *header = request->headers; header && *header; header++)
         buf_format(out, "%s\r\n", *header);
+    if (!strstr(out->data, "\nHost: "))
+        buf_add_text(out, "Host: localhost\r\n");
     if (request->body)
         buf_format(out, "Content-Length: %zu\r\n", request->body_length);
     buf_add_text(out, "\r\n");
@@ -87,6 +88,8 @@ int raw_request(struct raw *raw, const struct http_request *request, usec_t dead
     if (result < 0)
         return explain(result, problem);
     raw->body = body_of_reply(&raw->head, request->method);
+    if (raw->headers)
+        buf_add(raw->headers, raw->early.data, raw->head.length);
     buf_consume(&raw->early, raw->head.length);
     return 0;
 }

@@ -10,7 +10,8 @@ struct raw {
     int fd;
     struct head head;
     struct body body;
-    struct buf early; /* what came after the head */
+    struct buf early;    /* what came after the head */
+    struct buf *headers; /* if set, it gets the head as it came */
 };
 
 #define AUTO_RAW __attribute__((cleanup(raw_close))) struct raw

@@ -29,6 +29,8 @@ int service_open(struct service *service, const char *url, const char *token, st
         return error_set(error, EINVAL, "the address of %s %s", service->title, error->text);
     if (!service->secrets)
         service->secrets = service->own_secrets = secrets_new();
+    if (!token)
+        return 0;
     secrets_add(service->secrets, token, strlen(token), NULL);
     AUTO_FREE char *bearer = text_format("Bearer %s", token);
     return service_add_header(service, "Authorization", bearer, error);
@@ -119,12 +121,17 @@ static void send_once(struct service *service, struct attempt *attempt, usec_t d
         texts_add(&headers, service->headers.items[i]);
     if (call->header)
         texts_add(&headers, call->header);
-    texts_add(&headers, call->body ? "Content-Type: application/json" : "Content-Type:");
+    const char *type = call->content_type ? call->content_type : "application/json";
+    texts_adopt(&headers,
+                call->body ? TEXT_JOIN("Content-Type: ", type) : text_copy("Content-Type:"));
+    struct http_tls tls =
+        service->tls ? *service->tls : (struct http_tls){.authority = trusted_authorities()};
     const char *body = !call->body && text_equal(call->method, "POST") ? "" : call->body;
     exchange->request = (struct http_request){
         .method = call->method,
         .url = url,
-        .tls = &(struct http_tls){.authority = trusted_authorities()},
+        .proxy = service->proxy,
+        .tls = &tls,
         .headers = (const char *const *)headers.items,
         .body = body,
         .body_length = body ? strlen(body) : 0,
@@ -143,8 +150,8 @@ static void send_once(struct service *service, struct attempt *attempt, usec_t d
     exchange->request = (struct http_request){0};
 }
 
-static int take_reply(const struct service *service, struct service_call *call,
-                      struct http_exchange *exchange, struct error *error)
+int service_take_reply(const struct service *service, struct service_call *call,
+                       struct http_exchange *exchange, struct error *error)
 {
     service_call_free(call);
     call->status = exchange->result < 0 ? 0 : exchange->status;
@@ -177,7 +184,7 @@ int service_perform(struct service *service, struct service_call *call, struct e
         struct attempt attempt = {.call = call};
         struct http_exchange exchange = {0};
         send_once(service, &attempt, deadline, &exchange);
-        int result = take_reply(service, call, &exchange, error);
+        int result = service_take_reply(service, call, &exchange, error);
         usec_t delay = retry_delay(&exchange, failures);
         http_exchange_free(&exchange);
         if (delay == NEVER || attempt.has_received || (call->is_unrepeatable && call->is_in_doubt))

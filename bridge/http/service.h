@@ -13,13 +13,15 @@
 
 /* Start from SERVICE_CLOSED. It belongs to one process: a fork must open its own. */
 struct service {
-    const char *title;       /* "Daytona", for messages */
-    const char *advice;      /* what to do about a 401 or 403 */
-    const char *vendor;      /* for trust_shares_domain(), or NULL */
-    char *url;               /* with no slash at its end */
-    struct texts headers;    /* sent with each request */
-    struct secrets *secrets; /* masked in what it says */
-    int interrupt;           /* once it is readable, requests and pauses fail with -EINTR; or -1 */
+    const char *title;          /* "Daytona", for messages */
+    const char *advice;         /* what to do about a 401 or 403 */
+    const char *vendor;         /* for trust_shares_domain(), or NULL */
+    char *url;                  /* with no slash at its end */
+    struct texts headers;       /* sent with each request */
+    const struct http_tls *tls; /* or NULL */
+    const char *proxy;          /* or NULL */
+    struct secrets *secrets;    /* masked in what it says */
+    int interrupt; /* once it is readable, requests and pauses fail with -EINTR; or -1 */
     struct http_pool pool;
     struct secrets *own_secrets; /* stands in where there are no others */
 };
@@ -27,7 +29,7 @@ struct service {
 #define SERVICE_CLOSED ((struct service){.interrupt = -1})
 #define AUTO_SERVICE __attribute__((cleanup(service_close))) struct service
 
-/* Sets the address and the bearer token. Refuses plain http unless it is to this machine. */
+/* Sets the address and any bearer token. Refuses plain http unless it is to this machine. */
 int service_open(struct service *service, const char *url, const char *token, struct error *error);
 void service_close(struct service *service);
 
@@ -41,8 +43,9 @@ struct service_call {
     const char *path; /* with its query; quote_url() what goes into it */
     const char
         *base; /* in place of the service's address, and refused unless it is the service's */
-    const char *body;   /* JSON, or NULL */
-    const char *header; /* one more, whole; or NULL */
+    const char *body;         /* JSON, or NULL */
+    const char *content_type; /* in place of application/json; or NULL */
+    const char *header;       /* one more, whole; or NULL */
 
     /* Doing it twice could do harm. It is sent again only if it is known to have done nothing. */
     bool is_unrepeatable;
@@ -68,6 +71,10 @@ void service_call_free(struct service_call *call);
  * 408, 429 and 5xx are tried again, with backoff and jitter, and no sooner than the service asks.
  */
 int service_perform(struct service *service, struct service_call *call, struct error *error);
+
+/* For a request that was made another way: takes its outcome as service_perform() would. */
+int service_take_reply(const struct service *service, struct service_call *call,
+                       struct http_exchange *exchange, struct error *error);
 
 /* Reports a 2xx reply that lacks `what`. */
 int service_nonsense(const struct service *service, const struct service_call *call,

@@ -158,12 +158,11 @@ static int start_carrying(struct stream *stream)
     return fd_take(&callers);
 }
 
-int http_stream_open(const char *url, const struct http_tls *tls, usec_t deadline,
-                     struct error *problem)
+int http_stream_open(const struct http_request *request, usec_t deadline, struct error *problem)
 {
     struct stream *stream = memory_new(sizeof *stream);
     stream->near = -1;
-    stream->exchange.request = (struct http_request){.method = "GET", .url = url, .tls = tls};
+    stream->exchange.request = *request;
     int result = connect_far(stream, deadline);
     if (result == 0)
         result = start_carrying(stream);

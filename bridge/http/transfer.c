@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "helper/base/fd.h"
 #include "helper/base/texts.h"
 #include "helper/base/units.h"
 
@@ -146,31 +148,70 @@ static void set_message(struct transfer *transfer, const struct http_request *re
     libcurl.easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
 }
 
-static void set_tls(CURL *easy, const struct http_tls *tls)
+/* Text goes through a file in memory, since only some builds of libcurl take it directly. */
+static bool set_pem(struct transfer *transfer, CURLoption option, const char *pem, bool is_inline)
 {
-    if (tls->authority) {
-        libcurl.easy_setopt(easy, CURLOPT_CAINFO, tls->authority);
+    if (!pem)
+        return true;
+    if (!is_inline)
+        return libcurl.easy_setopt(transfer->easy, option, pem) == CURLE_OK;
+    int fd = memfd_create("pem", MFD_CLOEXEC);
+    transfer->pem_files[transfer->pem_count++] = fd;
+    AUTO_FREE char *path = text_format("/proc/self/fd/%d", fd);
+    return fd >= 0 && fd_write_all(fd, pem, strlen(pem)) == 0 &&
+           libcurl.easy_setopt(transfer->easy, option, path) == CURLE_OK;
+}
+
+static CURLcode set_tls(struct transfer *transfer, const struct http_tls *tls)
+{
+    CURL *easy = transfer->easy;
+    if (!set_pem(transfer, CURLOPT_CAINFO, tls->authority, tls->is_inline) ||
+        !set_pem(transfer, CURLOPT_SSLCERT, tls->certificate, tls->is_inline) ||
+        !set_pem(transfer, CURLOPT_SSLKEY, tls->key, tls->is_inline))
+        return CURLE_SSL_CERTPROBLEM;
+    if (tls->authority)
         libcurl.easy_setopt(easy, CURLOPT_CAPATH, (char *)NULL);
-    }
-    libcurl.easy_setopt(easy, CURLOPT_SSLCERT, tls->certificate);
-    libcurl.easy_setopt(easy, CURLOPT_SSLKEY, tls->key);
     /* With none, an encrypted key makes OpenSSL ask the terminal, and wait. */
     libcurl.easy_setopt(easy, CURLOPT_KEYPASSWD, "");
     libcurl.easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, tls->skip_verify ? 0L : 1L);
     libcurl.easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls->skip_verify ? 0L : 2L);
+    return CURLE_OK;
+}
+
+/* libcurl checks a certificate against the URL's host, so the name has to stand there. */
+static CURLcode set_url(struct transfer *transfer, const struct http_request *request)
+{
+    const char *name = request->tls ? request->tls->server_name : NULL;
+    if (!name || !text_after(request->url, "https://"))
+        return libcurl.easy_setopt(transfer->easy, CURLOPT_URL, request->url);
+    const char *address = find_host(request->url);
+    AUTO_FREE char *host = url_host(request->url);
+    AUTO_FREE char *url = text_format("https://%s%s", name, address + strcspn(address, "/?#"));
+    AUTO_FREE char *detour =
+        text_format(strchr(host, ':') ? "::[%s]:%d" : "::%s:%d", host, url_port(request->url));
+    transfer->detour = libcurl.slist_append(NULL, detour);
+    CURLcode code = transfer->detour
+                        ? libcurl.easy_setopt(transfer->easy, CURLOPT_CONNECT_TO, transfer->detour)
+                        : CURLE_OUT_OF_MEMORY;
+    return code == CURLE_OK ? libcurl.easy_setopt(transfer->easy, CURLOPT_URL, url) : code;
 }
 
 /* These options decide who is asked, so none of them may fail unnoticed. */
-static CURLcode set_destination(CURL *easy, const struct http_request *request)
+static CURLcode set_destination(struct transfer *transfer, const struct http_request *request)
 {
+    CURL *easy = transfer->easy;
     if (strncmp(request->url, "http://", 7) != 0 && strncmp(request->url, "https://", 8) != 0)
         return CURLE_UNSUPPORTED_PROTOCOL;
-    CURLcode code = libcurl.easy_setopt(easy, CURLOPT_URL, request->url);
+    CURLcode code = set_url(transfer, request);
     if (code == CURLE_OK && request->unix_socket)
         code = libcurl.easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
     if (code == CURLE_OK && (request->unix_socket || url_is_local(request->url)))
         code = libcurl.easy_setopt(easy, CURLOPT_PROXY, "");
-    return code;
+    if (code == CURLE_OK && request->proxy)
+        code = libcurl.easy_setopt(easy, CURLOPT_PROXY, request->proxy);
+    if (code == CURLE_OK && request->proxy)
+        code = libcurl.easy_setopt(easy, CURLOPT_NOPROXY, "");
+    return code == CURLE_OK && request->tls ? set_tls(transfer, request->tls) : code;
 }
 
 int transfer_open(struct transfer *transfer, struct http_exchange *exchange)
@@ -178,15 +219,13 @@ int transfer_open(struct transfer *transfer, struct http_exchange *exchange)
     const struct http_request *request = &exchange->request;
     exchange->was_sent = false;
     *transfer = (struct transfer){.easy = libcurl.easy_init(), .exchange = exchange};
-    CURLcode code = transfer->easy ? set_destination(transfer->easy, request) : CURLE_FAILED_INIT;
+    CURLcode code = transfer->easy ? set_destination(transfer, request) : CURLE_FAILED_INIT;
     if (code != CURLE_OK) {
         transfer_close(transfer);
         return error_set(&exchange->problem, EINVAL, "%s", libcurl.easy_strerror(code));
     }
     set_behaviour(transfer);
     set_message(transfer, request);
-    if (request->tls)
-        set_tls(transfer->easy, request->tls);
     return 0;
 }
 
@@ -229,5 +268,8 @@ void transfer_close(struct transfer *transfer)
     }
     libcurl.easy_cleanup(transfer->easy);
     libcurl.slist_free_all(transfer->headers);
+    libcurl.slist_free_all(transfer->detour);
+    for (size_t i = 0; i < transfer->pem_count; i++)
+        fd_close(&transfer->pem_files[i]);
     *transfer = (struct transfer){0};
 }

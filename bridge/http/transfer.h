@@ -8,6 +8,9 @@ struct transfer {
     CURL *easy; /* NULL while it is not in use */
     struct http_exchange *exchange;
     struct curl_slist *headers;
+    struct curl_slist *detour; /* from the name in the certificate to the real host */
+    int pem_files[3];
+    size_t pem_count;
     bool too_long;
     bool declined;
     bool announces_request; /* this libcurl calls back before it sends */

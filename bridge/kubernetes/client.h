@@ -1,6 +1,8 @@
 /* Requests to a Kubernetes API server, which is found as kubectl finds it. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "bridge/http/service.h"
 
 /* What is NULL was not given. */
@@ -20,6 +22,7 @@ struct kube {
     char *namespace;
     char *authority; /* a hash of the certificate that vouches for the server; empty if none does */
     struct kube_login *login;
+    pid_t pool_owner;
 };
 
 #define KUBE_CLOSED ((struct kube){.service = SERVICE_CLOSED})
@@ -36,6 +39,14 @@ char *kube_path(const struct kube *kube, const char *format, ...) PRINTF_LIKE(2,
  * a refusal is ENOENT (404), EEXIST (409), EINVAL (400, 422), ESTALE (410), EDQUOT (a quota),
  * EACCES (401, or a missing permission, which the message names), EPERM (another 403) or EIO. */
 int kube_perform(struct kube *kube, struct service_call *call, struct error *error);
+
+/* For a request that is made another way: brings the service's headers and certificates up to date,
+ * and gives the `result` of a call the code and the advice that kube_perform() would. */
+int kube_prepare(struct kube *kube, struct error *error);
+int kube_explain(const struct service_call *call, int result, struct error *error);
+
+/* After a 401: whether other credentials may be had. */
+bool kube_forget_credentials(struct kube *kube);
 
 /* Adds the tokens in the kubeconfig files, so that they can be masked. */
 void kube_find_secrets(struct texts *values);

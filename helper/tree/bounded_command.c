@@ -61,7 +61,7 @@ static int start(const struct bounded_command *command, int output, struct leade
                           .cgroup = -1,
                           .pid = &leader->pid};
     spawn_place(&spawn, null, STDIN_FILENO);
-    spawn_place(&spawn, output, STDOUT_FILENO);
+    spawn_place(&spawn, command->stdout_fd > 0 ? command->stdout_fd : output, STDOUT_FILENO);
     spawn_place(&spawn, output, STDERR_FILENO);
     return spawn_start(&spawn, error) == SPAWN_STARTED ? 0 : -ECHILD;
 }
@@ -73,7 +73,8 @@ static int supervise(const struct bounded_command *command, int output, int repl
 {
     setpgid(0, 0);
     int kept[] = {output, reply, command->kept_fd > 0 ? command->kept_fd : output,
-                  command->directory_fd > 0 ? command->directory_fd : output};
+                  command->directory_fd > 0 ? command->directory_fd : output,
+                  command->stdout_fd > 0 ? command->stdout_fd : output};
     fd_close_others(kept, COUNT_OF(kept), true);
     struct leader leader = {0};
     AUTO_CLOSE int signals = signals_capture(error);

@@ -14,6 +14,7 @@ struct bounded_command {
     const char *directory; /* NULL to stay here */
     usec_t timeout;
     struct tail *output; /* gets its stdout and stderr */
+    int stdout_fd;       /* if above 0, it gets its stdout instead */
     int kept_fd; /* a descriptor that stays open until it is over, even if the caller dies; or 0 */
     int directory_fd; /* if above 0, a descriptor that `directory` is reached through */
     const struct privileges *privileges; /* those that it gives up; or NULL */
