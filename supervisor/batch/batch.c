@@ -44,8 +44,7 @@ static int open_results(struct pool *pool, struct error *error)
         folder_open(folder, pool->plan, error) < 0)
         return -EINVAL;
     /* First, so that even a resume that is refused leaves nothing running. */
-    pool->is_tainted = folder->earlier_state &&
-                       !leftovers_sweep(folder->earlier_state, folder->id, pool->plan->secrets);
+    pool->is_tainted = folder->earlier_state && !leftovers_resume(folder, pool->plan->secrets);
     if (folder->results.length > 0 && plan_resume(pool->plan, &folder->results, error) < 0)
         return error_set(error, EINVAL, "cannot resume %s/" RESULTS_FILE ": %s", folder->shown,
                          error->text);
@@ -90,13 +89,15 @@ static int carry_out(struct pool *pool)
     if (pool->is_tainted && !pool->plan->options->batch.keep_going)
         return EXIT_UNVERIFIED;
     if (folder_describe(pool->folder, pool->plan, &error) < 0 ||
-        (pool->signals = signals_capture(&error)) < 0)
+        (pool->signals = signals_capture(&error)) < 0 ||
+        folder_mark_running(pool->folder, &error) < 0)
         return refuse(pool, &error);
     const struct numbers *passed = pool->requests.passed = &pool->plan->options->passed_signals;
     for (size_t i = 0; i < passed->count; i++)
         signals_capture_also(pool->signals, passed->items[i]);
     display_open(&pool->display, pool->plan);
     pool_work(pool);
+    folder_mark_ended(pool->folder);
     return conclude(pool);
 }
 

@@ -71,6 +71,11 @@ static char *shard_text(const struct plan *plan)
     return text_format("%u/%u", plan->shard, plan->shards);
 }
 
+static char *running_path(const struct folder *folder)
+{
+    return text_format("%s/" RUNNING_FILE, folder->path);
+}
+
 static int recall(struct folder *folder, const struct plan *plan, struct error *error)
 {
     AUTO_FREE char *path = text_format("%s/" BATCH_FILE, folder->path);
@@ -92,6 +97,10 @@ static int recall(struct folder *folder, const struct plan *plan, struct error *
     if (!folder->id || !folder->earlier_state)
         return error_set(error, EINVAL, "%s/" BATCH_FILE " is not a batch's (use another --out)",
                          folder->shown);
+    AUTO_FREE char *running = running_path(folder);
+    if (access(running, F_OK) == 0)
+        folder->killed_on = text_copy(json_text(json_get(earlier, "host")));
+    unchecked_recall(&folder->unchecked, earlier);
     const char *shard = json_text(json_get(earlier, "shard"));
     AUTO_FREE char *now = shard_text(plan);
     if (folder->results.length > 0 && shard && !text_equal(shard, now))
@@ -161,6 +170,8 @@ int folder_describe(const struct folder *folder, const struct plan *plan, struct
     json_put_integer(&writer, "retries", options->retries);
     json_put_bool(&writer, "pin", options->pin);
     json_put_text(&writer, "state_directory", state);
+    json_put_text(&writer, "host", machine_host());
+    unchecked_put(&writer, &folder->unchecked);
     json_end_object(&writer);
     if (write_file(folder, BATCH_FILE, &text, error) < 0)
         return -EIO;
@@ -196,6 +207,19 @@ int folder_sync(struct folder *folder, struct error *error)
     return explain(folder, results_sync(&folder->results), error);
 }
 
+int folder_mark_running(const struct folder *folder, struct error *error)
+{
+    AUTO_FREE char *path = running_path(folder);
+    AUTO_CLOSE int fd = file_create(path, O_WRONLY, folder->file_mode);
+    return fd == -EEXIST ? 0 : explain(folder, fd, error);
+}
+
+void folder_mark_ended(const struct folder *folder)
+{
+    AUTO_FREE char *path = running_path(folder);
+    unlink(path);
+}
+
 void folder_close(struct folder *folder)
 {
     fd_close(&folder->results.fd);
@@ -204,4 +228,6 @@ void folder_close(struct folder *folder)
     free(folder->path);
     free(folder->id);
     free(folder->earlier_state);
+    free(folder->killed_on);
+    unchecked_free(&folder->unchecked);
 }

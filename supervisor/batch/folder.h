@@ -2,10 +2,12 @@
 #pragma once
 
 #include "supervisor/batch/plan.h"
+#include "supervisor/batch/unchecked.h"
 
 #define BATCH_FILE "batch.json"
 #define MACHINE_FILE "machine.json"
 #define ATTEMPTS_FILE "attempts.jsonl"
+#define RUNNING_FILE ".running"
 #define DESCRIPTION_LIMIT ((size_t)1 << 20)
 
 /* Start from {.results.fd = -1, .attempts.fd = -1}. */
@@ -15,6 +17,8 @@ struct folder {
     mode_t file_mode;
     char *id;
     char *earlier_state; /* the state folder of the batch that is being resumed; or NULL */
+    char *killed_on;     /* its host, if it did not end in good order; or NULL */
+    struct unchecked unchecked;
     struct results results;
     struct results attempts; /* those that were retried; opened when there is one */
 };
@@ -30,4 +34,9 @@ int folder_describe(const struct folder *folder, const struct plan *plan, struct
 int folder_add(struct folder *folder, const struct buf *line, bool is_retried, struct error *error);
 
 int folder_sync(struct folder *folder, struct error *error);
+
+/* A file is there between these two, by which a resume knows that the batch was killed. */
+int folder_mark_running(const struct folder *folder, struct error *error);
+void folder_mark_ended(const struct folder *folder);
+
 void folder_close(struct folder *folder);

@@ -1,6 +1,6 @@
 #include "supervisor/batch/line.h"
 
-#include <sys/utsname.h>
+#include "supervisor/batch/machine.h"
 
 enum result_outcome line_outcome(const struct json *report)
 {
@@ -26,11 +26,8 @@ const char *line_message(const struct json *report)
 
 void line_compose(const struct finished *finished, struct buf *line)
 {
-    static struct utsname system;
     const struct json *report = finished->report;
     struct json_writer writer = {.out = line};
-    if (!system.nodename[0])
-        uname(&system);
     json_begin_object(&writer, NULL);
     json_put_value(&writer, "id", json_get(report, "trial"));
     json_put_integer(&writer, "repeat", finished->order->repeat);
@@ -45,7 +42,7 @@ void line_compose(const struct finished *finished, struct buf *line)
         json_put_value(&writer, passed_on[i], json_get(report, passed_on[i]));
     json_put_integer(&writer, "position", finished->order->entry.ordinal);
     json_put_integer(&writer, "slot", (int64_t)finished->slot);
-    json_put_text(&writer, "host", system.nodename);
+    json_put_text(&writer, "host", machine_host());
     json_put_integer(&writer, "started", finished->started);
     json_put_integer(&writer, "result_version", RESULT_VERSION);
     json_end_object(&writer);

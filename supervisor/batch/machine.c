@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
@@ -96,4 +97,23 @@ int machine_divide(cpu_set_t *sets, size_t count, struct error *error)
         if (CPU_ISSET(cpu, &usable) && units[cpu] / each < count)
             CPU_SET(cpu, &sets[units[cpu] / each]);
     return 0;
+}
+
+const char *machine_host(void)
+{
+    static struct utsname system;
+    if (!system.nodename[0])
+        uname(&system);
+    return system.nodename;
+}
+
+const char *machine_slurm_job(void)
+{
+    static char job[48];
+    const char *id = getenv("SLURM_JOB_ID");
+    const char *restarts = getenv("SLURM_RESTART_COUNT");
+    if (!id || !*id)
+        return NULL;
+    snprintf(job, sizeof job, "%.20s/%.20s", id, restarts ? restarts : "0");
+    return job;
 }

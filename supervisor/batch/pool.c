@@ -49,23 +49,46 @@ static void fail(struct pool *pool, const struct member *member, const char *why
     stop(pool, SIGTERM);
 }
 
-static void record(struct pool *pool, struct member *member, const struct json *report)
+static void write_down(struct pool *pool, const struct finished *finished, bool is_retried)
 {
-    const struct batch_options *options = &pool->plan->options->batch;
-    enum result_outcome outcome = line_outcome(report);
-    struct finished finished = {report, &member->order, (size_t)(member - pool->members),
-                                member->started, pool->is_tainted};
-    bool is_retried = outcome != OUTCOME_PASSED && outcome != OUTCOME_UNVERIFIED &&
-                      member->order.attempt <= options->retries;
     AUTO_BUF line = {0};
     struct error error;
-    line_compose(&finished, &line);
+    line_compose(finished, &line);
     if (folder_add(pool->folder, &line, is_retried, &error) < 0) {
         fail(pool, NULL, error.text);
         return;
     }
-    pool->plan->counts[outcome] += !is_retried;
-    display_trial(&pool->display, &finished, is_retried);
+    pool->plan->counts[line_outcome(finished->report)] += !is_retried;
+    display_trial(&pool->display, finished, is_retried);
+}
+
+/* A result that was not yet due when the batch was interrupted is dropped, and a resume runs it. */
+static void write_due(struct pool *pool)
+{
+    struct pending *pending = &pool->pending;
+    for (; pending->first; pending_drop_first(pending)) {
+        if (pending_due(pending) <= pool->undisturbed_at)
+            write_down(pool, &pending->first->finished, false);
+        else if (!pool->interrupt.type)
+            return;
+    }
+}
+
+/* Takes the report if it is the trial's result. */
+static void record(struct pool *pool, struct member *member, struct json **report)
+{
+    const struct batch_options *options = &pool->plan->options->batch;
+    enum result_outcome outcome = line_outcome(*report);
+    struct finished finished = {*report, &member->order, (size_t)(member - pool->members),
+                                member->started, pool->is_tainted};
+    bool is_retried = outcome != OUTCOME_PASSED && outcome != OUTCOME_UNVERIFIED &&
+                      member->order.attempt <= options->retries;
+    if (is_retried) {
+        write_down(pool, &finished, true);
+    } else {
+        pending_add(&pool->pending, &finished, *report);
+        *report = NULL;
+    }
     member->order.attempt++;
     member->order.interruptions = 0;
     member->has_order = is_retried;
@@ -81,8 +104,9 @@ static void run_again(struct pool *pool, struct member *member, const char *why)
         fail(pool, member, words);
 }
 
-static void take_release(struct pool *pool, struct member *member, const struct json *report)
+static void take_release(struct pool *pool, struct member *member, struct json **owned)
 {
+    const struct json *report = *owned;
     enum result_outcome outcome = line_outcome(report);
     const char *obstacle = json_text(json_get(report, "obstacle"));
     const char *ending = json_text(json_get(json_get(report, "receipt"), "ended_by"));
@@ -98,7 +122,7 @@ static void take_release(struct pool *pool, struct member *member, const struct 
     } else if (member->order.repeat == 0) {
         schedule_warmed(&pool->schedule, &member->order);
     } else {
-        record(pool, member, report);
+        record(pool, member, owned);
     }
     if (outcome != OUTCOME_UNVERIFIED)
         return;
@@ -119,10 +143,11 @@ static void take_report(struct pool *pool, struct member *member)
     member->is_busy = false;
     member->is_spent = !json_is(json_get(report, "goes_on"), JSON_TRUE);
     if (json_get(report, "receipt"))
-        take_release(pool, member, report);
+        take_release(pool, member, &report);
     else
         fail(pool, member, refusal ? refusal : "its report cannot be read");
     buf_free(&member->report);
+    write_due(pool);
 }
 
 /* Nothing says that its trial was released, so the journal is asked. */
@@ -203,7 +228,8 @@ static bool hand_out(struct pool *pool)
 {
     if (pool->must_sweep && is_quiet(pool))
         sweep_after_loss(pool);
-    bool is_held_up = !pool->is_stopping && display_is_behind(&pool->display);
+    bool is_held_up = !pool->is_stopping &&
+                      (display_is_behind(&pool->display) || pending_is_full(&pool->pending));
     for (size_t i = 0; i < size_of(pool) && !pool->is_stopping && !pool->must_sweep && !is_held_up;
          i++) {
         struct member *member = &pool->members[i];
@@ -253,16 +279,21 @@ static void turn(struct pool *pool, struct pollfd *watched)
         (struct pollfd){display->err.pending.length ? display->err.fd : -1, POLLOUT, 0};
     for (size_t i = 0; i < size_of(pool); i++)
         watched[WATCH_SLOTS + i] = (struct pollfd){pool->members[i].channel, POLLIN, 0};
-    usec_t deadline = usec_min(display->draw_at, results->sync_at);
+    usec_t deadline =
+        usec_min(usec_min(display->draw_at, results->sync_at), pending_due(&pool->pending));
     poll(watched, WATCH_SLOTS + size_of(pool),
          clock_poll_timeout(usec_min(deadline, owner_next_look(&pool->owner))));
 
-    if (watched[WATCH_SIGNALS].revents)
+    usec_t now = clock_now();
+    if (watched[WATCH_SIGNALS].revents || pool->pending.first)
         take_signals(pool);
     if ((watched[WATCH_OWNER].revents || pool->owner.fd < 0) && owner_has_ended(&pool->owner)) {
         pool->interrupt = (struct message){.type = MESSAGE_END, .value = SIGTERM};
         stop(pool, SIGTERM);
     }
+    if (!pool->interrupt.type)
+        pool->undisturbed_at = now;
+    write_due(pool);
     for (size_t i = 0; i < size_of(pool); i++)
         if (watched[WATCH_SLOTS + i].revents)
             hear(pool, &pool->members[i]);
@@ -280,14 +311,14 @@ void pool_work(struct pool *pool)
         members[i].channel = -1;
     while (hand_out(pool)) {
         display_update(&pool->display);
-        if (!is_quiet(pool) || display_is_behind(&pool->display))
+        if (!is_quiet(pool) || display_is_behind(&pool->display) || pending_is_full(&pool->pending))
             turn(pool, watched);
     }
     for (size_t i = 0; i < size_of(pool); i++) {
         shutdown(members[i].channel, SHUT_WR);
         members[i].is_spent = members[i].channel >= 0;
     }
-    while (!is_quiet(pool))
+    while (!is_quiet(pool) || pool->pending.first)
         turn(pool, watched);
     struct error error;
     if (folder_sync(pool->folder, &error) < 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisor/batch/display.h"
+#include "supervisor/batch/pending.h"
 #include "supervisor/batch/slot.h"
 #include "supervisor/run/keeper_socket.h"
 #include "supervisor/run/owner.h"
@@ -28,6 +29,8 @@ struct pool {
     struct display display;
     struct schedule schedule;
     struct member *members;
+    struct pending pending;
+    usec_t undisturbed_at; /* when it was last seen that nothing had interrupted the batch */
     struct requests requests;
     bool is_stopping;
     bool must_sweep;          /* a slot was lost with a trial under way */

@@ -6,6 +6,7 @@
 
 #include "helper/base/safe_path.h"
 #include "helper/base/utf8.h"
+#include "supervisor/batch/machine.h"
 #include "supervisor/run/run.h"
 #include "supervisor/run/streams.h"
 #include "teardown/resource/receipt.h"
@@ -154,6 +155,7 @@ static void report_released(struct run *run, const char *facts, const struct out
 static void name_batch(const struct run *run, struct record *header)
 {
     record_add(header, "batch", trial_of(run)->batch);
+    record_add(header, "slurm_job", machine_slurm_job());
 }
 
 static void report_accepted(struct run *run)

@@ -114,12 +114,29 @@ static void note_batches(struct report *report)
     }
 }
 
+static void note_unchecked(struct report *report, const struct source *source)
+{
+    AUTO_NAMES hosts = {0};
+    struct examples examples = {0};
+    const struct json *unchecked = json_get(source->batch, "unchecked");
+    for (const struct json *item = json_first(unchecked); item; item = item->next) {
+        const char *host = json_text(json_get(item, "host"));
+        if (host && names_number(&hosts, host) == examples.count)
+            add_example(&examples, "%.80s", host);
+    }
+    AUTO_FREE char *list = take_examples(&examples);
+    if (examples.count > 0)
+        note(report, "unchecked", "%s was resumed after a kill, and something may be left on %s",
+             source->path, list);
+}
+
 static void note_source(struct report *report, const struct source *source)
 {
     report->is_incomplete |= !source->id;
     if (!source->id)
         note(report, "no_plan", "%s comes with no readable batch.json, so results may be missing",
              source->path);
+    note_unchecked(report, source);
     if (source->damaged > 0)
         note(report, "damaged", "%s has %zu damaged line%s, left out", source->path,
              source->damaged, plural(source->damaged));

@@ -107,9 +107,9 @@ static int retry(const struct request *request, struct channel *channel, bool is
     if (failed)
         say_into(&recovery.messages, "%s", recovery.error.text);
     int status = is_rescue ? 128 + SIGKILL : EXIT_SUCCESS;
-    if (failed || !recovery.verified)
+    if (failed || !recovery.outcome.verified)
         status = EXIT_UNVERIFIED;
-    channel_released(channel, status, recovery.verified, buf_text(&recovery.messages),
+    channel_released(channel, status, recovery.outcome.verified, buf_text(&recovery.messages),
                      &recovery.receipt);
     return status;
 }

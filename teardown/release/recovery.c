@@ -9,6 +9,7 @@
 
 void recovery_free(struct recovery *recovery)
 {
+    outcome_free(&recovery->outcome);
     buf_free(&recovery->receipt);
     buf_free(&recovery->messages);
     buf_free(&recovery->leftovers);
@@ -17,17 +18,16 @@ void recovery_free(struct recovery *recovery)
 void recovery_run(struct recovery *recovery, const struct sweep *settings, const char *directory,
                   const char *run, usec_t alive_deadline)
 {
-    AUTO_OUTCOME outcome = {0};
+    struct outcome *outcome = &recovery->outcome;
     struct error *error = &recovery->error;
     struct sweep sweep = *settings;
     sweep.output = &recovery->messages;
     sweep.receipt = &recovery->receipt;
-    while ((recovery->result = sweep_run(&sweep, directory, run, &outcome, error)) == SWEEP_ALIVE &&
+    while ((recovery->result = sweep_run(&sweep, directory, run, outcome, error)) == SWEEP_ALIVE &&
            clock_now() < alive_deadline)
         clock_pause(RETRY_INTERVAL);
 
-    recovery->verified = outcome.verified;
-    summary_of_leftovers(&outcome, &recovery->leftovers);
+    summary_of_leftovers(outcome, &recovery->leftovers);
     if (recovery->result == SWEEP_GONE)
         error_set(error, ENOENT, "the journal no longer has the run");
     else if (recovery->result == SWEEP_ALIVE)
@@ -38,7 +38,7 @@ void recovery_run(struct recovery *recovery, const struct sweep *settings, const
 
 void recovery_explain(struct recovery *recovery, const char *run)
 {
-    if (!recovery->verified)
+    if (!recovery->outcome.verified)
         say_into(&recovery->messages, "the release of run %s is not verified:%s", run,
                  buf_text(&recovery->leftovers));
 }

@@ -6,7 +6,7 @@
 /* Start from {0}. */
 struct recovery {
     enum sweep_result result;
-    bool verified;
+    struct outcome outcome;
     struct buf receipt;   /* empty if no release was attempted */
     struct buf messages;  /* what the user's clean-up commands printed */
     struct buf leftovers; /* see summary_of_leftovers() */

@@ -162,6 +162,57 @@ E2E(batch_resume, without_a_cgroup_a_kill_of_all_cannot_be_verified)
     assert_done();
 }
 
+E2E(batch_resume, in_a_later_slurm_job_it_goes_on_and_says_what_is_unchecked)
+{
+    setenv("SLURM_JOB_ID", "7", 1);
+    struct crew crew = hang("--contain subreaper");
+    wait_until("test -s " RESULTS);
+    kill_all(crew);
+    exits(123, RESUME "--contain subreaper t");
+    const char *said = ok("SLURM_RESTART_COUNT=1 " RESUME "--contain subreaper t").err;
+    assert_has(said, "going on, but");
+    assert_has(said, "custody forget");
+    const char *run = output("custody ps --json | jq -r '.[].run'");
+    assert_json("o/batch.json", ".unchecked | map(.run) == [\"%s\"]", run);
+    assert_has(output("custody report o"), "something may be left on");
+    ok("custody forget %s && " RESUME "--contain subreaper t", run);
+    assert_json("o/batch.json", ".unchecked == []");
+    assert_done();
+}
+
+E2E(batch_resume, on_another_host_it_goes_on_unless_proof_is_required)
+{
+    kill_all(hang("--contain subreaper --require-proof"));
+    process_signal(process_open(wait_alive("daemon")), SIGKILL);
+    wait_dead("daemon");
+    ok("sed -i '1s/\"host\":\"/&other-/' \"$CUSTODY_STATE_DIR\"/*.run");
+    exits(123, RESUME "--contain subreaper --require-proof t");
+    ok("sed -i '1s/\"require_proof\"/\"unknown_key\"/' \"$CUSTODY_STATE_DIR\"/*.run");
+    assert_has(ok(RESUME "--contain subreaper --require-proof t").err, "another host");
+    assert_results("length == 3 and all(.tainted | not)");
+    assert_alive("a");
+}
+
+/* The second trial signals the batch. On a slow machine that can come too late, so it is retried.
+ */
+static void interrupt_just_after(const char *trial)
+{
+    write_file("t", text("test -e again || %s\n"
+                         "test -e again || { kill $(cat batch); exec sleep 60; }\n",
+                         trial));
+    write_file("round", "echo $$ >batch; exec " BATCH "t\n");
+    wait_until("rm -rf o; sh round; test $? = 143 && test ! -s " RESULTS);
+}
+
+E2E(batch_resume, a_trial_that_the_signal_reached_first_runs_again)
+{
+    interrupt_just_after("kill $$");
+    setenv("SLURM_JOB_ID", "7", 1);
+    interrupt_just_after("exit 1");
+    ok("touch again && " RESUME "t");
+    assert_results("map(.id) == [\"1\", \"2\"]");
+}
+
 E2E(batch_resume, after_a_reboot)
 {
     kill_all(hang("--contain subreaper"));
