@@ -59,16 +59,21 @@ static void *new_state(void)
     return memory_new(sizeof(struct free_ports));
 }
 
+static void free_filled(struct options *options)
+{
+    texts_free(&options->arguments);
+    texts_free(&options->ready_checks);
+    texts_free(&options->settings);
+    texts_free(&options->cleanups);
+    free(options->exec);
+}
+
 static void free_state(void *state)
 {
     struct free_ports *ports = state;
     for (size_t i = 0; i < ports->count; i++)
         fd_close(&ports->claims[i].fd);
-    texts_free(&ports->filled.arguments);
-    texts_free(&ports->filled.ready_checks);
-    texts_free(&ports->filled.settings);
-    texts_free(&ports->filled.cleanups);
-    free(ports->filled.exec);
+    free_filled(&ports->filled);
     free(ports);
 }
 
@@ -128,6 +133,20 @@ static int claim_ports(struct run *run, struct error *error)
     fill_options(ports, run->options);
     run->options = &ports->filled;
     return 0;
+}
+
+void free_port_fill_inner(const struct run *run, struct options *inner)
+{
+    const struct free_ports *outer = attachment_state(run, &free_port_attachment);
+    if (!outer)
+        return;
+    struct free_ports ports = *outer;
+    for (size_t i = 0; i < ports.count; i++)
+        if (texts_contain(&inner->free_ports, ports.names->items[i]))
+            ports.claims[i].port = 0;
+    fill_options(&ports, inner);
+    free_filled(inner);
+    *inner = ports.filled;
 }
 
 void free_port_export(const struct run *run, struct texts *environment)

@@ -5,6 +5,9 @@
 
 extern const struct attachment free_port_attachment;
 
+/* Fills the ports into the options of a run inside this one, but for the names that it has too. */
+void free_port_fill_inner(const struct run *run, struct options *inner);
+
 /* Sets a variable for each port. */
 void free_port_export(const struct run *run, struct texts *environment);
 

@@ -122,6 +122,11 @@ int parse_check_operands(const struct options *options, struct error *error)
     const struct texts *operands = &options->arguments;
     if (operands->count < entry->least_operands)
         return error_set(error, EINVAL, "'custody %s' needs %s", entry->name, entry->operands);
+    if (operands->count > entry->most_operands && entry->command == COMMAND_STACK)
+        return error_set(error, EINVAL,
+                         "unexpected argument '%s' (to run a command while the stack is up, give "
+                         "it as --exec 'COMMAND')",
+                         operands->items[entry->most_operands]);
     if (operands->count > entry->most_operands)
         return error_set(error, EINVAL, "unexpected argument '%s' (see custody %s --help)",
                          operands->items[entry->most_operands], entry->name);

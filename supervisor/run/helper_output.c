@@ -118,8 +118,10 @@ void helper_output_show(struct run *run, bool is_brief)
         return;
     if (is_brief)
         keep_last_lines(&tail, BRIEF_LINES);
-    streams_say(run, "the end of the helper's %s:",
-                run->options->ready_checks.count > 0 ? "output" : "stderr");
+    streams_say(run, "the end of the %s:",
+                run->options->command == COMMAND_STACK ? "services' output"
+                : run->options->ready_checks.count > 0 ? "helper's output"
+                                                       : "helper's stderr");
     streams_show(run, &tail);
 }
 

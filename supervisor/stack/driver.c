@@ -77,6 +77,8 @@ static void pass_message_on(const struct driver *driver, const struct service *s
     texts_split(&lines, message, "\n");
     for (size_t i = 0; i < lines.count; i++) {
         const char *own = text_after(lines.items[i], "custody: ");
+        if (own && text_after(own, "removed "))
+            continue; /* the stack sums up the leaks of all its services */
         if (own)
             buf_format(&text, "custody: %s: %s\n", service->name, own);
         else

@@ -7,6 +7,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/mask/names.h"
+#include "supervisor/attach/free_port.h"
 #include "supervisor/protocol/channel.h"
 #include "supervisor/serve/reporter.h"
 #include "supervisor/stack/output.h"
@@ -102,6 +103,7 @@ static int choose_options(const struct service *service, size_t index, struct op
         stack_service_options(&service->stack->file, index, handshakes, options, error) < 0)
         return -EINVAL;
     inherit_options(service->stack->run, options);
+    free_port_fill_inner(service->stack->run, options);
     return run_complete_options(options, error);
 }
 

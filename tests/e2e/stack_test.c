@@ -216,3 +216,20 @@ E2E(stack, what_cannot_work_is_refused)
     assert_has(exits(125, "custody stack s.yaml --user nobody").err, "give `user`");
     ok("test ! -e started");
 }
+
+E2E(stack, fills_in_its_own_ports_and_says_each_thing_once)
+{
+    write_helper();
+    write_file("s.yaml", "services:\n"
+                         "  a: {command: 'echo {P} >a; sleep 900 & exec ./serve a'}\n"
+                         "  b: {command: 'echo {P} $P >b; exec ./serve b', free-port: P}\n"
+                         "  c: {command: 'exec python3 -m http.server -b 127.0.0.1 {P}',\n"
+                         "      ready: 'url=http://127.0.0.1:{P}/'}\n");
+    const char *said =
+        exits(3, "custody stack s.yaml --free-port P --exec 'echo $P >p; exit 3'").err;
+    ok("cmp a p && read filled own <b && test $filled = $own && test $own != $(cat p)");
+    assert_has(said, "the end of the services' output:");
+    write_file("said", said);
+    cr_assert_str_eq(output("grep -c 'removed 1 process' said"), "1");
+    assert_has(exits(125, "custody stack s.yaml -- make test").err, "--exec");
+}
