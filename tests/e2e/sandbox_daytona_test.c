@@ -258,8 +258,9 @@ E2E(sandbox_daytona, a_hold_closes_idle_sessions_and_survives_odd_commands)
     job_first_line(start("exec custody sandbox daytona --hold"));
     setenv("RUN", output("custody ps --json | jq -rs 'flatten[0].run'"), 1);
     exits(143, "custody exec $RUN -- sh -c 'kill 0'");
-    cr_assert_str_eq(
-        sh("custody exec $RUN -- sh -c 'while echo y; do sleep 0.1; done' | head -n 1").out, "y\n");
+    /* With the trap, the shell outlives its sleep. One that is left over keeps the session open. */
+    write_file("loop", "trap exit PIPE; while echo y; do sleep 0.1; done");
+    cr_assert_str_eq(sh("custody exec $RUN -- sh -c \"$(cat loop)\" | head -n 1").out, "y\n");
     fake_await(".state[0].sessions == 0");
     cr_assert_str_eq(output("custody exec $RUN -- sh -c 'sleep 600 & echo left'"), "left");
     ok("custody exec $RUN -- sh -c 'grep -qx sleep /proc/[0-9]*/comm'");
