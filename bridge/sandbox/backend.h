@@ -175,7 +175,9 @@ struct sandbox_backend {
     int (*destroy)(struct sandbox *sandbox, struct error *error);
 
     /* For all but SANDBOX_GONE, `why` says why; for that, it may say what the proof was. A create
-     * whose outcome the handle does not have is SANDBOX_UNKNOWN unless its sandbox is found. */
+     * whose outcome the handle does not have is SANDBOX_UNKNOWN unless its sandbox is found. The
+     * code of `why` may be ENOTEMPTY to say that its processes are gone, and only files are left.
+     */
     enum sandbox_presence (*look)(struct sandbox *sandbox, struct error *why);
 
     /* A shell command that removes it, to be freed. NULL, or a NULL result, stands for a sweep. */

@@ -26,7 +26,6 @@
 #include "teardown/kinds/kept.h"
 #include "teardown/kinds/sandbox.h"
 
-#define REMOVAL_TIMEOUT (10 * SECOND)
 #define REMOVAL_INTERVAL (250 * MILLISECOND)
 
 static int record_own(struct sandbox *sandbox, struct error *error)
@@ -209,6 +208,41 @@ static bool runs_a_command(struct sandbox *sandbox, int64_t command_tag, usec_t 
     bool has_run = fd_wait(call.fd, POLLIN, deadline) && child_call_result(&call, 0, &error);
     child_call_kill(&call, clock_after(SECOND));
     return has_run;
+}
+
+/* Waits only for a sandbox that can be seen. */
+static enum sandbox_presence await_removal(struct sandbox *sandbox, usec_t deadline)
+{
+    for (;;) {
+        struct error why = {0};
+        enum sandbox_presence presence = sandbox->backend->look(sandbox, &why);
+        if (presence == SANDBOX_THERE && why.code == ENOTEMPTY)
+            return SANDBOX_GONE;
+        if (presence != SANDBOX_THERE || clock_now() >= deadline)
+            return presence;
+        clock_pause(REMOVAL_INTERVAL);
+    }
+}
+
+enum sandbox_presence driver_look_for_lost(struct driver *driver)
+{
+    AUTO_CHILD_CALL call = CHILD_CALL_NONE;
+    struct error error;
+    usec_t deadline = clock_after(REMOVAL_TIMEOUT);
+    pid_t child = child_call_fork(&call, &error);
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        child_call_reply(&call, (int)await_removal(&driver->sandbox, deadline), NULL);
+        _exit(EXIT_SUCCESS);
+    }
+    if (child < 0)
+        return SANDBOX_UNKNOWN;
+    int found = fd_wait(call.fd, POLLIN, deadline)
+                    ? child_call_result(&call, SANDBOX_UNKNOWN, &error)
+                    : SANDBOX_UNKNOWN;
+    child_call_kill(&call, clock_after(SECOND));
+    return found == SANDBOX_GONE || found == SANDBOX_SAID_GONE ? (enum sandbox_presence)found
+                                                               : SANDBOX_UNKNOWN;
 }
 
 /* A sandbox that is being removed kills its commands some time before the backend stops finding

@@ -32,3 +32,9 @@ struct session;
 
 /* If the loss of the sandbox is why a command ended, makes that its failure, and the run's. */
 void driver_check_for_loss(struct driver *driver, struct session *session);
+
+/* How long a sandbox that is being removed may still be found. */
+#define REMOVAL_TIMEOUT (10 * SECOND)
+
+/* Looks from outside for a sandbox that is lost. Unless it is gone, the answer is unknown. */
+enum sandbox_presence driver_look_for_lost(struct driver *driver);

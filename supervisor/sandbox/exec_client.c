@@ -11,6 +11,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/socket.h"
 #include "helper/process/signals.h"
+#include "supervisor/run/phases.h"
 #include "supervisor/sandbox/raw_terminal.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/sandbox/wire.h"
@@ -23,6 +24,15 @@ static int note_loss(struct run *run, const char *id)
 {
     error_set(&sandboxing_of(run)->loss, SANDBOX_LOST,
               "run %s no longer holds its sandbox (see custody ps)", id);
+    return 0;
+}
+
+/* The hold has not said what its secrets are, so any argument may contain one. */
+static int note_timeout(struct run *run)
+{
+    sandboxing_of(run)->has_timed_out = true;
+    for (size_t i = 0; i < run->options->arguments.count; i++)
+        texts_add(&run->guessed_values, run->options->arguments.items[i]);
     return 0;
 }
 
@@ -54,6 +64,8 @@ int exec_client_connect(struct run *run, struct texts *secrets, struct error *er
                                       secrets, &run->guessed_values, &run->masks_streams);
     sandboxing_of(run)->socket = link < 0 ? -1 : link;
     memcpy(sandboxing_of(run)->held, held.run, sizeof held.run);
+    if (result == -ETIMEDOUT && options->timeout <= TURN_TIMEOUT)
+        return note_timeout(run);
     if (result == -ETIMEDOUT)
         return error_set(error, ETIMEDOUT, "the sandbox of run %s was not ready in time", id);
     if (error_is_shortage(result))
@@ -64,6 +76,8 @@ int exec_client_connect(struct run *run, struct texts *secrets, struct error *er
 int exec_client_prepare(struct run *run, struct error *error)
 {
     struct driver_report *report = &run->shared->driver;
+    if (sandboxing_of(run)->has_timed_out)
+        phases_dispatch(run, EVENT_TIMEOUT);
     if (!sandboxing_of(run)->loss.code)
         return 0;
     report->problem = *error = sandboxing_of(run)->loss;
@@ -142,9 +156,6 @@ void exec_client_finish(struct run *run, struct outcome *outcome)
         return;
     if (!report->finished)
         take_result(report, sandboxing_of(run)->socket, clock_after(ENDING_TIMEOUT));
-    /* The hold's own release answers for what was in a lost sandbox. */
-    if (driver_has_lost_sandbox(report))
-        return;
     texts_add(&outcome->scope, "sandbox_command");
     outcome->attested = report->presence == SANDBOX_SAID_GONE;
     if (report->presence <= SANDBOX_SAID_GONE)
@@ -154,6 +165,8 @@ void exec_client_finish(struct run *run, struct outcome *outcome)
                       report->presence == SANDBOX_THERE ? RESOURCE_REMAINING : RESOURCE_UNKNOWN,
                       "exec", NULL, NULL);
     resource->detail = text_copy(report->problem.text);
-    resource->remedy = text_format("custody stop %s", sandboxing_of(run)->held);
+    resource->remedy = driver_has_lost_sandbox(report)
+                           ? text_copy("custody sweep")
+                           : text_format("custody stop %s", sandboxing_of(run)->held);
     resource->permanent = true;
 }

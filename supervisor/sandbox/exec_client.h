@@ -8,7 +8,8 @@
 
 int exec_client_connect(struct run *run, struct texts *secrets, struct error *error);
 
-/* Fails if the hold had ended. That is no refusal, so that there is a receipt to say so. */
+/* Fails if the hold had ended, and ends the run if its timeout passed before the hold answered.
+ * Neither is a refusal, so that there is a receipt to say so. */
 int exec_client_prepare(struct run *run, struct error *error);
 
 /* Sets a driver's process up. Returns the descriptor for its signals, or a negative number. */

@@ -56,6 +56,20 @@ static char *shell_state_file(const struct driver *driver, const char *user)
     return buf_take(&file);
 }
 
+/* The end of the sandbox or of the hold must not pass for a failure of the command. */
+static void explain_ending(struct driver *driver, struct session *session)
+{
+    driver_check_for_loss(driver, session);
+    if (session->status < 0 && session->problem.code == SANDBOX_LOST) {
+        session->presence = driver_look_for_lost(driver);
+    } else if (session->was_told_to_end && session->status == 128 + SIGKILL) {
+        session->status = -1;
+        error_set(&session->problem, SANDBOX_LOST,
+                  "run %s stopped holding its sandbox while the command was running",
+                  driver->sandbox.run);
+    }
+}
+
 static void run_request(struct driver *driver, struct wire_request *request, int link,
                         int64_t command_tag)
 {
@@ -80,7 +94,7 @@ static void run_request(struct driver *driver, struct wire_request *request, int
                                       .command_tag = command_tag};
     struct session session = {.driver = driver, .command = &command, .link = link};
     session_run(&session);
-    driver_check_for_loss(driver, &session);
+    explain_ending(driver, &session);
     wire_send_result(link, &(struct wire_result){session.status, session.presence, session.problem,
                                                  session.usage, session.ran_out_of_memory});
 }
@@ -274,7 +288,7 @@ int hold_serve(struct driver *driver)
 
     signal_all(&hold.sessions, SIGNAL_END_SESSION);
     signal_all(&hold.forwarding.connections, SIGKILL);
-    usec_t deadline = clock_after(ENDING_TIMEOUT);
+    usec_t deadline = clock_after(ENDING_TIMEOUT + (driver_is_lost(driver) ? REMOVAL_TIMEOUT : 0));
     while (is_busy(&hold) && fd_wait(driver->signals, POLLIN, deadline))
         take_signal(&hold);
     numbers_free(&hold.sessions);

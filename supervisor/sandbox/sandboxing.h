@@ -11,6 +11,7 @@ struct sandboxing {
     int progress_fd;              /* custody's own stderr, for a pull's progress */
     char held[RUN_ID_LENGTH + 1]; /* for `exec`, the run that holds the sandbox */
     struct error loss;            /* for `exec`, why there is no connection */
+    bool has_timed_out;           /* for `exec`, while it waited for the hold to answer */
     struct detached_shell detached_shell;
 };
 

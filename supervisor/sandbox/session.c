@@ -99,8 +99,9 @@ static void await_end(struct session *session)
         signals_read(signals, &signal);
         int number = (int)signal.ssi_signo;
         bool is_passed = driver_passes(session->driver, number);
-        hurried = (number == SIGNAL_END_SESSION && !is_passed) ||
-                  (watched[1].revents && fd_read(session->link, &asked, 1) <= 0);
+        bool is_told_to_end = number == SIGNAL_END_SESSION && !is_passed;
+        session->was_told_to_end = is_told_to_end && !session->cut_short;
+        hurried = is_told_to_end || (watched[1].revents && fd_read(session->link, &asked, 1) <= 0);
         if (number == SIGCHLD)
             tree_reap(note_exit, session);
         else if (is_passed)

@@ -21,6 +21,7 @@ struct session {
     struct command_outcome *outcome; /* shared with the child; NULL if the command has no runner */
     int requests;                    /* for the runner, by way of the child */
     bool cut_short;
+    bool was_told_to_end; /* by SIGNAL_END_SESSION, before anything else had cut it short */
     bool lost; /* what was attending the command was killed, so the command may be running */
 };
 

@@ -8,6 +8,9 @@
 
 #define NAME_BYTES ASCII_ALPHANUMERIC "_"
 
+/* Linux allows one argument 128 KiB. */
+#define LONGEST_PIECE ((size_t)64 << 10)
+
 static void add_for_each_name(struct buf *script, const struct texts *settings, bool saves)
 {
     for (size_t i = 0; i < settings->count; i++) {
@@ -23,6 +26,18 @@ static void add_for_each_name(struct buf *script, const struct texts *settings, 
     }
 }
 
+/* Cuts between characters, since some backends send their arguments as JSON. */
+static void cut_into_pieces(const char *text, struct texts *pieces)
+{
+    while (*text) {
+        size_t length = strnlen(text, LONGEST_PIECE);
+        for (int i = 0; i < 3 && ((unsigned char)text[length] & 0xc0) == 0x80; i++)
+            length++;
+        texts_adopt(pieces, text_copy_bytes(text, length));
+        text += length;
+    }
+}
+
 void shell_state_wrap(const struct shell_state *state, struct texts *argv)
 {
     AUTO_BUF text = {0};
@@ -33,9 +48,14 @@ void shell_state_wrap(const struct shell_state *state, struct texts *argv)
         else
             quote_shell(&text, argv->items[i]);
     }
+    AUTO_TEXTS pieces = {0};
+    cut_into_pieces(buf_text(&text), &pieces);
     AUTO_BUF script = {0};
     /* In braces, all of it is read before the user's aliases and options are in force. */
-    buf_format(&script, "{ _custody_file=$2 _custody_text=$3 _custody_changed=%s\n",
+    buf_add_text(&script, "{ _custody_file=$2 _custody_text=");
+    for (size_t i = 0; i < pieces.count; i++)
+        buf_format(&script, "${%zu}", i + 3);
+    buf_format(&script, " _custody_changed=%s\n",
                state->has_directory || state->settings->count > 0 ? "1" : "");
     add_for_each_name(&script, state->settings, true);
     buf_format(&script, "%s%s%s", state_print_script, state_save_script, state_load_script);
@@ -43,9 +63,11 @@ void shell_state_wrap(const struct shell_state *state, struct texts *argv)
     add_for_each_name(&script, state->settings, false);
     buf_add_byte(&script, '}');
 
-    const char *words[] = {"sh",        "-c",        state_choose_script, "sh", state_run_script,
-                           script.data, state->file, buf_text(&text)};
+    const char *words[] = {"sh",        "-c",       state_choose_script, "sh", state_run_script,
+                           script.data, state->file};
     texts_free(argv);
     for (size_t i = 0; i < COUNT_OF(words); i++)
         texts_add(argv, words[i]);
+    for (size_t i = 0; i < pieces.count; i++)
+        texts_add(argv, pieces.items[i]);
 }

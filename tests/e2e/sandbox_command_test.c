@@ -78,7 +78,7 @@ static void check_terminal(void)
     pty_enter(EXEC "--tty --grace 0 -- sh -c 'trap \"\" TERM; echo $((6 * 7)); exec sleep 600'");
     pty_expect("42");
     ok("custody stop $RUN");
-    pty_prompt(128 + SIGKILL);
+    pty_prompt(125);
     cr_assert(pty_is_cooked());
 }
 

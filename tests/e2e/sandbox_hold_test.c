@@ -68,6 +68,24 @@ E2E(sandbox_hold, receipt_tells_a_failed_start_from_a_hold_that_has_ended)
     assert_journal_empty();
 }
 
+E2E(sandbox_hold, neither_a_slow_hold_nor_its_end_is_a_failure_of_the_command)
+{
+    struct job *held = hold("local --env API_TOKEN=quite-a-long-secret");
+    const char *driver = output("pgrep -P $(pgrep -P %d)", held->pid);
+    ok("kill -STOP %s", driver);
+    exits(124, "custody exec $RUN --receipt r.json --timeout 0.1 -- touch quite-a-long-secret");
+    ok("kill -CONT %s", driver);
+    assert_json("r.json", ".ended_by == \"timeout\" and .release.verified");
+    ok("! grep quite-a-long-secret r.json");
+
+    struct job *job = start("exec custody exec $RUN --receipt r.json -- mark a");
+    wait_alive("a");
+    ok("custody stop $RUN");
+    assert_has(job_exits(job, 125).err, "stopped holding its sandbox");
+    assert_json("r.json", LOST);
+    assert_dead("a");
+}
+
 E2E(sandbox_hold, loss_without_a_link_is_found_by_the_next_command)
 {
     setenv("PUPPET", output("pwd"), 1);

@@ -316,9 +316,8 @@ E2E(sandbox_ssh, a_hold_that_loses_the_link_is_not_verified)
     struct job *job = start("exec custody exec $(jq -r .run held) --receipt e.json -- mark a");
     wait_alive("a");
     ok("touch down silent");
-    job_exits(job, 125);
-    assert_json("e.json", ".ended_by == \"sandbox_lost\"");
-    assert_json("e.json", ".release.scope | index(\"sandbox_command\") | not");
+    job_exits(job, 123);
+    assert_json("e.json", ".ended_by == \"sandbox_lost\" and (.release.verified | not)");
     job_exits(hold, 123);
     assert_json("r.json", ".ended_by == \"sandbox_lost\" and (.release.verified | not)");
     wait_dead("a");

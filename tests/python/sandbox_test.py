@@ -126,6 +126,14 @@ def test_a_port_is_forwarded():
         assert box.running
 
 
+def test_a_long_shell_text_runs_and_the_shortest_timeout_is_a_timeout():
+    text = "\u20ac$x'\n" * 120_000
+    with custody.sandbox("local") as box:
+        assert box.exec(f"cat <<'END'\n{text}END").stdout == text.encode()
+        assert box.exec("").status == 0
+        assert box.exec("sleep 300", timeout="1ms").timed_out
+
+
 def test_a_command_that_cannot_start_says_why():
     with custody.sandbox("local") as box:
         with pytest.raises(custody.StartError, match="/absent") as raised:

@@ -2,7 +2,7 @@ import { isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
 
 import { capture } from "./capture.js";
-import { CustodyError, SandboxLostError } from "./errors.js";
+import { CustodyError } from "./errors.js";
 import { Run } from "./run.js";
 import { verdict } from "./verdict.js";
 
@@ -11,7 +11,6 @@ import { verdict } from "./verdict.js";
 
 const MAX_OUTPUT = 16 << 20;
 const MAX_FILE = 256 << 20;
-const KILLED = 137;
 
 /**
  * Spelled so that it is taken neither for RUN:PATH nor for a stream.
@@ -43,6 +42,16 @@ async function output({ session, stdout }) {
 }
 
 /**
+ * @param {string} command
+ * @param {readonly string[]} argv
+ * @param {Options} options
+ * @param {string | Uint8Array | null} input
+ */
+function finish(command, argv, options, input = null, limit = MAX_OUTPUT) {
+  return capture(command, argv, options, input, limit);
+}
+
+/**
  * custody.d.ts has the contract.
  * @extends {Run<import("../custody").SandboxHandshake>}
  */
@@ -52,7 +61,7 @@ export class Sandbox extends Run {
     const { input, maxOutput, ...options } = all;
     if (typeof command === "string") options.shell = true;
     const argv = [this.id].concat(command);
-    const call = await this.#finish("exec", argv, options, input ?? null, maxOutput ?? MAX_OUTPUT);
+    const call = await finish("exec", argv, options, input ?? null, maxOutput ?? MAX_OUTPUT);
     const receipt = await verdict(call.session);
     return {
       status: /** @type {number} */ (call.session.events.get("released")?.status),
@@ -68,52 +77,32 @@ export class Sandbox extends Run {
   async read(path, all = {}) {
     const { maxSize, ...options } = all;
     const argv = [this.#inside(path), "-"];
-    return output(await this.#finish("cp", argv, options, null, maxSize ?? MAX_FILE));
+    return output(await finish("cp", argv, options, null, maxSize ?? MAX_FILE));
   }
 
   /** @param {string} path @param {string | Uint8Array} data @param {Options} [options] */
   async write(path, data, options = {}) {
     if (data === undefined || data === null) throw new TypeError("data must be a string or bytes");
-    await output(await this.#finish("cp", ["-", this.#inside(path)], options, data));
+    await output(await finish("cp", ["-", this.#inside(path)], options, data));
   }
 
   /** @param {string | URL} source @param {string} destination @param {Options} [options] */
   async upload(source, destination, options = {}) {
-    await output(await this.#finish("cp", [here(source), this.#inside(destination)], options));
+    await output(await finish("cp", [here(source), this.#inside(destination)], options));
   }
 
   /** @param {string} source @param {string | URL} destination @param {Options} [options] */
   async download(source, destination, options = {}) {
-    await output(await this.#finish("cp", [this.#inside(source), here(destination)], options));
+    await output(await finish("cp", [this.#inside(source), here(destination)], options));
   }
 
   /** @param {number} port */
   async forward(port) {
-    return Number(String(await output(await this.#finish("forward", [this.id, `${port}`], {}))));
+    return Number(String(await output(await finish("forward", [this.id, `${port}`], {}))));
   }
 
   /** @param {string} path */
   #inside(path) {
     return `${this.id}:${path}`;
-  }
-
-  /**
-   * @param {string} command
-   * @param {readonly string[]} argv
-   * @param {Options} options
-   * @param {string | Uint8Array | null} input
-   */
-  async #finish(command, argv, options, input = null, limit = MAX_OUTPUT) {
-    const call = await capture(command, argv, options, input, limit);
-    // A hold that ends kills its commands, before its own end is reported.
-    if (call.session.events.get("released")?.status === KILLED) await this.#checkHeld();
-    return call;
-  }
-
-  /** Reading a folder changes nothing, and fails in one way if the sandbox is still held. */
-  async #checkHeld() {
-    await this.read("/", { maxSize: 0 }).catch((error) => {
-      if (error instanceof SandboxLostError) throw error;
-    });
   }
 }

@@ -189,8 +189,6 @@ class Sandbox(Run):
             call.begin()
             running._waiter.finish()
             call.verdict_given = True
-        if _calls.was_killed(call):
-            _calls.check_held(self._finish(_calls.probe(self.id)))
         return call
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import signal
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Union
@@ -78,21 +77,6 @@ def download(run: str, source: Word, destination: Word, options: dict[str, Any])
 
 def forward(run: str, port: int) -> Capture:
     return Capture.open("forward", [run, str(port)], {}, None, MAX_OUTPUT)
-
-
-def probe(run: str) -> Capture:
-    """Changes nothing, and fails in one way if the sandbox is held and in another if not."""
-    return read(run, "/", 0, {})
-
-
-def was_killed(call: Capture) -> bool:
-    """A hold that ends kills its commands, before its own end is reported."""
-    return bool(call.field("released", "status") == 128 + signal.SIGKILL)
-
-
-def check_held(probed: Capture) -> None:
-    if (probed.field("released", "receipt") or {}).get("ended_by") == "sandbox_lost":
-        raise probed.start_error()
 
 
 def completed(call: Capture) -> Completed:

@@ -228,8 +228,6 @@ class Sandbox(Run):
                 call.begin()
                 await running._waiter.finish()
                 call.verdict_given = True
-        if _calls.was_killed(call):
-            _calls.check_held(await self._finish(_calls.probe(self.id)))
         return call
 
 

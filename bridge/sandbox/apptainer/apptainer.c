@@ -167,7 +167,8 @@ static enum sandbox_presence look(struct sandbox *sandbox, struct error *why)
         return SANDBOX_UNKNOWN;
     const char *log = sandbox_get(sandbox, "log");
     if (instance || (log && access(log, F_OK) == 0)) {
-        error_set(why, EEXIST, "%s is there", instance ? "the instance" : log);
+        error_set(why, instance ? EEXIST : ENOTEMPTY, "%s is there",
+                  instance ? "the instance" : log);
         return SANDBOX_THERE;
     }
     error_set(why, 0, "it is not listed, and none of its recorded processes is running");

@@ -42,16 +42,15 @@ static struct winsize terminal_size(void)
     return (struct winsize){.ws_row = 24, .ws_col = 80};
 }
 
-/* A tool that starts no program can do with sockets. On this machine a command gets the caller's
+/* A tool starts no program, so it can do with sockets. On this machine a command gets the caller's
  * own streams, but for those whose reader would wait for a daemon to close them. */
 static bool is_direct(const struct sandbox *sandbox, const struct sandbox_command *command, int fd)
 {
     struct stat status;
     if (command->has_terminal)
         return false;
-    bool is_alone = command->is_tool && !text_equal(command->argv[0], "shell");
-    if (is_alone || sandbox->link)
-        return is_alone;
+    if (command->is_tool || sandbox->link)
+        return command->is_tool;
     return fd == STDIN_FILENO ||
            (fstat(fd, &status) == 0 && !S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode));
 }
@@ -221,12 +220,8 @@ static int conclude(const struct client *client, struct command_outcome *outcome
     error_set(&outcome->why, EBUSY, "%s",
               outcome->presence == SANDBOX_THERE ? "some of its processes are still in the sandbox"
                                                  : "custody in the sandbox did not answer");
-    if (link_is_lost(link, error)) {
-        /* An own sandbox is now destroyed, and that is checked. */
-        if (client->sandbox->role == SANDBOX_OWN && outcome->presence != SANDBOX_GONE)
-            outcome->presence = SANDBOX_SAID_GONE;
+    if (link_is_lost(link, error))
         return -SANDBOX_LOST;
-    }
     if (!client->has_report && !client->is_ending) {
         outcome->presence = outcome->presence == SANDBOX_THERE ? SANDBOX_THERE : SANDBOX_GONE;
         return error_set(error, EAGAIN,
