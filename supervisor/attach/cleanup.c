@@ -1,8 +1,8 @@
 #include "supervisor/attach/cleanup.h"
 
 #include "helper/base/environment.h"
-#include "supervisor/attach/free_port.h"
 #include "supervisor/attach/tmpdir.h"
+#include "supervisor/run/free_port.h"
 #include "teardown/kinds/cleanup.h"
 
 static bool applies(const struct options *options)

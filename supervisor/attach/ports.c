@@ -12,7 +12,7 @@
 #include "helper/base/file.h"
 #include "helper/cgroup/cgroup.h"
 #include "supervisor/attach/container_ports.h"
-#include "supervisor/attach/free_port.h"
+#include "supervisor/run/free_port.h"
 
 /* A socket can be missed while a server passes it to its child, so no verdict is final. */
 #define REVIEW_INTERVAL (200 * MILLISECOND)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "supervisor/attach/free_port.h"
 #include "supervisor/attach/ready_cmd.h"
 #include "supervisor/attach/ready_log.h"
 #include "supervisor/attach/ready_notify.h"
@@ -11,6 +10,7 @@
 #include "supervisor/attach/ready_server.h"
 #include "supervisor/attach/ready_url.h"
 #include "supervisor/attach/ready_wrapped.h"
+#include "supervisor/run/free_port.h"
 #include "supervisor/run/helper_output.h"
 #include "supervisor/run/phases.h"
 

@@ -5,9 +5,9 @@
 #include "supervisor/attach/container_ports.h"
 #include "supervisor/attach/docker.h"
 #include "supervisor/attach/docker_watch.h"
-#include "supervisor/attach/free_port.h"
 #include "supervisor/attach/ready.h"
 #include "supervisor/attach/tmpdir.h"
+#include "supervisor/run/free_port.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/stack/stacking.h"
 
