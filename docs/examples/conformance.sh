@@ -422,8 +422,8 @@ case_timeout() {
 
 time_a_run_with_copies_out() {
     rm -rf "$dir/back"
-    box --timeout "$1" --grace 1 --copy-in "$dir/tree:/tmp/$tag" --copy-out "/tmp/$tag:$dir/back" \
-        -- sh -c ': >"$0/begun"; sleep 900' "/tmp/$tag" 2>"$dir/err"
+    box --timeout "$1" --grace 1 --copy-in "$dir/tree/.:/tmp/$tag" \
+        --copy-out "/tmp/$tag:$dir/back" -- sh -c ': >"$0/begun"; sleep 900' "/tmp/$tag" 2>"$dir/err"
     same 'the status' "$?" 124
     rm "$dir/back/begun"
 }
