@@ -16,6 +16,9 @@
 #define ROOM 64
 #define ATTEMPTS 3
 
+#define STOP_TIMEOUT (5 * SECOND)
+#define STOP_INTERVAL (100 * MILLISECOND)
+
 struct cancel {
     struct docker_client client;
     struct sandbox *sandbox;
@@ -128,14 +131,32 @@ static int signal_tagged(struct cancel *cancel, int64_t command_tag, int signal,
     return status == SOME_LEFT ? run_as_each_user(cancel, error) : status;
 }
 
+static bool has_stopped(const struct json *container)
+{
+    return !container || json_is(json_get(json_get(container, "State"), "Running"), JSON_FALSE);
+}
+
+/* A container that is dying refuses an exec for a while before the engine calls it stopped. */
+static bool stops_soon(struct cancel *cancel)
+{
+    struct error ignored;
+    for (usec_t deadline = clock_after(STOP_TIMEOUT); clock_now() < deadline;) {
+        if (remains_find(&cancel->client, cancel->sandbox, &cancel->container, &ignored) < 0)
+            return false;
+        if (has_stopped(cancel->container))
+            return true;
+        clock_pause(STOP_INTERVAL);
+    }
+    return false;
+}
+
 static enum sandbox_presence carry_out(struct cancel *cancel, int64_t command_tag, int signal,
                                        struct error *error)
 {
     if (docker_client_open(&cancel->client, cancel->sandbox, error) < 0 ||
         remains_find(&cancel->client, cancel->sandbox, &cancel->container, error) < 0)
         return SANDBOX_UNKNOWN;
-    if (!cancel->container ||
-        json_is(json_get(json_get(cancel->container, "State"), "Running"), JSON_FALSE))
+    if (has_stopped(cancel->container))
         return SANDBOX_GONE;
     /* custody inside ends its unfinished commands when its stream ends, and then exits with 0. */
     const char *inside = sandbox_get(cancel->sandbox, "inside_exec");
@@ -143,6 +164,8 @@ static enum sandbox_presence carry_out(struct cancel *cancel, int64_t command_ta
     int status = signal_tagged(cancel, command_tag, signal, error);
     if (status == NONE_LEFT || (inside_has_left && !has_run(status)))
         return SANDBOX_SAID_GONE;
+    if (signal == SIGKILL && !has_run(status) && stops_soon(cancel))
+        return SANDBOX_GONE;
     if (status == SOME_LEFT)
         error_set(error, EBUSY, "some of its processes are still in the container");
     else if (status >= 0)
