@@ -2,7 +2,7 @@
 
 #include "helper/base/environment.h"
 #include "supervisor/attach/tmpdir.h"
-#include "supervisor/run/free_port.h"
+#include "supervisor/ready/free_port.h"
 #include "teardown/kinds/cleanup.h"
 
 static bool applies(const struct options *options)

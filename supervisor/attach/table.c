@@ -2,12 +2,12 @@
 
 #include "supervisor/attach/agentenv.h"
 #include "supervisor/attach/cleanup.h"
-#include "supervisor/attach/container_ports.h"
 #include "supervisor/attach/docker.h"
 #include "supervisor/attach/docker_watch.h"
-#include "supervisor/attach/ready.h"
 #include "supervisor/attach/tmpdir.h"
-#include "supervisor/run/free_port.h"
+#include "supervisor/ready/container_ports.h"
+#include "supervisor/ready/free_port.h"
+#include "supervisor/ready/ready.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/stack/stacking.h"
 

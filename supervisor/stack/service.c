@@ -8,7 +8,7 @@
 #include "helper/base/fd.h"
 #include "helper/mask/names.h"
 #include "supervisor/protocol/channel.h"
-#include "supervisor/run/free_port.h"
+#include "supervisor/ready/free_port.h"
 #include "supervisor/serve/reporter.h"
 #include "supervisor/stack/output.h"
 #include "teardown/resource/receipt.h"

@@ -1,4 +1,4 @@
-#include "supervisor/attach/ready_notify.h"
+#include "supervisor/ready/notify.h"
 
 #include <errno.h>
 #include <fcntl.h>

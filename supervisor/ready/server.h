@@ -2,7 +2,7 @@
  * it, or a launcher that leaves it running as a daemon. */
 #pragma once
 
-#include "supervisor/attach/ready_check.h"
+#include "supervisor/ready/check.h"
 
 /* Start from {0}. */
 struct ready_server {

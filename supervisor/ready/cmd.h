@@ -1,6 +1,6 @@
 /* --ready cmd=SHELL: a shell command exits 0. */
 #pragma once
 
-#include "supervisor/attach/ready_check.h"
+#include "supervisor/ready/check.h"
 
 extern const struct ready_kind ready_cmd_kind;

@@ -1,16 +1,16 @@
-#include "supervisor/attach/ready.h"
+#include "supervisor/ready/ready.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "supervisor/attach/ready_cmd.h"
-#include "supervisor/attach/ready_log.h"
-#include "supervisor/attach/ready_notify.h"
-#include "supervisor/attach/ready_port.h"
-#include "supervisor/attach/ready_server.h"
-#include "supervisor/attach/ready_url.h"
-#include "supervisor/attach/ready_wrapped.h"
-#include "supervisor/run/free_port.h"
+#include "supervisor/ready/cmd.h"
+#include "supervisor/ready/free_port.h"
+#include "supervisor/ready/log.h"
+#include "supervisor/ready/notify.h"
+#include "supervisor/ready/port.h"
+#include "supervisor/ready/server.h"
+#include "supervisor/ready/url.h"
+#include "supervisor/ready/wrapped.h"
 #include "supervisor/run/helper_output.h"
 #include "supervisor/run/phases.h"
 

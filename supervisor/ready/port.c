@@ -1,4 +1,4 @@
-#include "supervisor/attach/ready_port.h"
+#include "supervisor/ready/port.h"
 
 #include <errno.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "helper/base/loop.h"
-#include "supervisor/attach/ports.h"
+#include "supervisor/ready/ports.h"
 #include "supervisor/run/run.h"
 
 /* A check may watch one descriptor, and the keeper's loop must have room for all of them. */

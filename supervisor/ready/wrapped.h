@@ -1,7 +1,7 @@
 /* Notices the death of a server whose wrapper lives on, as in `server & sleep infinity`. */
 #pragma once
 
-#include "supervisor/attach/ready_check.h"
+#include "supervisor/ready/check.h"
 
 /* Start from {.fd = -1}. */
 struct wrapped_server {

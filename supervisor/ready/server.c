@@ -1,10 +1,10 @@
-#include "supervisor/attach/ready_server.h"
+#include "supervisor/ready/server.h"
 
 #include <string.h>
 
-#include "supervisor/attach/container_ports.h"
-#include "supervisor/attach/ready_log.h"
-#include "supervisor/attach/ready_port.h"
+#include "supervisor/ready/container_ports.h"
+#include "supervisor/ready/log.h"
+#include "supervisor/ready/port.h"
 #include "supervisor/run/launch.h"
 #include "supervisor/run/stopping.h"
 

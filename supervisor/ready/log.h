@@ -1,7 +1,7 @@
 /* The check log=REGEX. */
 #pragma once
 
-#include "supervisor/attach/ready_check.h"
+#include "supervisor/ready/check.h"
 
 extern const struct ready_kind ready_log_kind;
 

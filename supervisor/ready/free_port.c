@@ -1,4 +1,4 @@
-#include "supervisor/run/free_port.h"
+#include "supervisor/ready/free_port.h"
 
 #include <ctype.h>
 #include <errno.h>

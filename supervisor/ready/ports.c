@@ -1,4 +1,4 @@
-#include "supervisor/attach/ports.h"
+#include "supervisor/ready/ports.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,8 +11,8 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/cgroup/cgroup.h"
-#include "supervisor/attach/container_ports.h"
-#include "supervisor/run/free_port.h"
+#include "supervisor/ready/container_ports.h"
+#include "supervisor/ready/free_port.h"
 
 /* A socket can be missed while a server passes it to its child, so no verdict is final. */
 #define REVIEW_INTERVAL (200 * MILLISECOND)

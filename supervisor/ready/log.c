@@ -1,4 +1,4 @@
-#include "supervisor/attach/ready_log.h"
+#include "supervisor/ready/log.h"
 
 #include <errno.h>
 #include <regex.h>

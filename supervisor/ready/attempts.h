@@ -1,7 +1,7 @@
 /* The pace of a check that starts a process for each attempt. */
 #pragma once
 
-#include "supervisor/attach/ready_check.h"
+#include "supervisor/ready/check.h"
 
 struct ready_attempts {
     usec_t began;

@@ -1,4 +1,4 @@
-#include "supervisor/attach/ready_url.h"
+#include "supervisor/ready/url.h"
 
 #include <errno.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "bridge/http/transfer.h"
 #include "helper/base/fd.h"
 #include "helper/process/child_call.h"
-#include "supervisor/attach/ready_attempts.h"
+#include "supervisor/ready/attempts.h"
 
 #define REPLY_LIMIT (4 * 1024 * 1024)
 #define EXIT_TIMEOUT (1 * SECOND)

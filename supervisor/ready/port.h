@@ -2,7 +2,7 @@
  * listens, so they make none, and a server that takes only one client keeps it. */
 #pragma once
 
-#include "supervisor/attach/ready_check.h"
+#include "supervisor/ready/check.h"
 
 extern const struct ready_kind ready_listen_kind;
 extern const struct ready_kind ready_port_kind;

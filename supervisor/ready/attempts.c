@@ -1,4 +1,4 @@
-#include "supervisor/attach/ready_attempts.h"
+#include "supervisor/ready/attempts.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
-#include "supervisor/attach/ready_wrapped.h"
+#include "supervisor/ready/wrapped.h"
 
 #include "helper/base/fd.h"
-#include "supervisor/attach/ready_port.h"
+#include "supervisor/ready/port.h"
 #include "supervisor/run/launch.h"
 
 /* For the wrapper to start the server again, or to exit with a status of its own. */

@@ -1,4 +1,4 @@
-#include "supervisor/attach/ready_cmd.h"
+#include "supervisor/ready/cmd.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/tree/bounded_command.h"
-#include "supervisor/attach/ready_attempts.h"
+#include "supervisor/ready/attempts.h"
 #include "supervisor/run/launch.h"
 
 #define OUTPUT_LIMIT 400

@@ -1,4 +1,4 @@
-#include "supervisor/attach/container_ports.h"
+#include "supervisor/ready/container_ports.h"
 
 #include <signal.h>
 #include <string.h>
