@@ -30,6 +30,8 @@ struct sandbox_settings {
     char *host;
     int64_t port;
     char *key;
+    char *context;
+    char *namespace;
     struct texts extras; /* KEY=VALUE, which each backend reads in its own way */
     usec_t ttl;
     int mode; /* an enum modal_mode */
@@ -170,6 +172,10 @@ struct sandbox_backend {
     /* Whether the kernel is known to have killed a process in it for lack of memory. May be NULL.
      */
     bool (*ran_out_of_memory)(const struct sandbox *sandbox);
+
+    /* For a sandbox that was lost: may put the cause in `why`. Returns whether it was killed as a
+     * whole for lack of memory. May be NULL. */
+    bool (*explain_loss)(const struct sandbox *sandbox, struct error *why);
 
     /* Safe to repeat, and for a sandbox that was never made. It may add to the handle. */
     int (*destroy)(struct sandbox *sandbox, struct error *error);

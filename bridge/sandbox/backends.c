@@ -5,6 +5,7 @@
 #include "bridge/sandbox/apptainer/apptainer.h"
 #include "bridge/sandbox/daytona/daytona.h"
 #include "bridge/sandbox/docker/docker.h"
+#include "bridge/sandbox/kubernetes/kubernetes.h"
 #include "bridge/sandbox/local.h"
 #include "bridge/sandbox/modal/modal.h"
 #include "bridge/sandbox/plugin/find.h"
@@ -14,7 +15,7 @@
 
 static const struct sandbox_backend *const built_in[] = {
     &local_backend, &docker_backend,  &ssh_backend,    &apptainer_backend,
-    &modal_backend, &daytona_backend, &vercel_backend,
+    &modal_backend, &daytona_backend, &vercel_backend, &kubernetes_backend,
 };
 
 /* The one that a journal entry names. A plugin's handle says where its program is. */

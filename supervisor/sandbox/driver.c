@@ -168,6 +168,14 @@ static int create(struct driver *driver, struct error *error)
     return kept_obtain(&(struct kept){&driver->journal, options->reuse, shape}, sandbox, error);
 }
 
+/* Returns whether the sandbox was killed for lack of memory. */
+static bool explain_loss(const struct driver *driver, struct error *why)
+{
+    const struct sandbox *sandbox = &driver->sandbox;
+    return !driver->run->shared->driver.failed && sandbox->backend->explain_loss &&
+           sandbox->backend->explain_loss(sandbox, why);
+}
+
 static void report_loss(const struct driver *driver, const struct error *why)
 {
     struct driver_report *report = &driver->run->shared->driver;
@@ -181,8 +189,10 @@ static void report_loss(const struct driver *driver, const struct error *why)
 bool driver_is_lost(const struct driver *driver)
 {
     struct error why;
-    if (link_is_lost(driver->sandbox.link, &why))
+    if (link_is_lost(driver->sandbox.link, &why)) {
+        explain_loss(driver, &why);
         report_loss(driver, &why);
+    }
     return driver_has_lost_sandbox(&driver->run->shared->driver);
 }
 
@@ -274,6 +284,13 @@ void driver_check_for_loss(struct driver *driver, struct session *session)
 {
     struct error why;
     if (session->status < 0 && session->problem.code == SANDBOX_LOST) {
+        /* The only command of a sandbox is what used its memory up. */
+        if (explain_loss(driver, &session->problem) && driver->sandbox.only_command &&
+            driver->sandbox.settings->memory) {
+            session->status = 128 + SIGKILL;
+            session->ran_out_of_memory = true;
+            return;
+        }
         report_loss(driver, &session->problem);
     } else if (is_found_gone(&driver->sandbox, session)) {
         error_set(&why, SANDBOX_LOST, "the sandbox %s has ended", driver->sandbox.name);

@@ -5,10 +5,13 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "bridge/sandbox/docker/json_patch.h"
 #include "bridge/sandbox/docker/pull.h"
 #include "bridge/sandbox/inside/static_program.h"
+#include "bridge/sandbox/json_patch.h"
 #include "helper/base/quote.h"
+
+const struct json_names engine_names = {.tables = "Labels Sysctls Tmpfs StorageOpt Annotations",
+                                        .ignores_case = true};
 
 void docker_plan_free(struct docker_plan *plan)
 {
@@ -66,7 +69,7 @@ static int read_extras(const struct texts *extras, struct json **request, struct
     AUTO_BUF text = {0};
     buf_add_text(&text, "{}");
     for (size_t i = 0; i < extras->count; i++)
-        if (json_patch(&text, extras->items[i], error) < 0)
+        if (json_patch(&text, &engine_names, extras->items[i], error) < 0)
             return -EINVAL;
     return json_parse(text.data, text.length, request, error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bridge/sandbox/docker/client.h"
+#include "bridge/sandbox/json_patch.h"
 
 #define WORKSPACE "/workspace"
 #define USER_HOME "/home/custody"
@@ -37,3 +38,6 @@ void docker_plan_folders(const struct docker_plan *plan, struct texts *folders);
 char *docker_plan_asked_user(const struct sandbox_settings *settings);
 
 bool docker_plan_is_root(const char *user);
+
+/* How --set names the parts of a create request. */
+extern const struct json_names engine_names;

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "bridge/sandbox/docker/docker.h"
-#include "bridge/sandbox/docker/json_patch.h"
 #include "bridge/sandbox/inside/static_program.h"
+#include "bridge/sandbox/json_patch.h"
 #include "bridge/sandbox/scripts/scripts.h"
 #include "helper/base/file.h"
 #include "helper/base/json_writer.h"
@@ -275,7 +275,7 @@ static int set_user(const struct sandbox *sandbox, const struct docker_plan *pla
     AUTO_BUF setting = {0};
     buf_add_text(&setting, "User=");
     json_put_text(&(struct json_writer){.out = &setting}, NULL, is_root ? "0" : plan->user);
-    return plan->user ? json_patch(body, setting.data, error) : 0;
+    return plan->user ? json_patch(body, &engine_names, setting.data, error) : 0;
 }
 
 /* The label comes last, so that no --set can take it away. */
@@ -285,11 +285,11 @@ static int apply_extras(const struct sandbox *sandbox, struct buf *body, struct 
     for (size_t i = 0; i < extras->count; i++) {
         if (strncasecmp(extras->items[i], "Name=", strlen("Name=")) == 0)
             return error_set(error, EINVAL, "--set Name: custody names the container itself");
-        if (json_patch(body, extras->items[i], error) < 0)
+        if (json_patch(body, &engine_names, extras->items[i], error) < 0)
             return -EINVAL;
     }
     AUTO_FREE char *label = text_format("Labels." SANDBOX_LABEL "=%s", sandbox->name);
-    return json_patch(body, label, error);
+    return json_patch(body, &engine_names, label, error);
 }
 
 int recipe_write(const struct sandbox *sandbox, const struct docker_client *client,
