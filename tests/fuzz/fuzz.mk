@@ -16,7 +16,7 @@ SECONDS ?= 60
 # Only what the targets reach is compiled again. The rest comes from the plain build.
 FUZZED := $(addprefix bridge/sandbox/inside/,intake.c mux.c) \
 	helper/base/% helper/mask/% helper/tar/% helper/stream/handshake.c bridge/docker/relay/% \
-	bridge/sandbox/runner/protocol.c \
+	bridge/sandbox/runner/protocol.c bridge/kubernetes/websocket.c \
 	bridge/sandbox/docker/streams.c teardown/journal/journal.c teardown/journal/record.c \
 	supervisor/options/options.c supervisor/cli/parse.c supervisor/serve/request.c \
 	supervisor/report/% $(addprefix supervisor/stack/,file.c definition.c references.c) \
