@@ -41,7 +41,7 @@ static int read_file(struct kubeconfig *config, const char *path, struct error *
     result = yaml_parse(path, buf_text(&text), text.length, document, error);
     if (result == 0 && !yaml_is_null(*document) && (*document)->type != YAML_MAP)
         return yaml_refuse(error, path, (*document)->line, "this is not a kubeconfig");
-    return result;
+    return result == -ENODATA ? 0 : result;
 }
 
 int kubeconfig_read(struct kubeconfig *config, const char *files, struct error *error)

@@ -297,7 +297,7 @@ static int read_document(struct reader *reader)
     if (skip_markers(reader) < 0)
         return -EINVAL;
     if (reader->event.type == YAML_STREAM_END_EVENT)
-        return yaml_refuse(reader->error, reader->name, 1, "the file is empty");
+        return error_set(reader->error, ENODATA, "%s:1: the file is empty", reader->name);
     if (!read_node(reader, 0) || skip_markers(reader) < 0)
         return -EINVAL;
     if (reader->event.type != YAML_STREAM_END_EVENT)

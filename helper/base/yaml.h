@@ -28,7 +28,8 @@ struct yaml {
 };
 
 /* Parses one document, and resolves its aliases and merge keys. Refuses duplicate keys, NULs and
- * tags that are not YAML's own, as "NAME:LINE: ...". The result does not point into `source`. */
+ * tags that are not YAML's own, as "NAME:LINE: ...". The result does not point into `source`.
+ * With no document at all, the code is ENODATA. */
 int yaml_parse(const char *name, const char *source, size_t length, struct yaml **document,
                struct error *error);
 

@@ -1,7 +1,7 @@
 /* Finding the cluster, logging in to it, and being a good client. */
 #include "tests/kubernetes/cluster.h"
 
-#define DOCTOR "custody doctor kubernetes"
+#define DOCTOR "DOCKER_HOST=unix://$PWD/no-engine custody doctor kubernetes"
 #define SANDBOX "custody sandbox kubernetes --image $IMAGE"
 
 /* Changes the test's kubeconfig with jq. */
@@ -14,16 +14,15 @@ static void edit(const char *filter)
 
 static void assert_logs_in(const char *line)
 {
-    assert_has(ok("%s", line).out, text("the namespace %s at", getenv("NAMESPACE")));
+    assert_has(output("%s", line), text("kubernetes the namespace %s at", getenv("NAMESPACE")));
 }
 
 static const char *assert_refused(const char *line, const char *words)
 {
-    struct outcome outcome = sh("%s 2>&1", line);
-    cr_assert_neq(outcome.status, 0, "%s", outcome.out);
-    assert_has(outcome.out, words);
-    assert_lacks(outcome.out, "test-admin");
-    return outcome.out;
+    const char *said = output("%s | grep '^problem .* kubernetes'", line);
+    assert_has(said, words);
+    assert_lacks(said, "test-admin");
+    return said;
 }
 
 E2E(kubernetes_client, files_are_merged_as_kubectl_merges_them)
@@ -87,7 +86,7 @@ E2E(kubernetes_client, a_pod_uses_its_service_account)
                          "printf $NAMESPACE >$account/namespace\n"
                          "export KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT=6443\n"
                          "KUBECONFIG=missing exec \"$@\"\n");
-    assert_logs_in("unshare --mount sh -e in-pod " DOCTOR);
+    assert_logs_in("unshare --mount sh -e in-pod env " DOCTOR);
 }
 
 /* Each run of the plugin adds a line to `runs`, and then does what `body` says. */
@@ -171,12 +170,12 @@ E2E(kubernetes_client, the_role_in_the_docs_is_enough)
     ok("cp $KUBECONFIG admin.conf");
     edit("user = {tokenFile: (env.PWD + \"/token\")}");
     assert_refused(DOCTOR, "delete pods, get pods/exec");
-    assert_refused(SANDBOX " -- true", "cannot create resource \"pods\"");
+    assert_has(exits(125, SANDBOX " -- true").err, "cannot create resource \"pods\"");
     assert_journal_empty();
 
     ok("export KUBECONFIG=admin.conf; kubectl create --validate=false -f role.yaml && "
        "kubectl create rolebinding custody --role custody --serviceaccount $NAMESPACE:custody");
-    wait_until(DOCTOR);
+    wait_until(DOCTOR " | grep '^ok .* kubernetes'");
     cr_assert_str_eq(output("echo ran | " SANDBOX " --receipt r.json --require-proof -- cat"),
                      "ran");
     ok("custody sweep --remote kubernetes");
