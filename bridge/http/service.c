@@ -179,6 +179,7 @@ int service_perform(struct service *service, struct service_call *call, struct e
         return error_set(error, EPERM, "%s named an address that %s", service->title,
                          error ? error->text : "");
     usec_t deadline = clock_after(call->timeout ? call->timeout : SERVICE_TIMEOUT);
+    usec_t busy_deadline = clock_after(call->timeout ? 0 : service->busy_timeout);
     call->is_in_doubt = false;
     for (int failures = 0;; failures++) {
         struct attempt attempt = {.call = call};
@@ -189,6 +190,8 @@ int service_perform(struct service *service, struct service_call *call, struct e
         http_exchange_free(&exchange);
         if (delay == NEVER || attempt.has_received || (call->is_unrepeatable && call->is_in_doubt))
             return result;
+        if (call->status == 429 && clock_after(delay) < busy_deadline)
+            deadline = clock_after(delay + SERVICE_TIMEOUT);
         if (clock_after(delay) >= deadline)
             return call->status != 429 || !error
                        ? result

@@ -21,7 +21,8 @@ struct service {
     const struct http_tls *tls; /* or NULL */
     const char *proxy;          /* or NULL */
     struct secrets *secrets;    /* masked in what it says */
-    int interrupt; /* once it is readable, requests and pauses fail with -EINTR; or -1 */
+    int interrupt;       /* once it is readable, requests and pauses fail with -EINTR; or -1 */
+    usec_t busy_timeout; /* how long 429s may draw out a call with no timeout of its own; or 0 */
     struct http_pool pool;
     struct secrets *own_secrets; /* stands in where there are no others */
 };

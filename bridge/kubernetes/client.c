@@ -18,6 +18,7 @@ static void own_pool(struct kube *kube)
 int kube_open(struct kube *kube, const struct kube_choice *choice, struct error *error)
 {
     kube->service.title = "Kubernetes";
+    kube->service.busy_timeout = KUBE_BUSY_TIMEOUT;
     struct error problem;
     int result = kube_login_find(kube, choice, &problem);
     if (result < 0)

@@ -5,6 +5,9 @@
 
 #include "bridge/http/service.h"
 
+/* A busy API server asks for waits of up to 32 seconds. */
+#define KUBE_BUSY_TIMEOUT (120 * SECOND)
+
 /* What is NULL was not given. */
 struct kube_choice {
     const char *files; /* in place of KUBECONFIG: what an earlier client had as its `files` */

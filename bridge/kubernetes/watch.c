@@ -48,7 +48,8 @@ static int request(struct watcher *watcher, struct service_call *call, usec_t lo
                    struct error *error)
 {
     usec_t left = watcher->watch->deadline - clock_now();
-    call->timeout = usec_min(longest, left > MILLISECOND ? left : MILLISECOND);
+    if (call->receive || left < KUBE_BUSY_TIMEOUT + SERVICE_TIMEOUT)
+        call->timeout = usec_min(longest, left > MILLISECOND ? left : MILLISECOND);
     int result = kube_perform(watcher->kube, call, error);
     watcher->is_reachable = result == 0 || result == -ECANCELED || result == -ESTALE ||
                             (call->receive && result == -ETIMEDOUT && call->is_in_doubt);
