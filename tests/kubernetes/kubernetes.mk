@@ -27,4 +27,6 @@ test-kubernetes: test-kubernetes-programs kubernetes-tools inspect-site
 		bash tests/kubernetes/run_tests.sh $(TESTS)/kubernetes-e2e $(KUBERNETES_JOBS) '$(FILTER)'
 	@$(PYTHON) tests/tools/check_receipts.py docs/receipt.schema.json $(TESTS)/receipts
 
+bench: $(if $(filter kubernetes,$(or $(BENCH),kubernetes)),kubernetes-tools test-paths)
+
 -include $(KUBERNETES_OBJECTS:.o=.d)

@@ -29,6 +29,8 @@ make_cgroups() {
         mkdir "$own/$name"
         cgroups+=("$own/$name")
         [ "$controllers" != cpuset ] || cp "$own"/cpuset.{cpus,mems} "$own/$name"
+        # On a busy machine the whole cluster would otherwise get as much CPU time as one process.
+        [ ! -e "$own/cpu.shares" ] || echo 12288 >"$own/$name/cpu.shares"
     done </proc/self/cgroup
 }
 
