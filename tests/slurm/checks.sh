@@ -145,7 +145,7 @@ check_remedies() {
         cat said
         [ "$status" = 125 ]
         grep Slurm said
-        [ "$(grep -c systemd-run said)" = 0 ]
+        [[ $(<said) != *systemd-run* ]]
     done
 }
 
