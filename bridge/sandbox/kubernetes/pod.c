@@ -79,12 +79,18 @@ bool pod_is_ours(const struct sandbox *sandbox, const struct json *pod)
     return mark && text_equal(mark, id ? id : sandbox_get(sandbox, "nonce"));
 }
 
+void pod_note_state(struct sandbox *sandbox, const struct json *pod)
+{
+    sandbox_set(sandbox, "node", pod_text(pod, "spec.nodeName"));
+    sandbox_set(sandbox, "version", pod_text(pod, "metadata.resourceVersion"));
+}
+
 int pod_adopt(struct sandbox *sandbox, const struct json *pod, struct error *error)
 {
     if (!pod_text(pod, "metadata.uid"))
         return error_set(error, EPROTO, "Kubernetes gave the pod %s no uid", sandbox->name);
     sandbox_set(sandbox, "id", pod_text(pod, "metadata.uid"));
-    sandbox_set(sandbox, "version", pod_text(pod, "metadata.resourceVersion"));
+    pod_note_state(sandbox, pod);
     sandbox_set(sandbox, "creating", NULL);
     return sandbox->record(sandbox, error);
 }
@@ -103,6 +109,7 @@ int pod_find(struct kube *kube, struct sandbox *sandbox, struct error *error)
                          sandbox->name);
     if (!sandbox_get(sandbox, "id"))
         pod_adopt(sandbox, call.json, &(struct error){0});
+    pod_note_state(sandbox, call.json);
     return 0;
 }
 

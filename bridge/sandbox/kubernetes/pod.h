@@ -31,7 +31,10 @@ bool pod_is_in_cluster(const struct sandbox *sandbox, const struct kube *kube);
 /* By its uid; or, until that is known, by the random label that was written down before it. */
 bool pod_is_ours(const struct sandbox *sandbox, const struct json *pod);
 
-/* Puts its uid and resourceVersion in the handle, and writes that down. */
+/* Puts its node and resourceVersion in the handle. */
+void pod_note_state(struct sandbox *sandbox, const struct json *pod);
+
+/* Puts those and its uid in the handle, and writes that down. */
 int pod_adopt(struct sandbox *sandbox, const struct json *pod, struct error *error);
 
 /* Asks for it, and adopts it if that is still to do. Fails with -ENOENT if it is not there. */

@@ -11,6 +11,7 @@
 
 #define DELETE_TIMEOUT (30 * SECOND)
 #define HISTORY_TIMEOUT (3 * SECOND)
+#define CONFLICT_ATTEMPTS 5
 
 /* The API server gives a request up after a minute. */
 #define CREATE_SECONDS 90
@@ -52,18 +53,37 @@ static int follow(struct kube *kube, struct sandbox *sandbox, usec_t timeout, st
     return pod_watch(kube, sandbox, watch, error);
 }
 
-/* A grace of 0 would remove the object without waiting for the node. */
+/* A grace of 0 would remove the object without waiting for the node. The server uses that for a pod
+ * that has no node, even one that gets a node meanwhile, unless the request names its version. */
 static int send_delete(struct kube *kube, struct sandbox *sandbox, struct error *error)
 {
     AUTO_BUF body = {0};
-    buf_add_text(&body, "{\"gracePeriodSeconds\":1,\"preconditions\":{\"uid\":");
-    json_put_text(&(struct json_writer){.out = &body}, NULL, sandbox_get(sandbox, "id"));
-    buf_add_text(&body, "}}");
+    struct json_writer writer = {.out = &body};
+    json_begin_object(&writer, NULL);
+    json_put_integer(&writer, "gracePeriodSeconds", 1);
+    json_begin_object(&writer, "preconditions");
+    json_put_text(&writer, "uid", sandbox_get(sandbox, "id"));
+    if (!sandbox_get(sandbox, "node"))
+        json_put_text(&writer, "resourceVersion", sandbox_get(sandbox, "version"));
+    json_end_object(&writer);
+    json_end_object(&writer);
     AUTO_FREE char *path = kube_path(kube, "pods/%s", sandbox->name);
     AUTO_SERVICE_CALL call = {.method = "DELETE", .path = path, .body = body.data};
     int result = kube_perform(kube, &call, error);
     if (result == 0 && pod_is_ours(sandbox, call.json))
         take_event(sandbox, KUBE_PRESENT, call.json);
+    return result;
+}
+
+/* Fails with -ENOENT if it is not there. */
+static int delete_pod(struct kube *kube, struct sandbox *sandbox, struct error *error)
+{
+    int result = sandbox_get(sandbox, "id") ? send_delete(kube, sandbox, error) : -EEXIST;
+    for (int attempt = 0; attempt < CONFLICT_ATTEMPTS && result == -EEXIST; attempt++) {
+        result = pod_find(kube, sandbox, error);
+        if (result == 0)
+            result = send_delete(kube, sandbox, error);
+    }
     return result;
 }
 
@@ -96,10 +116,8 @@ int pod_destroy(struct sandbox *sandbox, struct error *error)
     struct kube *kube = pod_client(sandbox, &own, error);
     if (!kube)
         return -EIO;
-    int result = sandbox_get(sandbox, "id") ? 0 : pod_find(kube, sandbox, error);
-    if (result == 0)
-        result = send_delete(kube, sandbox, error);
-    if (result == -ENOENT || result == -EEXIST)
+    int result = delete_pod(kube, sandbox, error);
+    if (result == -ENOENT)
         return 0;
     return result < 0 ? result : await_deletion(kube, sandbox, error);
 }

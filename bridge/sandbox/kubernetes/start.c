@@ -133,7 +133,7 @@ static int take_event(void *context, enum kube_event event, const struct json *p
         json_get(pod_container_state(pod), "running") ? RUNNING : check_scheduling(start, pod);
     /* A change that was only partly dealt with is to be seen again. */
     if (result != SCHEDULED)
-        sandbox_set(sandbox, "version", pod_text(pod, "metadata.resourceVersion"));
+        pod_note_state(sandbox, pod);
     return result;
 }
 

@@ -7,15 +7,17 @@
 exec 4>&2 2>&1
 chmod 1777 /.custody 2>/dev/null
 mkfifo -m 600 /.custody/line 2>/dev/null
-mkfifo -m 600 /.custody/never || exit
+mkfifo -m 600 /.custody/taken || exit
 if [ "$1" -gt 0 ] && [ "$(uname -m)" = "$2" ] && head -c "$1" >/.custody/custody &&
     chmod 555 /.custody/custody && [ "$(/.custody/custody --version)" = "$3" ]; then
     # Not every runtime lets a stream be opened again.
     (: <"/proc/$$/fd/0" >"/proc/$$/fd/1" 4>"/proc/$$/fd/4") 2>/dev/null ||
         exec /.custody/custody inside with /tmp 3>/.custody/line
     echo $$ >/.custody/line
-    # The stream lasts only as long as this process.
-    while :; do read -r _ </.custody/never || [ -p /.custody/never ] || exit; done
+    read -r _ </.custody/taken
+    # A command could open these through /proc. But the stream lasts only as long as this process.
+    exec </dev/null >/dev/null 2>&1 4>&-
+    while :; do read -r _ </.custody/taken || [ -p /.custody/taken ] || exit; done
 fi
 : >/.custody/renewed
 echo renewed >/.custody/line

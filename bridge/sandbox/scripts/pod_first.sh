@@ -6,19 +6,22 @@
 
 mkfifo -m 600 /.custody/line 2>/dev/null
 (
-    trap 'kill $!; exit' TERM
+    trap 'kill -9 $!; wait; exit' TERM
     sleep "$1" &
     wait
     echo >/.custody/line
 ) &
 exec 3</.custody/line
 kill $!
+wait
 read -r _custody_way <&3
 exec 3<&-
 case $_custody_way in
 [0-9]*)
     set -- "/proc/$_custody_way/fd"
-    exec /.custody/custody inside with /tmp <"$1/0" >"$1/1" 2>"$1/4"
+    exec <"$1/0" >"$1/1" 2>"$1/4"
+    echo >/.custody/taken
+    exec /.custody/custody inside with /tmp
     ;;
 renewed)
     while rm /.custody/renewed; do
