@@ -83,6 +83,10 @@ int command_sweep(const struct options *options)
     signal(SIGPIPE, SIG_IGN);
     if (options->remote)
         return sweep_remote(options);
+    if (options->sandbox.context || options->sandbox.namespace) {
+        say(NULL, "--context and --namespace need --remote: the journal knows where its pods are");
+        return EXIT_USAGE;
+    }
     AUTO_ENTRIES entries = {0};
     if (!entries_select(&entries, &options->arguments))
         return EXIT_USAGE;

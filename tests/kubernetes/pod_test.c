@@ -28,13 +28,27 @@ static void assert_no_daemon(void)
     cr_assert_str_eq(sh(DAEMONS).out, "0\n");
 }
 
-static void kill_custody(struct job *job)
+/* Returns their pids. */
+static const char *stop_custody(const struct job *job)
 {
     const char *pids = output("descend() { echo $1; for p in $(pgrep -P $1); do descend $p; done; }"
                               "; descend %d | xargs",
                               job->pid);
-    sh("kill -STOP %s; kill -KILL %s", pids, pids);
+    sh("kill -STOP %s", pids);
+    return pids;
+}
+
+static void kill_custody(struct job *job)
+{
+    sh("kill -KILL %s", stop_custody(job));
     job_wait(job);
+}
+
+static void point_kubeconfig_at(const char *port)
+{
+    ok("jq '.clusters[0].cluster = {server: \"http://127.0.0.1:%s\"} | .users[0].user = {}' "
+       "$KUBECONFIG >edited && mv edited $KUBECONFIG",
+       port);
 }
 
 E2E(kubernetes_pod, the_spec_has_the_options_and_no_secret_and_an_eviction_is_a_loss)
@@ -109,9 +123,7 @@ E2E(kubernetes_pod, a_forced_delete_proves_nothing)
 {
     use_cluster();
     struct job *job = hold("");
-    ok("descend() { for p in $(pgrep -P $1); do echo $p; descend $p; done; }; "
-       "kill -STOP %d $(descend %d)",
-       job->pid, job->pid);
+    stop_custody(job);
     ok(PODS "/$POD?gracePeriodSeconds=0 -X DELETE");
     kill_custody(job);
     struct outcome sweep = exits(123, "custody sweep 2>&1");
@@ -149,4 +161,46 @@ E2E(kubernetes_pod, a_node_that_does_not_answer_leaves_it_unknown)
     job_signal(job, SIGTERM);
     assert_has(job_exits(job, 123).err, "may be unreachable");
     assert_json("r.json", ".release.verified == false");
+}
+
+E2E(kubernetes_pod, a_lost_reply_makes_one_pod_and_another_cluster_proves_nothing)
+{
+    use_cluster();
+    const char *port = job_first_line(
+        start("exec python3 $(cat %s)/tests/kubernetes/lossy_relay.py", built_path("source")));
+    point_kubeconfig_at(port);
+    struct job *job = hold("");
+    ok("test -e lost && " PODS " | jq -e '.items | length == 1'");
+    kill_custody(job);
+
+    struct job *other = start("exec python3 -u -m http.server --bind 127.0.0.1 0");
+    job_first_line(other);
+    point_kubeconfig_at(output("awk '{ print $6; exit }' %s", other->out_path));
+    assert_has(exits(123, "custody sweep 2>&1").out, "another cluster");
+    point_kubeconfig_at(port);
+    ok("custody sweep");
+    assert_no_pods();
+}
+
+E2E(kubernetes_pod, it_ends_when_custody_is_silent)
+{
+    use_cluster();
+    struct job *job = hold("--ttl 10s");
+    start_daemon();
+    const char *pids = stop_custody(job);
+    wait_until(PODS "/$POD | jq -e '.status.phase == \"Succeeded\"'");
+    assert_no_daemon();
+    sh("kill -CONT %s", pids);
+    job_exits(job, 125);
+    assert_json("r.json", ".ended_by == \"sandbox_lost\" and .release.verified");
+    assert_no_pods();
+}
+
+/* Files in memory outlive the processes that wrote them, so the first process is killed too. */
+E2E(kubernetes_pod, one_that_is_killed_for_memory_met_a_limit_and_was_not_lost)
+{
+    use_cluster();
+    exits(137, BOX " --memory 40M --receipt r.json -- sh -c "
+                   "'for i in $(seq 50); do head -c 9000000 /dev/zero >>/dev/shm/x; done'");
+    assert_json("r.json", ".limit == \"memory\" and .ended_by == \"exit\" and .release.verified");
 }

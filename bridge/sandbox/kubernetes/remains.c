@@ -70,9 +70,15 @@ static int send_delete(struct kube *kube, struct sandbox *sandbox, struct error 
     AUTO_FREE char *path = kube_path(kube, "pods/%s", sandbox->name);
     AUTO_SERVICE_CALL call = {.method = "DELETE", .path = path, .body = body.data};
     int result = kube_perform(kube, &call, error);
-    if (result == 0 && pod_is_ours(sandbox, call.json))
-        take_event(sandbox, KUBE_PRESENT, call.json);
-    return result;
+    if (result < 0 || !pod_is_ours(sandbox, call.json))
+        return result;
+    take_event(sandbox, KUBE_PRESENT, call.json);
+    /* An older version may be too old to watch from. But a pod with no grace has gone already. */
+    int64_t grace = 0;
+    json_integer(json_get(json_get(call.json, "metadata"), "deletionGracePeriodSeconds"), &grace);
+    if (grace > 0)
+        pod_note_state(sandbox, call.json);
+    return 0;
 }
 
 /* Fails with -ENOENT if it is not there. */
