@@ -134,7 +134,8 @@ ifneq ($(FILTER),)
 		{ [ -z "$$needs" ] || $(MAKE) --no-print-directory $$needs; }
 endif
 	@rm -rf $(TESTS)/receipts
-	$(TESTS)/e2e --jobs $(E2E_JOBS) $(CRITERION_FLAGS)
+	$(TESTS)/e2e --jobs $(E2E_JOBS) $(CRITERION_FLAGS) \
+		$(if $(FILTER),,$(if $(LEFT_OUT),--filter '!(@($(subst $() ,|,$(LEFT_OUT))))'))
 	@$(PYTHON) tests/tools/check_receipts.py docs/receipt.schema.json $(TESTS)/receipts
 
 # The suites that are quick, and need no engine, no Python and nothing that has to be installed.
@@ -159,10 +160,13 @@ test-plain:
 
 # gcc's shared UBSan runtime ignores log_path beside ASan's, so both are linked statically.
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+# These spend their time in other programs, and reach little C that the other tests do not.
+NOT_SANITIZED := agentenv_kill/* agentenv_weakness/* conformance/apptainer conformance/podman \
+	conformance/ssh_with_custody_there conformance/*_as_user
 test-sanitized:
 	@$(MAKE) $(IN_PARALLEL) programs
 	@$(MAKE) --no-print-directory test-plain BUILD=$(BUILD)/sanitized CC=gcc FORTIFY= \
-		TESTED_STATIC=$(TESTED_STATIC) \
+		TESTED_STATIC=$(TESTED_STATIC) LEFT_OUT='$(NOT_SANITIZED)' \
 		CFLAGS='$(SANITIZE)' LDFLAGS='-static-libasan -static-libubsan'
 
 test:
@@ -207,10 +211,13 @@ $(MYPY): | $(filter setup,$(MAKECMDGOALS))
 	$(PYTHON) -m venv $(dir $(@D))
 	$(@D)/pip install --quiet --disable-pip-version-check mypy==$(MYPY_VERSION)
 
+# lint-compiled is most of the time, and shares no file with the tests, so it can run beside them.
+.PHONY: lint-compiled lint-quick
 lint:
-	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync \
-		lint-format lint-layers lint-shell lint-python lint-types lint-warnings lint-tidy \
-		lint-workflows
+	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync lint-quick lint-compiled
+
+lint-quick: lint-format lint-layers lint-shell lint-python lint-types lint-workflows
+lint-compiled: lint-warnings lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -231,11 +238,12 @@ lint-types: $(MYPY) test-sdk-modal
 	$(MYPY) --strict --cache-dir $(BUILD)/mypy-cache --python-executable $(TOOLS)/sdk-modal/bin/python \
 		$(filter bridge/sandbox/modal/%,$(PYTHON_FILES))
 
+# Some of gcc's warnings need its optimiser. None of clang's does.
+WITH_WERROR = --silent -o test-clients BUILD=$(BUILD)/lint-$(1) CC=$(1) WERROR=-Werror \
+	test-programs $(BENCH_DRIVERS:$(BUILD)/%=$(BUILD)/lint-$(1)/%)
 lint-warnings:
-	@for compiler in gcc clang; do \
-		$(MAKE) --silent -o test-clients BUILD=$(BUILD)/lint-$$compiler CC=$$compiler WERROR=-Werror \
-			test-programs $(BENCH_DRIVERS:$(BUILD)/%=$(BUILD)/lint-$$compiler/%) || exit; \
-	done
+	@$(MAKE) $(call WITH_WERROR,gcc)
+	@$(MAKE) $(call WITH_WERROR,clang) CFLAGS=-O0 FORTIFY=
 
 lint-tidy: $(addprefix lint-tidy/,$(call files_named,*.c))
 
