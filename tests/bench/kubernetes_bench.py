@@ -46,9 +46,9 @@ def start_batch(bench, command, trials):
     config["users"][0]["user"] = {"token": "test-counted"}
     (folder / "config").write_text(json.dumps(config))
     (folder / "trials").write_text(f"{command}\n" * trials)
-    options = ["--sandbox=kubernetes", f"--image={IMAGE}", f"--jobs={JOBS}", "--quiet"]
+    options = ["--sandbox=kubernetes", f"--image={IMAGE}", f"--jobs={JOBS}", "--fail-fast"]
     return subprocess.Popen(
-        [bench.custody, "batch", *options, "trials"],
+        [bench.custody, "batch", "--quiet", *options, "trials"],
         cwd=folder,
         env={**os.environ, "KUBECONFIG": str(folder / "config")},
     )
