@@ -13,7 +13,8 @@ if [ "$1" -gt 0 ] && [ "$(uname -m)" = "$2" ] && head -c "$1" >/.custody/custody
     # Not every runtime lets a stream be opened again.
     (: <"/proc/$$/fd/0" >"/proc/$$/fd/1" 4>"/proc/$$/fd/4") 2>/dev/null ||
         exec /.custody/custody inside with /tmp 3>/.custody/line
-    echo $$ >/.custody/line
+    # In a subshell, since the first process may open this one's stdout before echo has returned.
+    (echo $$ >/.custody/line)
     read -r _ </.custody/taken
     # A command could open these through /proc. But the stream lasts only as long as this process.
     exec </dev/null >/dev/null 2>&1 4>&-
