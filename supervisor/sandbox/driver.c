@@ -294,6 +294,8 @@ void driver_check_for_loss(struct driver *driver, struct session *session)
         report_loss(driver, &session->problem);
     } else if (is_found_gone(&driver->sandbox, session)) {
         error_set(&why, SANDBOX_LOST, "the sandbox %s has ended", driver->sandbox.name);
+        if (session->status < 0)
+            error_set(&why, SANDBOX_LOST, "%s: %s", why.text, session->problem.text);
         report_loss(driver, &why);
     }
     if ((session->status < 0 || session->status == 128 + SIGKILL) && driver_is_lost(driver)) {
