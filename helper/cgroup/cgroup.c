@@ -147,6 +147,18 @@ void cgroup_location_free(struct cgroup_location *location)
     *location = (struct cgroup_location){0};
 }
 
+bool cgroup_is_root(const char *path)
+{
+    AUTO_FREE char *type = TEXT_JOIN(path, "/cgroup.type");
+    return access(type, F_OK) < 0;
+}
+
+char *cgroup_entrance(const char *path)
+{
+    AUTO_FREE char *aside = TEXT_JOIN(path, "/" CGROUP_ASIDE);
+    return text_copy(access(aside, F_OK) == 0 ? aside : path);
+}
+
 int64_t cgroup_view(const char *mount)
 {
     struct stat status;

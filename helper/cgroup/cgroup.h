@@ -34,12 +34,19 @@ bool cgroup_locate_v1(struct cgroup_location *location, const char *controller);
 
 void cgroup_location_free(struct cgroup_location *location);
 
+/* Whether that is the root of the machine's version 2 hierarchy, and not just of a namespace. */
+bool cgroup_is_root(const char *path);
+
 /* A number that is the same only where `mount` shows the same part of the hierarchy; else 0,
  * or a negative errno if that cannot be told. */
 int64_t cgroup_view(const char *mount);
 
 /* Makes the directory and returns a descriptor for it. */
 int cgroup_create(const char *path, struct error *error);
+
+/* Where a new process goes: `path`, or CGROUP_ASIDE below it if a custody in it has stepped aside.
+ * To be freed. */
+char *cgroup_entrance(const char *path);
 
 /* Adds the live processes in it and below it. */
 int cgroup_list(const char *path, struct processes *members);

@@ -4,13 +4,13 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/base/texts.h"
-#include "helper/cgroup/cgroup.h"
+#include "helper/cgroup/scope.h"
+#include "helper/cgroup/unit_watch.h"
 
 #define PASSED_DOWN "cgroup.subtree_control"
 
@@ -32,12 +32,6 @@ static bool lists(int cgroup, const char *file, const char *word)
     return texts_contain(&words, word);
 }
 
-/* The machine's root cgroup is the exception to the kernel's rule. */
-static bool is_root(int cgroup)
-{
-    return faccessat(cgroup, "cgroup.type", F_OK, 0) < 0;
-}
-
 static bool has_others(int cgroup)
 {
     AUTO_FREE char *self = text_format("%d", getpid());
@@ -48,24 +42,29 @@ static bool has_others(int cgroup)
 
 /* systemd starts a service's other commands in its cgroup, which fails once that passes controllers
  * down. A scope has no other commands. */
-static bool is_expected(const char *path)
+static bool may_step_aside(const struct cgroup_location *location, bool is_needed)
 {
-    return text_equal(strrchr(path, '.'), ".scope") ||
-           getxattr(path, "user.delegate", NULL, 0) > 0 ||
-           getxattr(path, "trusted.delegate", NULL, 0) > 0;
+    if (text_equal(strrchr(location->path, '.'), ".scope") ||
+        unit_has_delegation_mark(location->path))
+        return true;
+    AUTO_UNIT unit = unit_find(location);
+    if (text_equal(unit.path, location->path))
+        return unit.is_delegated;
+    return is_needed;
 }
 
 void delegation_step_aside(bool is_needed)
 {
     AUTO_CGROUP_LOCATION location = {0};
     if (cgroup_locate(&location, NULL) < 0 || location.is_aside ||
-        !(is_needed || is_expected(location.path)))
+        !may_step_aside(&location, is_needed))
         return;
     AUTO_CLOSE int home = open(location.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_TEXTS offered = {0};
     read_words(home, "cgroup.controllers", &offered);
-    if (offered.count <= (size_t)texts_contain(&offered, "hugetlb") || is_root(home) ||
-        has_others(home) || (mkdirat(home, CGROUP_ASIDE, 0755) < 0 && errno != EEXIST))
+    if (offered.count <= (size_t)texts_contain(&offered, "hugetlb") ||
+        cgroup_is_root(location.path) || has_others(home) ||
+        (mkdirat(home, CGROUP_ASIDE, 0755) < 0 && errno != EEXIST))
         return;
     if (file_poke(home, CGROUP_ASIDE "/cgroup.procs", "0") < 0) {
         unlinkat(home, CGROUP_ASIDE, AT_REMOVEDIR);
@@ -75,7 +74,7 @@ void delegation_step_aside(bool is_needed)
     mover = getpid();
 }
 
-void delegation_step_back(void)
+static void move_back(void)
 {
     enum {
         LINKS_WITH_ONE_CHILD = 3
@@ -99,14 +98,48 @@ void delegation_step_back(void)
     unlinkat(home, CGROUP_ASIDE, AT_REMOVEDIR);
 }
 
-int delegation_check(const char *path, const char *controller, struct error *error)
+void delegation_step_back(void)
 {
+    move_back();
+    unit_watch_stop();
+}
+
+int delegation_request(struct error *error)
+{
+    AUTO_CGROUP_LOCATION location = {0};
+    if (cgroup_locate(&location, NULL) < 0)
+        return 0;
+    AUTO_UNIT unit = unit_find(&location);
+    if (!scope_may_leave(&location, &unit))
+        return 0;
+    move_back();
+    text_replace(&vacated, NULL);
+    if (scope_enter(&unit, error) < 0)
+        return -ENOTSUP;
+    delegation_step_aside(true);
+    return 1;
+}
+
+bool delegation_offers(const char *path, const char *controller)
+{
+    AUTO_CLOSE int cgroup = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return lists(cgroup, "cgroup.controllers", controller);
+}
+
+int delegation_check(const struct cgroup_location *location, const char *controller,
+                     struct error *error)
+{
+    const char *path = location->path;
+    AUTO_UNIT unit = unit_find(location);
+    /* It would turn the controller off at a reload, and may stop the unit when a limit is met. */
+    if (unit.path && !unit.is_delegated)
+        return error_set(error, EPERM, "systemd has not delegated the cgroup %s", unit.path);
     AUTO_CLOSE int cgroup = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (lists(cgroup, PASSED_DOWN, controller))
         return 0;
-    if (!lists(cgroup, "cgroup.controllers", controller))
+    if (!delegation_offers(path, controller))
         return error_set(error, ENOTSUP, "the cgroup %s has no %s controller", path, controller);
-    if (!is_root(cgroup) && has_others(cgroup))
+    if (!cgroup_is_root(path) && has_others(cgroup))
         return error_set(error, EBUSY, "custody shares the cgroup %s with other processes", path);
     return 0;
 }
@@ -126,7 +159,7 @@ int delegation_pass_down(const char *path, const char *controller, bool is_neede
     /* With a process in it, some controllers would not be refused, but make it threaded. */
     AUTO_TEXTS members = {0};
     read_words(cgroup, "cgroup.procs", &members);
-    if (members.count > 0 && !(is_needed && is_root(cgroup)))
+    if (members.count > 0 && !(is_needed && cgroup_is_root(path)))
         return error_set(error, EBUSY, "the cgroup %s has processes in it", path);
     int result = file_poke(cgroup, PASSED_DOWN, on);
     if (result < 0)

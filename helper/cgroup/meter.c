@@ -11,6 +11,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/cgroup/delegation.h"
+#include "helper/cgroup/remedy.h"
 
 /* How far below its limit a tree can be when a charge fails. */
 #define MEMORY_SLACK (1 << 20)
@@ -49,27 +50,51 @@ static int find_location(enum limit_kind resource, const char *birthplace,
 
 static int refuse(enum limit_kind resource, int version, struct error *error)
 {
-    const char *remedy = version == 1 ? "this machine has cgroup v1, where that takes root, or a "
-                                        "cgroup of your own such as `cgcreate -a` makes"
-                                      : "start custody in a scope of its own: systemd-run --user "
-                                        "--scope -p Delegate=yes custody ...";
-    return error_set(error, ENOTSUP, "cannot enforce --%s: %s (%s)", limit_names[resource].option,
-                     error->text, remedy);
+    const struct resource_names *names = &limit_names[resource];
+    return error_set(error, ENOTSUP, "cannot enforce --%s: %s (%s)", names->option, error->text,
+                     remedy_for_limit(names->controller_v2, version));
 }
 
-int meter_check(const struct limits *limits, struct error *error)
+static int check(enum limit_kind resource, int *version, struct error *error)
+{
+    const char *controller = limit_names[resource].controller_v2;
+    AUTO_CGROUP_LOCATION location = {0};
+    int result = find_location(resource, NULL, &location, version, error);
+    return result == 0 && *version == 2 && controller
+               ? delegation_check(&location, controller, error)
+               : result;
+}
+
+static int claim(enum limit_kind resource, struct error *error)
+{
+    int version = 0;
+    if (check(resource, &version, error) == 0)
+        return 0;
+    struct error cause;
+    int moved = version == 2 ? delegation_request(&cause) : 0;
+    if (moved < 0)
+        error_set(error, ENOTSUP, "%s, and systemd gave no scope: %s", error->text, cause.text);
+    return moved > 0 && check(resource, &version, error) == 0 ? 0
+                                                              : refuse(resource, version, error);
+}
+
+int meter_claim(const struct limits *limits, struct error *error)
+{
+    for (enum limit_kind resource = 0; resource < LIMIT_COUNT; resource++)
+        if (limits_have(limits, resource) && claim(resource, error) < 0)
+            return -ENOTSUP;
+    return 0;
+}
+
+void meter_pass_down(const struct limits *limits)
 {
     for (enum limit_kind resource = 0; resource < LIMIT_COUNT; resource++) {
-        if (!limits_have(limits, resource))
-            continue;
         const char *controller = limit_names[resource].controller_v2;
         AUTO_CGROUP_LOCATION location = {0};
-        int version = 0;
-        if (find_location(resource, NULL, &location, &version, error) < 0 ||
-            (version == 2 && controller && delegation_check(location.path, controller, error) < 0))
-            return refuse(resource, version, error);
+        if (controller && limits_have(limits, resource) &&
+            locate(resource, NULL, &location, NULL) == 2)
+            delegation_pass_down(location.path, controller, true, NULL);
     }
-    return 0;
 }
 
 /* Several resources can share a cgroup. A limit comes before a measurement, so the first decides
@@ -93,6 +118,8 @@ static int make_cgroup(struct meter *meter, const struct meter_plan *plan,
     int fd = open(entry, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return error_from_errno(error, "cannot open %s", entry);
+    if (gauge->version == 2)
+        meter->v2_entry = fd;
     meter->cgroup_entries[meter->cgroup_entry_count++] = (struct cgroup_entry){fd, is_needed};
     return 0;
 }
@@ -166,6 +193,19 @@ int meter_open(struct meter *meter, const struct meter_plan *plan, struct error 
     return 0;
 }
 
+void meter_find_entrance(struct meter *meter)
+{
+    for (size_t i = 0; i < LIMIT_COUNT && meter->v2_entry >= 0; i++) {
+        if (!meter->gauges[i].path || meter->gauges[i].version != 2)
+            continue;
+        AUTO_FREE char *entrance = cgroup_entrance(meter->gauges[i].path);
+        AUTO_FREE char *entry = TEXT_JOIN(entrance, "/cgroup.procs");
+        AUTO_CLOSE int fd = open(entry, O_WRONLY | O_CLOEXEC);
+        dup3(fd, meter->v2_entry, O_CLOEXEC);
+        return;
+    }
+}
+
 void meter_find(struct meter *meter, const struct meter_plan *plan)
 {
     for (size_t i = 0; i < COUNT_OF(measured); i++) {
@@ -183,6 +223,7 @@ void meter_close(struct meter *meter)
         text_replace(&meter->gauges[i].path, NULL);
     while (meter->cgroup_entry_count > 0)
         fd_close(&meter->cgroup_entries[--meter->cgroup_entry_count].fd);
+    meter->v2_entry = -1;
     fd_close(&meter->alarm);
 }
 

@@ -17,12 +17,13 @@ struct meter {
     struct cgroup_entry
         cgroup_entries[LIMIT_COUNT]; /* to the cgroups that the tree is not born in */
     size_t cgroup_entry_count;
-    int alarm; /* becomes ready when memory may have run out; or -1 */
+    int v2_entry; /* the descriptor among them that is of version 2; or -1 */
+    int alarm;    /* becomes ready when memory may have run out; or -1 */
     short alarm_events;
     bool alarm_has_rung;
 };
 
-#define METER_CLOSED ((struct meter){.alarm = -1})
+#define METER_CLOSED ((struct meter){.v2_entry = -1, .alarm = -1})
 
 struct meter_plan {
     const char *name;       /* of each cgroup */
@@ -33,11 +34,18 @@ struct meter_plan {
     void *context;
 };
 
-/* Whether this machine lets this process enforce the limits. An error says how to get that. */
-int meter_check(const struct limits *limits, struct error *error);
+/* Makes sure that this process can enforce the limits, if need be by moving it to a scope of its
+ * own. An error says what else to try. */
+int meter_claim(const struct limits *limits, struct error *error);
+
+/* Gives the limits' controllers to the cgroups that this process makes, for a run inside one. */
+void meter_pass_down(const struct limits *limits);
 
 /* Makes the cgroups for `meter->limits`. Only a limit that cannot be enforced is an error. */
 int meter_open(struct meter *meter, const struct meter_plan *plan, struct error *error);
+
+/* For a second command, since the first may have stepped aside in the cgroup. */
+void meter_find_entrance(struct meter *meter);
 
 /* For reading the figures of a meter that another process opened. */
 void meter_find(struct meter *meter, const struct meter_plan *plan);

@@ -17,7 +17,12 @@
 #include "helper/process/signals.h"
 
 #define WIND_DOWN SIGUSR1
-#define OTHERWISE "run as root, allow unprivileged user namespaces, or use --contain auto"
+
+const char *namespace_remedy(void)
+{
+    return geteuid() == 0 ? "give its container or service CAP_SYS_ADMIN"
+                          : "run as root, or allow unprivileged user namespaces";
+}
 
 static int map_to_itself(const char *path, unsigned id)
 {
@@ -90,8 +95,9 @@ static int mount_own_proc(struct error *error)
 {
     if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
         mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
-        return error_set(error, errno, "--contain pidns: cannot mount /proc: %s (" OTHERWISE ")",
-                         strerror(errno));
+        return error_set(error, errno,
+                         "--contain pidns: cannot mount /proc: %s (%s, or use --contain auto)",
+                         strerror(errno), namespace_remedy());
     return 0;
 }
 
@@ -99,9 +105,10 @@ int namespace_enter(const struct namespace_plan *plan, struct error *error)
 {
     int result = unshare_all();
     if (result < 0)
-        return error_set(error, -result,
-                         "--contain pidns: cannot make a PID namespace: %s (" OTHERWISE ")",
-                         strerror(-result));
+        return error_set(
+            error, -result,
+            "--contain pidns: cannot make a PID namespace: %s (%s, or use --contain auto)",
+            strerror(-result), namespace_remedy());
     pid_t holder = fork_sibling(plan->holder);
     if (holder == 0)
         hold(plan);

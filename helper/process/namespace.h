@@ -27,3 +27,6 @@ int namespace_enter(const struct namespace_plan *plan, struct error *error);
 /* Tells a holder, which must be an unreaped child, that its command has gone: it is to exit as
  * soon as nothing else is left. */
 void namespace_wind_down(pid_t holder);
+
+/* What a person can do where namespace_enter() is not permitted. */
+const char *namespace_remedy(void);

@@ -85,8 +85,8 @@ static int check_can_supervise(const struct privileges *privileges, struct error
         if (held < 0)
             return held;
         if (!held && privileges->user != geteuid())
-            return error_set(error, EPERM,
-                             "--user needs CAP_SETUID, CAP_SETGID and CAP_KILL (run as root)");
+            return error_set(error, EPERM, "--user needs CAP_SETUID, CAP_SETGID and CAP_KILL (%s)",
+                             privileges_remedy());
     }
     return 0;
 }
@@ -230,4 +230,9 @@ int privileges_apply(const struct privileges *privileges, struct error *error)
     if (result == 0 && privileges->no_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_from_errno(error, "cannot set --no-new-privs");
     return result;
+}
+
+const char *privileges_remedy(void)
+{
+    return geteuid() == 0 ? "give its container or service those capabilities" : "run as root";
 }

@@ -35,3 +35,6 @@ int privileges_apply(const struct privileges *privileges, struct error *error);
 
 /* 1 if this process has the capability (a CAP_ number) in effect, 0 if not, or a negative errno. */
 int privileges_have(int capability, struct error *error);
+
+/* What a person can do about capabilities that this process lacks. */
+const char *privileges_remedy(void);

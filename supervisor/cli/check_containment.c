@@ -9,11 +9,11 @@
 #include "helper/base/fd.h"
 #include "helper/cgroup/cgroup.h"
 #include "helper/cgroup/meter.h"
+#include "helper/cgroup/remedy.h"
 #include "helper/process/namespace.h"
 #include "helper/process/privileges.h"
 #include "helper/tree/spawn.h"
 #include "helper/tree/tree.h"
-#include "supervisor/run/contain.h"
 
 static const char *holding_of(int capability)
 {
@@ -67,7 +67,7 @@ static void check_cgroup(struct checks *checks)
                    "CAP_DAC_OVERRIDE (%s)",
                    place.path, override);
     else
-        checks_add(checks, "cgroup", CHECK_ABSENT, HOW_TO_GET_A_CGROUP,
+        checks_add(checks, "cgroup", CHECK_ABSENT, remedy_for_cgroup(),
                    "%s, so auto uses subreaper; needs a cgroup of the user's own, or "
                    "CAP_DAC_OVERRIDE (%s)",
                    error.text, override);
@@ -101,8 +101,7 @@ static void check_namespace(struct checks *checks)
 {
     struct error error;
     bool works = try_namespace(&error);
-    checks_add(checks, "pidns", works ? CHECK_OK : CHECK_ABSENT,
-               works ? NULL : "run as root, or allow unprivileged user namespaces",
+    checks_add(checks, "pidns", works ? CHECK_OK : CHECK_ABSENT, works ? NULL : namespace_remedy(),
                "%s; needs user namespaces, or CAP_SYS_ADMIN (%s)", works ? "works" : error.text,
                holding_of(CAP_SYS_ADMIN));
 }
@@ -118,7 +117,7 @@ static void check_privileges(struct checks *checks)
         checks_add(checks, "privileges", CHECK_ABSENT, "install libcap", "%s", error.text);
     else
         checks_add(checks, "privileges", held ? CHECK_OK : CHECK_ABSENT,
-                   held ? NULL : "run as root",
+                   held ? NULL : privileges_remedy(),
                    "--user needs CAP_SETUID (%s), CAP_SETGID (%s) and CAP_KILL (%s); --drop-caps "
                    "needs CAP_SETPCAP (%s)",
                    holding_of(CAP_SETUID), holding_of(CAP_SETGID), holding_of(CAP_KILL),
@@ -133,16 +132,14 @@ static void check_limits(struct checks *checks)
     AUTO_BUF usable = {0};
     for (size_t i = 0; i < LIMIT_COUNT; i++) {
         struct error error;
-        if (meter_check(&each[i], &error) == 0)
+        if (meter_claim(&each[i], &error) == 0)
             buf_format(&usable, " --%s", limit_names[i].option);
         else if (!first.text[0])
             first = error;
     }
     bool lacks = first.text[0];
-    checks_add(checks, "limits", lacks ? CHECK_ABSENT : CHECK_OK,
-               lacks ? "run in a cgroup of your own that has those controllers" : NULL,
-               "can set%s%s%s", usable.length ? usable.data : " none", lacks ? "; " : "",
-               first.text);
+    checks_add(checks, "limits", lacks ? CHECK_ABSENT : CHECK_OK, NULL, "can set%s%s%s",
+               usable.length ? usable.data : " none", lacks ? "; " : "", first.text);
 }
 
 void check_containment(struct checks *checks)

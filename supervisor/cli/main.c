@@ -87,11 +87,9 @@ int main(int argc, char **argv)
         wants_help ? PARSE_HELP : parse_words(entry, argv + 2, &options, &error);
     if (result == PARSE_HELP)
         return print_help(entry, STDOUT_FILENO);
-    if (result == PARSE_FAILED)
-        return refuse_words(argv + 2, &error);
-
-    metering_make_room(&options);
-    int status = entry->perform(&options);
+    if (result != PARSE_FAILED)
+        metering_make_room(&options);
+    int status = result == PARSE_FAILED ? refuse_words(argv + 2, &error) : entry->perform(&options);
     delegation_step_back();
     return status;
 }

@@ -7,6 +7,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/cgroup/cgroup.h"
+#include "helper/cgroup/remedy.h"
 #include "helper/process/namespace.h"
 #include "supervisor/run/metering.h"
 #include "teardown/kinds/processes/processes.h"
@@ -21,7 +22,8 @@ static int use_mode(struct run *run, enum containment mode, const char *mount, s
 static int use_cgroup(struct run *run, struct error *error)
 {
     if (run->cgroup) {
-        int fd = open(run->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        AUTO_FREE char *entrance = cgroup_entrance(run->cgroup);
+        int fd = open(entrance, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         return fd < 0 ? error_from_errno(error, "cannot open the cgroup %s", run->cgroup) : fd;
     }
     AUTO_CGROUP_LOCATION place = {0};
@@ -98,9 +100,8 @@ static enum spawn_result start_under(struct run *run, enum containment mode, str
         if (result != SPAWN_NO_CGROUP)
             return result;
         if (mode == CONTAIN_CGROUP) {
-            error_set(error, EPERM,
-                      "--contain cgroup: %s (" HOW_TO_GET_A_CGROUP ", or use --contain auto)",
-                      error->text);
+            error_set(error, EPERM, "--contain cgroup: %s (%s, or use --contain auto)", error->text,
+                      remedy_for_cgroup());
             return SPAWN_SETUP_FAILED;
         }
         mode = CONTAIN_SUBREAPER;

@@ -4,8 +4,6 @@
 #include "helper/tree/spawn.h"
 #include "supervisor/run/run.h"
 
-#define HOW_TO_GET_A_CGROUP "run as root or under `systemd-run --user --scope -p Delegate=yes`"
-
 /* The first call settles the mode. Everything is in the journal before it is made. */
 enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct child *child,
                                 struct error *error);

@@ -28,7 +28,7 @@ int metering_check(const struct options *options, struct error *error)
 {
     struct limits given = limits_as_given(options);
     struct limits here = limits_here(options);
-    return limits_check(&given, error) < 0 ? -EINVAL : meter_check(&here, error);
+    return limits_check(&given, error) < 0 ? -EINVAL : meter_claim(&here, error);
 }
 
 static bool reports_usage(const struct options *options, bool is_remote)
@@ -42,6 +42,14 @@ void metering_make_room(const struct options *options)
     bool is_needed = limits_need_controller(&limits);
     if (is_needed || reports_usage(options, false) || options_start_many_runs(options))
         delegation_step_aside(is_needed);
+}
+
+bool metering_make_room_inside(const struct options *inner)
+{
+    struct limits limits = limits_here(inner);
+    metering_make_room(inner);
+    meter_pass_down(&limits);
+    return limits_need_controller(&limits);
 }
 
 static int record(void *journal, const char *path, const char *mount, struct error *error)
@@ -70,6 +78,8 @@ int metering_prepare(struct run *run, struct spawn *spawn, struct error *error)
             return -ENOTSUP;
         run->cpu_look_at = meter->limits.cpu_time ? 0 : NEVER;
         run->shared->began = clock_now();
+    } else {
+        meter_find_entrance(meter);
     }
     spawn->cgroup_entries = meter->cgroup_entries;
     spawn->cgroup_entry_count = meter->cgroup_entry_count;

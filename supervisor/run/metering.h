@@ -5,11 +5,16 @@
 #include "supervisor/run/run.h"
 #include "teardown/resource/receipt.h"
 
-/* Refuses a limit that means nothing, or that cannot be enforced here. */
+/* Refuses a limit that means nothing, or that cannot be enforced here. To enforce one, this process
+ * may move to another cgroup, so it must not have forked what supervises the run. */
 int metering_check(const struct options *options, struct error *error);
 
 /* For a process that is about to fork what supervises runs; see helper/cgroup/delegation.h. */
 void metering_make_room(const struct options *options);
+
+/* The same for the limits of a run that will be inside this one. Returns whether the process that
+ * starts that run must step aside too. */
+bool metering_make_room_inside(const struct options *inner);
 
 /* Makes the run's cgroups for the containment that is in place, if they are not there yet, and has
  * `spawn` enter them. */

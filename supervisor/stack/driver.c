@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "helper/cgroup/delegation.h"
 #include "helper/stream/say.h"
 #include "supervisor/stack/notices.h"
 #include "supervisor/stack/service.h"
@@ -365,6 +366,8 @@ int stack_driver_main(void *context)
         numbers_add(&kept, run->options->kept_fds.items[i]);
     fd_close_others(kept.items, kept.count, true);
     keep_state_directory(run);
+    if (stack->file.has_limits)
+        delegation_step_aside(true);
 
     int lifeline[2];
     pid_t driver = pipe2(lifeline, O_CLOEXEC) < 0 ? -1 : fork();

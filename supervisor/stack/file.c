@@ -9,6 +9,7 @@
 #include "helper/base/file.h"
 #include "helper/base/yaml.h"
 #include "supervisor/options/lookup.h"
+#include "supervisor/run/metering.h"
 #include "supervisor/run/run.h"
 #include "supervisor/stack/references.h"
 
@@ -208,7 +209,7 @@ static size_t line_of_refusal(const struct stack_service *service, const char *m
     return service->line;
 }
 
-static int check_service(const struct stack_file *file, size_t index, struct error *error)
+static int check_service(struct stack_file *file, size_t index, struct error *error)
 {
     const struct stack_service *service = &file->services[index];
     AUTO_OPTIONS options = {0};
@@ -219,6 +220,8 @@ static int check_service(const struct stack_file *file, size_t index, struct err
     if (run_complete_options(&options, &cause) < 0)
         return yaml_refuse(error, file->path, line_of_refusal(service, cause.text), "%s",
                            cause.text);
+    if (metering_make_room_inside(&options))
+        file->has_limits = true;
     return 0;
 }
 

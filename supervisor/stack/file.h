@@ -21,6 +21,7 @@ struct stack_file {
     char *folder; /* absolute */
     struct stack_service *services;
     size_t count;
+    bool has_limits; /* a service has one that takes a cgroup controller */
     struct yaml *document;
 };
 

@@ -159,7 +159,7 @@ E2E_USER(limits, one_that_cannot_be_enforced_is_refused)
     require("! custody run --memory 1G -- true", "this user may set limits");
     const char *said = exits(125, "custody run --memory 1G -- touch ran").err;
     assert_has(said, "cannot enforce --memory");
-    cr_assert(strstr(said, "takes root") || strstr(said, "Delegate=yes"), "%s", said);
+    cr_assert_not_null(strstr(said, " ("), "no remedy: %s", said);
     assert_has(sh("custody doctor").out, "cannot enforce --memory");
     assert_has(exits(125, "echo 'touch ran' | custody batch --pids 9 -").err, "--pids");
     ok("test ! -e ran");

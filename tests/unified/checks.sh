@@ -2,6 +2,8 @@
 # shellcheck shell=dash disable=SC2016
 # checks.sh NAME: one check of limits and usage under cgroup v2. Only for the virtual machine, where
 # it plays systemd's part. The first command that fails ends it.
+# shellcheck source=tests/unified/functions.sh
+. /functions.sh
 top=/sys/fs/cgroup
 mebibyte=1048576
 user=0
@@ -25,14 +27,6 @@ become() {
 
 inside() { (become "$@"); }
 
-exits() {
-    local wanted="$1" status=0
-    shift
-    "$@" >out 2>err || status=$?
-    cat out err
-    [ "$status" = "$wanted" ]
-}
-
 # run STATUS ARGUMENT...
 run() {
     local wanted="$1"
@@ -42,12 +36,6 @@ run() {
     says verified true
 }
 
-value() { tr -d ' \n"' <r.json | grep -o "[{,]$1:[^,}]*" | head -n 1 | cut -d: -f2; }
-says() { [ "$(value "$1")" = "$2" ]; }
-over() { [ "$(value "$1" | cut -d. -f1)" -ge "$2" ]; }
-under() { [ "$(value "$1" | cut -d. -f1)" -lt "$2" ]; }
-result() { sed -n "$1p" o/results.jsonl >r.json; }
-eventually() { until "$@"; do sleep 0.1; done; }
 is_empty() { grep -q 'populated 0' "$home/cgroup.events"; }
 
 as_it_began() {
@@ -153,7 +141,7 @@ check_a_shared_cgroup_is_refused() {
     for command in 'run --memory 1G -- touch ran' 'run --pids 9 -- touch ran' 'batch --cpus 1 trials'; do
         # shellcheck disable=SC2086
         exits 125 inside custody $command
-        grep -q 'shares the cgroup.*Delegate=yes' err
+        grep -q 'shares the cgroup.*alone in a cgroup' err
     done
     [ ! -e ran ]
     run 124 --cpu-time 100ms -- consume 0 20000
@@ -168,11 +156,11 @@ check_what_was_not_delegated_is_refused() {
     controllers=+pids
     new_cgroup x.scope 1000
     exits 125 inside custody run --memory 1G -- touch ran
-    grep -q 'has no memory controller.*Delegate=yes' err
+    grep -q 'has no memory controller.*alone in a cgroup' err
     limits_pids
     user=1001 CUSTODY_STATE_DIR=$PWD/other
     exits 125 inside custody run --pids 9 -- touch ran
-    grep -q 'Permission denied.*Delegate=yes' err
+    grep -q 'Permission denied.*alone in a cgroup' err
     [ ! -e ran ]
     as_it_began
 }
@@ -234,7 +222,7 @@ check_serve_in_a_scope() {
 check_serve_leaves_an_undelegated_cgroup_alone() {
     new_cgroup plain
     serves_a_limit
-    grep -q 'cannot enforce --memory.*Delegate=yes' r.json
+    grep -q 'cannot enforce --memory.*alone in a cgroup' r.json
     as_it_began
 }
 
