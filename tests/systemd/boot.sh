@@ -16,6 +16,8 @@ for name in $(busybox --list); do
 done
 install "$here/checks.sh" "$here/../unified/each.sh" "$here/../unified/functions.sh" "$root"
 cp -r "$here/../../bridge/python/custody" "$root/usr/lib/python3/dist-packages"
+# Compiling the modules takes long under emulation.
+PYTHONHOME=$root/usr PYTHONDONTWRITEBYTECODE='' "$root/usr/bin/python3" -P -c 'import custody'
 printf %s "$pattern" >"$root/pattern"
 
 (

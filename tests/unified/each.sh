@@ -6,7 +6,7 @@ checks=$(sed -n 's/^check_\(.*\)() {$/\1/p' /checks.sh | grep -E "$(cat /pattern
 for check in $checks; do
     mkdir -m 777 "/tmp/$check"
     cd "/tmp/$check" || break
-    if timeout -s KILL 120 sh -eux /checks.sh "$check" >/tmp/log 2>&1 </dev/null; then
+    if timeout -s KILL 300 sh -eux /checks.sh "$check" >/tmp/log 2>&1 </dev/null; then
         passed=$((passed + 1))
         echo "ok    $check"
     else

@@ -10,7 +10,7 @@ trap 'rm -f "$said"' EXIT
 libraries=$machine/usr/lib/$(uname -m)-linux-gnu
 PATH=$PATH:$machine/usr/bin QEMU_MODULE_DIR=$libraries/qemu \
     LD_LIBRARY_PATH=$libraries:$machine/lib/$(uname -m)-linux-gnu \
-    timeout --foreground 600 qemu-system-x86_64 -accel tcg -smp 2 -m 512 \
+    timeout --foreground 1200 qemu-system-x86_64 -accel tcg -smp 2 -m 512 \
     -L "$machine/usr/share/qemu" -L "$machine/usr/share/seabios" \
     -nodefaults -nic none -display none -serial stdio -no-reboot \
     -kernel "$machine/vmlinuz" "$@" \
