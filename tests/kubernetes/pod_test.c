@@ -28,10 +28,11 @@ static void assert_no_daemon(void)
     cr_assert_str_eq(sh(DAEMONS).out, "0\n");
 }
 
-/* Returns their pids. */
+/* Returns their pids, children first: the kernel continues a stopped group that loses its parent.
+ */
 static const char *stop_custody(const struct job *job)
 {
-    const char *pids = output("descend() { echo $1; for p in $(pgrep -P $1); do descend $p; done; }"
+    const char *pids = output("descend() { for p in $(pgrep -P $1); do descend $p; done; echo $1; }"
                               "; descend %d | xargs",
                               job->pid);
     sh("kill -STOP %s", pids);
