@@ -161,8 +161,10 @@ test-plain:
 # gcc's shared UBSan runtime ignores log_path beside ASan's, so both are linked statically.
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 # These spend their time in other programs, and reach little C that the other tests do not.
-NOT_SANITIZED := agentenv_kill/* agentenv_weakness/* conformance/apptainer conformance/podman \
-	conformance/ssh_with_custody_there conformance/*_as_user
+NOT_SANITIZED := agentenv_kill/* agentenv_weakness/* agentenv/doctor_lists_* sandbox_podman/* \
+	conformance/apptainer conformance/podman conformance/*_there conformance/*_inside \
+	conformance/*_as_user escapes/*_as_user sandbox_modal_direct/conformance \
+	sandbox_modal_direct/terminate_*
 test-sanitized:
 	@$(MAKE) $(IN_PARALLEL) programs
 	@$(MAKE) --no-print-directory test-plain BUILD=$(BUILD)/sanitized CC=gcc FORTIFY= \
