@@ -12,6 +12,7 @@
 #include "helper/process/signals.h"
 #include "supervisor/run/streams.h"
 #include "supervisor/sandbox/copy.h"
+#include "supervisor/sandbox/loss.h"
 #include "supervisor/sandbox/session.h"
 
 static const char *const placeholders[] = {"CUSTODY_RUN", "CUSTODY_TRIAL", "CUSTODY_REPEAT"};

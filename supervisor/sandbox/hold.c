@@ -14,6 +14,7 @@
 #include "helper/base/quote.h"
 #include "helper/process/signals.h"
 #include "supervisor/sandbox/forwarding.h"
+#include "supervisor/sandbox/loss.h"
 #include "supervisor/sandbox/sandboxing.h"
 #include "supervisor/sandbox/session.h"
 #include "supervisor/sandbox/shell_state.h"
