@@ -26,7 +26,7 @@ def test_the_wheel_needs_nothing_else(monkeypatch):
     monkeypatch.setenv("PATH", "/absent")
     assert custody.run([sys.executable, "-V"]).wait()["exit_code"] == 0
     assert (resources.files("custody") / "py.typed").is_file()
-    assert not metadata.requires("custody")
+    assert all("extra ==" in requirement for requirement in metadata.requires("custody"))
     said = subprocess.check_output([Path(sys.executable).with_name("custody"), "--version"])
     assert metadata.version("custody").encode() in said
 
