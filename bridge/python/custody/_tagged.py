@@ -148,7 +148,7 @@ def end(find: Callable[[], set[Process]]) -> set[Process]:
 
     def living() -> set[Process]:
         known.update(find())
-        known.intersection_update(list(filter(is_alive, known)))
+        known.intersection_update([process for process in known if is_alive(process)])
         return set(known)
 
     def kill() -> set[Process]:
