@@ -72,6 +72,8 @@ ON_BOTH(a_disk_limit_is_enforced_or_refused)
 {
     struct outcome outcome = sh(BOX "--disk 32M -- dd if=/dev/zero of=/big bs=1M count=64");
     cr_assert_neq(outcome.status, 0);
+    if (strstr(outcome.err, "storage-opt"))
+        assert_has(outcome.err, "cannot enforce --disk");
     assert_no_container();
     assert_journal_empty();
 }

@@ -126,6 +126,12 @@ static int make_container(struct docker_client *client, struct sandbox *sandbox,
     /* Podman's init is a package of its own. Without it, orphans stay as zombies. */
     if (call && call->status == 500 && strstr(call->problem, "init binary"))
         call = ask_for_container(client, sandbox, &plan, false, error);
+    if (call && call->status == 500 && sandbox->settings->disk &&
+        strstr(call->problem, "storage-opt"))
+        return error_set(error, ENOTSUP,
+                         "the engine cannot enforce --disk (leave it out, or use a storage driver "
+                         "with quotas): %s",
+                         call->problem);
     if (!call || docker_client_check(client, call, error) < 0 ||
         remains_find(client, sandbox, container, error) < 0)
         return -EIO;
