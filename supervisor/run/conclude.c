@@ -216,6 +216,7 @@ char *conclude_run(struct run *run, struct outcome *outcome)
         .output = &steps_output,
     };
     attachments_add_outcome(run, outcome);
+    metering_add_usage_inside(run, &usage);
     add_ended_processes(run, outcome);
     if (run->took_over)
         cleanup_environment_remember(&run->options->settings);

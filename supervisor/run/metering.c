@@ -117,14 +117,14 @@ static struct figure choose(int64_t counted, int version, int64_t waited_for, co
     return (struct figure){waited_for, waited_for >= 0 ? method : NULL};
 }
 
-static struct usage add_usage_inside(struct usage usage, const struct sandbox_usage *inside)
+void metering_add_usage_inside(const struct run *run, struct usage *usage)
 {
-    if (!inside->is_measured)
-        return usage;
-    usage.cpu = (struct figure){inside->cpu, "rusage"};
-    usage.peak_memory = (struct figure){inside->largest, "largest_process"};
-    usage.oom_kills = (struct figure){inside->oom_kills, inside->oom_kills >= 0 ? "cgroup" : NULL};
-    return usage;
+    const struct sandbox_usage *inside = &run->shared->driver.usage;
+    if (!options_apply_inside(run->options) || !inside->is_measured)
+        return;
+    usage->cpu = (struct figure){inside->cpu, "rusage"};
+    usage->peak_memory = (struct figure){inside->largest, "largest_process"};
+    usage->oom_kills = (struct figure){inside->oom_kills, inside->oom_kills >= 0 ? "cgroup" : NULL};
 }
 
 struct usage metering_usage(struct run *run)
@@ -139,7 +139,7 @@ struct usage metering_usage(struct run *run)
     usage.wall = (struct figure){end - shared->began, "clock"};
     /* What runs here is only custody's stand-in for the command. */
     if (options_apply_inside(run->options))
-        return add_usage_inside(usage, &shared->driver.usage);
+        return usage;
     if (run->took_over) {
         AUTO_FREE char *name = text_format("custody-%s", run->journal.run);
         struct meter_plan plan = plan_for(run, name);

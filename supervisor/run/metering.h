@@ -26,3 +26,7 @@ bool metering_meets_limit(struct run *run, bool has_failed);
 
 /* To be read once the tree is empty, and before the release removes the cgroups. */
 struct usage metering_usage(struct run *run);
+
+/* Adds what was measured in a sandbox. For a command that had to be killed, that is known only once
+ * the attachments have added their outcome. */
+void metering_add_usage_inside(const struct run *run, struct usage *usage);

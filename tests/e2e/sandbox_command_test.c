@@ -123,6 +123,7 @@ E2E(sandbox_command, a_cancel_ends_what_changed_user_and_detached)
     job_signal(job, SIGTERM);
     job_exits(job, 128 + SIGKILL);
     assert_json("r.json", ".release | .verified and .by != \"provider\"");
+    assert_json("r.json", ".usage | .cpu_ms > 0 and .peak_memory_bytes > 0");
     cr_assert_str_eq(output(SLEEPERS), "0");
 
     exits(128 + SIGKILL, EXEC "--receipt r.json -- sh -c 'setsid sleep 77 & kill -9 $PPID; wait'");
