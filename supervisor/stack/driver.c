@@ -10,6 +10,7 @@
 #include "helper/base/fd.h"
 #include "helper/cgroup/delegation.h"
 #include "helper/stream/say.h"
+#include "supervisor/stack/bulletin.h"
 #include "supervisor/stack/notices.h"
 #include "supervisor/stack/service.h"
 
@@ -228,6 +229,7 @@ static void take_handshake(struct driver *driver, struct service *service, const
     struct buf text = {0};
     json_put_value(&(struct json_writer){.out = &text}, NULL, value);
     text_replace(&service->handshake, buf_take(&text));
+    bulletin_post(driver->stack, (size_t)(service - driver->services), service->handshake);
     AUTO_FREE char *handshakes = join_handshakes(driver);
     notices_send(driver->stack, NOTICE_HANDSHAKES, handshakes);
 }

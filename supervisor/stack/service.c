@@ -10,12 +10,14 @@
 #include "supervisor/protocol/channel.h"
 #include "supervisor/ready/free_port.h"
 #include "supervisor/serve/reporter.h"
+#include "supervisor/stack/bulletin.h"
 #include "supervisor/stack/output.h"
 #include "teardown/resource/receipt.h"
 #include "teardown/resource/services.h"
 
 struct service {
     const struct stack *stack;
+    size_t index;
     const char *name;
     const char *handshakes;
     int output; /* the stack's stderr */
@@ -53,6 +55,7 @@ static void copy_output(struct run *run)
 {
     const struct service *service = run->reporter_context;
     service_output_copy(run, service->name, service->output);
+    bulletin_follow(service->stack, service->index, run);
 }
 
 static void report_released(struct run *run, const char *facts, const struct outcome *outcome)
@@ -110,7 +113,7 @@ static int choose_options(const struct service *service, size_t index, struct op
 void service_run(const struct stack *stack, size_t index, const char *handshakes, int channel,
                  struct numbers *held)
 {
-    struct service service = {stack, stack->file.services[index].name, handshakes, -1};
+    struct service service = {stack, index, stack->file.services[index].name, handshakes, -1};
     struct options options;
     struct error error;
     setsid();

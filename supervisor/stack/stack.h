@@ -8,6 +8,7 @@ struct stack {
     struct run *run;
     struct stack_file file;
     struct texts warnings; /* about the services' secrets */
+    struct bulletin *bulletin;
     /* The channel for notices, and the one that is arriving. */
     int driver_end;
     int keeper_end;

@@ -7,6 +7,7 @@
 #include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "supervisor/run/gather.h"
+#include "supervisor/stack/bulletin.h"
 #include "supervisor/stack/driver.h"
 #include "supervisor/stack/notices.h"
 #include "teardown/resource/services.h"
@@ -117,14 +118,14 @@ static int give_warnings(struct run *run, struct error *error)
     return 0;
 }
 
-static int open_channel(struct run *run, struct error *error)
+static int open_channels(struct run *run, struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_from_errno(error, "cannot make a socket pair");
     stack_of(run)->keeper_end = ends[0];
     stack_of(run)->driver_end = ends[1];
-    return 0;
+    return bulletin_open(stack_of(run), error);
 }
 
 static int record_services(struct run *run, struct error *error)
@@ -191,6 +192,7 @@ static void *new_state(void)
 static void free_state(void *state)
 {
     struct stack *stack = state;
+    bulletin_close(stack);
     stack_file_free(&stack->file);
     texts_free(&stack->warnings);
     fd_close(&stack->driver_end);
@@ -212,7 +214,7 @@ const struct attachment stack_attachment = {
     .free_state = free_state,
     .add_secrets = add_secrets,
     .check = give_warnings,
-    .open = open_channel,
+    .open = open_channels,
     .prepare = record_services,
     .add_environment = export_handshakes,
     .change_spawn = start_driver,

@@ -180,25 +180,28 @@ E2E(stack, a_secret_of_one_service_is_masked_everywhere)
     write_helper();
     write_file("key", "from-a-file-4711\n");
     write_file("line", "{\"pin\":\"from-a-handshake\"}\n");
-    write_file("s.yaml", "services:\n"
-                         "  early: {command: 'cat key line >&2; exec ./serve early'}\n"
-                         "  db:\n"
-                         "    command: cat line -\n"
-                         "    after: early\n"
-                         "    secret-key: pin\n"
-                         "    redact-file: key\n"
-                         "    env: {DB_PASSWORD: from-a-variable}\n"
-                         "  web:\n"
-                         "    command: echo {db.pin} from-a-variable | cat - key >&2;"
-                         " test -e fail || exec ./serve web\n"
-                         "    log: web.log\n"
-                         "    after: db\n");
+    write_file("s.yaml",
+               "services:\n"
+               "  early:\n"
+               "    command: cat key line >&2; exec ./serve early\n"
+               "    receipt: early.json\n"
+               "  echo: {command: './serve echo; cat line; cat line >&2', log: echo.log}\n"
+               "  db:\n"
+               "    command: cat line -\n"
+               "    after: [early, echo]\n"
+               "    secret-key: pin\n"
+               "    redact-file: key\n"
+               "    env: {DB_PASSWORD: from-a-variable}\n"
+               "  web:\n"
+               "    command: echo {db.pin} from-a-variable | cat - key >&2;"
+               " test -e fail || exec ./serve web\n"
+               "    log: web.log\n"
+               "    after: db\n");
     exits(1, "custody stack s.yaml --receipt r.json --exec 'echo $CUSTODY_DB_PIN; cat key; false' "
              ">up.txt 2>&1");
     exits(122, "touch fail; custody stack s.yaml --receipt f.json >down.txt 2>&1");
-    ok("for file in r.json f.json up.txt down.txt web.log; do grep -q redacted $file || exit; "
-       "done");
-    cr_assert_str_eq(sh("grep from-a- r.json f.json up.txt down.txt web.log").out, "");
+    ok("for file in *.json *.txt *.log; do grep -q redacted $file || exit; done");
+    cr_assert_str_eq(sh("grep from-a- *.json *.txt *.log").out, "");
 }
 
 E2E(stack, the_longest_chain_comes_up)
