@@ -59,8 +59,8 @@ Test(raw, a_request_has_its_target_headers_and_body)
     cr_assert_eq(ask(TIMEOUT), 0);
     char sent[256] = "";
     cr_assert_gt(read(server, sent, sizeof sent - 1), 0);
-    cr_assert_str_eq(sent, "POST /a?b=c HTTP/1.1\r\nHost: localhost\r\nUser-Agent: " HTTP_AGENT
-                           "\r\nA: b\r\nContent-Length: 2\r\n\r\n{}");
+    cr_assert_str_eq(sent, "POST /a?b=c HTTP/1.1\r\nUser-Agent: " HTTP_AGENT
+                           "\r\nA: b\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}");
     cr_assert_eq(raw.head.status, 404);
     cr_assert_str_eq(buf_text(&exchange.body), "no");
 }
