@@ -201,7 +201,7 @@ E2E(kubernetes_pod, it_ends_when_custody_is_silent)
 E2E(kubernetes_pod, one_that_is_killed_for_memory_met_a_limit_and_was_not_lost)
 {
     use_cluster();
-    exits(137, BOX " --memory 40M --receipt r.json -- sh -c "
-                   "'for i in $(seq 50); do head -c 9000000 /dev/zero >>/dev/shm/x; done'");
+    exits(137,
+          BOX " --memory 40M --receipt r.json -- dd if=/dev/zero of=/dev/null bs=200M count=1");
     assert_json("r.json", ".limit == \"memory\" and .ended_by == \"exit\" and .release.verified");
 }
