@@ -37,7 +37,8 @@ void line_compose(const struct finished *finished, struct buf *line)
     json_put_bool(&writer, "tainted", finished->is_tainted);
     for (const struct json *key = json_first(json_get(report, "receipt")); key; key = key->next)
         json_put_value(&writer, key->key, key);
-    static const char *const passed_on[] = {"command", "leaks", "logs", "message", "digest"};
+    static const char *const passed_on[] = {"named", "params",  "command", "leaks",
+                                            "logs",  "message", "digest"};
     for (size_t i = 0; i < COUNT_OF(passed_on); i++)
         json_put_value(&writer, passed_on[i], json_get(report, passed_on[i]));
     json_put_integer(&writer, "position", finished->order->entry.ordinal);

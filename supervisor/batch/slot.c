@@ -57,7 +57,7 @@ static bool run_trial(struct slot *slot, const struct order *order)
     struct trial trial = {
         .batch = setup->folder->id,
         .folder = setup->folder->path,
-        .id = spec.id,
+        .spec = &spec,
         .digest = digest,
         .log_limit = order->repeat ? plan->options->batch.log_limit : 0,
         .is_alone = can_run_alone(options),

@@ -38,6 +38,7 @@ void spec_free(struct spec *spec)
 {
     options_free(&spec->options);
     free(spec->id);
+    texts_free(&spec->params);
 }
 
 static uint64_t hash_of(const char *name, const struct texts *words)
@@ -48,11 +49,22 @@ static uint64_t hash_of(const char *name, const struct texts *words)
     return hash;
 }
 
+/* An option that a trial has, and a run has not. */
+static bool is_for_trials(const char *name)
+{
+    return text_equal(name, "setup") || text_equal(name, "prepare");
+}
+
+static const struct option *find_option(const struct draft *draft, const char *name)
+{
+    return option_find(is_for_trials(name) ? COMMAND_BATCH : draft->kind->command, name);
+}
+
 bool spec_is_default(const char *name)
 {
-    return option_find(COMMANDS_SUPERVISING, name) && !text_equal(name, "owner") &&
-           !text_equal(name, "quiet") && !text_equal(name, "tmpdir") &&
-           !text_equal(name, "redact-file");
+    return (is_for_trials(name) || option_find(COMMANDS_SUPERVISING, name)) &&
+           !text_equal(name, "owner") && !text_equal(name, "quiet") &&
+           !text_equal(name, "tmpdir") && !text_equal(name, "redact-file");
 }
 
 static void add_shell(struct texts *words, const char *script)
@@ -139,7 +151,7 @@ static int apply_defaults(struct draft *draft, const struct texts *defaults, str
     struct spec *spec = draft->spec;
     for (size_t i = 0; i < defaults->count; i += 2) {
         const char *name = defaults->items[i];
-        const struct option *option = option_find(draft->kind->command, name);
+        const struct option *option = find_option(draft, name);
         if (!option || !spec_is_default(name) || is_turned_off(draft, name))
             continue;
         note(spec, name, defaults->items[i + 1]);
@@ -189,7 +201,7 @@ static int apply_member(struct draft *draft, const struct json *member, struct e
         is_read = is_read || text_equal(name, kinds[i].key);
     if (is_read)
         return 0;
-    const struct option *option = option_find(draft->kind->command, name);
+    const struct option *option = find_option(draft, name);
     if (!option || !(option_find(COMMAND_BATCH, name) || text_equal(name, "receipt")))
         return refuse_key(draft, member->key, name, error);
     if (text_equal(name, "env") && json_is(member, JSON_OBJECT))
@@ -245,6 +257,7 @@ static int read_id(struct draft *draft, uint32_t ordinal, struct error *error)
         return error_set(error, EINVAL, "\"id\" must be a string of 1 to %d bytes, or a number",
                          SPEC_MAX_ID);
     draft->spec->id = id ? text_copy(id) : text_format("%u", ordinal);
+    draft->spec->is_named = id != NULL;
     draft->spec->id_hash = hash_of(draft->spec->id, NULL);
     return 0;
 }

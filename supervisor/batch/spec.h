@@ -9,6 +9,8 @@
 /* Start from {0}. */
 struct spec {
     char *id;
+    bool is_named;          /* its line gave the id */
+    struct texts params;    /* NAME=VALUE */
     struct options options; /* not yet completed */
     uint64_t id_hash;
     uint64_t options_hash; /* of all but the command, however it was written */

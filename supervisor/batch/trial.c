@@ -7,6 +7,7 @@
 #include "helper/base/safe_path.h"
 #include "helper/base/utf8.h"
 #include "supervisor/batch/machine.h"
+#include "supervisor/batch/spec.h"
 #include "supervisor/run/run.h"
 #include "supervisor/run/streams.h"
 #include "teardown/resource/receipt.h"
@@ -25,7 +26,7 @@ static char *log_path(const struct run *run, size_t stream)
 {
     const struct trial *trial = trial_of(run);
     AUTO_BUF hint = {0};
-    mask_secrets(run->secrets, trial->id, strlen(trial->id), &hint);
+    mask_secrets(run->secrets, trial->spec->id, strlen(trial->spec->id), &hint);
     for (size_t i = 0; i < hint.length; i++)
         if (!strchr(i ? ASCII_ALPHANUMERIC "-" : ASCII_ALPHANUMERIC, hint.data[i]))
             hint.data[i] = '_';
@@ -128,6 +129,18 @@ static void put_obstacle(struct json_writer *writer, const struct run *run)
                            run->secrets);
 }
 
+static void put_params(struct json_writer *writer, const struct run *run)
+{
+    const struct texts *params = &trial_of(run)->spec->params;
+    json_begin_object(writer, "params");
+    for (size_t i = 0; i < params->count; i++) {
+        size_t length = strcspn(params->items[i], "=");
+        AUTO_FREE char *name = text_copy_bytes(params->items[i], length);
+        receipt_put_masked(writer, name, params->items[i] + length + 1, mask_secrets, run->secrets);
+    }
+    json_end_object(writer);
+}
+
 static void report_released(struct run *run, const char *facts, const struct outcome *outcome)
 {
     struct trial *trial = trial_of(run);
@@ -137,7 +150,9 @@ static void report_released(struct run *run, const char *facts, const struct out
     struct json_writer *writer = trial_begin_report(&run->channel, &receipt);
     /* What custody cut short together with the command is not that command's leak. */
     put_leaks(writer, ending == ENDING_EXIT ? outcome : NULL);
-    receipt_put_masked(writer, "trial", trial->id, mask_secrets, run->secrets);
+    receipt_put_masked(writer, "trial", trial->spec->id, mask_secrets, run->secrets);
+    json_put_bool(writer, "named", trial->spec->is_named);
+    put_params(writer, run);
     json_put_text(writer, "digest", trial->digest);
     json_put_integer(writer, "status", run->shared->exit_status);
     json_put_text(writer, "message", run->said.length ? run->said.data : NULL);

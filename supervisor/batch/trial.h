@@ -7,6 +7,7 @@
 #include "teardown/resource/verdict.h"
 
 struct options;
+struct spec;
 struct channel;
 
 /* In memory that the slot's two processes share. */
@@ -17,7 +18,7 @@ struct trial_sign {
 struct trial {
     const char *batch;  /* its id, by which a resume finds the run in the journal */
     const char *folder; /* of the results */
-    const char *id;
+    const struct spec *spec;
     const char *digest;
     int64_t log_limit;
     bool is_alone; /* its keeper has no front, and goes on to the slot's next trial */

@@ -9,6 +9,7 @@
 #define BOXES (COMMAND_SANDBOX | BATCH)
 #define CHECKED (BOXES | COMMAND_DOCTOR)
 #define HELPERS (COMMANDS_WITH_HANDSHAKE | BATCH)
+#define ANSWERS (COMMAND_REPORT | COMMAND_COMPARE)
 #define ADMIN (COMMAND_PS | COMMAND_STOP | COMMAND_SWEEP | COMMAND_FORGET | COMMAND_DOCTOR)
 
 static const char *const profiles[] = {"none", "agentenv", NULL};
@@ -23,6 +24,12 @@ const struct option option_table[] = {
      NULL},
     {"warmup", "N", BATCH, OPTION_NUMBER, AT(batch.warmup),
      "runs of each trial first, that are not recorded", NULL},
+    {"param", "NAME=VALUES", BATCH, OPTION_TEXTS, AT(batch.params),
+     "a trial for each of a,b,c or 1..9; fills in {NAME} and sets $NAME", NULL},
+    {"setup", "SHELL", BATCH, OPTION_TEXT, AT(batch.setup),
+     "run SHELL, untimed, before a trial's first run", NULL},
+    {"prepare", "SHELL", BATCH, OPTION_TEXT, AT(batch.prepare),
+     "run SHELL, untimed, before each run", NULL},
     {"retries", "N", BATCH, OPTION_NUMBER, AT(batch.retries),
      "more attempts at a trial that does not pass", NULL},
     {"fail-fast", NULL, BATCH, OPTION_FLAG, AT(batch.fail_fast),
@@ -34,6 +41,8 @@ const struct option option_table[] = {
      "run every Nth trial; I counts from 0 or from 1", NULL},
     {"log-limit", "SIZE", BATCH, OPTION_SIZE, AT(batch.log_limit),
      "how much of each stream is kept in a log (1M)", NULL},
+    {"artifact-limit", "SIZE", BATCH, OPTION_SIZE, AT(batch.artifact_limit),
+     "how much of $CUSTODY_ARTIFACTS is kept for each result (100M)", NULL},
     {"helper", "SHELL", BATCH, OPTION_TEXT, AT(batch.helper), "hold that helper up for each trial",
      NULL},
     {"stack", "FILE", BATCH, OPTION_TEXT, AT(batch.stack), "hold that stack up for each trial",
@@ -92,6 +101,8 @@ const struct option option_table[] = {
      "remove containers, networks and volumes with the label", NULL},
     {"tmpdir", NULL, RUNS, OPTION_FLAG, AT(tmpdir), "give the command a TMPDIR, and remove it",
      NULL},
+    {"private", "LIST", RUNS, OPTION_TEXTS, AT(private_parts),
+     "give the run its own net, ipc, tmp or mounts", NULL},
     {"cleanup", "SHELL", RUNS, OPTION_TEXTS, AT(cleanups),
      "a step of the release, which must exit 0", NULL},
     {"cleanup-timeout", "D", RUNS, OPTION_DURATION, AT(cleanup_timeout),
@@ -205,9 +216,13 @@ const struct option option_table[] = {
      "also remove matches that may be someone else's", NULL},
     {"timeout", "D", COMMAND_STOP, OPTION_DEADLINE, AT(timeout),
      "how long to wait for the release (10m; 0 is for ever)", NULL},
-    {"json", NULL, ADMIN | COMMAND_REPORT, OPTION_FLAG, AT(json), "print JSON", NULL},
+    {"json", NULL, ADMIN | ANSWERS, OPTION_FLAG, AT(json), "print JSON", NULL},
     {"csv", NULL, COMMAND_REPORT, OPTION_FLAG, AT(csv), "print CSV, a row for each trial", NULL},
     {"junit", NULL, COMMAND_REPORT, OPTION_FLAG, AT(junit), "print JUnit XML", NULL},
-    {"html", NULL, COMMAND_REPORT, OPTION_FLAG, AT(html), "print a web page with plots", NULL},
+    {"markdown", NULL, ANSWERS, OPTION_FLAG, AT(markdown), "print Markdown, as for a job summary",
+     NULL},
+    {"html", NULL, ANSWERS, OPTION_FLAG, AT(html), "print a web page with plots", NULL},
+    {"fail-on-regression", "PCT", COMMAND_COMPARE, OPTION_TEXT, AT(fail_on_regression),
+     "exit 1 for a new failure, or a slowdown that is clearly past PCT", NULL},
     {0},
 };

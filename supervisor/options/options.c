@@ -51,7 +51,7 @@ void options_init(struct options *options, enum command command)
         /* There may be images to build or pull. */
         .handshake_timeout = (command == COMMAND_HELPER ? 60 : 30 * 60) * SECOND,
         .handshake_fd = STDOUT_FILENO,
-        .batch = {.jobs = 1, .repeat = 1, .log_limit = 1 << 20},
+        .batch = {.jobs = 1, .repeat = 1, .log_limit = 1 << 20, .artifact_limit = 100 << 20},
         .idle = NEVER,
         .exec_timeout = NEVER,
     };

@@ -25,6 +25,7 @@ enum command {
     COMMAND_STACK = 1 << 14,
     COMMAND_CP = 1 << 15,
     COMMAND_FORWARD = 1 << 16,
+    COMMAND_COMPARE = 1 << 17,
 };
 
 #define COMMANDS_WITH_HANDSHAKE (COMMAND_HELPER | COMMAND_AGENTENV | COMMAND_STACK)
@@ -54,6 +55,10 @@ struct batch_options {
     int64_t warmup;
     int64_t retries;
     int64_t log_limit;
+    int64_t artifact_limit;
+    struct texts params; /* NAME=VALUES */
+    char *setup;
+    char *prepare;
     char *shard;
     bool fail_fast;
     bool keep_going;
@@ -97,6 +102,7 @@ struct options {
     bool docker_shared;
     struct texts docker_keeps;
     bool tmpdir;
+    struct texts private_parts; /* lists with commas */
     struct texts cleanups;
     usec_t cleanup_timeout;
 
@@ -148,7 +154,9 @@ struct options {
     bool json;
     bool csv;
     bool junit;
+    bool markdown;
     bool html;
+    char *fail_on_regression;
     bool dry_run;
     bool force;
     char *remote;
