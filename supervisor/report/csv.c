@@ -32,10 +32,10 @@ static void add_header(struct buf *out)
     buf_add_text(out, "id,digest,variant");
     for (size_t count = 0; count < COUNT_KINDS; count++)
         buf_format(out, ",%s", count_name(count));
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        buf_format(out, ",%s_n", metrics[metric].key);
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++) {
+        buf_format(out, ",%s_n", built_in_figures[figure].key);
         for (size_t i = 0; i < STATISTIC_COUNT; i++)
-            buf_format(out, ",%s_%s", metrics[metric].key, statistic_names[i]);
+            buf_format(out, ",%s_%s", built_in_figures[figure].key, statistic_names[i]);
     }
     buf_add_text(out, ",leaks\r\n");
 }
@@ -49,8 +49,8 @@ static void add_row(struct buf *out, const struct tally *tally)
     buf_format(out, ",%u", tally->variant);
     for (size_t count = 0; count < COUNT_KINDS; count++)
         buf_format(out, ",%u", tally->counts[count]);
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        struct summary summary = tally_summary(tally, metric);
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++) {
+        struct summary summary = tally_summary(tally, figure);
         buf_format(out, ",%zu,", summary.count);
         for (size_t i = 0; i < STATISTIC_COUNT; i++) {
             if (summary.of[i] >= 0)

@@ -38,10 +38,10 @@ static bool has_column(const struct report *report, size_t count)
     return report->totals[count] > 0 || count == COUNT_RESULTS || count == OUTCOME_PASSED;
 }
 
-static void add_range(enum metric metric, const struct summary *summary, struct buf *out)
+static void add_range(size_t figure, const struct summary *summary, struct buf *out)
 {
-    struct amount min = amount_of(metric, summary->of[STATISTIC_MIN]);
-    struct amount max = amount_of(metric, summary->of[STATISTIC_MAX]);
+    struct amount min = amount_of(figure, summary->of[STATISTIC_MIN]);
+    struct amount max = amount_of(figure, summary->of[STATISTIC_MAX]);
     char *unit = strchr(min.text, ' ');
     if (unit && text_equal(unit, strchr(max.text, ' ')))
         *unit = '\0';
@@ -62,12 +62,12 @@ static void add_numbers(const struct report *report, const void *item, size_t ro
             buf_format(out, "<td class=%s>%u", tally->counts[count] ? count_name(count) : "zero",
                        tally->counts[count]);
     }
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        struct summary summary = tally_summary(tally, metric);
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++) {
+        struct summary summary = tally_summary(tally, figure);
         buf_format(out, "<td title='n = %zu'>%s<td>%s", summary.count,
-                   amount_of(metric, summary.of[STATISTIC_MEDIAN]).text,
-                   amount_of(metric, summary.of[STATISTIC_IQR]).text);
-        add_range(metric, &summary, out);
+                   amount_of(figure, summary.of[STATISTIC_MEDIAN]).text,
+                   amount_of(figure, summary.of[STATISTIC_IQR]).text);
+        add_range(figure, &summary, out);
     }
 }
 
@@ -177,13 +177,13 @@ static void add_trials(const struct report *report, struct page *page)
     for (size_t column = 0; column < SHOWN_COUNTS; column++)
         columns += has_column(report, shown_counts[column]);
     buf_format(&header, "<tr><th colspan=%zu>", columns);
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        buf_format(&header, "<th colspan=3>%s", metrics[metric].title);
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
+        buf_format(&header, "<th colspan=3>%s", built_in_figures[figure].title);
     buf_add_text(&header, "<tr><th>id");
     for (size_t column = 0; column < SHOWN_COUNTS; column++)
         if (has_column(report, shown_counts[column]))
             buf_format(&header, "<th>%s", count_name(shown_counts[column]));
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
         buf_add_text(&header, "<th>median<th>IQR<th>range");
     buf_add_text(&page->text, "<h2 id=trials>Trials</h2><p class=dim>" FIGURES_COVER "</p>\n");
     add_tallies(report, (struct table){"numbers", header.data, NULL, add_numbers}, page);
@@ -232,8 +232,8 @@ void format_html(const struct report *report, struct page *page)
     add_trials(report, page);
     buf_add_text(out, "<h2 id=plots>Plots</h2><p class=dim>The upright stroke is the median, the "
                       "box the middle half, the line the range, and a dot one result.</p>\n");
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        plot_metric(report, metric, out);
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
+        plot_figure(report, figure, out);
     buf_add_text(out, "<h2 id=causes>Did not pass</h2>\n");
     add_tallies(report, causes, page);
     buf_add_text(out, "<h2 id=leaks>Leaks</h2><p class=dim>What trials left behind, and custody "

@@ -13,7 +13,7 @@ static void put_summary(struct json_writer *writer, const char *key, struct summ
     for (size_t i = 0; i < STATISTIC_COUNT; i++) {
         char number[32];
         snprintf(number, sizeof number, EXACT, summary.of[i]);
-        json_put_raw(writer, statistic_names[i], summary.of[i] < 0 ? NULL : number);
+        json_put_raw(writer, statistic_names[i], is_measured(summary.of[i]) ? number : NULL);
     }
     json_end_object(writer);
 }
@@ -27,8 +27,8 @@ static void put_tally(struct json_writer *writer, const struct tally *tally)
     for (size_t count = 0; count < COUNT_KINDS; count++)
         json_put_integer(writer, count_name(count), tally->counts[count]);
     json_put_text(writer, "cause", tally->cause);
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        put_summary(writer, metrics[metric].key, tally_summary(tally, metric));
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
+        put_summary(writer, built_in_figures[figure].key, tally_summary(tally, figure));
     json_begin_array(writer, "leaks");
     for (size_t i = 0; i < tally->leak_count; i++) {
         json_begin_object(writer, NULL);
@@ -60,8 +60,8 @@ static void put_overview(struct json_writer *writer, const struct report *report
     json_put_bool(writer, "complete", !report->is_incomplete);
     json_put_text(writer, "figures", FIGURES_COVER);
     json_begin_object(writer, "measured_by");
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        json_put_texts(writer, metrics[metric].method, &report->methods[metric].texts);
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
+        json_put_texts(writer, built_in_figures[figure].method, &report->methods[figure].texts);
     json_end_object(writer);
     json_begin_object(writer, "totals");
     for (size_t count = 0; count < COUNT_KINDS; count++)

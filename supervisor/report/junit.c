@@ -11,8 +11,8 @@ static void add_totals(const struct report *report, struct buf *out)
     for (size_t i = 0; i < report->tally_count; i++) {
         const struct tally *tally = &report->tallies[i];
         for (size_t n = 0; n < tally->counts[COUNT_RESULTS]; n++)
-            if (tally->samples[n].figures[METRIC_WALL] > 0)
-                wall += tally->samples[n].figures[METRIC_WALL];
+            if (tally->samples[n].figures[FIGURE_WALL] > 0)
+                wall += tally->samples[n].figures[FIGURE_WALL];
     }
     buf_format(out, " name=\"custody\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.3f\"",
                totals[COUNT_RESULTS],
@@ -35,11 +35,11 @@ static void add_failure(const struct report *report, const struct sample *sample
 /* What holds for all of a trial's results is said with the first. */
 static void add_overview(const struct tally *tally, struct buf *out)
 {
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        struct summary summary = tally_summary(tally, metric);
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++) {
+        struct summary summary = tally_summary(tally, figure);
         if (summary.count == 0)
             continue;
-        buf_format(out, "%s: n %zu", metrics[metric].key, summary.count);
+        buf_format(out, "%s: n %zu", built_in_figures[figure].key, summary.count);
         for (size_t i = 0; i <= STATISTIC_MAX; i++)
             if (summary.of[i] >= 0)
                 buf_format(out, ", %s " EXACT, statistic_names[i], summary.of[i]);
@@ -58,14 +58,14 @@ static void add_case(const struct report *report, const struct tally *tally, siz
                      struct buf *out)
 {
     const struct sample *sample = &tally->samples[number];
-    AUTO_FREE char *label = tally_label(tally);
+    AUTO_FREE char *label = tally_name(tally);
     AUTO_BUF remarks = {0};
     buf_add_text(out, "<testcase classname=\"custody\" name=\"");
     add_inline_markup(out, label);
     if (tally->counts[COUNT_RESULTS] > 1)
         buf_format(out, " [%zu]", number + 1);
-    if (sample->figures[METRIC_WALL] >= 0)
-        buf_format(out, "\" time=\"%.3f", sample->figures[METRIC_WALL] / 1000);
+    if (sample->figures[FIGURE_WALL] >= 0)
+        buf_format(out, "\" time=\"%.3f", sample->figures[FIGURE_WALL] / 1000);
     buf_add_text(out, "\">");
     if (sample->outcome != OUTCOME_PASSED)
         add_failure(report, sample, out);

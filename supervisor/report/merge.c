@@ -4,15 +4,15 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "supervisor/report/pooling.h"
+#include "supervisor/report/ranking.h"
 
 struct merger {
     struct report *report;
     uint32_t source;
     struct names runs;
     uint32_t *last_sources; /* for each run, the last source that had it */
-    struct names trials;    /* numbered as the tallies are */
-    uint32_t *first_trials; /* for each id */
-    struct names files;
+    struct pooling pooling;
     int64_t stories_length;
 };
 
@@ -56,40 +56,19 @@ static enum novelty meet_run(struct merger *merger, const struct json *result)
     return novelty;
 }
 
-static struct tally *find_tally(struct merger *merger, const struct json *result)
+static void add_tail(const struct json *result, const char *stream, struct buf *facts)
 {
-    struct report *report = merger->report;
-    size_t known_ids = report->ids.texts.count;
-    size_t id = names_number(&report->ids, text_of(result, "id"));
-    AUTO_FREE char *key = text_format("%zx %s", id, text_of(result, "digest"));
-    size_t number = names_number(&merger->trials, key);
-    if (number < report->tally_count)
-        return &report->tallies[number];
-
-    const char *file = report->sources[merger->source].file;
-    report->tallies = memory_grow(report->tallies, report->tally_count++, sizeof(struct tally));
-    struct tally *tally = &report->tallies[number];
-    *tally = (struct tally){
-        .id = report->ids.texts.items[id],
-        .id_number = (uint32_t)id,
-        .digest = text_copy(text_of(result, "digest")),
-        .source = merger->source,
-        .variant = (uint32_t)number, /* until number_variants() */
-        .rank = (uint64_t)names_number(&merger->files, file ? file : "") << 32 |
-                (uint32_t)number_of(result, "position"),
-    };
-    if (id == known_ids) {
-        merger->first_trials = memory_grow(merger->first_trials, id, sizeof(uint32_t));
-        merger->first_trials[id] = (uint32_t)number;
-    }
-    tally->rank = report->tallies[merger->first_trials[id]].rank;
-    return tally;
+    const struct json *tail = json_get(json_get(result, stream), "tail");
+    if (!json_is(tail, JSON_STRING) || tail->length == 0)
+        return;
+    buf_format(facts, "%s\nThe end of %s:\n", facts->data[facts->length - 1] == '\n' ? "" : "\n",
+               stream);
+    buf_add(facts, tail->text, tail->length);
 }
 
 static int keep_facts(struct merger *merger, const struct json *result, struct sample *sample,
                       struct error *error)
 {
-    const struct json *tail = json_get(json_get(result, "stderr"), "tail");
     const char *message = text_of(result, "message");
     AUTO_BUF facts = {0};
     result_add_cause(result, &facts);
@@ -102,10 +81,8 @@ static int keep_facts(struct merger *merger, const struct json *result, struct s
             buf_format(&facts, "%s: %s\n", log->key, log->text);
     if (*message)
         buf_format(&facts, "%s%s", message, message[strlen(message) - 1] == '\n' ? "" : "\n");
-    if (json_is(tail, JSON_STRING) && tail->length > 0) {
-        buf_add_byte(&facts, '\n');
-        buf_add(&facts, tail->text, tail->length);
-    }
+    add_tail(result, "stdout", &facts);
+    add_tail(result, "stderr", &facts);
     sample->facts_at = merger->stories_length;
     sample->facts_length = (uint32_t)facts.length;
     merger->stories_length += (int64_t)facts.length;
@@ -126,12 +103,12 @@ static void note_methods(struct report *report, const struct json *result,
                          const struct sample *sample)
 {
     const struct json *methods = json_get(json_get(result, "usage"), "measured_by");
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const char *method = text_of(methods, metrics[metric].method);
-        if (sample_figure(sample, metric) < 0)
-            report->unmeasured[metric] += sample->outcome == OUTCOME_PASSED && !sample->is_tainted;
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++) {
+        const char *method = text_of(methods, built_in_figures[figure].method);
+        if (!is_measured(sample_figure(sample, figure)))
+            report->unmeasured[figure] += sample->outcome == OUTCOME_PASSED && !sample->is_tainted;
         else if (*method)
-            names_number(&report->methods[metric], method);
+            names_number(&report->methods[figure], method);
     }
 }
 
@@ -149,7 +126,8 @@ static int take_result(void *context, const struct json *result, size_t line, st
     if (source->machine && !source->other_host && *host &&
         !text_equal(host, text_of(source->machine, "host")))
         source->other_host = text_copy(host);
-    struct sample *sample = tally_add_result(find_tally(merger, result), result);
+    struct tally *tally = pooling_find(&merger->pooling, result, false);
+    struct sample *sample = tally_add_result(tally, result, &merger->report->figures);
     note_methods(merger->report, result, sample);
     return merger->report->stories >= 0 && sample->outcome != OUTCOME_PASSED
                ? keep_facts(merger, result, sample, error)
@@ -160,35 +138,15 @@ static int take_retry(void *context, const struct json *attempt, size_t line, st
 {
     (void)line;
     (void)error;
-    if (meet_run(context, attempt) == RUN_NEW)
-        tally_add_retry(find_tally(context, attempt), attempt);
+    struct merger *merger = context;
+    if (meet_run(merger, attempt) == RUN_NEW)
+        tally_add_retry(pooling_find(&merger->pooling, attempt, true), attempt);
     return 0;
-}
-
-static int compare_tallies(const void *left, const void *right)
-{
-    const struct tally *a = left;
-    const struct tally *b = right;
-    if (a->rank != b->rank)
-        return a->rank < b->rank ? -1 : 1;
-    if (a->id_number != b->id_number)
-        return a->id_number < b->id_number ? -1 : 1;
-    return (a->variant > b->variant) - (a->variant < b->variant);
-}
-
-static void number_variants(struct tally *tallies, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && tallies[i - 1].id == tallies[i].id)
-            tallies[i].variant = tallies[i - 1].variant + 1;
-        else
-            tallies[i].variant = i + 1 < count && tallies[i + 1].id == tallies[i].id;
-    }
 }
 
 int report_merge(struct report *report, const struct texts *paths, struct error *error)
 {
-    struct merger merger = {.report = report};
+    struct merger merger = {.report = report, .pooling.report = report};
     int result = 0;
     report->sources = memory_new(paths->count * sizeof *report->sources);
     for (; merger.source < paths->count && result >= 0; merger.source++) {
@@ -197,14 +155,9 @@ int report_merge(struct report *report, const struct texts *paths, struct error 
         result = source_read(source, take_result, take_retry, &merger, error);
     }
     names_free(&merger.runs);
-    names_free(&merger.trials);
-    names_free(&merger.files);
     free(merger.last_sources);
-    free(merger.first_trials);
-
-    if (report->tally_count > 0)
-        qsort(report->tallies, report->tally_count, sizeof(struct tally), compare_tallies);
-    number_variants(report->tallies, report->tally_count);
+    pooling_finish(&merger.pooling);
+    report_rank(report);
     for (size_t i = 0; i < report->tally_count; i++)
         for (size_t count = 0; count < COUNT_KINDS; count++)
             report->totals[count] += report->tallies[i].counts[count];
@@ -219,11 +172,15 @@ void report_free(struct report *report)
         tally_free(&report->tallies[i]);
     for (size_t i = 0; i < report->note_count; i++)
         free(report->notes[i].text);
-    for (size_t i = 0; i < METRIC_COUNT; i++)
+    for (size_t i = 0; i < BUILT_IN_FIGURES; i++)
         names_free(&report->methods[i]);
     free(report->sources);
     free(report->tallies);
     free(report->notes);
+    free(report->ranking);
+    names_free(&report->figures.metrics);
     names_free(&report->ids);
+    names_free(&report->param_names);
+    names_free(&report->words);
     fd_close(&report->stories);
 }

@@ -17,10 +17,15 @@ struct report {
     size_t source_count;
     struct tally *tallies; /* in the order of the files of trials */
     size_t tally_count;
+    uint32_t *ranking; /* the numbers of the tallies that have a wall time, fastest first */
+    size_t ranked_count;
+    struct figures figures;
     struct names ids;
+    struct names param_names;
+    struct names words; /* owns the tallies' batch ids and parameter values */
     size_t totals[COUNT_KINDS];
-    struct names methods[METRIC_COUNT]; /* by which the figures that count were measured */
-    size_t unmeasured[METRIC_COUNT];    /* results that would count, but have no figure */
+    struct names methods[BUILT_IN_FIGURES]; /* by which the figures that count were measured */
+    size_t unmeasured[BUILT_IN_FIGURES];    /* results that would count, but have no figure */
     struct note *notes;
     size_t note_count;
     bool is_incomplete;
@@ -32,5 +37,5 @@ struct report {
 int report_merge(struct report *report, const struct texts *paths, struct error *error);
 void report_free(struct report *report);
 
-/* Adds the cause on one line, then where the logs are and the end of stderr. Any bytes. */
+/* Adds the cause on one line, then where the logs are and the end of each stream. Any bytes. */
 void report_add_facts(const struct report *report, const struct sample *sample, struct buf *out);

@@ -14,4 +14,7 @@ struct names {
 /* A new name gets the number that was `texts.count`. */
 size_t names_number(struct names *names, const char *name);
 
+/* Whether the name is there; if so, its number is stored. */
+bool names_find(const struct names *names, const char *name, size_t *number);
+
 void names_free(struct names *names);

@@ -104,7 +104,7 @@ static void note_batches(struct report *report)
         if (!is_copy)
             note_progress(report, batch);
         if (!is_copy && i > first && batch->shards > 1 && batch[-1].shard == batch->shard)
-            note(report, "repeated_shard", "%s and %s both ran shard %lld/%lld, and both count",
+            note(report, "repeated_shard", "%s and %s both ran shard %lld/%lld, and both are shown",
                  batch[-1].path, batch->path, (long long)batch->shard, (long long)batch->shards);
         if (i + 1 == count || batch[1].shards != batch->shards ||
             !text_equal(batch[1].file, batch->file)) {
@@ -153,7 +153,7 @@ static char *describe_setting(const struct json *description, const char *key)
 {
     const struct json *value = json_get(description, key);
     if (json_is(value, JSON_NUMBER) && text_equal(key, "memory_bytes"))
-        return text_copy(amount_of(METRIC_MEMORY, strtod(value->text, NULL)).text);
+        return text_copy(amount_of(FIGURE_MEMORY, strtod(value->text, NULL)).text);
     if (json_is(value, JSON_TRUE) || json_is(value, JSON_FALSE))
         return text_copy(value->type == JSON_TRUE ? "yes" : "no");
     return value ? text_copy(value->text) : NULL;
@@ -175,19 +175,31 @@ static void note_difference(struct report *report, const char *key, bool of_mach
              of_machine ? "machines" : "batches", key, list);
 }
 
-static void note_variants(struct report *report)
+/* For the ids that stand for several tallies, of other batches or else with other digests. */
+static void note_variants(struct report *report, bool of_batches)
 {
     struct examples examples = {0};
     size_t ids = 0;
-    for (size_t i = 0; i < report->tally_count; i++) {
-        const struct tally *tally = &report->tallies[i];
-        ids += tally->variant == 1;
-        if (tally->variant)
-            add_example(&examples, "%.80s (variant %u) in %s", tally->id, tally->variant,
-                        report->sources[tally->source].path);
+    for (size_t first = 0, end = 1; first < report->tally_count; first = end++) {
+        bool applies = false;
+        for (; end < report->tally_count && report->tallies[end].variant > 1; end++)
+            applies |= report->tallies[end].is_rerun == of_batches;
+        ids += applies;
+        for (size_t i = first; applies && i < end; i++) {
+            const struct tally *tally = &report->tallies[i];
+            const char *path = report->sources[tally->source].path;
+            if (tally->origin)
+                add_example(&examples, "%.80s in %s", tally->id, path);
+            else
+                add_example(&examples, "%.80s (variant %u) in %s", tally->id, tally->variant, path);
+        }
     }
     AUTO_FREE char *list = take_examples(&examples);
-    if (ids > 0)
+    if (ids > 0 && of_batches)
+        note(report, "batches",
+             "%zu id%s ran in several batches, kept apart (custody compare compares two): %s", ids,
+             plural(ids), list);
+    else if (ids > 0)
         note(report, "variants", "%zu id%s ran with differing commands or options, kept apart: %s",
              ids, plural(ids), list);
 }
@@ -204,19 +216,20 @@ static void note_count(struct report *report, size_t count, const char *noun, co
         note(report, count_name(count), "%zu %s%s %s: %s", total, noun, plural(total), what, list);
 }
 
-static void note_metric(struct report *report, enum metric metric)
+static void note_figure(struct report *report, size_t figure)
 {
-    const struct texts *methods = &report->methods[metric].texts;
-    size_t unmeasured = report->unmeasured[metric];
+    const struct texts *methods = &report->methods[figure].texts;
+    size_t unmeasured = report->unmeasured[figure];
     struct examples examples = {0};
     for (size_t i = 0; i < methods->count; i++)
         add_example(&examples, "%s", methods->items[i]);
     AUTO_FREE char *list = take_examples(&examples);
     if (methods->count > 1)
-        note(report, "methods", "%s was measured in different ways: %s", metrics[metric].key, list);
+        note(report, "methods", "%s was measured in different ways: %s",
+             built_in_figures[figure].key, list);
     if (unmeasured > 0)
         note(report, "unmeasured", "%s was not measured in %zu passed result%s",
-             metrics[metric].key, unmeasured, plural(unmeasured));
+             built_in_figures[figure].key, unmeasured, plural(unmeasured));
 }
 
 void report_take_notes(struct report *report)
@@ -231,13 +244,14 @@ void report_take_notes(struct report *report)
     note_batches(report);
     for (size_t i = 0; i < report->source_count; i++)
         note_source(report, &report->sources[i]);
-    note_variants(report);
+    note_variants(report, true);
+    note_variants(report, false);
     note_count(report, COUNT_FLAKY, "flaky result", "passed only on a retry");
     note_count(report, COUNT_RETRIES, "attempt", "retried, and not among the results");
     for (size_t i = 0; i < COUNT_OF(machine_keys); i++)
         note_difference(report, machine_keys[i], true);
     note_difference(report, "jobs", false);
     note_difference(report, "pin", false);
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        note_metric(report, metric);
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
+        note_figure(report, figure);
 }

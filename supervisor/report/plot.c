@@ -10,7 +10,7 @@
 #define LOWEST 1e-3
 
 struct scale {
-    enum metric metric;
+    size_t figure;
     double low;
     double high;
     double step; /* from tick to tick: a factor if `low` is not 0 */
@@ -35,11 +35,11 @@ static double logarithm(double value)
     return halvings * 0.6931471805599453 + 2 * x * (1 + x * x * (1.0 / 3 + x * x / 5));
 }
 
-static struct scale choose_scale(enum metric metric, double least, double most)
+static struct scale choose_scale(size_t figure, double least, double most)
 {
     static const double decimal[] = {2, 2.5, 2};
-    bool is_size = metric == METRIC_MEMORY;
-    struct scale scale = {metric, .step = is_size ? 1 : 0.01};
+    bool is_size = figure == FIGURE_MEMORY;
+    struct scale scale = {figure, .step = is_size ? 1 : 0.01};
     if (least >= LOWEST && most > least * WIDEST_LINEAR) {
         scale.step = is_size ? 4 : 10;
         for (scale.low = is_size ? 1 : LOWEST; scale.low * scale.step <= least;)
@@ -57,7 +57,7 @@ static struct scale choose_scale(enum metric metric, double least, double most)
     return scale;
 }
 
-static struct scale scale_for(enum metric metric, const struct box *boxes, size_t count)
+static struct scale scale_for(size_t figure, const struct box *boxes, size_t count)
 {
     double least = 0;
     double most = 0;
@@ -65,16 +65,16 @@ static struct scale scale_for(enum metric metric, const struct box *boxes, size_
         least = box->min > 0 && (least == 0 || box->min < least) ? box->min : least;
         most = box->max > most ? box->max : most;
     }
-    return choose_scale(metric, least, most);
+    return choose_scale(figure, least, most);
 }
 
-static double place(const struct scale *scale, double figure)
+static double place(const struct scale *scale, double value)
 {
     if (scale->low == 0)
-        return 100 * figure / scale->high;
-    return figure <= scale->low
+        return 100 * value / scale->high;
+    return value <= scale->low
                ? 0
-               : 100 * logarithm(figure / scale->low) / logarithm(scale->high / scale->low);
+               : 100 * logarithm(value / scale->low) / logarithm(scale->high / scale->low);
 }
 
 static void add_ticks(const struct scale *scale, bool as_labels, struct buf *out)
@@ -84,7 +84,7 @@ static void add_ticks(const struct scale *scale, bool as_labels, struct buf *out
         double x = place(scale, tick);
         if (as_labels)
             buf_format(out, "<text x='%.2f%%' y='14'>%s</text>", x,
-                       amount_of(scale->metric, tick).text);
+                       amount_of(scale->figure, tick).text);
         else
             buf_format(out, "<line class='grid' x1='%.2f%%' x2='%.2f%%' y2='100%%'/>", x, x);
         tick = scale->low == 0 ? tick + scale->step : tick * scale->step;
@@ -101,7 +101,7 @@ static void add_axis(const struct scale *scale, struct buf *out)
 
 static void add_box(const struct scale *scale, const struct tally *tally, struct buf *out)
 {
-    struct summary summary = tally_summary(tally, scale->metric);
+    struct summary summary = tally_summary(tally, scale->figure);
     AUTO_FREE char *label = tally_label(tally);
     double x[STATISTIC_COUNT];
     for (size_t i = 0; i < STATISTIC_COUNT; i++)
@@ -118,15 +118,15 @@ static void add_box(const struct scale *scale, const struct tally *tally, struct
         buf_format(out, "<rect class='box' x='%.2f%%' width='%.2f%%' y='6' height='14'/>",
                    x[STATISTIC_Q1], x[STATISTIC_Q3] - x[STATISTIC_Q1]);
     for (size_t i = 0; summary.count <= MOST_DOTS && i < tally->counts[COUNT_RESULTS]; i++) {
-        double figure = sample_figure(&tally->samples[i], scale->metric);
-        if (figure >= 0)
-            buf_format(out, "<circle cx='%.2f%%' cy='13' r='2.5'/>", place(scale, figure));
+        double value = sample_figure(&tally->samples[i], scale->figure);
+        if (value >= 0)
+            buf_format(out, "<circle cx='%.2f%%' cy='13' r='2.5'/>", place(scale, value));
     }
     buf_format(out,
                "<line class='median' x1='%.2f%%' x2='%.2f%%' y1='3' y2='23'/></svg>"
                "<span class='value'>%s</span>\n",
                x[STATISTIC_MEDIAN], x[STATISTIC_MEDIAN],
-               amount_of(scale->metric, summary.of[STATISTIC_MEDIAN]).text);
+               amount_of(scale->figure, summary.of[STATISTIC_MEDIAN]).text);
 }
 
 static void add_histogram(const struct scale *scale, const struct box *boxes, size_t count,
@@ -165,28 +165,28 @@ static int highest_first(const void *left, const void *right)
                                   : (a->tally > b->tally) - (a->tally < b->tally);
 }
 
-void plot_metric(const struct report *report, enum metric metric, struct buf *out)
+void plot_figure(const struct report *report, size_t figure, struct buf *out)
 {
     AUTO_FREE struct box *boxes = memory_new((report->tally_count + 1) * sizeof *boxes);
     size_t count = 0;
     for (size_t i = 0; i < report->tally_count; i++) {
-        struct summary summary = tally_summary(&report->tallies[i], metric);
+        struct summary summary = tally_summary(&report->tallies[i], figure);
         if (summary.count > 0)
             boxes[count++] = (struct box){&report->tallies[i], summary.of[STATISTIC_MEDIAN],
                                           summary.of[STATISTIC_MIN], summary.of[STATISTIC_MAX]};
     }
-    buf_format(out, "<h3>%s</h3>\n", metrics[metric].title);
+    buf_format(out, "<h3>%s</h3>\n", built_in_figures[figure].title);
     if (count == 0) {
         buf_add_text(out, "<p class='dim'>No figures.</p>\n");
         return;
     }
-    struct scale scale = scale_for(metric, boxes, count);
+    struct scale scale = scale_for(figure, boxes, count);
     buf_add_text(out, "<div class='plot'>\n");
     if (count > MOST_BOXES) {
         qsort(boxes, count, sizeof *boxes, highest_first);
         add_histogram(&scale, boxes, count, out);
         count = BOXES_OF_MANY;
-        scale = scale_for(metric, boxes, count);
+        scale = scale_for(figure, boxes, count);
     }
     for (size_t i = 0; i < count; i++)
         add_box(&scale, boxes[i].tally, out);

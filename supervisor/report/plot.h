@@ -7,4 +7,4 @@
 void plot_outcomes(const struct report *report, struct buf *out);
 
 /* A box for each trial; or, if there are many, a histogram and boxes for the highest. */
-void plot_metric(const struct report *report, enum metric metric, struct buf *out);
+void plot_figure(const struct report *report, size_t figure, struct buf *out);

@@ -15,14 +15,22 @@ static double quartile(const double *sorted, size_t count, size_t which)
 {
     size_t below = (count - 1) * which / 4;
     size_t quarters = (count - 1) * which % 4;
-    return quarters ? sorted[below] + (sorted[below + 1] - sorted[below]) * (double)quarters / 4
-                    : sorted[below];
+    if (quarters == 0)
+        return sorted[below];
+    long double gap = (long double)sorted[below + 1] - sorted[below];
+    return (double)(sorted[below] + gap * (long double)quarters / 4);
 }
 
-/* To six decimals, so that a subtraction's error does not show as 0.972999999999999. */
-static double rounded(double value)
+/* To the digits that both ends have, so that rounding does not show as 0.972999999999999. */
+static double distance(double low, double high)
 {
-    return value < 1e9 ? (double)(long long)(value * 1e6 + 0.5) / 1e6 : value;
+    double largest = high > -low ? high : -low;
+    double scale = 1;
+    if (largest < 1e-9 || largest >= 1e13)
+        return high - low;
+    while (largest * scale < 1e13)
+        scale *= 10;
+    return (double)(long long)((high - low) * scale + 0.5) / scale;
 }
 
 struct summary summarize(double *values, size_t count)
@@ -39,7 +47,7 @@ struct summary summarize(double *values, size_t count)
     if (count > 1) {
         summary.of[STATISTIC_Q1] = quartile(values, count, 1);
         summary.of[STATISTIC_Q3] = quartile(values, count, 3);
-        summary.of[STATISTIC_IQR] = rounded(summary.of[STATISTIC_Q3] - summary.of[STATISTIC_Q1]);
+        summary.of[STATISTIC_IQR] = distance(summary.of[STATISTIC_Q1], summary.of[STATISTIC_Q3]);
     }
     return summary;
 }

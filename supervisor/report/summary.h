@@ -1,9 +1,17 @@
 /* The statistics of some measurements. */
 #pragma once
 
+#include <math.h>
+#include <stdbool.h>
 #include <stddef.h>
 
-#define UNMEASURED (-1.0)
+/* A metric may be any finite number. Test for this with is_measured(). */
+#define UNMEASURED ((double)NAN)
+
+static inline bool is_measured(double value)
+{
+    return isfinite(value);
+}
 
 enum statistic {
     STATISTIC_MEDIAN,
@@ -21,6 +29,9 @@ extern const char *const statistic_names[STATISTIC_COUNT];
 struct summary {
     size_t count;
     double of[STATISTIC_COUNT];
+    /* These are set by tally_summary(). */
+    size_t outliers;
+    bool is_lower_bound; /* some of the values are, so the truth may be higher */
 };
 
 /* Sorts the values. Quartiles lie between neighbours, in proportion, as in a spreadsheet. */

@@ -6,11 +6,11 @@
 #define LARGEST_FIGURE 1e18
 #define LONGEST_REASON 300
 
-const struct metric_name metrics[] = {
-    {"wall_ms", "wall", "Wall time"},
-    {"cpu_ms", "cpu", "CPU time"},
-    {"peak_memory_bytes", "peak_memory", "Peak memory"},
-};
+/* An outlier is this many interquartile ranges outside the quartiles (Tukey's outer fences), and
+ * this share of the median away from it. */
+#define OUTLIER_RANGES 3
+#define OUTLIER_SHARE 0.2
+#define OUTLIER_LEAST_COUNT 5
 
 const size_t shown_counts[] = {COUNT_RESULTS, OUTCOME_PASSED,     OUTCOME_FAILED, OUTCOME_TIMEOUT,
                                OUTCOME_LIMIT, OUTCOME_UNVERIFIED, COUNT_LEAKED};
@@ -22,12 +22,47 @@ const char *count_name(size_t count)
     return count < OUTCOME_COUNT ? outcome_names[count] : others[count - OUTCOME_COUNT];
 }
 
-static double read_figure(const struct json *value)
+static double read_number(const struct json *number)
 {
-    double figure = json_is(value, JSON_NUMBER) ? strtod(value->text, NULL) : UNMEASURED;
-    if (figure == 0)
-        return 0; /* not -0 */
-    return figure > 0 && figure < LARGEST_FIGURE ? figure : UNMEASURED;
+    double value = json_is(number, JSON_NUMBER) ? strtod(number->text, NULL) : UNMEASURED;
+    return value == 0 ? 0 : value; /* not -0 */
+}
+
+static void read_usage(struct sample *sample, const struct json *usage)
+{
+    const char *method = json_text(json_get(json_get(usage, "measured_by"), "peak_memory"));
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++) {
+        double value = read_number(json_get(usage, built_in_figures[figure].key));
+        sample->figures[figure] = value >= 0 && value < LARGEST_FIGURE ? value : UNMEASURED;
+    }
+    sample->has_memory_floor = method && !text_after(method, "cgroup");
+}
+
+static int compare_metrics(const void *left, const void *right)
+{
+    const struct metric *a = left;
+    const struct metric *b = right;
+    return (a->figure > b->figure) - (a->figure < b->figure);
+}
+
+static void read_metrics(struct sample *sample, const struct json *metrics, struct figures *figures)
+{
+    if (!json_first(metrics))
+        return;
+    size_t most = metrics->length < MOST_METRICS ? metrics->length : MOST_METRICS;
+    sample->metrics = memory_new(most * sizeof *sample->metrics);
+    for (const struct json *member = json_first(metrics); member; member = member->next) {
+        struct metric metric = {.value = read_number(member)};
+        if (json_key(member) && is_measured(metric.value) &&
+            figures_add_metric(figures, member->key, &metric.figure))
+            sample->metrics[sample->metric_count++] = metric;
+    }
+    qsort(sample->metrics, sample->metric_count, sizeof *sample->metrics, compare_metrics);
+}
+
+static bool has_figures(const struct sample *sample)
+{
+    return sample->outcome == OUTCOME_PASSED && !sample->is_tainted;
 }
 
 static struct leak *find_leak(struct tally *tally, const char *kind)
@@ -92,7 +127,8 @@ void result_add_cause(const struct json *result, struct buf *out)
         buf_add_text(out, "failed");
 }
 
-struct sample *tally_add_result(struct tally *tally, const struct json *result)
+struct sample *tally_add_result(struct tally *tally, const struct json *result,
+                                struct figures *figures)
 {
     int64_t attempt = 1;
     json_integer(json_get(result, "attempt"), &attempt);
@@ -102,8 +138,9 @@ struct sample *tally_add_result(struct tally *tally, const struct json *result)
     *sample = (struct sample){.outcome = result_outcome(result),
                               .is_tainted = json_is(json_get(result, "tainted"), JSON_TRUE)};
     sample->is_flaky = sample->outcome == OUTCOME_PASSED && attempt > 1;
-    for (size_t i = 0; i < METRIC_COUNT; i++)
-        sample->figures[i] = read_figure(json_get(json_get(result, "usage"), metrics[i].key));
+    read_usage(sample, json_get(result, "usage"));
+    if (has_figures(sample))
+        read_metrics(sample, json_get(result, "metrics"), figures);
     tally->counts[sample->outcome]++;
     tally->counts[COUNT_TAINTED] += sample->is_tainted;
     tally->counts[COUNT_FLAKY] += sample->is_flaky;
@@ -128,25 +165,67 @@ void tally_free(struct tally *tally)
         free(tally->leaks[i].kind);
         texts_free(&tally->leaks[i].names);
     }
+    for (size_t i = 0; i < tally->counts[COUNT_RESULTS]; i++)
+        free(tally->samples[i].metrics);
     free(tally->leaks);
+    free(tally->params);
+    free(tally->command);
     free(tally->samples);
     free(tally->digest);
     free(tally->cause);
 }
 
-double sample_figure(const struct sample *sample, enum metric metric)
+const char *tally_param(const struct tally *tally, const char *name)
 {
-    return sample->outcome == OUTCOME_PASSED && !sample->is_tainted ? sample->figures[metric]
-                                                                    : UNMEASURED;
+    for (size_t i = 0; i < tally->param_count; i++)
+        if (text_equal(tally->params[i].name, name))
+            return tally->params[i].value;
+    return NULL;
 }
 
-struct summary tally_summary(const struct tally *tally, enum metric metric)
+double sample_figure(const struct sample *sample, size_t figure)
 {
-    AUTO_FREE double *values = memory_new((tally->counts[COUNT_RESULTS] + 1) * sizeof *values);
-    size_t count = 0;
+    if (figure < BUILT_IN_FIGURES)
+        return has_figures(sample) ? sample->figures[figure] : UNMEASURED;
+    if (sample->metric_count == 0)
+        return UNMEASURED;
+    const struct metric *metric = bsearch(&(struct metric){.figure = figure}, sample->metrics,
+                                          sample->metric_count, sizeof *metric, compare_metrics);
+    return metric ? metric->value : UNMEASURED;
+}
+
+double *tally_values(const struct tally *tally, size_t figure, size_t *count)
+{
+    double *values = memory_new((tally->counts[COUNT_RESULTS] + 1) * sizeof *values);
+    *count = 0;
     for (size_t i = 0; i < tally->counts[COUNT_RESULTS]; i++) {
-        values[count] = sample_figure(&tally->samples[i], metric);
-        count += values[count] >= 0;
+        double value = sample_figure(&tally->samples[i], figure);
+        if (is_measured(value))
+            values[(*count)++] = value;
     }
-    return summarize(values, count);
+    return values;
+}
+
+bool is_outlier(const struct summary *summary, size_t figure, double value)
+{
+    const double *of = summary->of;
+    double reach = OUTLIER_RANGES * of[STATISTIC_IQR];
+    double distance = fabs(value - of[STATISTIC_MEDIAN]);
+    return summary->count >= OUTLIER_LEAST_COUNT &&
+           (value < of[STATISTIC_Q1] - reach || value > of[STATISTIC_Q3] + reach) &&
+           distance > OUTLIER_SHARE * fabs(of[STATISTIC_MEDIAN]) &&
+           (figure >= BUILT_IN_FIGURES || distance > built_in_figures[figure].jitter);
+}
+
+struct summary tally_summary(const struct tally *tally, size_t figure)
+{
+    size_t count;
+    AUTO_FREE double *values = tally_values(tally, figure, &count);
+    struct summary summary = summarize(values, count);
+    for (size_t i = 0; i < count; i++)
+        summary.outliers += is_outlier(&summary, figure, values[i]);
+    for (size_t i = 0; figure == FIGURE_MEMORY && i < tally->counts[COUNT_RESULTS]; i++)
+        summary.is_lower_bound |= tally->samples[i].has_memory_floor &&
+                                  is_measured(sample_figure(&tally->samples[i], figure));
+    return summary;
 }

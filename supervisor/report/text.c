@@ -39,15 +39,15 @@ static void add_outcomes(const struct report *report, struct page *page)
     }
 }
 
-static void add_figures(const struct report *report, enum metric metric, struct page *page)
+static void add_figures(const struct report *report, size_t figure, struct page *page)
 {
-    buf_format(&page->text, "\n%s\n%9s %10s %10s %10s %10s  id\n", metrics[metric].title, "n",
-               "median", "IQR", "min", "max");
+    buf_format(&page->text, "\n%s\n%9s %10s %10s %10s %10s  id\n", built_in_figures[figure].title,
+               "n", "median", "IQR", "min", "max");
     for (size_t i = 0; i < report->tally_count; i++) {
-        struct summary summary = tally_summary(&report->tallies[i], metric);
+        struct summary summary = tally_summary(&report->tallies[i], figure);
         buf_format(&page->text, "%9zu", summary.count);
         for (size_t statistic = 0; statistic <= STATISTIC_MAX; statistic++)
-            buf_format(&page->text, " %10s", amount_of(metric, summary.of[statistic]).text);
+            buf_format(&page->text, " %10s", amount_of(figure, summary.of[statistic]).text);
         add_label(page, &report->tallies[i]);
         buf_add_byte(&page->text, '\n');
     }
@@ -90,8 +90,8 @@ void format_text(const struct report *report, struct page *page)
     struct buf *out = &page->text;
     if (report->tally_count > 0) {
         add_outcomes(report, page);
-        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-            add_figures(report, metric, page);
+        for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
+            add_figures(report, figure, page);
         buf_add_text(out, "\n" FIGURES_COVER "\n");
         add_causes(report, page);
         add_leaks(report, page);

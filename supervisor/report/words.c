@@ -1,22 +1,56 @@
 #include "supervisor/report/words.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "helper/base/quote.h"
 #include "helper/base/utf8.h"
 
-struct amount amount_of(enum metric metric, double figure)
+#define LONGEST_SHOWN_COMMAND 100
+#define ELLIPSIS "…"
+
+/* Large numbers keep every digit before the point, since sizes and counts are exact. */
+static struct amount metric_amount(double value)
+{
+    struct amount amount;
+    bool is_large = fabs(value) >= 1e5 && fabs(value) < 1e15;
+    snprintf(amount.text, sizeof amount.text, is_large ? "%.0f" : "%.6g", value);
+    return amount;
+}
+
+struct amount amount_of(size_t figure, double value)
 {
     static const char *const times[] = {"ms", "s", NULL};
     static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB", NULL};
-    const char *const *unit = metric == METRIC_MEMORY ? sizes : times;
+    const char *const *unit = figure == FIGURE_MEMORY ? sizes : times;
     struct amount amount = {"-"};
-    for (; figure >= 999.5 && unit[1]; unit++)
-        figure /= metric == METRIC_MEMORY ? 1024 : 1000;
-    int decimals = figure == 0 || unit == sizes ? 0 : (figure < 99.95) + (figure < 9.995);
-    if (figure >= 0)
-        snprintf(amount.text, sizeof amount.text, "%.*f %s", decimals, figure, *unit);
+    if (!is_measured(value))
+        return amount;
+    if (figure >= BUILT_IN_FIGURES)
+        return metric_amount(value);
+    for (; value >= 999.5 && unit[1]; unit++)
+        value /= figure == FIGURE_MEMORY ? 1024 : 1000;
+    int decimals = value == 0 || unit == sizes ? 0 : (value < 99.95) + (value < 9.995);
+    snprintf(amount.text, sizeof amount.text, "%.*f %s", decimals, value, *unit);
+    return amount;
+}
+
+struct amount statistic_amount(size_t figure, const struct summary *summary, size_t statistic)
+{
+    struct amount plain = amount_of(figure, summary->of[statistic]);
+    struct amount bound;
+    snprintf(bound.text, sizeof bound.text, "≥%.28s", plain.text);
+    bool is_bound = summary->is_lower_bound && statistic != STATISTIC_IQR;
+    return is_bound && is_measured(summary->of[statistic]) ? bound : plain;
+}
+
+struct amount ratio_amount(double ratio)
+{
+    struct amount amount = {"-"};
+    if (is_measured(ratio))
+        snprintf(amount.text, sizeof amount.text, "%.*fx", (ratio < 99.95) + (ratio < 9.995),
+                 ratio);
     return amount;
 }
 
@@ -61,10 +95,85 @@ void add_inline_markup(struct buf *out, const char *text)
     add_markup(out, buf_text(&line), line.length);
 }
 
-char *tally_label(const struct tally *tally)
+/* Whether the character at `at` could be taken for syntax. The harmless ones that ids are full of,
+ * as in gzip_fast[level=1], stay bare so that the source reads well too. */
+static bool is_markdown_syntax(const char *line, const char *at)
 {
+    size_t before = (size_t)(at - line);
+    if (strchr("\\`*|~$#@", *at))
+        return true;
+    if (before == 0)
+        return strchr("[(_:", *at) || (strchr("+-=", *at) && !isalnum((unsigned char)at[1]));
+    if (*at == '_')
+        return !isalnum((unsigned char)at[-1]) || !isalnum((unsigned char)at[1]);
+    if (*at == ':')
+        return at[-1] == ']' || at[1] != ' ';
+    if (*at == '.' && before >= 3 && strncasecmp(at - 3, "www", 3) == 0)
+        return true;
+    if (*at == '.' || *at == ')')
+        return (at[1] == ' ' || !at[1]) && strspn(line, "0123456789") == before;
+    return *at == '(' && at[-1] == ']';
+}
+
+void add_markdown(struct buf *out, const char *text)
+{
+    AUTO_BUF inert = {0};
+    add_inline(&inert, text);
+    const char *line = buf_text(&inert);
+    for (const char *at = line; *at; at++) {
+        if (strchr("&<>", *at))
+            add_markup(out, at, 1);
+        else if (*at == ' ' && at == line)
+            buf_add_text(out, "&#32;");
+        else if (is_markdown_syntax(line, at))
+            buf_add(out, (char[]){'\\', *at}, 2);
+        else
+            buf_add_byte(out, *at);
+    }
+}
+
+static bool is_continuation(char byte)
+{
+    return ((unsigned char)byte & 0xC0) == 0x80;
+}
+
+char *shortened(const char *text, size_t limit)
+{
+    size_t length = strlen(text);
+    if (length <= limit)
+        return text_copy(text);
+    size_t head = (limit - strlen(ELLIPSIS)) / 2;
+    size_t tail = length - head;
+    while (head > 0 && is_continuation(text[head]))
+        head--;
+    while (is_continuation(text[tail]))
+        tail++;
+    return text_format("%.*s" ELLIPSIS "%s", (int)head, text, text + tail);
+}
+
+char *tally_name(const struct tally *tally)
+{
+    if (tally->origin)
+        return text_format("%s (%s)", tally->id, tally->origin);
     return tally->variant ? text_format("%s (variant %u)", tally->id, tally->variant)
                           : text_copy(tally->id);
+}
+
+char *tally_label(const struct tally *tally)
+{
+    if (tally->is_named || !*tally->command)
+        return tally_name(tally);
+    AUTO_FREE char *name = tally_name(tally);
+    AUTO_FREE char *command = shortened(tally->command, LONGEST_SHOWN_COMMAND);
+    return text_format("%s: %s", name, command);
+}
+
+char *tally_params(const struct tally *tally)
+{
+    struct buf text = {0};
+    for (size_t i = 0; i < tally->param_count; i++)
+        buf_format(&text, "%s%s=%s", i ? ", " : "", tally->params[i].name, tally->params[i].value);
+    return buf_take(&text);
 }
 
 char *tally_leaks(const struct tally *tally, bool with_names)
