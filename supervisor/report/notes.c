@@ -18,14 +18,7 @@ static void note(struct report *report, const char *kind, const char *format, ..
     report->notes[report->note_count++] = (struct note){kind, buf_take(&text)};
 }
 
-/* A list that names its first few items. */
-struct examples {
-    struct buf text;
-    size_t count;
-};
-
-PRINTF_LIKE(2, 3)
-static void add_example(struct examples *examples, const char *format, ...)
+void add_example(struct examples *examples, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -37,7 +30,7 @@ static void add_example(struct examples *examples, const char *format, ...)
     examples->count++;
 }
 
-static char *take_examples(struct examples *examples)
+char *take_examples(struct examples *examples)
 {
     if (examples->count > MOST_EXAMPLES)
         buf_format(&examples->text, " and %zu more", examples->count - MOST_EXAMPLES);
@@ -176,6 +169,17 @@ static void note_difference(struct report *report, const char *key, bool of_mach
 }
 
 /* For the ids that stand for several tallies, of other batches or else with other digests. */
+void report_note_differences(struct report *report)
+{
+    static const char *const machine_keys[] = {
+        "architecture", "cpu_model", "cpus",   "usable_cpus", "governor",
+        "smt",          "kernel",    "system", "custody",     "memory_bytes"};
+    for (size_t i = 0; i < COUNT_OF(machine_keys); i++)
+        note_difference(report, machine_keys[i], true);
+    note_difference(report, "jobs", false);
+    note_difference(report, "pin", false);
+}
+
 static void note_variants(struct report *report, bool of_batches)
 {
     struct examples examples = {0};
@@ -234,9 +238,6 @@ static void note_figure(struct report *report, size_t figure)
 
 void report_take_notes(struct report *report)
 {
-    static const char *const machine_keys[] = {
-        "architecture", "cpu_model", "cpus",   "usable_cpus", "governor",
-        "smt",          "kernel",    "system", "custody",     "memory_bytes"};
     note_count(report, OUTCOME_UNVERIFIED, "result",
                "with an unverified release, so something may be left");
     note_count(report, COUNT_TAINTED, "result",
@@ -248,10 +249,7 @@ void report_take_notes(struct report *report)
     note_variants(report, false);
     note_count(report, COUNT_FLAKY, "flaky result", "passed only on a retry");
     note_count(report, COUNT_RETRIES, "attempt", "retried, and not among the results");
-    for (size_t i = 0; i < COUNT_OF(machine_keys); i++)
-        note_difference(report, machine_keys[i], true);
-    note_difference(report, "jobs", false);
-    note_difference(report, "pin", false);
+    report_note_differences(report);
     for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
         note_figure(report, figure);
 }

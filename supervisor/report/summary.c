@@ -11,6 +11,11 @@ static int compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+void sort_values(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare);
+}
+
 static double quartile(const double *sorted, size_t count, size_t which)
 {
     size_t below = (count - 1) * which / 4;
@@ -40,7 +45,7 @@ struct summary summarize(double *values, size_t count)
         summary.of[i] = UNMEASURED;
     if (count == 0)
         return summary;
-    qsort(values, count, sizeof *values, compare);
+    sort_values(values, count);
     summary.of[STATISTIC_MEDIAN] = quartile(values, count, 2);
     summary.of[STATISTIC_MIN] = values[0];
     summary.of[STATISTIC_MAX] = values[count - 1];

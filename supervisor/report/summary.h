@@ -34,5 +34,7 @@ struct summary {
     bool is_lower_bound; /* some of the values are, so the truth may be higher */
 };
 
+void sort_values(double *values, size_t count);
+
 /* Sorts the values. Quartiles lie between neighbours, in proportion, as in a spreadsheet. */
 struct summary summarize(double *values, size_t count);
