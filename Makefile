@@ -40,7 +40,7 @@ STATIC_LINK := helper/base/static_link.c
 SOURCES := $(filter-out supervisor/lib/%,$(sort $(shell find helper bridge teardown supervisor -name '*.c')))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN) $(STATIC_LINK),$(SOURCES)))
 EMBEDDED := $(patsubst %,$(BUILD)/obj/%.o,agentenv_helper modal_plugin completion_bash \
-	completion_fish report_style)
+	completion_fish report_style report_script)
 OBJECTS += $(EMBEDDED)
 include bridge/sandbox/scripts/scripts.mk
 
@@ -61,6 +61,7 @@ $(BUILD)/obj/modal_plugin.o: bridge/sandbox/modal/direct.py
 $(BUILD)/obj/completion_bash.o: supervisor/cli/completion/bash.sh
 $(BUILD)/obj/completion_fish.o: supervisor/cli/completion/fish.fish
 $(BUILD)/obj/report_style.o: supervisor/report/page.css
+$(BUILD)/obj/report_script.o: supervisor/report/sort.js
 $(EMBEDDED):
 	@mkdir -p $(@D)
 	$(call EMBED,$(basename $(@F)),$<)
