@@ -32,7 +32,7 @@ $(if $(MISSING),$(warning custody-static is left out, since it needs $(MISSING))
 endif
 PROGRAMS := $(BUILD)/custody $(if $(filter yes,$(STATIC)),$(BUILD)/custody-static)
 
-# custody opens libcurl, libcap and libyaml when it first needs them, so it is not linked with them.
+# custody opens libcurl, libcap, libm and libyaml when it first needs them, so it links with none.
 LDLIBS += -ldl -pthread
 
 MAIN := supervisor/cli/main.c
@@ -54,7 +54,7 @@ $(BUILD)/custody: $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS)
 
 $(BUILD)/custody-static: $(patsubst %.c,$(BUILD)/obj/%.o,$(MAIN) $(STATIC_LINK)) \
 	$(filter-out %/helper/base/program.o %/helper/base/library.o,$(OBJECTS))
-	$(call BRIEFLY,LINK) $(CC) -static-pie $(LINK_FLAGS) -Wl,--gc-sections -o $@ $^ -lcap $(LDLIBS)
+	$(call BRIEFLY,LINK) $(CC) -static-pie $(LINK_FLAGS) -Wl,--gc-sections -o $@ $^ -lcap -lm $(LDLIBS)
 
 $(BUILD)/obj/agentenv_helper.o: bridge/agentenv/hold.py
 $(BUILD)/obj/modal_plugin.o: bridge/sandbox/modal/direct.py

@@ -2,6 +2,7 @@
  * program links this file. */
 #include <errno.h>
 #include <grp.h>
+#include <math.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,10 +25,19 @@ static function find_linked(const char *name)
         const char *name;
         function address;
     } linked[] = {
-        {"cap_get_proc", (function)cap_get_proc},   {"cap_set_proc", (function)cap_set_proc},
-        {"cap_get_flag", (function)cap_get_flag},   {"cap_set_flag", (function)cap_set_flag},
-        {"cap_get_bound", (function)cap_get_bound}, {"cap_drop_bound", (function)cap_drop_bound},
-        {"cap_from_name", (function)cap_from_name}, {"cap_free", (function)cap_free},
+        {"cap_get_proc", (function)cap_get_proc},
+        {"cap_set_proc", (function)cap_set_proc},
+        {"cap_get_flag", (function)cap_get_flag},
+        {"cap_set_flag", (function)cap_set_flag},
+        {"cap_get_bound", (function)cap_get_bound},
+        {"cap_drop_bound", (function)cap_drop_bound},
+        {"cap_from_name", (function)cap_from_name},
+        {"cap_free", (function)cap_free},
+        {"exp", (function)exp},
+        {"lgamma", (function)lgamma},
+        {"log", (function)log},
+        {"log1p", (function)log1p},
+        {"sqrt", (function)sqrt},
     };
     for (size_t i = 0; i < COUNT_OF(linked); i++)
         if (text_equal(linked[i].name, name))

@@ -2,6 +2,7 @@
 
 #include "supervisor/batch/batch.h"
 #include "supervisor/cli/reporter.h"
+#include "supervisor/compare/compare.h"
 #include "supervisor/report/report.h"
 #include "supervisor/serve/server.h"
 
@@ -28,6 +29,8 @@ const struct command_entry command_table[] = {
      "run a file of trials, each released before its slot is used again", batch_run},
     {"report", COMMAND_REPORT, "DIR...", 1, SIZE_MAX,
      "merge the results of batches into outcomes, figures and leaks", report_run},
+    {"compare", COMMAND_COMPARE, "OLD NEW", 2, 2,
+     "say which trials got slower or faster, and which newly fail or leak", compare_run},
     {"ps", COMMAND_PS, "", 0, 0, "list the runs that are alive or have something left", command_ps},
     {"stop", COMMAND_STOP, "RUN", 1, 1,
      "end a run and wait for its release, or remove a kept sandbox", command_stop},

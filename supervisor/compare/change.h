@@ -20,7 +20,8 @@ struct change {
     enum verdict verdict;
     size_t counts[2];  /* of the old values and the new */
     double typical[2]; /* their means, which are geometric if `is_ratio` */
-    bool is_ratio;     /* all values are positive, so the next three are new / old, not new - old */
+    bool is_lower_bound[2];
+    bool is_ratio; /* all values are positive, so the next three are new / old, not new - old */
     double estimate;
     double low;
     double high;

@@ -73,3 +73,12 @@ struct change pair_change(const struct comparison *comparison, const struct pair
 
 /* NEW's tally, or else OLD's. */
 const struct tally *pair_tally(const struct pair *pair);
+
+/* The results that did not pass; 0 for NULL. */
+size_t count_failures(const struct tally *tally);
+
+/* The matched trials that have too few wall times for a verdict, or none. */
+size_t count_untimed(const struct comparison *comparison);
+
+/* Whether NEW is unfinished or lacks a shard, and has no result for some trial of OLD. */
+bool is_cut_short(const struct comparison *comparison);

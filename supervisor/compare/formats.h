@@ -8,5 +8,5 @@ void comparison_format_text(const struct comparison *comparison, struct page *pa
 void comparison_format_json(const struct comparison *comparison, struct page *page);
 void comparison_format_markdown(const struct comparison *comparison, struct page *page);
 
-/* In html.c. This needs the stories of both reports. */
+/* In html.c; compare_run() is yet to call it. This needs the stories of both reports. */
 void comparison_format_html(const struct comparison *comparison, struct page *page);

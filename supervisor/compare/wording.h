@@ -29,11 +29,14 @@ struct change_cells change_cells(size_t figure, const struct change *change);
 
 /* These are to be freed. */
 
-/* The trial's label, and the id that it had if that was another. */
+/* The trial's label, and the position or command that an unnamed trial had, if that was another. */
 char *pair_label(const struct pair *pair);
 
 /* "2 of 5 results did not pass (exit 3)". It may be empty. */
 char *finding_detail(const struct pair *pair, enum finding finding);
+
+/* The label, and then the detail. */
+char *finding_line(const struct pair *pair, enum finding finding);
 
 /* "27 trials compared: 1 slower, 2 faster, 24 no clear difference; 1 newly failing" */
 char *comparison_summary(const struct comparison *comparison);
