@@ -163,7 +163,7 @@ int folder_describe(const struct folder *folder, const struct plan *plan, struct
     AUTO_FREE char *file = masked_copy(plan->secrets, plan->input.name);
     json_put_text(&writer, "file", file);
     json_put_text(&writer, "shard", shard);
-    json_put_integer(&writer, "planned", plan->total);
+    json_put_integer(&writer, "planned", plan->total + plan->surplus);
     json_put_integer(&writer, "jobs", options->jobs);
     json_put_integer(&writer, "repeat", options->repeat);
     json_put_integer(&writer, "warmup", options->warmup);

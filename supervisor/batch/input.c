@@ -10,6 +10,7 @@
 #include "helper/base/file.h"
 #include "helper/base/program.h"
 #include "helper/base/texts.h"
+#include "supervisor/batch/splitter.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define BLANKS " \t\f\v"
@@ -121,8 +122,7 @@ static int read_line(struct reader *reader, struct buf *line, struct error *erro
     return 1;
 }
 
-/* No shell command that anyone would write begins with `{"key":`, or is only an opening bracket. An
- * array, or an object over several lines, is then refused, and not run line by line. */
+/* No shell command that anyone would write begins with `{"key":`, or is only an opening bracket. */
 static bool looks_like_json(const char *line)
 {
     int end = 0;
@@ -142,27 +142,54 @@ static bool is_named_json(const char *path)
 struct header {
     uint32_t length;
     uint32_t line;
+    uint32_t trials;
 };
 
+/* A faulty template counts as one trial, and is refused when the trials are checked. */
+static uint32_t count_trials(const struct input *input, const struct buf *text)
+{
+    AUTO_TEMPLATE template = {0};
+    struct error ignored;
+    if (template_parse(&template, text, input->is_json, input->params, &ignored) < 0)
+        return 1;
+    return params_combinations(&template.params);
+}
+
+static int add_template(void *context, const struct buf *text, uint32_t line, struct error *error)
+{
+    struct input *input = context;
+    struct header header = {(uint32_t)text->length, line, count_trials(input, text)};
+    if (header.trials > INPUT_MAX_TRIALS - input->count)
+        return error_set(error, EFBIG, "a batch can have at most %d trials%s", INPUT_MAX_TRIALS,
+                         header.trials > 1 ? ", and each combination of parameters is one" : "");
+    input->count += header.trials;
+    if (fwrite(&header, sizeof header, 1, input->spool) != 1 ||
+        fwrite(text->data, text->length, 1, input->spool) != 1)
+        return error_from_errno(error, "cannot copy it to a temporary file");
+    return 0;
+}
+
+/* After an error, the reader's line is the one at fault. */
 static int copy_lines(struct input *input, struct reader *reader, struct error *error)
 {
+    __attribute__((cleanup(splitter_free))) struct splitter splitter = {add_template,
+                                                                        .context = input};
     AUTO_BUF line = {0};
+    bool has_begun = false;
     int result;
     while ((result = read_line(reader, &line, error)) > 0) {
         const char *text = buf_text(&line);
-        char first = text[strspn(text, BLANKS)];
-        if (first == '\0' || first == '#')
-            continue;
-        if (input->count == INPUT_MAX_TRIALS)
-            return error_set(error, EFBIG, "a batch can have at most %d trials", INPUT_MAX_TRIALS);
-        input->is_json = input->is_json || (input->count == 0 && looks_like_json(text));
-        input->count++;
-        struct header header = {(uint32_t)line.length, reader->line};
-        if (fwrite(&header, sizeof header, 1, input->spool) != 1 ||
-            fwrite(text, line.length, 1, input->spool) != 1)
-            return 0;
+        if (!has_begun && !splitter_skips(text)) {
+            splitter.is_json = input->is_json = input->is_json || looks_like_json(text);
+            has_begun = true;
+        }
+        if (splitter_feed(&splitter, text, reader->line, error) < 0)
+            break;
     }
-    return result;
+    if (result < 0 || (result == 0 && splitter_finish(&splitter, error) == 0))
+        return result;
+    reader->line = splitter.line;
+    return -EINVAL;
 }
 
 static int spool(struct input *input, FILE *file, struct error *error)
@@ -230,18 +257,39 @@ int input_next(const struct input *input, struct entry *entry, struct error *err
     int64_t at = entry->offset + entry->length;
     if (entry->ordinal == input->count)
         return 0;
+    if (entry->remaining > 0) {
+        entry->ordinal++;
+        entry->combination++;
+        entry->remaining--;
+        return 1;
+    }
     if (read_at(input, at, &header, sizeof header, error) < 0)
         return -EIO;
-    *entry =
-        (struct entry){at + (int64_t)sizeof header, header.length, header.line, entry->ordinal + 1};
+    *entry = (struct entry){
+        .offset = at + (int64_t)sizeof header,
+        .length = header.length,
+        .line = header.line,
+        .ordinal = entry->ordinal + 1,
+        .number = entry->number + 1,
+        .remaining = header.trials - 1,
+    };
     return 1;
 }
 
-int input_text(const struct input *input, const struct entry *entry, struct buf *text,
-               struct error *error)
+void input_skip_template(struct entry *entry)
 {
-    int result =
-        read_at(input, entry->offset, buf_reserve(text, entry->length), entry->length, error);
-    buf_resize(text, text->length + (result < 0 ? 0 : entry->length));
-    return result;
+    entry->ordinal += entry->remaining;
+    entry->combination += entry->remaining;
+    entry->remaining = 0;
+}
+
+int input_template(const struct input *input, const struct entry *entry, struct template *template,
+                   struct error *error)
+{
+    AUTO_BUF text = {0};
+    template_free(template);
+    if (read_at(input, entry->offset, buf_reserve(&text, entry->length), entry->length, error) < 0)
+        return -EIO;
+    buf_resize(&text, entry->length);
+    return template_parse(template, &text, input->is_json, input->params, error);
 }

@@ -7,26 +7,31 @@
 
 #include "helper/base/buf.h"
 #include "helper/base/error.h"
+#include "supervisor/batch/template.h"
 
 #define INPUT_MAX_LINE ((size_t)1 << 20)
 #define INPUT_MAX_TRIALS 10000000
 #define INPUT_MAX_LINES (2 * INPUT_MAX_TRIALS)
 #define INPUT_MAX_GIBIBYTES 1
 
-/* Where a trial's line is. Comments and blank lines have no entry. */
+/* One trial: where its template is, and which combination of parameters it has. */
 struct entry {
     int64_t offset; /* in the spool */
     uint32_t length;
     uint32_t line;
-    uint32_t ordinal; /* from 1 */
+    uint32_t ordinal;     /* among the trials, from 1 */
+    uint32_t number;      /* of its template among the file's, from 1 */
+    uint32_t combination; /* from 0 */
+    uint32_t remaining;   /* how many more trials the template has */
 };
 
-/* Start from {0}. */
+/* Start from {.params = ...}. */
 struct input {
+    const struct texts *params; /* from the command line */
     const char *name;
     FILE *spool;
     bool is_json;
-    uint32_t count;
+    uint32_t count; /* of trials */
 };
 
 /* `path` is "-" for stdin. */
@@ -36,6 +41,9 @@ void input_close(struct input *input);
 /* Moves `entry`, which starts as {0}, on to the next. Returns 1, 0 after the last, or -errno. */
 int input_next(const struct input *input, struct entry *entry, struct error *error);
 
-/* Adds the line's text. */
-int input_text(const struct input *input, const struct entry *entry, struct buf *text,
-               struct error *error);
+/* Moves `entry` on to the last trial of its template. */
+void input_skip_template(struct entry *entry);
+
+/* Reads the entry's template, in place of what `template` held. */
+int input_template(const struct input *input, const struct entry *entry, struct template *template,
+                   struct error *error);

@@ -18,7 +18,8 @@
 
 struct checker {
     struct plan *plan;
-    unsigned commands; /* of the trials */
+    struct template template; /* of the trial that is being checked */
+    unsigned commands;        /* of the trials */
     /* Completing options can mean running a plugin, so the same ones are not completed again. */
     uint64_t completed[REMEMBERED];
 };
@@ -52,6 +53,9 @@ static int check_options(struct plan *plan, struct error *error)
     if (batch->jobs + OWN_DESCRIPTORS > sysconf(_SC_OPEN_MAX))
         return error_set(error, EMFILE, "--jobs %lld needs `ulimit -n` to be %lld or more",
                          (long long)batch->jobs, (long long)batch->jobs + OWN_DESCRIPTORS);
+    AUTO_PARAMS params = {0};
+    if (params_read(&params, &batch->params, NULL, error) < 0)
+        return -EINVAL;
     return read_shard(plan, batch->shard ? batch->shard : "1/1", error);
 }
 
@@ -59,7 +63,9 @@ static int check_trial(struct checker *checker, const struct entry *entry, struc
                        struct error *error)
 {
     struct plan *plan = checker->plan;
-    if (spec_read(spec, plan->options, &plan->input, entry, error) < 0)
+    if ((entry->combination == 0 &&
+         input_template(&plan->input, entry, &checker->template, error) < 0) ||
+        spec_make(spec, plan->options, &checker->template, entry, error) < 0)
         return -EINVAL;
     checker->commands |= spec->options.command;
     for (size_t i = 0; i < spec->options.kept_fds.count; i++)
@@ -67,6 +73,11 @@ static int check_trial(struct checker *checker, const struct entry *entry, struc
             numbers_add(&plan->kept_fds, spec->options.kept_fds.items[i]);
     struct indexed trial = {spec->id_hash, spec->hash, entry->ordinal, entry->line};
     int result = index_add(&plan->index, &trial, error);
+    if (result > 0 && entry->ordinal - trial.ordinal <= entry->combination)
+        return error_set(error, EEXIST,
+                         "duplicate id \"%s\": a parameter has a value twice, or two combinations "
+                         "of values give the same id",
+                         spec->id);
     if (result > 0)
         return error_set(error, EEXIST, "duplicate id \"%s\": line %u has it too", spec->id,
                          trial.line);
@@ -120,7 +131,9 @@ static bool check_trials(struct plan *plan)
             say_fault(plan, &spec, entry.line, &error);
         last = error;
         errors++;
+        input_skip_template(&entry);
     }
+    template_free(&checker.template);
     if (result < 0 || (errors == 0 && check_defaults_are_used(&checker, &error) < 0)) {
         say(plan->secrets, "%s", error.text);
         return false;
@@ -131,6 +144,7 @@ static bool check_trials(struct plan *plan)
 static int prepare(struct plan *plan, struct error *error)
 {
     const struct options *options = plan->options;
+    plan->input.params = &options->batch.params;
     if (check_options(plan, error) < 0 ||
         input_read(&plan->input, options->arguments.items[0], error) < 0)
         return -EINVAL;
@@ -156,11 +170,16 @@ static size_t bit_of(const struct plan *plan, uint32_t ordinal, uint32_t repeat)
     return (size_t)(ordinal - 1) * (size_t)plan->options->batch.repeat + repeat - 1;
 }
 
+static bool is_planned(const struct plan *plan, uint32_t ordinal, int64_t repeat)
+{
+    return ordinal % plan->shards == plan->shard % plan->shards &&
+           repeat <= plan->options->batch.repeat;
+}
+
 bool plan_wants(const struct plan *plan, uint32_t ordinal, uint32_t repeat)
 {
     size_t bit = bit_of(plan, ordinal, repeat);
-    return ordinal % plan->shards == plan->shard % plan->shards &&
-           !(plan->done && plan->done[bit / 8] >> bit % 8 & 1);
+    return is_planned(plan, ordinal, repeat) && !(plan->done && plan->done[bit / 8] >> bit % 8 & 1);
 }
 
 char *plan_digest(uint64_t id_hash, uint64_t hash)
@@ -190,8 +209,9 @@ static int take_result(void *context, const struct json *result, size_t line, st
             "the trial \"%s\" (%s, line %u) has changed since its result: its command or "
             "its options differ (give those of before, or use another --out)",
             id, plan->input.name, trial.line);
-    if (found > 0 && repeat <= plan->options->batch.repeat &&
-        plan_wants(plan, trial.ordinal, (uint32_t)repeat)) {
+    if (found > 0 && !is_planned(plan, trial.ordinal, repeat)) {
+        plan->surplus++;
+    } else if (found > 0 && plan_wants(plan, trial.ordinal, (uint32_t)repeat)) {
         size_t bit = bit_of(plan, trial.ordinal, (uint32_t)repeat);
         plan->done[bit / 8] |= (unsigned char)(1U << bit % 8);
         plan->counts[result_outcome(result)]++;

@@ -21,6 +21,7 @@ struct plan {
     unsigned char *done;           /* a bit for each repeat of each trial; or NULL */
     int64_t total;                 /* results that the shard should have in the end */
     int64_t counts[OUTCOME_COUNT]; /* of those that it has */
+    int64_t surplus; /* results from before that are not among them, as of a higher --repeat */
 };
 
 /* Reads and checks the whole file. Says what is wrong, and returns false, if anything is. */

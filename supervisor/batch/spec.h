@@ -1,4 +1,4 @@
-/* One line of a batch as the options of a run. */
+/* One trial of a batch as the options of a run. */
 #pragma once
 
 #include "supervisor/batch/input.h"
@@ -19,11 +19,11 @@ struct spec {
 
 #define AUTO_SPEC __attribute__((cleanup(spec_free))) struct spec
 
-/* `batch` has the defaults. */
-int spec_parse(struct spec *spec, const struct options *batch, bool is_json, const struct buf *line,
-               uint32_t ordinal, struct error *error);
+/* The entry's trial, with its parameters filled in. `batch` has the defaults. */
+int spec_make(struct spec *spec, const struct options *batch, const struct template *template,
+              const struct entry *entry, struct error *error);
 
-/* The same for a line in the spool. */
+/* The same, with the template read from the spool. */
 int spec_read(struct spec *spec, const struct options *batch, const struct input *input,
               const struct entry *entry, struct error *error);
 

@@ -222,13 +222,22 @@ static bool store(const struct option *option, const char *value, void *slot, st
     return false;
 }
 
+/* A batch's default may have a {NAME} in it, and is then checked for each trial. */
+static bool is_checked_later(const struct options *options, const struct option *option,
+                             const char *value)
+{
+    return options->command == COMMAND_BATCH && (option->commands & COMMANDS_SUPERVISING) &&
+           option->type != OPTION_FILE_MODE && strchr(value, '{');
+}
+
 int option_apply(struct options *options, const struct option *option, const char *value,
                  struct error *error)
 {
     AUTO_BUF wanted = {0};
     if (option_needs_value(option) && !*value)
         return error_set(error, EINVAL, "--%s is empty; it needs %s", option->name, option->value);
-    if (!store(option, value, slot_of(options, option), &wanted))
+    if (!store(option, value, slot_of(options, option), &wanted) &&
+        !is_checked_later(options, option, value))
         return error_set(error, EINVAL, "--%s needs %s, not '%s'", option->name, wanted.data,
                          value);
     if (!texts_contain(&options->given, option->name))

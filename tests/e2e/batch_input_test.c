@@ -98,13 +98,42 @@ E2E(batch_input, a_bad_line_is_named_before_anything_runs)
     assert_has(refusal_of("{}\n{}"), "line 5: ");
 }
 
-E2E(batch_input, json_in_another_shape_is_not_run_as_shell)
+E2E(batch_input, a_backslash_continues_a_command)
 {
-    write_file("t.jsonl", "{\"command\": \"true\"}\n");
-    assert_has(exits(125, "jq . t.jsonl | " BATCH "-").err, "line 1: it is not one JSON object");
-    exits(125, "jq -s . t.jsonl | " BATCH "-");
-    exits(125, "jq -cs . t.jsonl | " BATCH "-");
-    exits(125, "tr '\"' \"'\" <t.jsonl | " BATCH "-");
+    write_file("t", "# not this \\\necho a \\\n  b\\\n#c\necho \\\\\necho d \\\n\necho e \\\n");
+    ok(BATCH "t && sed 's/$/\\r/' t | head -c -2 | " BATCH "--resume -");
+    assert_results("map(.id) == [\"1\", \"2\", \"3\", \"4\"]");
+    cr_assert_str_eq(output("cat o/logs/*"), "a b#c\n\\\nd\ne");
+    assert_has(exits(125, "{ echo true; yes 'word \\'; } | custody batch --out long -").err,
+               "line 2: the trial that begins here can have at most");
+}
+
+E2E(batch_input, json_may_be_indented_or_in_an_array)
+{
+    write_file("t.jsonl", "{\"command\": \"echo '\\\"}]'\", \"env\": {\"A\": 1}}\n"
+                          "{\"command\": [\"true\"]}\n");
+    ok(BATCH "t.jsonl");
+    /* A resume accepts only the same trials. */
+    ok("for form in . '-s .' '-cs .'; do jq $form t.jsonl | " BATCH "--resume - || exit; done");
+    assert_results("map(.id) == [\"1\", \"2\"]");
+}
+
+E2E(batch_input, broken_json_gets_one_message_and_is_not_run_as_shell)
+{
+    static const char *const cases[][2] = {
+        {"jq -s . t | head -n -1", "line 1: the JSON array has no closing ]"},
+        {"jq -s 'map(.command)' t", "line 2: each item of the array must be a JSON object"},
+        {"jq -s '.[1].cmd = 1' t", "line 5: unknown key \"cmd\" (did you mean \"command\"?)"},
+        {"jq -s '{trials: .}' t", "line 1: unknown key \"trials\""},
+        {"sed '1s/}//' t", "line 1: it is not one JSON object"},
+        {"head -1 t | tr '\"' \"'\"", "line 1: it is not one JSON object"},
+    };
+    write_file("t", "{\"command\": \"true\"}\n{\"command\": \"true\"}\n");
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        exits(125, "%s | " BATCH "- 2>said", cases[i][0]);
+        assert_has(read_file("said"), cases[i][1]);
+        cr_assert_str_eq(output("wc -l <said"), "1");
+    }
 }
 
 E2E(batch_input, what_is_no_list_is_refused)

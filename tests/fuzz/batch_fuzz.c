@@ -6,36 +6,34 @@
 
 static void note_trial(const struct input *input, const struct entry *entry, struct buf *seen)
 {
-    AUTO_BUF line = {0};
-    CHECK(input_text(input, entry, &line, NULL) == 0);
-    CHECK(line.length > 0 && strcspn(line.data, "\r\n") == line.length);
-    buf_format(seen, "%u %s\n", entry->line, line.data);
-
     AUTO_OPTIONS batch = {0};
     AUTO_SPEC spec = {0};
     struct error error = {0};
+    AUTO_TEMPLATE template = {0};
     options_init(&batch, COMMAND_BATCH);
     CHECK(option_apply(&batch, option_find(COMMAND_BATCH, "env"), "A=1", NULL) == 0);
-    if (spec_read(&spec, &batch, input, entry, &error) < 0) {
+    if (input_template(input, entry, &template, &error) < 0 ||
+        spec_make(&spec, &batch, &template, entry, &error) < 0) {
         CHECK(error.text[0]);
         return;
     }
+    buf_format(seen, "%u %s %llx\n", entry->line, spec.id, (unsigned long long)spec.hash);
     const struct texts *words = &spec.options.arguments;
     CHECK(spec.id[0] && strlen(spec.id) <= SPEC_MAX_ID && words->count > 0);
-    CHECK(input->is_json || text_equal(words->items[words->count - 1], line.data));
+    CHECK(input->is_json || text_equal(words->items[words->count - 1], template.script));
 }
 
 static void read_trials(struct bytes saved, struct buf *seen)
 {
     AUTO_CLOSE int file = file_of(saved);
     AUTO_FREE char *path = path_of(file);
-    struct input input = {0};
+    struct input input = {.params = &(struct texts){0}};
     struct entry entry = {0};
     struct error error = {0};
     if (input_read(&input, path, &error) < 0)
         CHECK(error.text[0]);
     else
-        while (input_next(&input, &entry, NULL) > 0)
+        for (; input_next(&input, &entry, NULL) > 0; input_skip_template(&entry))
             note_trial(&input, &entry, seen);
     CHECK(error.text[0] || entry.ordinal == input.count);
     input_close(&input);
