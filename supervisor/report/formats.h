@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisor/report/merge.h"
+#include "supervisor/report/remarks.h"
 #include "supervisor/report/words.h"
 
 struct page {
@@ -18,4 +19,5 @@ void format_csv(const struct report *report, struct page *page);
 
 /* These need the report's stories. */
 void format_junit(const struct report *report, struct page *page);
+void format_markdown(const struct report *report, struct page *page);
 void format_html(const struct report *report, struct page *page);

@@ -1,34 +1,59 @@
 /* --json. docs/report.md describes it. */
 
-#include <stdio.h>
-
 #include "supervisor/report/formats.h"
 
 #define REPORT_VERSION 1
+
+static void put_number(struct json_writer *writer, const char *key, double value)
+{
+    json_put_raw(writer, key, is_measured(value) ? exact_amount(value).text : NULL);
+}
 
 static void put_summary(struct json_writer *writer, const char *key, struct summary summary)
 {
     json_begin_object(writer, key);
     json_put_integer(writer, "n", (int64_t)summary.count);
-    for (size_t i = 0; i < STATISTIC_COUNT; i++) {
-        char number[32];
-        snprintf(number, sizeof number, EXACT, summary.of[i]);
-        json_put_raw(writer, statistic_names[i], is_measured(summary.of[i]) ? number : NULL);
+    for (size_t i = 0; i < STATISTIC_COUNT; i++)
+        put_number(writer, statistic_names[i], summary.of[i]);
+    json_put_integer(writer, "outliers", (int64_t)summary.outliers);
+    json_put_bool(writer, "lower_bound", summary.is_lower_bound);
+    json_end_object(writer);
+}
+
+static void put_figures(struct json_writer *writer, const struct figures *figures,
+                        const struct tally *tally)
+{
+    put_number(writer, "rank", tally->rank ? tally->rank : UNMEASURED);
+    put_number(writer, "relative", tally->relative);
+    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
+        put_summary(writer, figure_key(figures, figure), tally_summary(tally, figure));
+    json_begin_object(writer, "metrics");
+    for (size_t figure = BUILT_IN_FIGURES; figure < figure_count(figures); figure++) {
+        struct summary summary = tally_summary(tally, figure);
+        if (summary.count > 0)
+            put_summary(writer, figure_key(figures, figure), summary);
     }
     json_end_object(writer);
 }
 
-static void put_tally(struct json_writer *writer, const struct tally *tally)
+static void put_tally(struct json_writer *writer, const struct report *report,
+                      const struct tally *tally)
 {
     json_begin_object(writer, NULL);
     json_put_text(writer, "id", tally->id);
     json_put_text(writer, "digest", tally->digest);
     json_put_integer(writer, "variant", tally->variant);
+    json_put_text(writer, "batch", tally->batch);
+    json_put_text(writer, "source", report->sources[tally->source].path);
+    json_put_text(writer, "command", tally->command);
+    json_begin_object(writer, "params");
+    for (size_t i = 0; i < tally->param_count; i++)
+        json_put_text(writer, tally->params[i].name, tally->params[i].value);
+    json_end_object(writer);
     for (size_t count = 0; count < COUNT_KINDS; count++)
         json_put_integer(writer, count_name(count), tally->counts[count]);
     json_put_text(writer, "cause", tally->cause);
-    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
-        put_summary(writer, built_in_figures[figure].key, tally_summary(tally, figure));
+    put_figures(writer, &report->figures, tally);
     json_begin_array(writer, "leaks");
     for (size_t i = 0; i < tally->leak_count; i++) {
         json_begin_object(writer, NULL);
@@ -88,7 +113,7 @@ void format_json(const struct report *report, struct page *page)
     json_end_array(&writer);
     json_begin_array(&writer, "trials");
     for (size_t i = 0; i < report->tally_count; i++) {
-        put_tally(&writer, &report->tallies[i]);
+        put_tally(&writer, report, &report->tallies[i]);
         page_flush(page, false);
     }
     json_end_array(&writer);

@@ -32,36 +32,58 @@ static void add_failure(const struct report *report, const struct sample *sample
     buf_format(out, "</%s>", element);
 }
 
-/* What holds for all of a trial's results is said with the first. */
-static void add_overview(const struct tally *tally, struct buf *out)
+static void add_line(struct buf *out, const char *heading, const char *text)
 {
-    for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++) {
-        struct summary summary = tally_summary(tally, figure);
-        if (summary.count == 0)
-            continue;
-        buf_format(out, "%s: n %zu", built_in_figures[figure].key, summary.count);
-        for (size_t i = 0; i <= STATISTIC_MAX; i++)
-            if (summary.of[i] >= 0)
-                buf_format(out, ", %s " EXACT, statistic_names[i], summary.of[i]);
-        buf_add_byte(out, '\n');
-    }
-    if (tally->leak_count > 0) {
-        AUTO_FREE char *what = tally_leaks(tally, true);
-        AUTO_FREE char *who = tally_leakers(tally);
-        buf_format(out, "%s left ", who);
-        add_inline_markup(out, what);
-        buf_add_byte(out, '\n');
-    }
+    if (!text || !*text)
+        return;
+    buf_add_text(out, heading);
+    add_inline_markup(out, text);
+    buf_add_byte(out, '\n');
+}
+
+static void add_figure(const struct report *report, const struct tally *tally, size_t figure,
+                       struct buf *out)
+{
+    struct summary summary = tally_summary(tally, figure);
+    if (summary.count == 0)
+        return;
+    buf_add_text(out, figure < BUILT_IN_FIGURES ? "" : "metric ");
+    add_inline_markup(out, figure_key(&report->figures, figure));
+    buf_format(out, ": n %zu", summary.count);
+    for (size_t i = 0; i <= STATISTIC_MAX; i++)
+        if (is_measured(summary.of[i]))
+            buf_format(out, ", %s %s", statistic_names[i], exact_amount(summary.of[i]).text);
+    buf_add_text(out, summary.is_lower_bound ? " (a lower bound)\n" : "\n");
+}
+
+/* What holds for all of a trial's results is said with the first. */
+static void add_overview(const struct report *report, const struct tally *tally, struct buf *out)
+{
+    AUTO_FREE char *params = tally_params(tally);
+    AUTO_FREE char *outliers = outlier_remarks.of(report, tally);
+    AUTO_FREE char *leaks = leak_remarks.of(report, tally);
+    add_line(out, "command: ", tally->command);
+    add_line(out, "params: ", params);
+    for (size_t figure = 0; figure < figure_count(&report->figures); figure++)
+        add_figure(report, tally, figure, out);
+    if (tally->rank && report->ranked_count > 1)
+        buf_format(out, "rank: %u of %zu, relative to the fastest: %s\n", tally->rank,
+                   report->ranked_count, ratio_amount(tally->relative).text);
+    add_line(out, "outliers: ", outliers);
+    add_line(out, "", leaks);
 }
 
 static void add_case(const struct report *report, const struct tally *tally, size_t number,
                      struct buf *out)
 {
     const struct sample *sample = &tally->samples[number];
-    AUTO_FREE char *label = tally_name(tally);
+    AUTO_FREE char *name = tally_name(tally);
     AUTO_BUF remarks = {0};
-    buf_add_text(out, "<testcase classname=\"custody\" name=\"");
-    add_inline_markup(out, label);
+    /* Viewers show the class beside the name, which may be a mere position. */
+    buf_add_text(out, "<testcase classname=\"");
+    add_inline_markup(out, tally->is_named || !*tally->command ? "custody" : tally->command);
+    buf_add_text(out, "\" name=\"");
+    add_inline_markup(out, name);
     if (tally->counts[COUNT_RESULTS] > 1)
         buf_format(out, " [%zu]", number + 1);
     if (sample->figures[FIGURE_WALL] >= 0)
@@ -72,7 +94,7 @@ static void add_case(const struct report *report, const struct tally *tally, siz
     buf_add_text(&remarks, sample->is_flaky ? "flaky: it passed only on a retry\n" : "");
     buf_add_text(&remarks, sample->is_tainted ? "tainted by an unverified release\n" : "");
     if (number == 0)
-        add_overview(tally, &remarks);
+        add_overview(report, tally, &remarks);
     if (remarks.length > 0)
         buf_format(out, "<system-out>%s</system-out>", remarks.data);
     buf_add_text(out, "</testcase>\n");

@@ -236,6 +236,17 @@ static void note_figure(struct report *report, size_t figure)
              built_in_figures[figure].key, unmeasured, plural(unmeasured));
 }
 
+static void note_lower_bounds(struct report *report)
+{
+    size_t trials = 0;
+    for (size_t i = 0; i < report->tally_count; i++)
+        trials += tally_summary(&report->tallies[i], FIGURE_MEMORY).is_lower_bound;
+    if (trials > 0)
+        note(report, "lower_bound",
+             "the peak memory of %zu trial%s is a lower bound (≥), since no cgroup measured it",
+             trials, plural(trials));
+}
+
 void report_take_notes(struct report *report)
 {
     note_count(report, OUTCOME_UNVERIFIED, "result",
@@ -252,4 +263,9 @@ void report_take_notes(struct report *report)
     report_note_differences(report);
     for (size_t figure = 0; figure < BUILT_IN_FIGURES; figure++)
         note_figure(report, figure);
+    note_lower_bounds(report);
+    if (report->figures.left_out > 0)
+        note(report, "too_many_metrics",
+             "only the first %d names of metrics are reported, which leaves out %zu value%s",
+             MOST_METRICS, report->figures.left_out, plural(report->figures.left_out));
 }

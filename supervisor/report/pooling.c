@@ -123,7 +123,10 @@ struct tally *pooling_find(struct pooling *pooling, const struct json *result, b
     size_t known_ids = report->ids.texts.count;
     struct identity identity = identify(report, result, is_retry);
     size_t first = look_up(pooling, &identity, false);
-    size_t number = identity.batch ? look_up(pooling, &identity, true) : NONE;
+    size_t number = NONE;
+    if (first != NONE && identity.batch)
+        number = report->tallies[first].batch == identity.batch ? first
+                                                                : look_up(pooling, &identity, true);
     if (number == NONE && first != NONE &&
         continues(pooling, pooling->pools[first].latest, &identity))
         number = pooling->pools[first].latest;
@@ -139,10 +142,9 @@ struct tally *pooling_find(struct pooling *pooling, const struct json *result, b
     }
 
     struct tally *tally = &report->tallies[number];
-    if (identity.batch && !tally->batch) {
-        tally->batch = identity.batch;
+    if (identity.batch && !tally->batch && number != first)
         hash_index_add(&pooling->by_batch, hash_of(&identity, true), number);
-    }
+    tally->batch = tally->batch ? tally->batch : identity.batch;
     tally->is_rerun = number != first;
     tally->order = report->tallies[pooling->first_of_id[identity.id_number]].order;
     pooling->pools[first].latest = (uint32_t)number;

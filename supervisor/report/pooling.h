@@ -9,7 +9,7 @@ struct pooling {
     struct report *report;
     struct pool *pools;         /* numbered as the tallies are */
     struct hash_index by_trial; /* the first tally of each id and digest */
-    struct hash_index by_batch; /* each tally whose batch is known */
+    struct hash_index by_batch; /* each later one whose batch is known */
     uint32_t *first_of_id;
     struct names files;
 };

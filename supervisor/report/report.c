@@ -12,9 +12,11 @@
 
 static int make(const struct options *options, struct report *report, struct error *error)
 {
-    if (options->json + options->csv + options->junit + options->html > 1)
-        return error_set(error, EINVAL, "give only one of --json, --csv, --junit and --html");
-    if ((options->junit || options->html) && (report->stories = file_open_unnamed()) < 0)
+    if (options->json + options->csv + options->junit + options->markdown + options->html > 1)
+        return error_set(error, EINVAL,
+                         "give only one of --json, --csv, --junit, --markdown and --html");
+    bool tells_stories = options->junit || options->markdown || options->html;
+    if (tells_stories && (report->stories = file_open_unnamed()) < 0)
         return error_set(error, EIO, "cannot make a temporary file: %s",
                          strerror(-report->stories));
     if (report_merge(report, &options->arguments, error) < 0)
@@ -48,6 +50,8 @@ int report_run(const struct options *options)
         format_csv(&report, &page);
     else if (options->junit)
         format_junit(&report, &page);
+    else if (options->markdown)
+        format_markdown(&report, &page);
     else if (options->html)
         format_html(&report, &page);
     else

@@ -10,7 +10,6 @@
  * this share of the median away from it. */
 #define OUTLIER_RANGES 3
 #define OUTLIER_SHARE 0.2
-#define OUTLIER_LEAST_COUNT 5
 
 const size_t shown_counts[] = {COUNT_RESULTS, OUTCOME_PASSED,     OUTCOME_FAILED, OUTCOME_TIMEOUT,
                                OUTCOME_LIMIT, OUTCOME_UNVERIFIED, COUNT_LEAKED};
@@ -104,6 +103,22 @@ static bool add_leaks(struct tally *tally, const struct json *result)
     return leaked;
 }
 
+/* The last line of custody's own message, if the command did not fail by itself: it never started,
+ * or its setup or its metrics were at fault. Returns whether there was one. */
+static bool add_own_reason(const struct json *result, struct buf *out)
+{
+    const char *message = json_text(json_get(result, "message"));
+    int64_t code = 0;
+    json_integer(json_get(result, "exit_code"), &code);
+    if (!message || code != 0 || json_is(json_get(result, "signal"), JSON_NUMBER))
+        return false;
+    AUTO_FREE char *lines = text_trimmed(message, " \n");
+    const char *last = strrchr(lines, '\n') ? strrchr(lines, '\n') + 1 : lines;
+    const char *words = text_after(last, "custody: ");
+    buf_format(out, "%.*s", LONGEST_REASON, words ? words : last);
+    return *last;
+}
+
 void result_add_cause(const struct json *result, struct buf *out)
 {
     enum result_outcome outcome = result_outcome(result);
@@ -117,6 +132,8 @@ void result_add_cause(const struct json *result, struct buf *out)
         buf_add_text(out, "timed out");
     else if (outcome == OUTCOME_LIMIT)
         buf_format(out, "hit %s%.40s limit", limit ? "the " : "a", limit ? limit : "");
+    else if (add_own_reason(result, out))
+        return;
     else if (ending && !text_equal(ending, "exit"))
         buf_format(out, "ended by %.40s", ending);
     else if (json_integer(json_get(result, "signal"), &number))
@@ -132,8 +149,11 @@ struct sample *tally_add_result(struct tally *tally, const struct json *result,
 {
     int64_t attempt = 1;
     json_integer(json_get(result, "attempt"), &attempt);
-    tally->samples =
-        memory_grow(tally->samples, tally->counts[COUNT_RESULTS], sizeof *tally->samples);
+    /* Not memory_grow(), which starts with room for several: many trials have only one result. */
+    size_t count = tally->counts[COUNT_RESULTS];
+    if ((count & (count - 1)) == 0)
+        tally->samples =
+            memory_resize(tally->samples, count ? count * 2 : 1, sizeof(struct sample));
     struct sample *sample = &tally->samples[tally->counts[COUNT_RESULTS]++];
     *sample = (struct sample){.outcome = result_outcome(result),
                               .is_tainted = json_is(json_get(result, "tainted"), JSON_TRUE)};
@@ -166,7 +186,8 @@ void tally_free(struct tally *tally)
         texts_free(&tally->leaks[i].names);
     }
     for (size_t i = 0; i < tally->counts[COUNT_RESULTS]; i++)
-        free(tally->samples[i].metrics);
+        if (has_figures(&tally->samples[i]))
+            free(tally->samples[i].metrics);
     free(tally->leaks);
     free(tally->params);
     free(tally->command);

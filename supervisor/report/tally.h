@@ -31,8 +31,10 @@ struct metric {
 /* One result. Read its figures with sample_figure(). */
 struct sample {
     double figures[BUILT_IN_FIGURES];
-    struct metric *metrics; /* in the order of their figures */
-    int64_t facts_at;       /* in the report's `stories` */
+    union {
+        struct metric *metrics; /* if it passed; in the order of their figures */
+        int64_t facts_at;       /* if not; in the report's `stories` */
+    };
     uint32_t facts_length;
     uint16_t metric_count;
     uint8_t outcome;
@@ -92,6 +94,9 @@ const char *tally_param(const struct tally *tally, const char *name);
 double *tally_values(const struct tally *tally, size_t figure, size_t *count);
 
 struct summary tally_summary(const struct tally *tally, size_t figure);
+
+/* Fewer values than this have no outliers. */
+#define OUTLIER_LEAST_COUNT 5
 
 /* Whether a value lies far from the others in its summary. docs/report.md has the rule. */
 bool is_outlier(const struct summary *summary, size_t figure, double value);

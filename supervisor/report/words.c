@@ -45,12 +45,21 @@ struct amount statistic_amount(size_t figure, const struct summary *summary, siz
     return is_bound && is_measured(summary->of[statistic]) ? bound : plain;
 }
 
+struct amount exact_amount(double value)
+{
+    struct amount amount = {""};
+    /* Past this, 15 digits would change a whole number, or round up to what no double holds. */
+    if (is_measured(value))
+        snprintf(amount.text, sizeof amount.text, fabs(value) < 1e15 ? EXACT : "%.17g", value);
+    return amount;
+}
+
 struct amount ratio_amount(double ratio)
 {
     struct amount amount = {"-"};
     if (is_measured(ratio))
-        snprintf(amount.text, sizeof amount.text, "%.*fx", (ratio < 99.95) + (ratio < 9.995),
-                 ratio);
+        snprintf(amount.text, sizeof amount.text, ratio < 1e15 ? "%.*fx" : "%.*ex",
+                 (ratio < 99.95) + (ratio < 9.995), ratio);
     return amount;
 }
 

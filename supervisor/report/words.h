@@ -20,6 +20,9 @@ struct amount amount_of(size_t figure, double value);
 /* The same for one of a summary's statistics, after "≥" if it is a lower bound. */
 struct amount statistic_amount(size_t figure, const struct summary *summary, size_t statistic);
 
+/* For a program to read; "" for UNMEASURED. */
+struct amount exact_amount(double value);
+
 /* "1.25x", or "-" for UNMEASURED. */
 struct amount ratio_amount(double ratio);
 

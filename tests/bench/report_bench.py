@@ -1,4 +1,4 @@
-"""a report in each form, of 10,000 and of 100,000 results that each have an id of their own"""
+"""a report in each form, of 10,000 and of 100,000 results with ids, parameters and metrics"""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from measure import Bench
 
 SIZES = (10_000, 100_000)
-FORMS = ([], ["--json"], ["--csv"], ["--junit"], ["--html"])
+FORMS = ([], ["--json"], ["--csv"], ["--junit"], ["--markdown"], ["--html"])
 TARGET_GROWTH = 1.5
 TARGET_MIB = 64
 
@@ -22,7 +22,13 @@ def multiply(bench: Bench, folder: Path, size: int) -> None:
     real = [json.loads(line) for line in path.read_text().splitlines()]
     with path.open("w") as results:
         for number in range(size):
-            own = {"id": f"trial {number}", "run": f"{number:016}", "position": number}
+            own = {
+                "id": f"trial[n={number // 10},level={number % 10}]",
+                "run": f"{number:016}",
+                "position": number,
+                "params": {"n": str(number // 10), "level": str(number % 10)},
+                "metrics": {"size": number, "score": 1 / (number + 1)},
+            }
             print(json.dumps({**real[number % len(real)], **own}), file=results)
 
 

@@ -15,7 +15,8 @@ static void assert_notes(bool is_complete, const char *kinds)
 {
     assert_json("report",
                 ".complete == %s and "
-                "(.notes | map(.kind) - [\"unmeasured\", \"methods\"] | join(\" \")) == \"%s\"",
+                "(.notes | map(.kind) - [\"unmeasured\", \"methods\", \"lower_bound\"] | "
+                "join(\" \")) == \"%s\"",
                 is_complete ? "true" : "false", kinds);
 }
 
@@ -79,7 +80,8 @@ E2E(report, ids_and_tails_stay_text_in_every_form)
                "for n, id in enumerate(['=1+1', '+1', '-1', '@A1', '\\t=1', ' =1', '\\r=1',\n"
                "        '\\n=1', '\\uff1d1', 'a,\"b\"\\r\\nc', '\\x1b]0;x\\x07\\x9b\\u202e',\n"
                "        '\\uffff\\U0001f600', '<script>&amp;]]>', '\\' onclick=\\'x',\n"
-               "        '\" onclick=\"x', '%s%n']):\n"
+               "        '\" onclick=\"x', '%s%n', 'a|b\\\\|c\\\\', '`x` *y* _z_ ~~s~~',\n"
+               "        '![a](http://b.c)', '[a]: b', 'www.a.com https://a.com', '1. # x']):\n"
                "    print(json.dumps({'id': id, 'command': f'{tail}; mkdir {n}'}))\n");
     exits(1, "python3 make.py >t.jsonl; " BATCH "'<i>\033' --repeat 2 t.jsonl");
     ok("check-report '<i>\033'");
@@ -100,7 +102,7 @@ E2E(report, shards_merge_in_order_and_missing_ones_are_named)
 
     ok(BATCH "again --shard 1/5 t");
     report("s? again");
-    assert_notes(true, "repeated_shard");
+    assert_notes(true, "repeated_shard batches");
 }
 
 E2E(report, a_copy_is_not_counted_twice)
@@ -115,14 +117,144 @@ E2E(report, a_copy_is_not_counted_twice)
     assert_notes(false, "no_plan duplicates");
 }
 
-E2E(report, an_id_is_pooled_only_with_the_same_command)
+E2E(report, an_id_with_another_command_is_a_variant)
 {
     write_file("t.jsonl", "{\"id\": \"x\", \"command\": \"true\"}\n");
-    ok(BATCH "a t.jsonl && " BATCH "b t.jsonl && sed -i s/true/:/ t.jsonl && " BATCH "c t.jsonl");
-    assert_has(report("a c b"), "x (variant 2) in c");
-    assert_json("report", ".trials | map([.variant, .results]) == [[1, 2], [2, 1]]");
+    ok(BATCH "a t.jsonl && sed -i s/true/:/ t.jsonl && " BATCH "c t.jsonl");
+    assert_has(report("a c"), "x (variant 2) in c");
+    assert_json("report", ".trials | map([.variant, .results]) == [[1, 1], [2, 1]]");
     assert_notes(true, "variants");
-    ok("check-report a c b");
+    ok("check-report a c");
+}
+
+static void assert_rows(const char *paths, const char *results)
+{
+    report(paths);
+    assert_json("report", ".trials | map(.results) == %s", results);
+}
+
+E2E(report, different_batches_are_never_pooled)
+{
+    write_file("t.jsonl", "{\"id\": \"x\", \"command\": \"true\"}\n");
+    ok(BATCH "old --repeat 2 t.jsonl && " BATCH "new --repeat 3 t.jsonl");
+    const char *table = report("old new");
+    assert_has(table, "  x (old)\n");
+    assert_has(table, "  x (new)\n");
+    assert_notes(true, "batches");
+    assert_json("report", ".trials | map([.source, .results]) == [[\"old\", 2], [\"new\", 3]]");
+    ok("cat old/results.jsonl new/results.jsonl >joined");
+    assert_rows("joined", "[2, 3]");
+
+    /* Earlier versions do not name the batch in a result. */
+    ok("for b in old new joined; do jq -c 'del(.batch)' $(find $b -name 'res*' -o -name joined) "
+       ">$b.bare; done; head -n 1 new.bare >early.bare");
+    assert_rows("old.bare new.bare", "[2, 3]");
+    assert_rows("joined.bare", "[2, 3]");
+    assert_rows("early.bare new.bare", "[3]");
+    assert_rows("early.bare new", "[3]");
+    ok("cp old.bare old/results.jsonl && " BATCH "old --resume --repeat 4 t.jsonl");
+    ok("cp old/results.jsonl resumed");
+    assert_rows("old new", "[4, 3]");
+    assert_rows("resumed", "[4]");
+}
+
+E2E(report, a_trial_without_an_id_shows_its_command)
+{
+    write_file("t.jsonl", "{\"command\": \"true first\"}\n"
+                          "{\"command\": [\"true\", \"two words\"]}\n"
+                          "{\"id\": \"3\", \"command\": \"true third\"}\n");
+    ok(BATCH "o t.jsonl");
+    assert_has(report("o"), "  2: true 'two words'\n        1       1");
+    assert_has(report("o"), "  3\n");
+    assert_json("report", ".trials[0] | .id == \"1\" and .command == \"true first\"");
+    alter("o", "earlier", "results.jsonl", "del(.named, .params, .metrics, .batch)");
+    ok("for form in '' --csv --junit --markdown --html; do "
+       "custody report $form earlier | grep -q 'true first' || exit; done");
+}
+
+/* Makes the folder `to` with a result for each of the wall times, given by id in JSON. */
+static void time_trials(const char *to, const char *times)
+{
+    ok("echo true >t; " BATCH "%s.real t", to);
+    alter(text("%s.real", to), to, "results.jsonl",
+          text(". as $real | %s | to_entries[] | .key as $id | .value | to_entries[] as $each | "
+               "$real + {id: $id, named: true, run: \"\\($id) \\($each.key)\", "
+               "repeat: ($each.key + 1)} | .usage.wall_ms = $each.value",
+               times));
+}
+
+E2E(report, trials_are_ranked_against_the_fastest)
+{
+    time_trials("o", "{slow: [50], none: [null], fast: [10, 20, 90], twin: [20]}");
+    assert_has(report("o"), "        1    20.0 ms      1.00x  fast\n"
+                            "        1    20.0 ms      1.00x  twin\n"
+                            "        3    50.0 ms      2.50x  slow\n\n");
+    assert_json("report", ".trials | map([.rank, .relative]) == "
+                          "[[3, 2.5], [null, null], [1, 1], [1, 1]]");
+    assert_has(ok("custody report --markdown o").out,
+               "| 3 | slow | 1 of 1 | 50.0 ms | - | 2.50x |");
+    assert_has(ok("custody report --junit o").out, "rank: 3 of 3");
+}
+
+E2E(report, only_values_far_from_the_rest_are_outliers)
+{
+    time_trials("o", "{spike: [100, 101, 99, 102, 500], dip: [100, 101, 99, 102, 5], "
+                     "steady: [100, 100, 100, 100, 110], brief: [1, 1, 1, 1, 2], "
+                     "wide: [10, 50, 100, 150, 300], few: [100, 100, 900]}");
+    const char *said = "wall_ms in 1 of 5 results (as high as 500 ms, median 101 ms)";
+    assert_has(report("o"), said);
+    assert_json("report", ".trials | map(.wall_ms.outliers) == [1, 1, 0, 0, 0, 0]");
+    assert_has(ok("custody report --markdown o").out, said);
+    assert_has(ok("custody report --junit o").out, said);
+}
+
+E2E(report, parameters_and_metrics_are_in_every_form)
+{
+    ok("echo true >t; " BATCH "o t");
+    alter("o", "p", "results.jsonl",
+          ".params = {level: \"-5\", file: \"=a|b\"} | .metrics = {size: 1234567, gain: -1}");
+    assert_has(report("p"), "Metric gain\n"
+                            "        n       median          IQR          min          max  id\n"
+                            "        1           -1            -           -1           -1  1");
+    assert_json("report", ".trials[0] | .params.level == \"-5\" and .metrics.gain.median == -1");
+    assert_has(ok("custody report --csv p").out, ",-5,\"'=a|b\",1,1234567,");
+    assert_has(ok("custody report --junit p").out, "params: level=-5, file==a|b\n");
+    assert_has(ok("custody report --markdown p").out, "| 1234567 | -1 |\n");
+    ok("check-report p");
+
+    alter("o", "many", "results.jsonl",
+          ".metrics = ([range(1002) | {key: tostring, value: 1}] | from_entries)");
+    assert_has(report("many"), "leaves out 2 values");
+    assert_has(ok("custody report --markdown many").out, "988 more metrics are not shown");
+}
+
+E2E(report, a_lower_bound_is_shown_as_one)
+{
+    ok("echo true >t; " BATCH "o t");
+    const char *measured = ".usage.peak_memory_bytes = 2097152 | .usage.measured_by.peak_memory";
+    alter("o", "floor", "results.jsonl", text("%s = \"largest_process\"", measured));
+    alter("o", "exact", "results.jsonl", text("%s = \"cgroup_v2\"", measured));
+    assert_has(report("floor"), "        1  ≥2.00 MiB          -  ≥2.00 MiB");
+    assert_json("report", ".trials[0].peak_memory_bytes.lower_bound");
+    assert_has(ok("custody report --markdown floor").out, "| ≥2.00 MiB |");
+    cr_assert_null(strstr(report("exact"), "≥"));
+}
+
+E2E(report, a_failure_shows_the_end_of_both_streams)
+{
+    ok("echo 'seq 400000; echo why-$((1+1)); echo because-$((1+2)) >&2; false' >t");
+    exits(1, BATCH "o t");
+    ok("for form in junit markdown html; do custody report --$form o >page && "
+       "grep -q why-2 page && grep -q because-3 page || exit; done");
+}
+
+E2E(report, markdown_fits_a_job_summary)
+{
+    ok("echo 'seq 9999 >&2; false' >t; ! " BATCH "o t");
+    alter("o", "many", "results.jsonl",
+          "range(600) as $n | .run = \"\\($n)\" | .id = \"\\($n)\" + \"<\" * 1000");
+    assert_has(ok("custody report --markdown many | tee page").out, "more trials are not shown");
+    ok("test $(wc -c <page) -lt 1048576");
 }
 
 E2E(report, a_running_batch_is_told_from_an_unfinished_one)

@@ -45,7 +45,7 @@ static const struct form {
 } forms[] = {
     {format_text, "\n\t", NULL},         {format_json, "\n", check_json},
     {format_csv, "\r\n\t", check_csv},   {format_junit, "\n\t", check_markup},
-    {format_html, "\n\t", check_markup},
+    {format_html, "\n\t", check_markup}, {format_markdown, "\n\t", check_markup},
 };
 
 static void check_form(const struct report *report, const struct form *form)

@@ -7,7 +7,7 @@ packages='
     libcriterion-dev busybox-static curl jq openssl procps python3 python3-jsonschema python3-yaml
     strace tini bsdutils less parallel util-linux vim-tiny
     openssh-client openssh-server podman nginx postgresql redis-server
-    bash-completion dpkg-dev fish git mandoc pkgconf zsh
+    bash-completion cmark-gfm dpkg-dev fish git mandoc pkgconf zsh
     bubblewrap clang clang-format clang-tidy python3-venv shellcheck
 '
 # To run the masker's NEON code elsewhere.
