@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "helper/base/environment.h"
 #include "helper/base/fd.h"
 #include "helper/cgroup/delegation.h"
 #include "helper/process/signals.h"
@@ -23,11 +24,18 @@ static int refuse(const struct pool *pool, const struct error *error)
     return EXIT_USAGE;
 }
 
-/* A file of secrets may be a pipe, so it is read once for all trials. */
+/* A file of secrets may be a pipe, so it is read once for all trials. A parameter's variable is set
+ * only in a trial, and is masked there. */
 static int prepare(struct pool *pool, struct error *error)
 {
     const struct options *options = pool->plan->options;
-    struct run probe = {.options = options, .secrets = pool->plan->secrets};
+    AUTO_TEXTS variables = {0};
+    for (size_t i = 0; i < options->redact_variables.count; i++)
+        if (!environment_get(&options->batch.params, options->redact_variables.items[i]))
+            texts_add(&variables, options->redact_variables.items[i]);
+    struct options shared = *options;
+    shared.redact_variables = variables;
+    struct run probe = {.options = &shared, .secrets = pool->plan->secrets};
     int result = setup_gather_secrets(&probe, error);
     pool->secrets = probe.secret_values;
     if (result < 0 || process_check_proc(error) < 0)

@@ -265,6 +265,19 @@ E2E(batch_resume, a_changed_trial_is_noticed)
     assert_results("map([.id, .repeat] | join(\"\")) == [\"a1\", \"b1\", \"a2\", \"b2\"]");
 }
 
+E2E(batch_resume, repeats_beyond_the_plan_do_not_stand_in_for_a_missing_result)
+{
+    write_file("t", "true\n");
+    ok(BATCH "--repeat 3 t && echo 'test -e a || exec mark a' >>t");
+    struct job *batch = start("exec " RESUME "t");
+    wait_alive("a");
+    job_signal(batch, SIGTERM);
+    job_exits(batch, 128 + SIGTERM);
+    cr_assert_str_eq(output("{ custody report --json o || true; } | jq .complete"), "false");
+    ok(RESUME "t");
+    cr_assert_str_eq(output("custody report --json o | jq .complete"), "true");
+}
+
 E2E(batch_resume, results_that_are_not_this_versions_are_left_alone)
 {
     write_file("t", "true\n");
