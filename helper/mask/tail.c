@@ -76,12 +76,17 @@ static size_t character_start(const struct buf *text, size_t at)
     return at;
 }
 
-static void mask_ring(const struct tail *tail, struct secrets *secrets, struct buf *out)
+void tail_copy_unmasked(const struct tail *tail, struct buf *out)
 {
     const char *ring = buf_text(&tail->ring);
+    buf_add(out, ring + tail->oldest, tail->ring.length - tail->oldest);
+    buf_add(out, ring, tail->oldest);
+}
+
+static void mask_ring(const struct tail *tail, struct secrets *secrets, struct buf *out)
+{
     AUTO_BUF text = {0};
-    buf_add(&text, ring + tail->oldest, tail->ring.length - tail->oldest);
-    buf_add(&text, ring, tail->oldest);
+    tail_copy_unmasked(tail, &text);
     if (tail->total > tail->ring.length)
         buf_consume(&text, character_start(&text, 0));
     mask_message(secrets, buf_text(&text), text.length, out);

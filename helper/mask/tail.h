@@ -20,6 +20,9 @@ void tail_feed(struct tail *tail, const char *bytes, size_t length);
 /* How many bytes the stream has had. */
 uint64_t tail_total(const struct tail *tail);
 
+/* Adds the bytes that it holds, which may be more than `limit`. */
+void tail_copy_unmasked(const struct tail *tail, struct buf *out);
+
 /* Adds at most `limit` bytes to `out`: masked as a message is, then cut; valid UTF-8 and inert on
  * a terminal. Returns whether
  * earlier output was left out. */

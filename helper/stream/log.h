@@ -1,10 +1,12 @@
-/* A stream kept in a file: masked, cut at a limit, and not made until there is something in it. */
+/* A stream kept in a file: masked, and not made until there is something in it. A stream that
+ * passes the limit loses its middle. */
 #pragma once
 
 #include <stdint.h>
 #include <sys/types.h>
 
 #include "helper/mask/stream.h"
+#include "helper/mask/tail.h"
 
 /* Start from LOG_UNUSED, and set the first four. */
 struct log {
@@ -14,6 +16,7 @@ struct log {
     struct secrets *secrets;
 
     struct mask_stream *mask;
+    struct tail *end;
     int fd;
     int64_t bytes; /* of the stream, before masking */
     int64_t kept;

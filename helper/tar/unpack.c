@@ -241,7 +241,8 @@ static int make_top(struct unpacker *unpacker, const struct tar_destination *des
     char type = unpacker->reader.entry.type;
     if (result <= 0)
         return result < 0 ? result : -ENODATA;
-    if (type != TAR_FOLDER && type != TAR_FILE)
+    /* A lone file would get past admits(). */
+    if (type != TAR_FOLDER && (type != TAR_FILE || destination->admits))
         return -EBADMSG;
     AUTO_CLOSE int folder = fcntl(destination->folder, F_DUPFD_CLOEXEC, 0);
     result = folder < 0 ? -errno : find_place(destination, type == TAR_FOLDER, &folder, &name);
@@ -262,6 +263,13 @@ static int make_below(struct unpacker *unpacker)
     return make_entry(unpacker, parent->fd, name);
 }
 
+static bool is_admitted(const struct unpacker *unpacker, const struct tar_destination *destination)
+{
+    const struct tar_entry *entry = &unpacker->reader.entry;
+    const char *path = unpacker->depth > 0 ? path_below(&unpacker->levels[0], entry->path) : NULL;
+    return !path || !destination->admits || destination->admits(destination->context, path, entry);
+}
+
 static int explain(const struct unpacker *unpacker, const char *destination, int code,
                    struct error *error)
 {
@@ -280,7 +288,7 @@ int tar_unpack(int in, const struct tar_destination *destination, const char *na
     struct unpacker unpacker = {.reader.fd = in, .progress = progress};
     int result = make_top(&unpacker, destination, name);
     while (result == 0 && (result = next_entry(&unpacker)) > 0)
-        result = make_below(&unpacker);
+        result = is_admitted(&unpacker, destination) ? make_below(&unpacker) : 0;
     if (result < 0)
         explain(&unpacker, destination->path, -result, error);
     while (unpacker.depth > 0)

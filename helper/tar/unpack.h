@@ -15,6 +15,11 @@ struct tar_destination {
     const char *path;
     int folder;        /* the deepest one on the path that exists */
     struct texts rest; /* the names after that */
+
+    /* May be set once it is open. Says whether to extract an entry, whose `path` is from the top.
+     * If it refuses a folder, it must refuse what is in it. */
+    bool (*admits)(void *context, const char *path, const struct tar_entry *entry);
+    void *context;
 };
 
 int tar_destination_open(struct tar_destination *destination, const char *path,

@@ -2,6 +2,7 @@
 
 #include "helper/base/environment.h"
 #include "supervisor/attach/tmpdir.h"
+#include "supervisor/outputs/folder.h"
 #include "supervisor/ready/free_port.h"
 #include "teardown/kinds/cleanup.h"
 
@@ -20,6 +21,7 @@ static int record_cleanups(struct run *run, struct error *error)
     for (size_t i = 0; i < options->settings.count; i++)
         environment_apply(&environment, options->settings.items[i]);
     free_port_export(run, &environment);
+    outputs_export(run, &environment);
     int result = 0;
     for (size_t i = 0; i < options->cleanups.count && result == 0; i++)
         result = cleanup_record(&run->journal, i, options->cleanups.items[i], &environment,

@@ -5,6 +5,7 @@
 #include "supervisor/attach/docker.h"
 #include "supervisor/attach/docker_watch.h"
 #include "supervisor/attach/tmpdir.h"
+#include "supervisor/outputs/folder.h"
 #include "supervisor/ready/container_ports.h"
 #include "supervisor/ready/free_port.h"
 #include "supervisor/ready/ready.h"
@@ -16,6 +17,7 @@ const struct attachment *const attachment_table[] = {
     &docker_attachment,
     &container_ports_attachment,
     &tmpdir_attachment,
+    &outputs_attachment,
     &agentenv_attachment,
     &sandbox_attachment,
     &exec_attachment,

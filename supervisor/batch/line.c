@@ -14,6 +14,8 @@ enum result_outcome line_outcome(const struct json *report)
         return OUTCOME_TIMEOUT;
     if (text_equal(ending, "limit"))
         return OUTCOME_LIMIT;
+    if (json_is(json_get(report, "bad_outputs"), JSON_TRUE))
+        return OUTCOME_FAILED;
     return status == 0 && text_equal(ending, "exit") ? OUTCOME_PASSED : OUTCOME_FAILED;
 }
 
@@ -37,8 +39,9 @@ void line_compose(const struct finished *finished, struct buf *line)
     json_put_bool(&writer, "tainted", finished->is_tainted);
     for (const struct json *key = json_first(json_get(report, "receipt")); key; key = key->next)
         json_put_value(&writer, key->key, key);
-    static const char *const passed_on[] = {"named", "params",  "command", "leaks",
-                                            "logs",  "message", "digest"};
+    static const char *const passed_on[] = {"named",   "params",    "command", "leaks",
+                                            "logs",    "message",   "digest",  "batch",
+                                            "metrics", "artifacts", "stdout",  "command_stderr"};
     for (size_t i = 0; i < COUNT_OF(passed_on); i++)
         json_put_value(&writer, passed_on[i], json_get(report, passed_on[i]));
     json_put_integer(&writer, "position", finished->order->entry.ordinal);

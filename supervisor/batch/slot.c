@@ -54,12 +54,15 @@ static bool run_trial(struct slot *slot, const struct order *order)
     }
     AUTO_FREE char *digest = plan_digest(spec.id_hash, spec.hash);
     struct options *options = &spec.options;
+    options->has_outputs = true;
+    options->batch.artifact_limit = order->repeat ? plan->options->batch.artifact_limit : 0;
     struct trial trial = {
         .batch = setup->folder->id,
         .folder = setup->folder->path,
         .spec = &spec,
         .digest = digest,
         .log_limit = order->repeat ? plan->options->batch.log_limit : 0,
+        .is_warmup = order->repeat == 0,
         .is_alone = can_run_alone(options),
         .sign = slot->sign,
     };

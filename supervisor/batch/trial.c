@@ -8,11 +8,15 @@
 #include "helper/base/utf8.h"
 #include "supervisor/batch/machine.h"
 #include "supervisor/batch/spec.h"
+#include "supervisor/outputs/folder.h"
 #include "supervisor/run/run.h"
 #include "supervisor/run/streams.h"
 #include "teardown/resource/receipt.h"
 
 #define LONGEST_ID_IN_A_NAME 40
+
+/* A --tail that fits in a result once need not fit twice. */
+#define LONGEST_EXTRA_TAIL 65536
 
 static const char *const stream_names[] = {"stdout", "stderr"};
 
@@ -22,7 +26,7 @@ static struct trial *trial_of(const struct run *run)
 }
 
 /* The id is only a hint to the reader: the run's id makes the name unique. */
-static char *log_path(const struct run *run, size_t stream)
+static char *name_for_files(const struct run *run)
 {
     const struct trial *trial = trial_of(run);
     AUTO_BUF hint = {0};
@@ -30,8 +34,16 @@ static char *log_path(const struct run *run, size_t stream)
     for (size_t i = 0; i < hint.length; i++)
         if (!strchr(i ? ASCII_ALPHANUMERIC "-" : ASCII_ALPHANUMERIC, hint.data[i]))
             hint.data[i] = '_';
-    return text_format("%s/" LOGS_FOLDER "/%.*s.%s.%s", trial->folder, LONGEST_ID_IN_A_NAME,
-                       buf_text(&hint), run->journal.run, stream_names[stream]);
+    if (hint.length > LONGEST_ID_IN_A_NAME)
+        buf_resize(&hint, LONGEST_ID_IN_A_NAME);
+    return TEXT_JOIN(buf_text(&hint), ".", run->journal.run);
+}
+
+static char *log_path(const struct run *run, size_t stream)
+{
+    AUTO_FREE char *name = name_for_files(run);
+    return text_format("%s/" LOGS_FOLDER "/%s.%s", trial_of(run)->folder, name,
+                       stream_names[stream]);
 }
 
 static void feed_log(struct run *run, size_t stream, const char *bytes, size_t length)
@@ -63,10 +75,30 @@ static int open_logs(struct run *run, bool for_exec, struct error *error)
     out->listener = feed_out;
     err->listener = feed_err;
     out->context = err->context = run;
-    if (!for_exec)
+    size_t extra =
+        (size_t)(run->options->tail < LONGEST_EXTRA_TAIL ? run->options->tail : LONGEST_EXTRA_TAIL);
+    out->tail = trial_of(run)->tails[0] = tail_new(extra);
+    if (for_exec)
+        err->tail = trial_of(run)->tails[1] = tail_new(extra);
+    else
         err->tail = run->tail = tail_new((size_t)run->options->tail);
     int result = pump_open(out, error);
     return result < 0 ? result : pump_open(err, error);
+}
+
+static bool is_interrupted(const struct run *run)
+{
+    enum ending ending = run->shared->life.ending;
+    return run->took_over || ending == ENDING_SIGNAL || ending == ENDING_OWNER;
+}
+
+static void collect_outputs(struct run *run)
+{
+    struct trial *trial = trial_of(run);
+    if (!outputs_folder(run) || trial->is_warmup || is_interrupted(run))
+        return;
+    AUTO_FREE char *name = name_for_files(run);
+    collection_take(&trial->collection, run, trial->folder, name);
 }
 
 /* `outcome` is NULL if nothing counts as a leak. */
@@ -114,18 +146,36 @@ static void put_logs(struct json_writer *writer, const struct run *run)
     json_end_object(writer);
 }
 
+/* Only a trial that did not pass has them, so that the results stay small. */
+static void put_tails(struct json_writer *writer, const struct run *run)
+{
+    static const char *const keys[] = {"stdout", "command_stderr"};
+    const struct trial *trial = trial_of(run);
+    if (run->shared->exit_status == 0 && run->shared->life.ending == ENDING_EXIT &&
+        !trial->collection.has_failed)
+        return;
+    for (size_t i = 0; i < COUNT_OF(keys) && trial->tails[i]; i++) {
+        json_begin_object(writer, keys[i]);
+        receipt_put_tail(writer, trial->tails[i], run->secrets);
+        json_end_object(writer);
+    }
+}
+
 /* What is the machine's fault, and would be the next trial's too, must not become a result. */
 static void put_obstacle(struct json_writer *writer, const struct run *run)
 {
-    int failure = trial_of(run)->logs[0].failure ? trial_of(run)->logs[0].failure
-                                                 : trial_of(run)->logs[1].failure;
+    const struct trial *trial = trial_of(run);
+    int of_logs = trial->logs[0].failure ? trial->logs[0].failure : trial->logs[1].failure;
+    int failure = of_logs ? of_logs : trial->collection.artifacts.failure;
     const struct error *cause = &run->start_error;
     bool is_full = run->shared->start_failure == EXIT_USAGE &&
                    (cause->code == ENOSPC || cause->code == EDQUOT);
-    AUTO_FREE char *of_log =
-        failure ? text_format("cannot write its log: %s", safe_path_strerror(failure)) : NULL;
-    if (of_log || is_full)
-        receipt_put_masked(writer, "obstacle", of_log ? of_log : cause->text, mask_secrets,
+    AUTO_FREE char *of_files =
+        failure ? text_format("cannot write its %s: %s", of_logs ? "log" : "artifacts",
+                              safe_path_strerror(failure))
+                : NULL;
+    if (of_files || is_full)
+        receipt_put_masked(writer, "obstacle", of_files ? of_files : cause->text, mask_secrets,
                            run->secrets);
 }
 
@@ -156,12 +206,15 @@ static void report_released(struct run *run, const char *facts, const struct out
     json_put_text(writer, "digest", trial->digest);
     json_put_integer(writer, "status", run->shared->exit_status);
     json_put_text(writer, "message", run->said.length ? run->said.data : NULL);
-    json_put_bool(writer, "interrupted",
-                  run->took_over || ending == ENDING_SIGNAL || ending == ENDING_OWNER);
+    json_put_bool(writer, "interrupted", is_interrupted(run));
     /* Beside a helper, the receipt's command is the helper's. */
     if (run->options->exec)
         receipt_put_masked(writer, "command", run->options->exec, mask_secrets, run->secrets);
     put_logs(writer, run);
+    put_tails(writer, run);
+    collection_put(&trial->collection, writer);
+    json_put_bool(writer, "bad_outputs", trial->collection.has_failed);
+    json_put_text(writer, "batch", trial->batch);
     put_obstacle(writer, run);
     trial->slot_goes_on = trial->is_alone && outcome->verified && !run->caller_gone;
     trial_end_report(&run->channel, trial->sign, trial->slot_goes_on);
@@ -186,6 +239,7 @@ static const struct reporter trial_reporter = {
     .accepted = report_accepted,
     .refused = streams_send_refusal,
     .open_output = open_logs,
+    .collect = collect_outputs,
     .released = report_released,
     .message = streams_keep_message,
 };
@@ -200,7 +254,11 @@ bool trial_run(struct trial *trial, const struct options *options, const struct 
         prctl(PR_SET_CHILD_SUBREAPER, 0);
         run_supervise(options, &caller);
     }
-    for (size_t i = 0; i < COUNT_OF(trial->logs); i++)
+    for (size_t i = 0; i < COUNT_OF(trial->logs); i++) {
         log_free(&trial->logs[i]);
+        tail_free(trial->tails[i]);
+        trial->tails[i] = NULL;
+    }
+    collection_free(&trial->collection);
     return trial->slot_goes_on;
 }

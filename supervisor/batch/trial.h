@@ -3,6 +3,7 @@
 
 #include "helper/base/json_writer.h"
 #include "helper/stream/log.h"
+#include "supervisor/batch/collect.h"
 #include "teardown/journal/state.h"
 #include "teardown/resource/verdict.h"
 
@@ -21,10 +22,13 @@ struct trial {
     const struct spec *spec;
     const char *digest;
     int64_t log_limit;
+    bool is_warmup;
     bool is_alone; /* its keeper has no front, and goes on to the slot's next trial */
     struct trial_sign *sign;
     /* Set by trial_run(). */
-    struct log logs[2]; /* stdout and stderr */
+    struct log logs[2];    /* stdout and stderr */
+    struct tail *tails[2]; /* the same; a stderr that is in the receipt has none here */
+    struct collection collection;
     bool slot_goes_on;
 };
 

@@ -102,6 +102,7 @@ struct options {
     bool docker_shared;
     struct texts docker_keeps;
     bool tmpdir;
+    bool has_outputs; /* it is a trial, and gets $CUSTODY_METRICS and $CUSTODY_ARTIFACTS */
     struct texts private_parts; /* lists with commas */
     struct texts cleanups;
     usec_t cleanup_timeout;

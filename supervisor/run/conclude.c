@@ -184,6 +184,13 @@ static int status_of(const struct run *run, const struct child *child)
     return child->exited ? shell_status(child->status) : 128 + stopping_signal(run);
 }
 
+static void collect(void *context)
+{
+    struct run *run = context;
+    if (run->reporter->collect)
+        run->reporter->collect(run);
+}
+
 char *conclude_run(struct run *run, struct outcome *outcome)
 {
     struct shared_state *shared = run->shared;
@@ -214,6 +221,8 @@ char *conclude_run(struct run *run, struct outcome *outcome)
         .tree = &run->tree,
         .secrets = run->secrets,
         .output = &steps_output,
+        .before_directories = collect,
+        .caller = run,
     };
     attachments_add_outcome(run, outcome);
     metering_add_usage_inside(run, &usage);

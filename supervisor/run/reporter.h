@@ -29,6 +29,8 @@ struct reporter {
     void (*handshake)(struct run *run);
     void (*tail)(struct run *run); /* the caller has asked for it */
     void (*exited)(struct run *run);
+    /* After the --cleanup steps, while the run's folders are still there, if it has any. */
+    void (*collect)(struct run *run);
     /* `facts` is from receipt_facts(), and may be NULL unless `is_remote`. */
     void (*released)(struct run *run, const char *facts, const struct outcome *outcome);
 

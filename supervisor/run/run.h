@@ -32,6 +32,13 @@ struct child {
     bool is_grandchild;
 };
 
+/* Of a trial's folder of outputs in a sandbox. Each has the code 0 unless it applies. */
+struct outputs_report {
+    struct error unavailable; /* why it could not be made */
+    struct error problem;     /* what fails the trial */
+    struct error left_out;    /* why an artifact was not fetched */
+};
+
 /* A driver is a fork of the keeper that an attachment starts in place of the command, and that
  * stands for a command elsewhere. This is what it has to say beyond its exit status. */
 struct driver_report {
@@ -44,10 +51,11 @@ struct driver_report {
     struct sandbox_usage usage;
     enum sandbox_presence presence; /* of what it had started */
     struct error problem;
-    bool owes_copies; /* it has yet to do --copy-out, and keeps the command's grace itself */
+    bool owes_copies; /* it has yet to copy files out, and keeps the command's grace itself */
     struct error copy_problem; /* of that; its code is 0 if there was none */
-    bool has_shown_output;     /* the part that explains a failure, so the tail is not shown */
-    bool has_leaked;           /* in a way that the user asked to count as a failure */
+    struct outputs_report outputs;
+    bool has_shown_output; /* the part that explains a failure, so the tail is not shown */
+    bool has_leaked;       /* in a way that the user asked to count as a failure */
 };
 
 /* How long a driver that owes copies has for them. */

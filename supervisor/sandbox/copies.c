@@ -13,6 +13,7 @@
 #include "supervisor/run/streams.h"
 #include "supervisor/sandbox/copy.h"
 #include "supervisor/sandbox/loss.h"
+#include "supervisor/sandbox/outputs.h"
 #include "supervisor/sandbox/session.h"
 
 static const char *const placeholders[] = {"CUSTODY_RUN", "CUSTODY_TRIAL", "CUSTODY_REPEAT"};
@@ -82,6 +83,16 @@ static int run_tool(void *context, char **argv, const char *directory, struct er
     return session.status >= 0 ? session.status : error->code ? -error->code : -EIO;
 }
 
+static struct copy new_copy(struct driver *driver, int interrupt)
+{
+    struct copy copy = COPY_NONE;
+    copy.run_tool = run_tool;
+    copy.context = driver;
+    copy.progress_fd = driver->sandbox.progress_fd;
+    copy.interrupt = interrupt;
+    return copy;
+}
+
 static int open_copy(struct driver *driver, const char *value, struct copy *copy,
                      struct error *error)
 {
@@ -89,9 +100,6 @@ static int open_copy(struct driver *driver, const char *value, struct copy *copy
     AUTO_FREE char *source = text_copy_bytes(value, (size_t)(colon - value));
     copy->here = fill_in(copy->is_outward ? colon + 1 : source, &driver->environment);
     copy->there = text_copy(copy->is_outward ? source : colon + 1);
-    copy->run_tool = run_tool;
-    copy->context = driver;
-    copy->progress_fd = driver->sandbox.progress_fd;
     return copy_open(copy, error);
 }
 
@@ -99,14 +107,18 @@ int copies_in(struct driver *driver, struct error *error)
 {
     const struct options *options = driver->run->options;
     for (size_t i = 0; i < options->copies_in.count; i++) {
-        AUTO_COPY copy = COPY_NONE;
-        copy.interrupt = driver->sandbox.interrupt;
+        AUTO_COPY copy = new_copy(driver, driver->sandbox.interrupt);
         driver->copies_begun++;
         if (open_copy(driver, options->copies_in.items[i], &copy, error) < 0 ||
             copy_run(&copy, error) < 0)
             return error_set(error, error->code, "--copy-in: %s", error->text);
     }
-    driver->run->shared->driver.owes_copies = options->copies_out.count > 0;
+    if (sandbox_outputs_are_wanted(options)) {
+        AUTO_COPY copy = new_copy(driver, driver->sandbox.interrupt);
+        if (sandbox_outputs_in(driver, &copy, error) < 0)
+            return -error->code;
+    }
+    driver->run->shared->driver.owes_copies = options->copies_out.count > 0 || driver->outputs;
     return 0;
 }
 
@@ -162,18 +174,15 @@ static int watch_for_interrupt(void)
 }
 
 /* All are opened first, so that a link which one of them makes cannot lead a later one away. */
-static int run_all_out(struct driver *driver, struct error *first)
+static int run_all_out(struct driver *driver, usec_t deadline, int interrupt, struct error *first)
 {
     const struct texts *values = &driver->run->options->copies_out;
     AUTO_FREE struct copy *copies = memory_resize(NULL, values->count, sizeof *copies);
-    usec_t deadline = clock_after(COPY_OUT_TIMEOUT);
-    AUTO_CLOSE int interrupt = watch_for_interrupt();
     int result = 0;
     for (size_t i = 0; i < values->count; i++) {
-        copies[i] = COPY_NONE;
+        copies[i] = new_copy(driver, interrupt);
         copies[i].is_outward = true;
         copies[i].deadline = deadline;
-        copies[i].interrupt = interrupt;
         if (open_copy(driver, values->items[i], &copies[i], first) < 0)
             result = -first->code;
     }
@@ -189,12 +198,27 @@ static int run_all_out(struct driver *driver, struct error *first)
     return result;
 }
 
+static void run_owed_copies(struct driver *driver)
+{
+    struct driver_report *report = &driver->run->shared->driver;
+    usec_t deadline = clock_after(COPY_OUT_TIMEOUT);
+    AUTO_CLOSE int interrupt = watch_for_interrupt();
+    struct error error;
+    if (run_all_out(driver, deadline, interrupt, &error) < 0)
+        error_set(&report->copy_problem, error.code, "--copy-out: %s", error.text);
+    if (driver->outputs && !report->failed) {
+        AUTO_COPY copy = new_copy(driver, interrupt);
+        copy.deadline = deadline;
+        driver->copies_begun++;
+        sandbox_outputs_out(driver, &copy);
+    }
+}
+
 void copies_out(struct driver *driver)
 {
     struct driver_report *report = &driver->run->shared->driver;
-    struct error error;
-    if (report->owes_copies && !report->failed && run_all_out(driver, &error) < 0)
-        error_set(&report->copy_problem, error.code, "--copy-out: %s", error.text);
+    if (report->owes_copies && !report->failed)
+        run_owed_copies(driver);
     report->owes_copies = false;
 }
 
@@ -212,7 +236,8 @@ void copies_conclude(struct run *run)
     struct shared_state *shared = run->shared;
     struct error *problem = &shared->driver.copy_problem;
     if (shared->driver.owes_copies)
-        error_set(problem, EINTR, "--copy-out: the run was ended before the copy was complete");
+        error_set(problem, EINTR, "%s: the run was ended before the copy was complete",
+                  run->options->copies_out.count > 0 ? "--copy-out" : "its metrics and artifacts");
     if (!problem->code || shared->start_failure)
         return;
     if (would_succeed(run)) {

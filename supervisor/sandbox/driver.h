@@ -17,6 +17,7 @@ struct driver {
     struct texts environment; /* for every command inside */
     int signals;
     int64_t copies_begun;
+    char *outputs; /* a trial's folder of them in the sandbox, or NULL */
 };
 
 /* `context` is the struct run. Returns the status to exit with. */

@@ -103,6 +103,10 @@ static void release_each(struct release_context *context, struct outcome *outcom
             .context = context,
             .is_final = processes_gone,
         };
+        if (removal.kind == &directory_kind && context->before_directories) {
+            context->before_directories(context->caller);
+            context->before_directories = NULL;
+        }
         struct release_context look_only = *context;
         look_only.dry_run = true;
         if (removal.kind == &directory_kind && step_is_pending(context, outcome))

@@ -41,6 +41,9 @@ struct release_context {
     struct tree *tree;    /* the run's processes, for RELEASE_LIVE */
     struct secrets *secrets;
     struct buf *output; /* what the user's own steps printed, masked */
+    /* Is called once those steps are over, and before the run's folders go. May be NULL. */
+    void (*before_directories)(void *caller);
+    void *caller;
 };
 
 enum look {
