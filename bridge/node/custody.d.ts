@@ -65,6 +65,8 @@ export interface Options {
   passSignal?: Signal | readonly Signal[];
   /** Globs for the shared daemons that the release leaves running. */
   keepProcess?: string | readonly string[];
+  /** The namespaces that the run has to itself: `net`, `ipc`, `tmp` or `mounts`. */
+  private?: string | readonly string[];
   /**
    * Any option of the command line, in camelCase. A number is as on the command line, so a
    * duration is in seconds. An array repeats the option, and an object gives KEY=VALUE pairs.

@@ -138,6 +138,12 @@ char *path_parent(const char *path)
     return text_copy_bytes(path, slash == path ? 1 : (size_t)(slash - path));
 }
 
+bool path_is_below(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/';
+}
+
 bool path_is_program(const char *path)
 {
     struct stat status;

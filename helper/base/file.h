@@ -41,6 +41,9 @@ char *path_absolute(const char *path);
 /* The directory that holds `path`, to be freed. */
 char *path_parent(const char *path);
 
+/* Whether `path` is somewhere in `folder`, by their text alone. */
+bool path_is_below(const char *path, const char *folder);
+
 /* Whether `path` is a regular file that this process may execute. */
 bool path_is_program(const char *path);
 

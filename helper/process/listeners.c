@@ -130,10 +130,12 @@ static bool read_attribute(const struct nlmsghdr *reply, size_t fixed, int type,
 }
 
 /* Asks sock_diag for a list. The kernel writes each part of it during the read, so none waits. */
-static int dump(uint16_t type, const void *query, size_t size,
+static int dump(int sock_diag, uint16_t type, const void *query, size_t size,
                 void (*visit)(struct nlmsghdr *, void *context), void *context)
 {
-    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    AUTO_CLOSE int fd = sock_diag >= 0
+                            ? fd_copy(sock_diag)
+                            : socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     _Alignas(struct nlmsghdr) char bytes[8192];
     struct nlmsghdr header = {.nlmsg_len = (uint32_t)NLMSG_LENGTH(size),
                               .nlmsg_type = type,
@@ -170,11 +172,11 @@ static void add_tcp(struct nlmsghdr *reply, void *context)
 }
 
 /* The older request covers IPv4 and IPv6 in one pass over the kernel's table. */
-int listeners_list(struct listeners *listeners)
+int listeners_list(int sock_diag, struct listeners *listeners)
 {
     struct inet_diag_req query = {.idiag_states = 1U << TCP_LISTEN};
-    int result = dump(TCPDIAG_GETSOCK, &query, sizeof query, add_tcp, listeners);
-    return result < 0 ? listeners_list_beside(getpid(), listeners) : 0;
+    int result = dump(sock_diag, TCPDIAG_GETSOCK, &query, sizeof query, add_tcp, listeners);
+    return result < 0 && sock_diag < 0 ? listeners_list_beside(getpid(), listeners) : result;
 }
 
 struct path_search {
@@ -209,7 +211,7 @@ static void add_if_at_path(struct nlmsghdr *reply, void *context)
         listeners_add(search->listeners, &listener);
 }
 
-int listeners_list_at(const char *path, struct listeners *listeners)
+int listeners_list_at(int sock_diag, const char *path, struct listeners *listeners)
 {
     struct path_search search = {.path = path, .listeners = listeners};
     struct unix_diag_req query = {.sdiag_family = AF_UNIX,
@@ -217,7 +219,7 @@ int listeners_list_at(const char *path, struct listeners *listeners)
                                   .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_VFS | UDIAG_SHOW_UID};
     if (path[0] != '@' && stat(path, &search.file) < 0)
         return -errno;
-    return dump(SOCK_DIAG_BY_FAMILY, &query, sizeof query, add_if_at_path, &search);
+    return dump(sock_diag, SOCK_DIAG_BY_FAMILY, &query, sizeof query, add_if_at_path, &search);
 }
 
 const char *listener_host(const struct listener *listener)

@@ -28,15 +28,16 @@ void listeners_free(struct listeners *listeners);
 void listeners_add(struct listeners *listeners, const struct listener *listener);
 const struct listener *listeners_find(const struct listeners *listeners, uint64_t inode);
 
-/* Adds the TCP listeners of this network namespace. It is cheap enough to poll. */
-int listeners_list(struct listeners *listeners);
+/* Adds the TCP listeners of a network namespace: that of the netlink socket `sock_diag`, or this
+ * one if it is -1. It is cheap enough to poll. */
+int listeners_list(int sock_diag, struct listeners *listeners);
 
 /* Adds those of the network namespace that a process is in. */
 int listeners_list_beside(pid_t pid, struct listeners *listeners);
 
-/* Adds the Unix socket that listens at `path`, if there is one in this network namespace. A
+/* Adds the Unix socket that listens at `path`, if there is one in that network namespace. A
  * leading @ stands for an abstract name. */
-int listeners_list_at(const char *path, struct listeners *listeners);
+int listeners_list_at(int sock_diag, const char *path, struct listeners *listeners);
 
 /* The address to connect to: a loopback one if it is bound to all. */
 const char *listener_host(const struct listener *listener);

@@ -31,18 +31,23 @@ static int map_to_itself(const char *path, unsigned id)
     return file_poke(AT_FDCWD, path, line);
 }
 
-static int unshare_all(void)
+int namespace_unshare_user(int others)
 {
     uid_t user = geteuid();
     gid_t group = getegid();
-    if (unshare(CLONE_NEWPID | CLONE_NEWNS) == 0)
-        return 0;
-    if (errno != EPERM || unshare(CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNS) < 0)
+    if (unshare(CLONE_NEWUSER | others) < 0)
         return -errno;
     int result = file_poke(AT_FDCWD, "/proc/self/setgroups", "deny");
     if (result == 0)
         result = map_to_itself("/proc/self/gid_map", group);
     return result < 0 ? result : map_to_itself("/proc/self/uid_map", user);
+}
+
+static int unshare_all(void)
+{
+    if (unshare(CLONE_NEWPID | CLONE_NEWNS) == 0)
+        return 0;
+    return errno == EPERM ? namespace_unshare_user(CLONE_NEWPID | CLONE_NEWNS) : -errno;
 }
 
 /* Returns whether the holder still has a child. */

@@ -28,5 +28,9 @@ int namespace_enter(const struct namespace_plan *plan, struct error *error);
  * soon as nothing else is left. */
 void namespace_wind_down(pid_t holder);
 
+/* Moves this process into a new user namespace, in which it keeps its ids, and into the `others`
+ * that unshare() takes. */
+int namespace_unshare_user(int others);
+
 /* What a person can do where namespace_enter() is not permitted. */
 const char *namespace_remedy(void);

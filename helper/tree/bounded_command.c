@@ -53,6 +53,7 @@ static int start(const struct bounded_command *command, int output, struct leade
         command->privileges ? *command->privileges : (struct privileges){0};
     struct spawn spawn = {.argv = command->argv,
                           .tag = command->tag,
+                          .namespaces = command->namespaces,
                           .confine = privileges_any(&privileges) ? confine : NULL,
                           .context = &privileges,
                           .environment = command->environment,
@@ -72,9 +73,16 @@ static int supervise(const struct bounded_command *command, int output, int repl
                      struct error *error)
 {
     setpgid(0, 0);
-    int kept[] = {output, reply, command->kept_fd > 0 ? command->kept_fd : output,
-                  command->directory_fd > 0 ? command->directory_fd : output,
-                  command->stdout_fd > 0 ? command->stdout_fd : output};
+    enum {
+        OWN = 5
+    };
+    int kept[OWN + PRIVATE_FD_COUNT] = {output, reply,
+                                        command->kept_fd > 0 ? command->kept_fd : output,
+                                        command->directory_fd > 0 ? command->directory_fd : output,
+                                        command->stdout_fd > 0 ? command->stdout_fd : output};
+    for (enum private_fd i = 0; i < PRIVATE_FD_COUNT; i++)
+        kept[OWN + i] =
+            private_fd(command->namespaces, i) < 0 ? output : command->namespaces->fds[i];
     fd_close_others(kept, COUNT_OF(kept), true);
     struct leader leader = {0};
     AUTO_CLOSE int signals = signals_capture(error);

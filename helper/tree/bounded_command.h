@@ -6,6 +6,7 @@
 #include "helper/base/texts.h"
 #include "helper/mask/tail.h"
 #include "helper/process/child_call.h"
+#include "helper/process/private.h"
 #include "helper/process/privileges.h"
 
 struct bounded_command {
@@ -17,9 +18,10 @@ struct bounded_command {
     int stdout_fd;       /* if above 0, it gets its stdout instead */
     int kept_fd; /* a descriptor that stays open until it is over, even if the caller dies; or 0 */
     int directory_fd; /* if above 0, a descriptor that `directory` is reached through */
-    const struct privileges *privileges; /* those that it gives up; or NULL */
-    uint64_t tag;                        /* see process_tag_of_run(); 0 for none */
-    bool ends_with_caller;               /* or once the caller closes the job's `supervisor` */
+    const struct privileges *privileges;         /* those that it gives up; or NULL */
+    const struct private_namespaces *namespaces; /* those that it enters; or NULL */
+    uint64_t tag;                                /* see process_tag_of_run(); 0 for none */
+    bool ends_with_caller; /* or once the caller closes the job's `supervisor` */
 };
 
 /* A command that is under way. Its supervisor is the caller's child, and leads a process group. */

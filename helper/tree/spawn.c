@@ -132,7 +132,9 @@ static enum spawn_result become_command(const struct spawn *spawn, bool in_cgrou
     }
     if (!spawn->enter)
         *spawn->pid = getpid();
-    else if (spawn->enter(spawn->context, error) < 0)
+    if (private_enter(spawn->namespaces, error) < 0 ||
+        (spawn->enter && spawn->enter(spawn->context, error) < 0) ||
+        private_drop_capabilities(spawn->namespaces, error) < 0)
         return SPAWN_SETUP_FAILED;
 
     bool is_relative = spawn->directory && spawn->argv[0][0] != '/' && strchr(spawn->argv[0], '/');
@@ -178,7 +180,8 @@ static pid_t start_child(struct birth *birth, struct error *error)
 {
     const struct spawn *spawn = birth->spawn;
     struct clone_plan plan = {.cgroup = spawn->cgroup, .body = run_child, .context = birth};
-    bool may_borrow = !spawn->enter && !spawn->confine && !spawn->directory && !spawn->body;
+    bool may_borrow =
+        !spawn->enter && !spawn->confine && !spawn->directory && !spawn->body && !spawn->namespaces;
     pid_t child = may_borrow ? start_in_own_memory(&plan) : -1;
     if (child > 0)
         return *spawn->pid = child;

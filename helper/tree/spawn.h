@@ -5,6 +5,7 @@
 #include "helper/base/error.h"
 #include "helper/base/texts.h"
 #include "helper/cgroup/cgroup.h"
+#include "helper/process/private.h"
 
 #include <sys/types.h>
 
@@ -38,7 +39,9 @@ struct spawn {
     const struct cgroup_entry *cgroup_entries;
     size_t cgroup_entry_count;
 
-    /* Runs first in the new process. It may fork, and return only in the process that is to be
+    const struct private_namespaces *namespaces; /* to enter, or NULL */
+
+    /* Runs next in the new process. It may fork, and return only in the process that is to be
      * the command, which must then be the caller's child too. */
     int (*enter)(void *context, struct error *error);
     /* Runs just before the command is executed. */

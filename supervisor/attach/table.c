@@ -4,6 +4,7 @@
 #include "supervisor/attach/cleanup.h"
 #include "supervisor/attach/docker.h"
 #include "supervisor/attach/docker_watch.h"
+#include "supervisor/attach/private.h"
 #include "supervisor/attach/tmpdir.h"
 #include "supervisor/outputs/folder.h"
 #include "supervisor/ready/container_ports.h"
@@ -21,6 +22,7 @@ const struct attachment *const attachment_table[] = {
     &agentenv_attachment,
     &sandbox_attachment,
     &exec_attachment,
+    &private_attachment, /* after those that make folders, which it keeps visible */
     &cleanup_attachment, /* after tmpdir, whose folder it records */
     &ready_attachment,
     &stack_attachment,

@@ -1,3 +1,4 @@
+#include "helper/process/private.h"
 #include "supervisor/cli/checks.h"
 
 #include <fcntl.h>
@@ -106,6 +107,15 @@ static void check_namespace(struct checks *checks)
                holding_of(CAP_SYS_ADMIN));
 }
 
+static void check_private(struct checks *checks)
+{
+    struct error error;
+    if (private_probe(PRIVATE_ALL, &error) == 0)
+        checks_add(checks, "private", CHECK_OK, NULL, "net, ipc, tmp and mounts work");
+    else
+        checks_add(checks, "private", CHECK_ABSENT, NULL, "%s", error.text);
+}
+
 static void check_privileges(struct checks *checks)
 {
     static const int needed[] = {CAP_SETUID, CAP_SETGID, CAP_KILL, CAP_SETPCAP};
@@ -151,6 +161,7 @@ void check_containment(struct checks *checks)
         checks_add(checks, "subreaper", CHECK_OK, NULL, "works; needs no capability");
     check_cgroup(checks);
     check_namespace(checks);
+    check_private(checks);
     check_privileges(checks);
     check_limits(checks);
 }

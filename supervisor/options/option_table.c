@@ -102,7 +102,7 @@ const struct option option_table[] = {
     {"tmpdir", NULL, RUNS, OPTION_FLAG, AT(tmpdir), "give the command a TMPDIR, and remove it",
      NULL},
     {"private", "LIST", RUNS, OPTION_TEXTS, AT(private_parts),
-     "give the run its own net, ipc, tmp or mounts", NULL},
+     "give the run its own net, ipc, tmp or mounts (with commas, or all)", NULL},
     {"cleanup", "SHELL", RUNS, OPTION_TEXTS, AT(cleanups),
      "a step of the release, which must exit 0", NULL},
     {"cleanup-timeout", "D", RUNS, OPTION_DURATION, AT(cleanup_timeout),

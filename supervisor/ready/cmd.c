@@ -66,6 +66,7 @@ static void look(struct ready_check *check)
                                       .directory = run->options->directory,
                                       .timeout = cmd->attempts.timeout,
                                       .privileges = &run->privileges,
+                                      .namespaces = run->namespaces,
                                       .tag = process_tag_of_run(run->journal.run),
                                       .ends_with_caller = true};
     int result = bounded_job_start(&cmd->job, &command, &check->seen);

@@ -35,9 +35,11 @@ static int open_check(struct ready_check *check, struct error *error)
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = strlen(notify->name);
     memcpy(address.sun_path + 1, notify->name + 1, length - 1);
-    notify->fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (notify->fd < 0 ||
-        setsockopt(notify->fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0 ||
+    notify->fd = private_unix_socket(check->run->namespaces,
+                                     SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, error);
+    if (notify->fd < 0)
+        return error_set(error, error->code, "--ready notify: %s", error->text);
+    if (setsockopt(notify->fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0 ||
         bind(notify->fd, (struct sockaddr *)&address,
              (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) < 0)
         return error_from_errno(error, "--ready notify: cannot make a socket");

@@ -34,6 +34,8 @@ static struct port_finding find_socket(const struct ready_check *check)
     AUTO_FREE char *path = directory && !strchr("/@", check->value[0])
                                ? TEXT_JOIN(directory, "/", check->value)
                                : text_copy(check->value);
+    if (*path != '@')
+        text_replace(&path, private_path_inside(check->run->namespaces, path));
     return ports_look_at_path(check->run, path);
 }
 

@@ -63,9 +63,14 @@ static int holds(pid_t pid, const struct listener *listener)
     return listeners_find(&sockets, listener->inode) != NULL;
 }
 
-void ports_begin(struct port_watch *watch)
+static int sock_diag_of(const struct run *run)
 {
-    listeners_list(&watch->earlier);
+    return private_fd(run->namespaces, PRIVATE_FD_SOCK_DIAG);
+}
+
+void ports_begin(struct port_watch *watch, const struct run *run)
+{
+    listeners_list(sock_diag_of(run), &watch->earlier);
 }
 
 void ports_free(struct port_watch *watch)
@@ -177,9 +182,9 @@ static struct port_finding judge_tcp(struct port_watch *watch, struct census *ce
     return finding;
 }
 
-static void begin_look(struct port_watch *watch, struct listeners *all)
+static void begin_look(struct port_watch *watch, const struct run *run, struct listeners *all)
 {
-    listeners_list(all);
+    listeners_list(sock_diag_of(run), all);
     if (clock_now() < watch->review_at)
         return;
     listeners_free(&watch->others);
@@ -216,7 +221,7 @@ struct port_finding ports_look(struct port_watch *watch, const struct run *run, 
 {
     AUTO_LISTENERS all = {0};
     AUTO_CENSUS census = {.run = run};
-    begin_look(watch, &all);
+    begin_look(watch, run, &all);
     return judge_port(watch, &census, &all, port);
 }
 
@@ -230,7 +235,7 @@ struct port_finding ports_look_for_any(struct port_watch *watch, const struct ru
 {
     AUTO_LISTENERS all = {0};
     AUTO_CENSUS census = {.run = run};
-    begin_look(watch, &all);
+    begin_look(watch, run, &all);
     struct port_finding best = {0};
     for (size_t i = 0; i < all.count; i++) {
         const struct listener *listener = &all.items[i];
@@ -277,7 +282,7 @@ struct port_finding ports_look_at_path(const struct run *run, const char *path)
 {
     AUTO_LISTENERS found = {0};
     AUTO_CENSUS census = {.run = run};
-    listeners_list_at(path, &found);
+    listeners_list_at(sock_diag_of(run), path, &found);
     if (found.count == 0)
         return judge_by_peer(&census, path);
     struct port_finding finding = judge(&census, &found.items[0], is_newer_than_run(run, path));

@@ -27,7 +27,7 @@ struct port_watch {
 };
 
 /* Call it before the command starts. */
-void ports_begin(struct port_watch *watch);
+void ports_begin(struct port_watch *watch, const struct run *run);
 void ports_free(struct port_watch *watch);
 
 /* One TCP port. It is ours only if a client of "localhost" can reach nobody else there. */

@@ -102,12 +102,12 @@ static int open_checks(struct run *run, struct error *error)
         if (parse(texts->items[i], check, error) < 0)
             return -EINVAL;
         check->run = run;
-        ports_begin(&check->ports);
+        ports_begin(&check->ports, run);
         server->count++;
         if (check->kind->open && check->kind->open(check, error) < 0)
             return -EINVAL;
     }
-    ports_begin(&server->found.ports);
+    ports_begin(&server->found.ports, run);
     helper_output_listen(run, on_line, server);
     state->is_waiting = true;
     return 0;

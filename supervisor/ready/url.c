@@ -83,10 +83,11 @@ static void ask_and_exit(const struct ready_check *check, const struct child_cal
                          pid_t keeper)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    fd_close_others(&call->fd, 1, true);
     struct error problem;
+    int entered = private_enter(check->run->namespaces, &problem);
+    fd_close_others(&call->fd, 1, true);
     if (getppid() == keeper)
-        child_call_reply(call, ask(check, &problem), &problem);
+        child_call_reply(call, entered < 0 ? entered : ask(check, &problem), &problem);
     _exit(EXIT_SUCCESS);
 }
 

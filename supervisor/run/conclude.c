@@ -219,6 +219,7 @@ char *conclude_run(struct run *run, struct outcome *outcome)
         .exited_clean = exited_clean(run),
         .nothing_came_up = exited_clean(run) && shared->handshake.status == HANDSHAKE_ERROR,
         .tree = &run->tree,
+        .namespaces = run->namespaces,
         .secrets = run->secrets,
         .output = &steps_output,
         .before_directories = collect,
@@ -230,6 +231,8 @@ char *conclude_run(struct run *run, struct outcome *outcome)
     if (run->took_over)
         cleanup_environment_remember(&run->options->settings);
     release_holdings(&context, outcome);
+    context.namespaces = NULL;
+    private_close(&run->namespaces);
 
     struct error error;
     bool needs_facts = run->options->receipt || run->reporter->is_remote || !outcome->verified;

@@ -130,6 +130,7 @@ enum spawn_result contain_start(struct run *run, struct spawn *spawn, struct chi
     /* A spawn with nothing to confine is faster. */
     spawn->confine =
         privileges_any(&run->privileges) || attachments_may_confine(run) ? confine : NULL;
+    spawn->namespaces = run->namespaces;
     spawn->pid = &child->pid;
     spawn->tag = process_tag_of_run(run->journal.run);
     child->start = start.began;

@@ -3,6 +3,7 @@
 
 #include "helper/cgroup/meter.h"
 #include "helper/process/linger.h"
+#include "helper/process/private.h"
 #include "helper/process/privileges.h"
 #include "helper/stream/pty.h"
 #include "helper/stream/pump.h"
@@ -120,6 +121,7 @@ struct run {
     struct handshake handshake;
     rlim_t tree_tag; /* see tree_choose_tag() */
     struct privileges privileges;
+    struct private_namespaces *namespaces; /* only the keeper holds them; NULL if there are none */
     int lifeline[2]; /* a pipe that the front and the keeper hold open for PID namespaces */
     char *cgroup;
     struct meter meter;

@@ -75,6 +75,8 @@ int setup_check_names(const struct options *options, struct error *error)
 {
     struct run run = {.options = options, .secrets = secrets_new()};
     int result = setup_gather_secrets(&run, error) < 0 ? -EINVAL : choose_privileges(&run, error);
+    int parts = result < 0 ? result : private_parse(&options->private_parts, error);
+    result = parts < 0 ? parts : private_probe(parts, error);
     privileges_free(&run.privileges);
     texts_free(&run.secret_values);
     secrets_free(run.secrets);

@@ -22,6 +22,6 @@ void setup_warn_once(struct secrets *secrets, const struct texts *warnings);
 /* Says `text`, masked with those of the options' secrets that can be read without waiting. */
 void setup_say_masked(const struct options *options, const char *text);
 
-/* Whether setup_run() would find the secrets, the user and the capabilities that the options name.
- */
+/* Whether setup_run() would find the secrets, the user and the capabilities that the options name,
+ * and whether the run could have its namespaces. */
 int setup_check_names(const struct options *options, struct error *error);

@@ -20,7 +20,8 @@ static bool depends_on_backend(const char *name)
 {
     AUTO_TEXTS surroundings = {0};
     texts_split(&surroundings,
-                "user drop-caps no-new-privs clear-env tmpdir keep-fd keep-process docker", " ");
+                "user drop-caps no-new-privs clear-env tmpdir keep-fd keep-process docker private",
+                " ");
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         texts_add(&surroundings, limit_names[i].option);
     for (size_t i = 0; i < COUNT_OF(driver_options); i++)

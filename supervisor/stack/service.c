@@ -81,8 +81,8 @@ static void inherit_options(const struct run *stack, struct options *options)
         texts_add(&options->secrets, stack->secret_values.items[i]);
     for (size_t i = 0; i < outer->unredacted.count; i++)
         texts_add(&options->unredacted, outer->unredacted.items[i]);
-    for (size_t i = 0; i < outer->kept_processes.count && options->containment != CONTAIN_PIDNS;
-         i++)
+    bool can_keep = options->containment != CONTAIN_PIDNS && options->private_parts.count == 0;
+    for (size_t i = 0; i < outer->kept_processes.count && can_keep; i++)
         texts_add(&options->kept_processes, outer->kept_processes.items[i]);
     for (size_t i = 0; i < outer->rules.secret_keys.count; i++)
         texts_add(&options->rules.secret_keys, outer->rules.secret_keys.items[i]);

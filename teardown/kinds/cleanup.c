@@ -15,6 +15,7 @@
 #include "teardown/journal/origin.h"
 #include "teardown/kinds/cleanup_environment.h"
 #include "teardown/kinds/directory.h"
+#include "teardown/kinds/private.h"
 
 #define OUTPUT_KEPT 16384
 
@@ -109,6 +110,10 @@ static int open_directory(const struct cleanup *cleanup, struct error *error)
 {
     struct stat opened;
     struct stat here;
+    AUTO_FREE char *contents = TEXT_JOIN(cleanup->directory, "/");
+    if (!cleanup->context->tree && private_outer_hides(cleanup->context->journal, contents))
+        return error_set(error, ENOENT, "the directory %s was private to an outer run",
+                         cleanup->directory);
     AUTO_CLOSE int fd = safe_path_folder(cleanup->directory);
     if (fd < 0 || fstat(fd, &opened) < 0 || faccessat(fd, ".", X_OK, 0) < 0) {
         int code = fd < 0 ? -fd : errno;
@@ -160,6 +165,21 @@ static void show_output(const struct cleanup *cleanup, struct tail *output)
     secrets_free(given);
 }
 
+/* In the run's own namespaces while they last, and afterwards in new ones. */
+static int run_in_namespaces(const struct release_context *context, struct bounded_command step,
+                             struct error *error)
+{
+    AUTO_PRIVATE *recreated = NULL;
+    if (!context->namespaces && private_recreate(context->journal, context->tree != NULL,
+                                                 step.directory_fd, &recreated, error) < 0)
+        return -error->code;
+    step.namespaces = recreated ? recreated : context->namespaces;
+    /* A mount namespace has its own descriptor of the directory. */
+    if (private_fd(step.namespaces, PRIVATE_FD_DIRECTORY) >= 0)
+        step.directory = NULL;
+    return bounded_command_run(&step, error);
+}
+
 static void run_step(void *self, struct resource *const *resources, size_t count)
 {
     (void)count;
@@ -183,7 +203,7 @@ static void run_step(void *self, struct resource *const *resources, size_t count
         .kept_fd = context->tree ? claim.fd : context->journal->fd,
     };
     const char *tmpdir = restore_tmpdir(cleanup);
-    cleanup->succeeded = directory_fd >= 0 && bounded_command_run(&step, &error) == 0;
+    cleanup->succeeded = directory_fd >= 0 && run_in_namespaces(context, step, &error) == 0;
     if (tmpdir && remove_tmpdir(tmpdir, &error) < 0)
         cleanup->succeeded = false;
     if (!cleanup->succeeded)

@@ -11,6 +11,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
 #include "helper/process/process.h"
+#include "teardown/kinds/private.h"
 #include "teardown/release/sweep.h"
 #include "teardown/release/unlinked.h"
 
@@ -131,6 +132,8 @@ int inner_join_outer(struct journal *journal, bool search, struct error *error)
     record_add(&record, "parent", outer.run);
     record_add(&record, "parent_directory", outer.directory);
     int result = journal_append(journal, &record, JOURNAL_VOLATILE, error);
+    if (result == 0)
+        result = private_record_outer(journal, &outer, error);
     return result < 0 ? result : tell_outer(&outer, journal, NULL, NULL, error);
 }
 

@@ -13,6 +13,7 @@
 #include "teardown/kinds/directory.h"
 #include "teardown/kinds/docker/docker.h"
 #include "teardown/kinds/docker/watch.h"
+#include "teardown/kinds/private.h"
 #include "teardown/kinds/processes/processes.h"
 #include "teardown/kinds/sandbox.h"
 #include "teardown/release/inner.h"
@@ -140,6 +141,7 @@ void release_holdings(struct release_context *context, struct outcome *outcome)
         services_add_outcome(journal, outcome);
         if (journal_last(journal, "searched_by_marks"))
             texts_add(&outcome->scope, "processes_by_marks");
+        private_add_scope(journal, &outcome->scope);
         unlinked_find(context, &outcome->resources);
         if (journal->damaged || (!header && journal->count > 0))
             doubt_entry(context, outcome, "part of the entry cannot be read");
@@ -164,7 +166,8 @@ static int write_receipt(const struct release_context *context, const char *fact
     const char *path = record_get(record, "receipt");
     bool is_late = context->occasion != RELEASE_LIVE;
     if (!path || record_get(record, RECORD_MASKED) ||
-        (is_late && is_another_runs(path, context->run)))
+        (is_late &&
+         (is_another_runs(path, context->run) || private_outer_hides(context->journal, path))))
         return 0;
     AUTO_BUF receipt = {0};
     receipt_compose(context->journal, facts, outcome, &receipt);

@@ -11,6 +11,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/base/quote.h"
+#include "helper/process/private.h"
 #include "teardown/release/memory_note.h"
 
 #define FOLDER_PREFIX "/custody-inner-"
@@ -192,6 +193,9 @@ void unlinked_find(const struct release_context *context, struct resources *foun
                                            names.items[i / COUNT_OF(places)]);
         if (access(folder, F_OK) == 0)
             read_folder(context, folder, found);
+        AUTO_FREE char *inside = private_path_inside(context->namespaces, folder);
+        if (!text_equal(inside, folder) && access(inside, F_OK) == 0)
+            read_folder(context, inside, found);
     }
     memory_note_each(read_memory_note, &(struct search){context, &names, found});
 }

@@ -10,6 +10,7 @@
 #include "teardown/resource/resource.h"
 
 struct journal;
+struct private_namespaces;
 struct tree;
 
 struct holding {
@@ -39,6 +40,7 @@ struct release_context {
     bool nothing_came_up; /* and before that it had answered the handshake with an error */
     bool contained;       /* this release or an outer run's has shown that no process is left */
     struct tree *tree;    /* the run's processes, for RELEASE_LIVE */
+    const struct private_namespaces *namespaces; /* of --private, while the keeper holds them */
     struct secrets *secrets;
     struct buf *output; /* what the user's own steps printed, masked */
     /* Is called once those steps are over, and before the run's folders go. May be NULL. */
