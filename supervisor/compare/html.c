@@ -109,7 +109,7 @@ static void add_boxes(const struct compared_figure *figure, const struct row *ro
     }
     struct scale scale = scale_for(figure->numbers[SIDE_NEW], &extent);
     buf_format(out,
-               "<details%s><summary>The results of %s, old above new</summary>"
+               "<details class=boxes%s><summary>The results of %s, old above new</summary>"
                "<p class=dim>In each row, " BOXES_EXPLAINED "</p><div class='plot pairs'>\n",
                figure->numbers[SIDE_NEW] == FIGURE_WALL ? " open" : "",
                shown < count ? "the first trials" : "each trial");

@@ -131,11 +131,12 @@ void plot_figure(const struct report *report, size_t figure, struct buf *out)
             boxes[count++] = (struct box){&report->tallies[i], summary.of[STATISTIC_MEDIAN],
                                           summary.of[STATISTIC_MIN], summary.of[STATISTIC_MAX]};
     }
-    buf_add_text(out, "<h3>");
+    buf_format(out, "<details class=boxes%s><summary>",
+               figure == FIGURE_WALL || count <= BOXES_OF_MANY ? " open" : "");
     add_inline_markup(out, figure_title(&report->figures, figure));
-    buf_add_text(out, "</h3>\n");
+    buf_add_text(out, "</summary>\n");
     if (count == 0) {
-        buf_add_text(out, "<p class='dim'>No figures.</p>\n");
+        buf_add_text(out, "<p class='dim'>No figures.</p></details>\n");
         return;
     }
     struct scale scale = scale_of_boxes(figure, boxes, count);
@@ -154,7 +155,7 @@ void plot_figure(const struct report *report, size_t figure, struct buf *out)
         plot_box(&scale, boxes[i].tally, figure, "", out);
     }
     plot_axis(&scale, figure, out);
-    buf_add_text(out, "</div>\n");
+    buf_add_text(out, "</div></details>\n");
 }
 
 void plot_outcomes(const struct report *report, struct buf *out)
