@@ -61,6 +61,8 @@ int compare_run(const struct options *options)
         comparison_format_json(&comparison, &page);
     else if (options->markdown)
         comparison_format_markdown(&comparison, &page);
+    else if (options->html)
+        comparison_format_html(&comparison, &page);
     else
         comparison_format_text(&comparison, &page);
     page_flush(&page, true);

@@ -138,7 +138,7 @@ static void add_figure(const struct comparison *comparison, size_t figure, struc
     qsort(rows, count, sizeof *rows, changes_first);
     struct scale scale = ratio_scale(rows, count);
     struct table table = {page, "numbers changes",
-                          "<tr><th>id<th>old<th>new<th>change<th>interval"
+                          "<tr><th>id<th>old<th>new<th>change<th>95% interval"
                           "<th class=interval>lower · higher<th>repeats<th>verdict",
                           count, 0};
     buf_add_text(&page->text, "<h2>");
@@ -157,25 +157,26 @@ static void add_finding(const struct comparison *comparison, enum finding findin
                         struct page *page)
 {
     bool is_failing = finding == FINDING_NEWLY_FAILING || finding == FINDING_STILL_FAILING;
-    struct table table = {page, "",
-                          is_failing ? "<tr><th>id<th>what<th>output" : "<tr><th>id<th>what",
-                          comparison->findings[finding], 0};
+    bool has_detail = finding != FINDING_ONLY_OLD && finding != FINDING_ONLY_NEW;
+    AUTO_FREE char *header =
+        TEXT_JOIN("<tr><th>id", has_detail ? "<th>what" : "", is_failing ? "<th>output" : "");
+    struct table table = {page, "", header, comparison->findings[finding], 0};
+    if (table.rows == 0)
+        return;
     buf_format(&page->text, "<h2>%s</h2>\n", finding_titles[finding]);
     for (size_t i = 0; i < comparison->pair_count; i++) {
         const struct pair *pair = &comparison->pairs[i];
-        const struct tally *new = pair->tallies[SIDE_NEW];
         if (!pair->findings[finding])
             continue;
         AUTO_FREE char *label = pair_label(pair);
         AUTO_FREE char *detail = finding_detail(pair, finding);
         table_next_row(&table);
         html_add_cell(&page->text, label);
-        html_add_cell(&page->text, *detail ? detail : NULL);
-        if (is_failing && new &&new->cause)
-            html_add_cause(&page->text, &comparison->reports[SIDE_NEW], new,
+        if (has_detail)
+            html_add_cell(&page->text, detail);
+        if (is_failing)
+            html_add_cause(&page->text, &comparison->reports[SIDE_NEW], pair->tallies[SIDE_NEW],
                            table.added <= MOST_STORIES);
-        else if (is_failing)
-            html_add_cell(&page->text, NULL);
     }
     table_end(&table);
 }
@@ -215,8 +216,7 @@ void comparison_format_html(const struct comparison *comparison, struct page *pa
 {
     add_top(comparison, &page->text);
     for (enum finding finding = 0; finding < FINDING_COUNT; finding++)
-        if (comparison->findings[finding] > 0)
-            add_finding(comparison, finding, page);
+        add_finding(comparison, finding, page);
     for (size_t figure = 0; figure < comparison->figure_count; figure++)
         add_figure(comparison, figure, page);
     for (size_t side = 0; side < SIDE_COUNT; side++) {

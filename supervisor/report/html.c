@@ -1,17 +1,26 @@
 /* --html: a report as one page. */
 
+#include <string.h>
+
 #include "supervisor/report/html_page.h"
 #include "supervisor/report/plot.h"
 #include "supervisor/report/series.h"
 
-/* What fits in 1,200 pixels. */
-#define MOST_COLUMNS 14
-#define MOST_PARAM_COLUMNS 4
-#define FIGURES_IN_A_TABLE 2
+/* Widths in digits, with a cell's padding. ROOM is what 1,200 pixels leave beside the ids. */
+#define ROOM 116
+#define PADDING 2
+#define TEXT_WIDTH 8 /* of a column that can wrap */
+#define BUILT_IN_WIDTH 10
+#define RANK_WIDTH 15
+#define N_AND_OUTLIERS_WIDTH 13
 
+#define MOST_PARAM_COLUMNS 4
 #define MOST_PLOTTED_FIGURES 24
 #define MOST_PLOTTED_PARAMS 8
 #define MOST_STORIES 200
+
+static const enum statistic shown[] = {STATISTIC_MEDIAN, STATISTIC_IQR, STATISTIC_MIN,
+                                       STATISTIC_MAX};
 
 /* Which columns the table of trials has. Parameters that have none still show in the ids. */
 struct columns {
@@ -44,6 +53,20 @@ static void add_statistic(struct buf *out, size_t figure, const struct summary *
                     statistic_amount(figure, summary, statistic).text);
 }
 
+/* Of a column that holds any of a figure's statistics. */
+static size_t figure_width(const struct report *report, size_t figure)
+{
+    size_t width = figure < BUILT_IN_FIGURES ? BUILT_IN_WIDTH : TEXT_WIDTH;
+    for (size_t i = 0; figure >= BUILT_IN_FIGURES && i < report->tally_count; i++) {
+        struct summary summary = tally_summary(&report->tallies[i], figure);
+        for (size_t column = 0; summary.count > 0 && column < COUNT_OF(shown); column++) {
+            size_t needed = strlen(amount_of(figure, summary.of[shown[column]]).text) + PADDING;
+            width = needed > width ? needed : width;
+        }
+    }
+    return width;
+}
+
 /* No column of counts is all zeros, and medians get the room that is left. */
 static struct columns choose_columns(const struct report *report)
 {
@@ -54,8 +77,12 @@ static struct columns choose_columns(const struct report *report)
         if (report->totals[count] > 0 || count == COUNT_RESULTS || count == OUTCOME_PASSED)
             columns.counts[columns.count_count++] = count;
     }
-    size_t taken = at_most(3 + columns.params + columns.count_count, MOST_COLUMNS - 1);
-    columns.figures = at_most(figure_count(&report->figures), MOST_COLUMNS - taken);
+    size_t width = columns.params * TEXT_WIDTH + RANK_WIDTH + BUILT_IN_WIDTH;
+    for (size_t i = 0; i < columns.count_count; i++)
+        width += strlen(count_name(columns.counts[i])) + 1;
+    for (columns.figures = 1; columns.figures < figure_count(&report->figures); columns.figures++)
+        if ((width += figure_width(report, columns.figures)) > ROOM)
+            break;
     return columns;
 }
 
@@ -116,8 +143,6 @@ static bool has_figures(const struct tally *tally, size_t first, size_t end)
 /* One table, for the figures from `first` to before `end`. */
 static void add_figures(const struct report *report, size_t first, size_t end, struct page *page)
 {
-    static const enum statistic shown[] = {STATISTIC_MEDIAN, STATISTIC_IQR, STATISTIC_MIN,
-                                           STATISTIC_MAX};
     AUTO_BUF header = {0};
     buf_add_text(&header, "<tr><th>");
     for (size_t figure = first; figure < end; figure++)
@@ -143,6 +168,21 @@ static void add_figures(const struct report *report, size_t first, size_t end, s
     }
     if (table.rows > 0 || first == 0)
         table_end(&table);
+}
+
+/* A table holds two figures if they fit. */
+static void add_all_figures(const struct report *report, struct page *page)
+{
+    size_t count = figure_count(&report->figures);
+    buf_add_text(&page->text, "<h2 id=figures>Figures</h2><p class=dim>" FIGURES_COVER "</p>\n");
+    for (size_t first = 0, end; first < count; first = end) {
+        end = at_most(first + 2, count);
+        size_t width = 0;
+        for (size_t figure = first; figure < end; figure++)
+            width += COUNT_OF(shown) * figure_width(report, figure) + N_AND_OUTLIERS_WIDTH;
+        end = width > ROOM ? first + 1 : end;
+        add_figures(report, first, end, page);
+    }
 }
 
 static void add_plots(const struct report *report, struct page *page)
@@ -226,15 +266,12 @@ static void add_top(const struct report *report, struct buf *out)
 
 void format_html(const struct report *report, struct page *page)
 {
-    size_t figures = figure_count(&report->figures);
     add_top(report, &page->text);
     add_trials(report, page);
     add_causes(report, page);
     add_leaks(report, page);
     add_plots(report, page);
-    buf_add_text(&page->text, "<h2 id=figures>Figures</h2><p class=dim>" FIGURES_COVER "</p>\n");
-    for (size_t first = 0; first < figures; first += FIGURES_IN_A_TABLE)
-        add_figures(report, first, at_most(first + FIGURES_IN_A_TABLE, figures), page);
+    add_all_figures(report, page);
     buf_add_text(&page->text, "<h2 id=sources>Sources</h2>\n");
     html_add_sources(page, report);
     html_end(&page->text);

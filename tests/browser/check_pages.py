@@ -14,6 +14,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 WIDTH = 1200
+SHOT = {"x": 0, "y": 0, "width": WIDTH, "height": 4000}
 UNITS = {"ms": 1, "s": 1000, "B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 OUTCOMES = ("passed", "failed", "timeout", "limit", "unverified")
 TOO_WIDE = """[document.documentElement, ...document.querySelectorAll('.table')]
@@ -41,6 +42,12 @@ def wide(is_new):
         params = {"parameter" * 6 + str(i): "W" * 90 if i else str(10**number) for i in range(7)}
         metrics = {"metric" * 10 + str(i): (-1.23456789e7) ** (i + 1) * number for i in range(9)}
         yield trial("W" * 300, params, 1e6 * (1 + is_new), metrics, OUTCOMES + ("passed",) * 5)
+
+
+def counters(is_new):
+    for number in range(1, 4):
+        metrics = {f"counter_number_{i}": 7.7 ** (9 + i) * number + is_new for i in range(8)}
+        yield trial("count", {"threads": str(number)}, 123 * (1 + is_new), metrics)
 
 
 def long(is_new):
@@ -108,7 +115,7 @@ def check_page(browser, path):
     page.goto(path.as_uri())
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
-        page.screenshot(path=path.with_suffix(f".{scheme}.png"), full_page=True)
+        page.screenshot(path=path.with_suffix(f".{scheme}.png"), full_page=True, clip=SHOT)
     groups = page.locator(".rows:has(.numbers)")
     assert check_sorting(groups.first) > 0
     page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
@@ -122,7 +129,7 @@ def main(custody, folder):
     shutil.rmtree(folder, ignore_errors=True)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for suite in (compressors, wide, long):
+        for suite in (compressors, wide, counters, long):
             old, new = (folder / f"{suite.__name__}-{side}" for side in ("old", "new"))
             invent(old, suite(False))
             invent(new, suite(True))

@@ -70,7 +70,7 @@ E2E(report_page, long_tables_and_many_figures_lose_nothing)
     read_report("range(510) as $n | {id: \"t\\($n)\", wall: 1, "
                 "metrics: {\"m\\($n % 30)\": $n}}");
     assert_json("page", ".tables[0].rows | length == 510");
-    assert_json("page", ".tables | all(.headings | length <= 14)");
+    assert_json("page", ".tables | all(.headings | length <= 16)");
     assert_json("page", "[.tables[1:-1][].rows[] | select(.[0] == \"t509\")] | "
                         "any(.[2] == \"509\")");
 }
