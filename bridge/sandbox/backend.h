@@ -101,6 +101,7 @@ struct sandbox_command {
     const char *user;                /* NULL for the sandbox's own */
     bool has_terminal;               /* it gets one in the sandbox, in place of three pipes */
     bool is_tool;                    /* argv names one of custody's own tools, not a program */
+    bool leaves_nothing;             /* what it leaves running is killed when it exits */
     int64_t command_tag;             /* tells it from every other command: see shell.h */
     usec_t linger;                   /* how long what it leaves working is waited for; or 0 */
     uint64_t endings;                /* a bit for each signal after which nothing is waited for */

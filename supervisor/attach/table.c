@@ -4,6 +4,7 @@
 #include "supervisor/attach/cleanup.h"
 #include "supervisor/attach/docker.h"
 #include "supervisor/attach/docker_watch.h"
+#include "supervisor/attach/hooks.h"
 #include "supervisor/attach/private.h"
 #include "supervisor/attach/tmpdir.h"
 #include "supervisor/outputs/folder.h"
@@ -26,6 +27,7 @@ const struct attachment *const attachment_table[] = {
     &cleanup_attachment, /* after tmpdir, whose folder it records */
     &ready_attachment,
     &stack_attachment,
+    &hooks_attachment,        /* after all that a hook may use, and after --cleanup is recorded */
     &docker_watch_attachment, /* last, to look at the engine just before the command starts */
     NULL,
 };

@@ -7,6 +7,7 @@
 
 #include "helper/base/quote.h"
 #include "helper/stream/say.h"
+#include "supervisor/batch/label.h"
 
 #define DRAW_INTERVAL (200 * MILLISECOND)
 #define MOST_BEHIND 65536
@@ -67,6 +68,10 @@ static void describe(const struct finished *finished, bool is_retried, struct bu
     const char *why = line_message(report);
     if (outcome == OUTCOME_FAILED && *why)
         buf_format(out, ": %.*s", (int)strcspn(why, "\n"), why);
+    if (json_is(json_get(report, "named"), JSON_FALSE)) {
+        buf_add_text(out, "  $ ");
+        label_command(report, out);
+    }
 }
 
 void display_trial(struct display *display, const struct finished *finished, bool is_retried)
@@ -96,7 +101,7 @@ char *display_counts(const struct plan *plan)
     return buf_take(&text);
 }
 
-static void draw(struct display *display)
+static void draw(struct display *display, const struct order *const *running, size_t count)
 {
     const struct plan *plan = display->plan;
     int64_t finished = plan_finished(plan);
@@ -111,15 +116,21 @@ static void draw(struct display *display)
     }
     struct winsize size = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-    buf_format(&display->err.pending, WIPE "%.*s", size.ws_col ? size.ws_col - 1 : 79, line.data);
+    size_t columns = size.ws_col ? size.ws_col - 1U : 79;
+    for (size_t i = 0; i < count && line.length <= columns; i++) {
+        buf_add_text(&line, i ? ", " : "; running ");
+        label_order(plan, running[i], &line);
+    }
+    label_fit(&line, columns);
+    buf_format(&display->err.pending, WIPE "%s", buf_text(&line));
     display->is_drawn = true;
 }
 
-void display_update(struct display *display)
+void display_update(struct display *display, const struct order *const *running, size_t count)
 {
     if (clock_now() >= display->draw_at) {
         if (display->err.pending.length == 0 && tcgetpgrp(STDERR_FILENO) == getpgrp())
-            draw(display);
+            draw(display, running, count);
         display->draw_at = clock_after(DRAW_INTERVAL);
     }
     outlet_flush(&display->out);

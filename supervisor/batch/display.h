@@ -22,7 +22,7 @@ void display_trial(struct display *display, const struct finished *finished, boo
 void display_say(struct display *display, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Draws the progress line if it is due, and writes what the readers will take. */
-void display_update(struct display *display);
+void display_update(struct display *display, const struct order *const *running, size_t count);
 
 /* Whether a reader is so far behind that no more trials should start. */
 bool display_is_behind(const struct display *display);

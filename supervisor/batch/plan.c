@@ -96,7 +96,8 @@ static int check_defaults_are_used(const struct checker *checker, struct error *
     const struct texts *given = &checker->plan->options->given;
     for (size_t i = 0; i < given->count; i++) {
         const char *name = given->items[i];
-        if (spec_is_default(name) && !option_find(checker->commands, name))
+        if (spec_is_default(name) && option_find(COMMANDS_SUPERVISING, name) &&
+            !option_find(checker->commands, name))
             return error_set(error, EINVAL, "--%s is for trials with %s, and there is none", name,
                              option_find(COMMAND_SANDBOX, name)  ? "a --sandbox"
                              : option_find(COMMAND_HELPER, name) ? "a --helper"

@@ -10,6 +10,7 @@
 
 #include "helper/base/fd.h"
 #include "helper/process/signals.h"
+#include "supervisor/attach/hooks.h"
 #include "supervisor/batch/leftovers.h"
 #include "supervisor/protocol/channel.h"
 #include "teardown/journal/state.h"
@@ -74,6 +75,13 @@ static void write_due(struct pool *pool)
     }
 }
 
+static bool gets_another_attempt(const struct pool *pool, const struct order *order,
+                                 enum result_outcome outcome)
+{
+    return outcome != OUTCOME_PASSED && outcome != OUTCOME_UNVERIFIED &&
+           !order->setup_failure.status && order->attempt <= pool->plan->options->batch.retries;
+}
+
 /* Takes the report if it is the trial's result. */
 static void record(struct pool *pool, struct member *member, struct json **report)
 {
@@ -81,8 +89,7 @@ static void record(struct pool *pool, struct member *member, struct json **repor
     enum result_outcome outcome = line_outcome(*report);
     struct finished finished = {*report, &member->order, (size_t)(member - pool->members),
                                 member->started, pool->is_tainted};
-    bool is_retried = outcome != OUTCOME_PASSED && outcome != OUTCOME_UNVERIFIED &&
-                      member->order.attempt <= options->retries;
+    bool is_retried = gets_another_attempt(pool, &member->order, outcome);
     if (is_retried) {
         write_down(pool, &finished, true);
     } else {
@@ -94,6 +101,25 @@ static void record(struct pool *pool, struct member *member, struct json **repor
     member->has_order = is_retried;
     if (!is_retried && outcome != OUTCOME_PASSED && options->fail_fast)
         stop(pool, SIGTERM);
+}
+
+/* The run ended before its setup had succeeded. A warm-up has no result to say so in. */
+static void take_failed_setup(struct pool *pool, struct member *member, struct json **report)
+{
+    bool is_retried = gets_another_attempt(pool, &member->order, line_outcome(*report));
+    const char *why = line_message(*report);
+    int64_t status = 0;
+    json_integer(json_get(*report, "status"), &status);
+    struct setup_failure failure = {.status = status ? (int)status : EXIT_USAGE};
+    (void)snprintf(failure.message, sizeof failure.message, "%.*s", (int)strcspn(why, "\n"), why);
+    if (!is_retried)
+        schedule_fail_setup(&pool->schedule, &member->order, &failure);
+    if (member->order.repeat > 0) {
+        record(pool, member, report);
+    } else {
+        member->order.attempt++;
+        member->has_order = is_retried;
+    }
 }
 
 static void run_again(struct pool *pool, struct member *member, const char *why)
@@ -119,6 +145,8 @@ static void take_release(struct pool *pool, struct member *member, struct json *
         run_again(pool, member, INTERRUPTED);
     } else if (outcome == OUTCOME_FAILED && text_equal(ending, "sandbox_lost")) {
         run_again(pool, member, "its sandbox is lost");
+    } else if (member->order.needs_setup) {
+        take_failed_setup(pool, member, owned);
     } else if (member->order.repeat == 0) {
         schedule_warmed(&pool->schedule, &member->order);
     } else {
@@ -139,6 +167,11 @@ static void take_report(struct pool *pool, struct member *member)
     AUTO_JSON *report = NULL;
     json_parse_to_depth(member->report.data, member->report.length, 2 * JSON_MAX_DEPTH, &report,
                         NULL);
+    if (text_equal(json_text(json_get(report, "event")), EVENT_NAME_SET_UP)) {
+        member->order.needs_setup = false;
+        schedule_set_up(&pool->schedule, &member->order);
+        return;
+    }
     const char *refusal = json_text(json_get(report, "message"));
     member->is_busy = false;
     member->is_spent = !json_is(json_get(report, "goes_on"), JSON_TRUE);
@@ -301,6 +334,16 @@ static void turn(struct pool *pool, struct pollfd *watched)
         fail(pool, NULL, error.text);
 }
 
+static void show_progress(struct pool *pool)
+{
+    const struct order *running[PLAN_MAX_JOBS];
+    size_t count = 0;
+    for (size_t i = 0; i < size_of(pool) && pool->display.is_live; i++)
+        if (pool->members[i].is_busy)
+            running[count++] = &pool->members[i].order;
+    display_update(&pool->display, running, count);
+}
+
 void pool_work(struct pool *pool)
 {
     AUTO_FREE struct pollfd *watched = memory_new((WATCH_SLOTS + size_of(pool)) * sizeof *watched);
@@ -310,7 +353,7 @@ void pool_work(struct pool *pool)
     for (size_t i = 0; i < size_of(pool); i++)
         members[i].channel = -1;
     while (hand_out(pool)) {
-        display_update(&pool->display);
+        show_progress(pool);
         if (!is_quiet(pool) || display_is_behind(&pool->display) || pending_is_full(&pool->pending))
             turn(pool, watched);
     }
@@ -324,5 +367,6 @@ void pool_work(struct pool *pool)
     if (folder_sync(pool->folder, &error) < 0)
         fail(pool, NULL, error.text);
     take_signals(pool);
+    schedule_free(&pool->schedule);
     pool->members = NULL;
 }

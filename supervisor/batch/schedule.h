@@ -1,4 +1,5 @@
-/* The order of a batch's runs: trial by trial, its warm-ups one after another, then its repeats. */
+/* The order of a batch's runs: round by round, with one repeat of every trial in each, so that
+ * drift in the machine favours none. A trial's setup and warm-ups come just before its first. */
 #pragma once
 
 #include "supervisor/batch/plan.h"
@@ -9,24 +10,39 @@ struct order {
     uint32_t repeat; /* 0 for a warm-up */
     uint32_t attempt;
     uint32_t interruptions; /* of this attempt, by something other than the batch */
+    bool needs_setup;       /* the run begins with the trial's --setup, which has yet to succeed */
+    struct setup_failure setup_failure; /* if there was one, the run only fails with it */
 };
 
+/* A trial whose setup or warm-ups are not over, or whose first repeat has yet to start. */
 struct task {
-    struct entry entry;
-    uint32_t repeat; /* the next that is wanted */
+    struct order next; /* `repeat` is the next that is wanted; 0 if none is in this round */
     int64_t warmups;
-    bool is_warming;
+    bool is_waiting; /* for its setup or a warm-up to end */
 };
 
 /* Start from {.plan = ...}. */
 struct schedule {
     const struct plan *plan;
-    struct entry reached;
-    struct task tasks[PLAN_MAX_JOBS + 1]; /* trials that have runs yet to be started */
+    uint32_t round;
+    struct entry first;   /* the round's first trial comes after this */
+    struct entry reached; /* in the round, which wraps around at the end of the file */
+    uint32_t left;        /* how many entries the round has yet to pass */
+    bool is_held;         /* the trial that it has reached has yet to be dealt with */
+    struct task tasks[PLAN_MAX_JOBS + 1];
     size_t count;
+    unsigned char *failed; /* a bit for each trial whose setup has failed; or NULL */
 };
 
 /* Returns 1 with an order, 0 if there is none for now, or a negative errno. */
 int schedule_next(struct schedule *schedule, struct order *order, struct error *error);
 
+/* Each says that a part of that order is over. */
+void schedule_set_up(struct schedule *schedule, const struct order *order);
 void schedule_warmed(struct schedule *schedule, const struct order *order);
+
+/* All the trial's remaining repeats then come next, as orders to fail for that reason. */
+void schedule_fail_setup(struct schedule *schedule, const struct order *order,
+                         const struct setup_failure *failure);
+
+void schedule_free(struct schedule *schedule);

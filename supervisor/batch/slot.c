@@ -66,6 +66,11 @@ static bool run_trial(struct slot *slot, const struct order *order)
         .is_alone = can_run_alone(options),
         .sign = slot->sign,
     };
+    options->batch.log_limit = plan->options->batch.log_limit;
+    if (order->setup_failure.status)
+        options->batch.setup_failure = &order->setup_failure;
+    else if (!order->needs_setup)
+        text_replace(&options->batch.setup, NULL);
     for (size_t i = 0; i < setup->secrets->count; i++)
         texts_add(&options->secrets, setup->secrets->items[i]);
     return trial_run(&trial, options, &slot->channel);

@@ -39,11 +39,10 @@ static char *name_for_files(const struct run *run)
     return TEXT_JOIN(buf_text(&hint), ".", run->journal.run);
 }
 
-static char *log_path(const struct run *run, size_t stream)
+static char *log_path(const struct run *run, const char *stream)
 {
     AUTO_FREE char *name = name_for_files(run);
-    return text_format("%s/" LOGS_FOLDER "/%s.%s", trial_of(run)->folder, name,
-                       stream_names[stream]);
+    return text_format("%s/" LOGS_FOLDER "/%s.%s", trial_of(run)->folder, name, stream);
 }
 
 static void feed_log(struct run *run, size_t stream, const char *bytes, size_t length)
@@ -53,7 +52,7 @@ static void feed_log(struct run *run, size_t stream, const char *bytes, size_t l
     if (run->took_over)
         return;
     if (!log->path && length > 0)
-        *log = (struct log){log_path(run, stream), run->options->file_mode,
+        *log = (struct log){log_path(run, stream_names[stream]), run->options->file_mode,
                             trial_of(run)->log_limit, run->secrets, .fd = -1};
     log_feed(log, bytes, length);
 }
@@ -239,6 +238,7 @@ static const struct reporter trial_reporter = {
     .accepted = report_accepted,
     .refused = streams_send_refusal,
     .open_output = open_logs,
+    .log_path = log_path,
     .collect = collect_outputs,
     .released = report_released,
     .message = streams_keep_message,

@@ -48,6 +48,11 @@ struct numbers {
 
 #define AUTO_NUMBERS __attribute__((cleanup(numbers_free))) struct numbers
 
+struct setup_failure {
+    int status; /* 0 if there was none */
+    char message[512];
+};
+
 struct batch_options {
     char *out;
     int64_t jobs;
@@ -59,6 +64,7 @@ struct batch_options {
     struct texts params; /* NAME=VALUES */
     char *setup;
     char *prepare;
+    const struct setup_failure *setup_failure; /* in an earlier run; only a slot sets it */
     char *shard;
     bool fail_fast;
     bool keep_going;

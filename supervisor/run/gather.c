@@ -148,9 +148,11 @@ static void guess(struct run *run)
     guess_from_settings(&run->guessed_values, options->settings.items, &options->unredacted);
     words_find_secrets(&options->arguments, on_secret_word, run);
     words_find_secrets(&options->cleanups, on_secret_word, run);
-    if (options->exec)
-        words_find_secrets(&(struct texts){(char *[]){options->exec, NULL}, 1}, on_secret_word,
-                           run);
+    char *scripts[] = {options->exec, options->batch.setup, options->batch.prepare};
+    for (size_t i = 0; i < COUNT_OF(scripts); i++)
+        if (scripts[i])
+            words_find_secrets(&(struct texts){(char *[]){scripts[i], NULL}, 1}, on_secret_word,
+                               run);
 }
 
 static int add_named(struct run *run, struct texts *warnings, struct error *error)

@@ -112,7 +112,7 @@ static void on_grandchild(void *run, int events)
     phases_collect_children(run);
 }
 
-static void turn(struct run *run, usec_t deadline)
+void keeper_turn(struct run *run, usec_t deadline)
 {
     struct loop loop = {0};
     streams_watch(run, &loop);
@@ -160,7 +160,7 @@ static void flush_output(struct run *run)
         else if (clock_now() >= deadline)
             break;
         pending = streams_pending(run);
-        turn(run, deadline);
+        keeper_turn(run, deadline);
     }
     if (streams_pending(run) > 0 && shared->exit_status == 0 && run_passes_output_on(run))
         shared->exit_status = run->cancel == EVENT_TIMEOUT || run->cancel == EVENT_LIMIT
@@ -173,7 +173,7 @@ static void flush_output(struct run *run)
 static void run_to_completion(struct run *run)
 {
     while (run->shared->life.phase != PHASE_RELEASING)
-        turn(run, NEVER);
+        keeper_turn(run, NEVER);
     AUTO_OUTCOME outcome = {0};
     AUTO_FREE char *facts = conclude_run(run, &outcome);
     /* The status that a remote caller hears must allow for lost output. But it may read only once
@@ -182,7 +182,7 @@ static void run_to_completion(struct run *run)
     if (!waits_for_reader(run))
         flush_output(run);
     else if (streams_pending(run) > 0)
-        turn(run, 0);
+        keeper_turn(run, 0);
     fail_if_output_was_lost(run);
     if (run->reporter->released)
         run->reporter->released(run, facts, &outcome);
@@ -199,7 +199,7 @@ void keeper_run(struct run *run)
     bool prepared = launch_prepare(run);
     /* Whoever wanted the run may have gone in the meantime. */
     if (prepared)
-        turn(run, 0);
+        keeper_turn(run, 0);
     if (run->shared->life.phase == PHASE_PREPARING)
         phases_dispatch(run, prepared && launch_command(run) ? EVENT_STARTED : EVENT_START_FAILED);
     run_to_completion(run);

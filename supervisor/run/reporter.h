@@ -23,6 +23,8 @@ struct reporter {
 
     /* Takes the output of the command, or of --exec, in place of custody's stdout and stderr. */
     int (*open_output)(struct run *run, bool for_exec, struct error *error);
+    /* Where another log of the run goes; to be freed. A trial with a hook needs it. */
+    char *(*log_path)(const struct run *run, const char *name);
 
     /* In the keeper, or in the front once it has taken over. */
     void (*started)(struct run *run);

@@ -45,8 +45,9 @@ struct outputs_report {
 struct driver_report {
     bool failed; /* the sandbox or the command could not be set up, as `problem` says */
     bool went_idle;
-    bool asked;    /* a held sandbox has been sent the command */
-    bool finished; /* the command has ended with `status` */
+    bool is_preparing; /* a trial's --prepare has begun, and has not succeeded */
+    bool asked;        /* a held sandbox has been sent the command */
+    bool finished;     /* the command has ended with `status` */
     int status;
     bool ran_out_of_memory;
     struct sandbox_usage usage;

@@ -16,6 +16,7 @@
 #include "supervisor/sandbox/copies.h"
 #include "supervisor/sandbox/hold.h"
 #include "supervisor/sandbox/loss.h"
+#include "supervisor/sandbox/prepare.h"
 #include "supervisor/sandbox/raw_terminal.h"
 #include "supervisor/sandbox/renewal.h"
 #include "supervisor/sandbox/sandboxing.h"
@@ -68,6 +69,7 @@ static int init_child(struct driver *driver, struct error *error)
         AUTO_NUMBERS kept = {0};
         numbers_add(&kept, sandboxing_of(run)->socket);
         numbers_add(&kept, sandboxing_of(run)->progress_fd);
+        numbers_add(&kept, sandboxing_of(run)->prepare_fd);
         const struct detached_shell *detached_shell = &sandboxing_of(run)->detached_shell;
         if (detached_shell->coprocess.reaper_pid) {
             numbers_add(&kept, detached_shell->coprocess.line);
@@ -135,7 +137,9 @@ static int create(struct driver *driver, struct error *error)
         .run = run->journal.run,
         .secrets = run->secrets,
         .settings = &options->sandbox,
-        .only_command = options->hold || copies_are_wanted(options) ? NULL : &driver->command,
+        .only_command = options->hold || copies_are_wanted(options) || options->batch.prepare
+                            ? NULL
+                            : &driver->command,
         .folder = sandboxing_of(run)->folder
                       ? text_format("%s/" WORK_FOLDER, sandboxing_of(run)->folder)
                       : NULL,
@@ -256,9 +260,10 @@ int driver_main(void *context)
             environment_set(&driver.environment, "TMPDIR", driver.sandbox.scratch);
         if (driver.sandbox.default_home && !environment_get(&driver.environment, "HOME"))
             environment_set(&driver.environment, "HOME", driver.sandbox.default_home);
-        status = options->hold         ? hold_serve(&driver)
-                 : report->owes_copies ? copies_attend(&driver, run_command)
-                                       : run_command(&driver, -1);
+        status = options->hold               ? hold_serve(&driver)
+                 : !prepare_sandbox(&driver) ? EXIT_USAGE
+                 : report->owes_copies       ? copies_attend(&driver, run_command)
+                                             : run_command(&driver, -1);
     }
     copies_out(&driver);
     tidy_up(&driver);

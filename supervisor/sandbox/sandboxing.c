@@ -82,6 +82,7 @@ static void sandboxing_plan(struct run *run, struct spawn *spawn)
 static void sandboxing_close_inherited(struct run *run)
 {
     fd_close(&sandboxing_of(run)->progress_fd);
+    fd_close(&sandboxing_of(run)->prepare_fd);
     if (run->options->backend)
         fd_close(&sandboxing_of(run)->socket);
 }
@@ -123,13 +124,14 @@ static void sandboxing_finish(struct run *run, struct outcome *outcome)
 static void *new_state(void)
 {
     struct sandboxing *sandboxing = memory_new(sizeof *sandboxing);
-    *sandboxing = (struct sandboxing){.socket = -1, .progress_fd = -1};
+    *sandboxing = (struct sandboxing){.socket = -1, .progress_fd = -1, .prepare_fd = -1};
     return sandboxing;
 }
 
 static void free_state(void *state)
 {
     struct sandboxing *sandboxing = state;
+    fd_close(&sandboxing->prepare_fd);
     free(sandboxing->folder);
     free(sandboxing);
 }

@@ -9,6 +9,7 @@ struct sandboxing {
     char *folder;
     int socket;                   /* where a hold listens; for `exec`, the connection to it */
     int progress_fd;              /* custody's own stderr, for a pull's progress */
+    int prepare_fd;               /* takes the output of a trial's --prepare, if it has one */
     char held[RUN_ID_LENGTH + 1]; /* for `exec`, the run that holds the sandbox */
     struct error loss;            /* for `exec`, why there is no connection */
     bool has_timed_out;           /* for `exec`, while it waited for the hold to answer */

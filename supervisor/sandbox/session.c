@@ -197,7 +197,7 @@ static void run_to_completion(struct session *session)
     bool failed = child_call_result(&call, 0, &session->problem) < 0;
 
     /* The only command of a sandbox is ended by what follows: its destruction, or the release. */
-    if ((session->cut_short || failed) && session->link >= 0) {
+    if ((session->cut_short || failed || session->command->leaves_nothing) && session->link >= 0) {
         struct error problem = session->problem;
         end_descendants(session);
         session->problem = failed ? problem : session->problem;

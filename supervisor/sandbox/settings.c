@@ -12,8 +12,8 @@
 
 #define LONGEST_TTL (SECOND * 3600 * 8760)
 
-static const char *const driver_options[] = {"hold",         "idle",    "exec",
-                                             "exec-timeout", "copy-in", "copy-out"};
+static const char *const driver_options[] = {"hold",    "idle",     "exec",  "exec-timeout",
+                                             "copy-in", "copy-out", "setup", "prepare"};
 
 /* Every backend honours the rest, which are about the run and not about the sandbox. */
 static bool depends_on_backend(const char *name)

@@ -10,7 +10,7 @@ E2E(batch_options, a_result_is_a_receipt_and_more)
     struct outcome batch = exits(1, BATCH "t");
     assert_has(batch.out, "[1/3] passed 1 (");
     assert_has(batch.out, "[2/3] failed 2 (exit 3, ");
-    assert_has(batch.out, "leaked process: 1)\n");
+    assert_has(batch.out, "leaked process: 1)  $ setsid mark a & await a\n");
     assert_has(batch.err, "2 passed, 1 failed; results in o");
     assert_results("all(.result_version == 1 and .repeat == 1 and .attempt == 1 and "
                    ".release.verified and .tainted == false) and .[1].stderr.tail == \"oops\\n\"");
@@ -171,7 +171,7 @@ E2E(batch_options, a_terminal_gets_a_progress_line_and_ctrl_c_stops_it)
     pty_enter("TERM=xterm " BATCH "t");
     assert_lacks(pty_expect("failed 2 (exit 1"), "passed 1 (");
     pty_expect("\r\033[K2/3: 1 passed, 1 failed; 0:00:");
-    pty_expect(" left");
+    pty_expect(" left; running mark a");
     wait_alive("a");
     pty_type(CTRL_C);
     assert_has(pty_prompt(128 + SIGINT), "1 not finished");

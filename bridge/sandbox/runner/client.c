@@ -156,6 +156,16 @@ static bool settle(struct client *client, int fd)
     return is_done;
 }
 
+static void dispose_of_leftovers(struct client *client)
+{
+    client->is_ending = client->job.command.leaves_nothing;
+    client->has_released = !client->is_ending;
+    if (client->is_ending)
+        client->deadline = clock_after(KILL_TIMEOUT);
+    send_request(client, (struct runner_request){.type = client->is_ending ? REQUEST_KILL
+                                                                           : REQUEST_RELEASE});
+}
+
 static void attend(struct client *client)
 {
     for (bool has_all_output = false; client->control >= 0 || !has_all_output;) {
@@ -171,10 +181,8 @@ static void attend(struct client *client)
         if (clock_now() >= client->deadline)
             return;
         if (has_all_output && client->report.has_ended && !client->is_ending &&
-            !client->has_released) {
-            client->has_released = true;
-            send_request(client, (struct runner_request){.type = REQUEST_RELEASE});
-        }
+            !client->has_released)
+            dispose_of_leftovers(client);
     }
 }
 
