@@ -163,7 +163,9 @@ static int make_mounts(const struct plan *plan, int *fds, struct error *error)
         errno != ENODEV)
         return error_from_errno(error, "cannot mount /dev/mqueue");
     if (hold(fds, PRIVATE_FD_ROOT, "/") < 0 || hold(fds, PRIVATE_FD_DIRECTORY, ".") < 0)
-        return error_set(error, EINVAL, "cannot open the current directory: %s", strerror(errno));
+        return error_set(error, EINVAL,
+                         "cannot open the current directory: %s (start custody in another)",
+                         strerror(errno));
     return 0;
 }
 

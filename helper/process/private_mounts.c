@@ -150,12 +150,15 @@ static int show_entry(const struct entry *entry, enum showing from_above)
 static int mount_cover(const struct cover *cover, struct error *error)
 {
     AUTO_FREE char *directory = getcwd(NULL, 0);
+    /* A user may be in a directory whose path they cannot follow. */
+    bool is_covered =
+        directory && path_is_below(directory, cover->place) && access(directory, F_OK) == 0;
     if (mount("tmpfs", cover->place, "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777") < 0)
         return error_from_errno(error, "cannot mount a tmpfs on %s", cover->place);
     for (size_t i = 0; i < cover->count; i++)
         if (show_entry(&cover->entries[i], showing_from_above(cover, i)) < 0)
             return error_from_errno(error, "cannot keep %s visible", cover->entries[i].path);
-    if (directory && path_is_below(directory, cover->place) && chdir(directory) < 0)
+    if (is_covered && chdir(directory) < 0)
         return error_from_errno(error, "cannot enter the directory %s", directory);
     return 0;
 }

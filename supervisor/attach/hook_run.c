@@ -122,6 +122,10 @@ static int init_child(const struct hook_job *job, struct error *error)
     if (dup2(job->output, STDOUT_FILENO) < 0 || dup2(job->output, STDERR_FILENO) < 0 ||
         setenv("CUSTODY_RUN", job->trial->journal.run, true) < 0)
         return error_from_errno(error, "cannot set its process up");
+    /* Like TMPDIR, the namespaces are one run's, and so not for a setup. */
+    const struct private_namespaces *namespaces = job->is_setup ? NULL : job->trial->namespaces;
+    if (private_enter(namespaces, error) < 0 || private_drop_capabilities(namespaces, error) < 0)
+        return -EPERM;
     fd_close_others(kept->items, kept->count, true);
     return 0;
 }

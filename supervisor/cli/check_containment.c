@@ -113,7 +113,7 @@ static void check_private(struct checks *checks)
     if (private_probe(PRIVATE_ALL, &error) == 0)
         checks_add(checks, "private", CHECK_OK, NULL, "net, ipc, tmp and mounts work");
     else
-        checks_add(checks, "private", CHECK_ABSENT, NULL, "%s", error.text);
+        checks_add(checks, "private", CHECK_ABSENT, private_remedy(), "%s", error.text);
 }
 
 static void check_privileges(struct checks *checks)

@@ -46,6 +46,8 @@ E2E_BOTH(private, the_directory_and_the_program_stay_visible_under_tmp)
        "'test ! -e ../data; touch a $HOST/work/b; ! chmod 0 $HOST/real'");
     ok("custody run --private tmp --cwd $HOST/link -- touch c");
     ok("cd $HOST && test -e work/a -a -e work/b -a -e other/c -a -x real");
+    ok("cd $HOST/work && trap 'chmod 755 $HOST' EXIT && chmod 0 $HOST &&"
+       "custody run --private tmp -- test -e a");
     ok("cd /tmp && custody run --private tmp -- sh -ec 'test ! -e $HOST; cat ${HOST##*/}/data'");
 }
 
@@ -190,6 +192,16 @@ E2E_BOTH(private, each_trial_starts_afresh)
     ok(BATCH ALL " --repeat 4 --jobs 2 trials");
     assert_results("length == 4 and all(.outcome == \"passed\")");
     assert_batch_left_nothing();
+}
+
+E2E_BOTH(private, prepare_shares_them_and_outputs_get_out)
+{
+    need_namespaces();
+    write_file("trials", "cp /tmp/in $CUSTODY_METRICS && cp $TMPDIR/in $CUSTODY_ARTIFACTS\n");
+    ok("TMPDIR=$HOST " BATCH ALL " --repeat 2 --setup 'test -e $HOST/data' --prepare "
+       "'rm -f $HOST/data; echo {\\\"n\\\":3} | tee /tmp/in $TMPDIR/in' trials");
+    assert_results("length == 2 and all(.metrics.n == 3 and .artifacts.files == 1)");
+    ok("test -e $HOST/data");
 }
 
 E2E(private, what_cannot_work_is_refused)
