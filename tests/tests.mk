@@ -175,6 +175,7 @@ test:
 	@$(MAKE) --no-print-directory test-plain
 ifeq ($(FILTER),)
 	@$(MAKE) --no-print-directory test-vectors
+	@$(MAKE) --no-print-directory test-statistics
 	@$(MAKE) --no-print-directory test-bindings
 endif
 	@$(MAKE) --no-print-directory test-sanitized
