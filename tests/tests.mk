@@ -258,7 +258,7 @@ lint-tidy/%: | $(filter setup,$(MAKECMDGOALS))
 .PHONY: analyze
 analyze:
 	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync all BUILD=$(BUILD)/analyze CC=gcc FORTIFY= \
-		WERROR=-Werror CFLAGS='-fanalyzer -fno-builtin'
+		WERROR=-Werror CFLAGS='-fanalyzer -fno-builtin' LDLIBS='$(LDLIBS) -lm'
 
 format: $(RUFF)
 	@clang-format -i $(C_FILES)

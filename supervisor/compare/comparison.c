@@ -181,10 +181,13 @@ size_t count_untimed(const struct comparison *comparison)
 bool is_cut_short(const struct comparison *comparison)
 {
     const struct report *new = &comparison->reports[SIDE_NEW];
-    bool has_plans = true;
-    for (size_t i = 0; i < new->source_count; i++)
-        has_plans &= new->sources[i].id != NULL;
-    return has_plans && new->is_incomplete && comparison->findings[FINDING_ONLY_OLD] > 0;
+    bool lacks_results = false;
+    for (size_t i = 0; i < new->note_count; i++) {
+        const char *kind = new->notes[i].kind;
+        lacks_results |= text_equal(kind, "running") || text_equal(kind, "unfinished") ||
+                         text_equal(kind, "missing_shards");
+    }
+    return lacks_results && comparison->findings[FINDING_ONLY_OLD] > 0;
 }
 
 static enum gate decide_gate(const struct comparison *comparison)

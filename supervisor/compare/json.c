@@ -126,14 +126,7 @@ static void put_overview(struct json_writer *writer, const struct comparison *co
     json_put_integer(writer, "unclear", (int64_t)verdicts[VERDICT_UNCLEAR]);
     json_put_integer(writer, "too_few_repeats", (int64_t)verdicts[VERDICT_TOO_FEW]);
     json_end_object(writer);
-    json_begin_array(writer, "notes");
-    for (size_t i = 0; i < comparison->note_count; i++) {
-        json_begin_object(writer, NULL);
-        json_put_text(writer, "kind", comparison->notes[i].kind);
-        json_put_text(writer, "text", comparison->notes[i].text);
-        json_end_object(writer);
-    }
-    json_end_array(writer);
+    json_put_notes(writer, comparison->notes, comparison->note_count);
 }
 
 void comparison_format_json(const struct comparison *comparison, struct page *page)

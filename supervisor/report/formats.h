@@ -13,6 +13,8 @@ struct page {
 /* Writes the text to stdout, if there is much of it or `is_last`. */
 void page_flush(struct page *page, bool is_last);
 
+void json_put_notes(struct json_writer *writer, const struct note *notes, size_t count);
+
 void format_text(const struct report *report, struct page *page);
 void format_json(const struct report *report, struct page *page);
 void format_csv(const struct report *report, struct page *page);

@@ -79,6 +79,18 @@ static void put_source(struct json_writer *writer, const struct source *source)
     json_end_object(writer);
 }
 
+void json_put_notes(struct json_writer *writer, const struct note *notes, size_t count)
+{
+    json_begin_array(writer, "notes");
+    for (size_t i = 0; i < count; i++) {
+        json_begin_object(writer, NULL);
+        json_put_text(writer, "kind", notes[i].kind);
+        json_put_text(writer, "text", notes[i].text);
+        json_end_object(writer);
+    }
+    json_end_array(writer);
+}
+
 static void put_overview(struct json_writer *writer, const struct report *report)
 {
     json_put_integer(writer, "report_version", REPORT_VERSION);
@@ -92,14 +104,7 @@ static void put_overview(struct json_writer *writer, const struct report *report
     for (size_t count = 0; count < COUNT_KINDS; count++)
         json_put_integer(writer, count_name(count), (int64_t)report->totals[count]);
     json_end_object(writer);
-    json_begin_array(writer, "notes");
-    for (size_t i = 0; i < report->note_count; i++) {
-        json_begin_object(writer, NULL);
-        json_put_text(writer, "kind", report->notes[i].kind);
-        json_put_text(writer, "text", report->notes[i].text);
-        json_end_object(writer);
-    }
-    json_end_array(writer);
+    json_put_notes(writer, report->notes, report->note_count);
 }
 
 void format_json(const struct report *report, struct page *page)

@@ -39,6 +39,7 @@ E2E(compare, says_faster_slower_or_no_clear_difference)
     assert_json("comparison", ".gate == null and (.trials | map(.wall_ms.verdict)) == "
                               "[\"slower\", \"faster\", \"no clear difference\"]");
     assert_has(ok("custody compare old new --markdown").out, "| 5/5 | **slower** |\n");
+    assert_has(ok("custody compare old new --html").out, "</html>");
 }
 
 E2E(compare, gate_fails_only_for_a_slowdown_that_is_clearly_past_it)
@@ -156,6 +157,8 @@ E2E(compare, takes_folders_files_and_folders_of_shards)
     compare("old old");
     assert_note("same_batch");
 
+    exits(125, "cp -r old cut && sed -i 1d cut/results.jsonl && "
+               "custody compare old cut --fail-on-regression 5");
     ok("rm -r new/artifact");
     assert_has(exits(125, GATE "5").err, "NEW is incomplete");
     assert_has(compare("old new"), "in NEW, of the 2 shards of t, these are missing: 1\n");
