@@ -39,8 +39,11 @@ static void take_line(void *context, enum line_status status, const char *bytes,
     AUTO_JSON *result = NULL;
     int64_t version = 0;
     reader->line++;
+    /* An editor may have put a byte order mark before a file, and files may have been joined. */
+    const char *unmarked = status == LINE_OK ? text_after(bytes, "\xEF\xBB\xBF") : NULL;
+    size_t skipped = unmarked ? (size_t)(unmarked - bytes) : 0;
     if (status == LINE_OK)
-        json_parse_to_depth(bytes, length, DEPTH, &result, NULL);
+        json_parse_to_depth(bytes + skipped, length - skipped, DEPTH, &result, NULL);
     if (!json_integer(json_get(result, "result_version"), &version) ||
         !json_text(json_get(result, "id"))) {
         reader->unreadable += length > 0;

@@ -210,6 +210,13 @@ E2E(compare, markdown_of_many_trials_keeps_the_changes)
     assert_has(markdown, "There are 200 more trials");
 }
 
+E2E(compare, a_file_that_an_editor_saved_loses_no_result)
+{
+    invent("old", "a", STEADY, ".");
+    ok("{ printf '\\357\\273\\277'; sed 's/$/\\r/' old; } | head -c -2 >new");
+    assert_has(compare("old new"), " 5/5 ");
+}
+
 E2E(compare, bad_input_is_refused_with_its_cause)
 {
     invent("old", "a", STEADY, ".");
