@@ -49,7 +49,7 @@ def is_flagged(comparison):
 
 
 def simulate(custody, random, shape, rounds):
-    """The shares of the identical suites that were flagged, and of the slowdowns that were found."""
+    """The shares of identical suites that were flagged, and of slowdowns that were found."""
     flagged = found = planted = 0
     for number in range(rounds):
         old = suite(random, shape)

@@ -1,4 +1,4 @@
-# make test-statistics ROUNDS=1000 SEED=1: holds `custody compare` to SciPy, and counts how often it
+# make test-statistics ROUNDS=500 SEED=1: holds `custody compare` to SciPy, and counts how often it
 # is wrong about invented results.
 
 SCIPY_VERSION := 1.16.2
