@@ -6,6 +6,7 @@
 #include "helper/base/fd.h"
 #include "helper/mask/names.h"
 #include "supervisor/attach/tmpdir.h"
+#include "supervisor/outputs/folder.h"
 #include "supervisor/ready/free_port.h"
 #include "supervisor/run/streams.h"
 
@@ -15,7 +16,7 @@ static void add_all(struct texts *to, const struct texts *from)
         texts_add(to, from->items[i]);
 }
 
-/* A setup is for all of the trial's runs, so it does not get the TMPDIR of the first. */
+/* A setup is for all of the trial's runs, so it does not get the folders of the first. */
 static void inherit_surroundings(const struct hook_job *job, struct options *options)
 {
     const struct options *trial = job->trial->options;
@@ -23,6 +24,8 @@ static void inherit_surroundings(const struct hook_job *job, struct options *opt
     if (!job->is_setup)
         tmpdir_export(job->trial, &options->settings);
     add_all(&options->settings, &trial->settings);
+    if (!job->is_setup)
+        outputs_export(job->trial, &options->settings);
     free_port_export(job->trial, &options->settings);
     for (size_t i = 0; i < trial->kept_fds.count; i++)
         numbers_add(&options->kept_fds, trial->kept_fds.items[i]);

@@ -110,9 +110,13 @@ static int begin_trial(struct schedule *schedule, struct order *order, struct er
 {
     const struct plan *plan = schedule->plan;
     AUTO_SPEC spec = {0};
-    if (spec_read(&spec, plan->options, &plan->input, &order->entry, error) < 0)
-        return -EINVAL;
-    order->needs_setup = spec.options.batch.setup != NULL;
+    if (schedule->template_number != order->entry.number) {
+        if (spec_read(&spec, plan->options, &plan->input, &order->entry, error) < 0)
+            return -EINVAL;
+        schedule->template_number = order->entry.number;
+        schedule->template_has_setup = spec.options.batch.setup != NULL;
+    }
+    order->needs_setup = schedule->template_has_setup;
     struct task *task = &schedule->tasks[schedule->count++];
     *task = (struct task){*order, .warmups = plan->options->batch.warmup};
     give_from_task(schedule, task, order);

@@ -25,10 +25,12 @@ struct task {
 struct schedule {
     const struct plan *plan;
     uint32_t round;
-    struct entry first;   /* the round's first trial comes after this */
-    struct entry reached; /* in the round, which wraps around at the end of the file */
-    uint32_t left;        /* how many entries the round has yet to pass */
-    bool is_held;         /* the trial that it has reached has yet to be dealt with */
+    struct entry first;       /* the round's first trial comes after this */
+    struct entry reached;     /* in the round, which wraps around at the end of the file */
+    uint32_t left;            /* how many entries the round has yet to pass */
+    bool is_held;             /* the trial that it has reached has yet to be dealt with */
+    uint32_t template_number; /* of the trial that began last */
+    bool template_has_setup;
     struct task tasks[PLAN_MAX_JOBS + 1];
     size_t count;
     unsigned char *failed; /* a bit for each trial whose setup has failed; or NULL */

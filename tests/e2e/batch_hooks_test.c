@@ -1,5 +1,6 @@
 /* custody batch: --setup, --prepare, and the order of the runs. */
 #include "tests/support/batch.h"
+#include "tests/support/docker.h"
 #include "tests/support/pty.h"
 
 #define TWO_TRIALS "echo a$CUSTODY_REPEAT >>order\necho b$CUSTODY_REPEAT >>order\n"
@@ -56,6 +57,25 @@ E2E(batch_hooks, prepare_comes_before_a_helper_and_before_each_attempt)
     ok(BATCH "--retries 1 --setup 'echo S >>order' "
              "--prepare 'echo P >>order; echo {} >$TMPDIR/f' t");
     cr_assert_str_eq(output("xargs <order"), "S P P");
+}
+
+E2E(batch_hooks, hooks_get_the_parameters)
+{
+    write_file("t", "true\n");
+    ok(BATCH "--param 'n=a b,;' --setup 'echo S{n} >>order' --prepare 'echo \"P$n\" >>order' t");
+    cr_assert_str_eq(read_file("order"), "Sa b\nPa b\nS;\nP;\n");
+}
+
+E2E(batch_hooks, prepare_runs_in_the_sandbox_and_leaves_only_files)
+{
+    need_engine();
+    write_file("t", "{\"command\": \"test -s $TMPDIR/pid && ! kill -0 $(cat $TMPDIR/pid)\"}\n"
+                    "{\"command\": \"true\", \"prepare\": \"echo oh; exit 4\"}\n");
+    exits(1, BATCH "--jobs 2 --sandbox docker --image $IMAGE --setup 'touch on-the-host' "
+                   "--prepare 'setsid sleep 600 & kill -0 $! && echo $! >$TMPDIR/pid' t");
+    assert_results("sort_by(.id) | map(.exit_status) == [0, 4] and .[1].logs.stdout == null and "
+                   "(.[1].message | contains(\"--prepare exited with status 4: oh\"))");
+    ok("test -e on-the-host");
 }
 
 E2E(batch_hooks, a_hook_is_no_part_of_the_usage)
