@@ -111,7 +111,9 @@ struct sandbox_command {
 struct sandbox_usage {
     bool is_measured;
     usec_t cpu;
-    int64_t largest;   /* the peak resident size of one process, in bytes */
+    int64_t largest; /* the peak resident size of one process, in bytes */
+    int64_t sampled; /* the most that its processes were seen to hold together */
+    usec_t wall;
     int64_t oom_kills; /* in the whole sandbox while it ran; negative if that is not known */
 };
 

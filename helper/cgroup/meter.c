@@ -249,6 +249,13 @@ usec_t meter_cpu_time(const struct meter *meter)
     return time > 0 ? time : -1;
 }
 
+/* Version 2 has had the figure only since Linux 5.19. */
+bool meter_has_peak_memory(const struct meter *meter)
+{
+    const struct gauge *gauge = &meter->gauges[LIMIT_MEMORY];
+    return gauge->path && (gauge->version == 1 || read_figure(gauge, "memory.peak", "") >= 0);
+}
+
 int64_t meter_peak_memory(const struct meter *meter)
 {
     const struct gauge *gauge = &meter->gauges[LIMIT_MEMORY];

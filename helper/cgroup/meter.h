@@ -53,6 +53,9 @@ void meter_find(struct meter *meter, const struct meter_plan *plan);
 /* Keeps the limits, and removes nothing. */
 void meter_close(struct meter *meter);
 
+/* Whether meter_peak_memory() will have a figure. */
+bool meter_has_peak_memory(const struct meter *meter);
+
 /* Both are -1 if they were not measured. */
 usec_t meter_cpu_time(const struct meter *meter);
 int64_t meter_peak_memory(const struct meter *meter);

@@ -101,6 +101,8 @@ static enum spawn_result execute(const struct spawn *spawn, const char *from_cal
     if (environment_get(spawn->environment, "PATH"))
         environ = spawn->environment->items;
     signals_reset(spawn->keep_ignored);
+    if (spawn->began)
+        *spawn->began = clock_now();
     execvpe(program, spawn->argv, spawn->environment->items);
 
     int code = errno;

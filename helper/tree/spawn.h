@@ -2,6 +2,7 @@
  * has its signals blocked. */
 #pragma once
 
+#include "helper/base/clock.h"
 #include "helper/base/error.h"
 #include "helper/base/texts.h"
 #include "helper/cgroup/cgroup.h"
@@ -55,6 +56,8 @@ struct spawn {
 
     /* Gets the pid before the command runs. In shared memory, it outlasts the caller. */
     pid_t *pid;
+    /* If set, gets the time just before a program is executed. It must be in shared memory. */
+    usec_t *began;
 };
 
 enum spawn_result {

@@ -77,7 +77,10 @@ int metering_prepare(struct run *run, struct spawn *spawn, struct error *error)
         if (meter_open(meter, &plan, error) < 0)
             return -ENOTSUP;
         run->cpu_look_at = meter->limits.cpu_time ? 0 : NEVER;
+        bool must_sample = plan.measures && !meter_has_peak_memory(meter);
+        run->sampler.due = must_sample ? clock_after(SAMPLE_INTERVAL) : NEVER;
         run->shared->began = clock_now();
+        spawn->began = &run->shared->began;
     } else {
         meter_find_entrance(meter);
     }
@@ -110,6 +113,20 @@ bool metering_meets_limit(struct run *run, bool has_failed)
     return true;
 }
 
+/* A helper may be held for days, and must cost nothing meanwhile. */
+usec_t metering_next_sample(const struct run *run)
+{
+    enum phase phase = run->shared->life.phase;
+    return phase == PHASE_HOLDING || phase >= PHASE_DRAINING ? NEVER : run->sampler.due;
+}
+
+/* Both are lower bounds of the tree's peak. */
+static struct figure best_known_peak(int64_t largest, int64_t sampled)
+{
+    return sampled > largest ? (struct figure){sampled, "sampled"}
+                             : (struct figure){largest, "largest_process"};
+}
+
 static struct figure choose(int64_t counted, int version, int64_t waited_for, const char *method)
 {
     if (counted >= 0)
@@ -120,10 +137,12 @@ static struct figure choose(int64_t counted, int version, int64_t waited_for, co
 void metering_add_usage_inside(const struct run *run, struct usage *usage)
 {
     const struct sandbox_usage *inside = &run->shared->driver.usage;
+    if (run->shared->driver.wall > 0)
+        usage->wall.value = run->shared->driver.wall;
     if (!options_apply_inside(run->options) || !inside->is_measured)
         return;
     usage->cpu = (struct figure){inside->cpu, "rusage"};
-    usage->peak_memory = (struct figure){inside->largest, "largest_process"};
+    usage->peak_memory = best_known_peak(inside->largest, inside->sampled);
     usage->oom_kills = (struct figure){inside->oom_kills, inside->oom_kills >= 0 ? "cgroup" : NULL};
 }
 
@@ -148,7 +167,8 @@ struct usage metering_usage(struct run *run)
     bool has_reaped = !run->took_over && shared->command.exited;
     usage.cpu = choose(meter_cpu_time(meter), meter->gauges[LIMIT_CPU_TIME].version,
                        has_reaped ? run->reaped.cpu : -1, "rusage");
+    struct figure known = best_known_peak(run->reaped.largest, run->sampler.peak);
     usage.peak_memory = choose(meter_peak_memory(meter), meter->gauges[LIMIT_MEMORY].version,
-                               has_reaped ? run->reaped.largest : -1, "largest_process");
+                               has_reaped ? known.value : -1, known.method);
     return usage;
 }

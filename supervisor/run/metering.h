@@ -24,6 +24,9 @@ int metering_prepare(struct run *run, struct spawn *spawn, struct error *error);
  * says that the command has just ended, and not well. */
 bool metering_meets_limit(struct run *run, bool has_failed);
 
+/* When the tree's memory is next to be sampled, or NEVER. */
+usec_t metering_next_sample(const struct run *run);
+
 /* To be read once the tree is empty, and before the release removes the cgroups. */
 struct usage metering_usage(struct run *run);
 

@@ -161,7 +161,7 @@ static usec_t phase_deadline(const struct run *run)
 usec_t phases_next_deadline(const struct run *run)
 {
     usec_t deadline = usec_min(phase_deadline(run), run_deadline(run));
-    deadline = usec_min(deadline, run->cpu_look_at);
+    deadline = usec_min(deadline, usec_min(run->cpu_look_at, metering_next_sample(run)));
     deadline = usec_min(deadline, usec_min(stopping_next_step(run), lingering_next_look(run)));
     if (run->shared->life.phase == PHASE_KILLING)
         deadline = usec_min(deadline, clock_after(TREE_KILL_INTERVAL));
@@ -206,6 +206,8 @@ void phases_check_time(struct run *run)
         phases_dispatch(run, EVENT_TIMEOUT);
     if (clock_now() >= run->cpu_look_at)
         phases_check_limits(run);
+    if (clock_now() >= metering_next_sample(run))
+        sampler_look(&run->sampler, &run->tree);
     stopping_continue(run);
     if (clock_now() >= lingering_next_look(run) && !lingering_look(run))
         phases_dispatch(run, EVENT_SETTLED);

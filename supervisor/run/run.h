@@ -8,6 +8,7 @@
 #include "helper/stream/pty.h"
 #include "helper/stream/pump.h"
 #include "helper/stream/terminal.h"
+#include "helper/tree/sampler.h"
 #include "helper/tree/tree.h"
 #include "supervisor/options/options.h"
 #include "supervisor/protocol/channel.h"
@@ -50,6 +51,7 @@ struct driver_report {
     bool finished;     /* the command has ended with `status` */
     int status;
     bool ran_out_of_memory;
+    usec_t wall; /* of the command alone, without the sandbox's start and end; or 0 */
     struct sandbox_usage usage;
     enum sandbox_presence presence; /* of what it had started */
     struct error problem;
@@ -128,6 +130,7 @@ struct run {
     struct meter meter;
     usec_t cpu_look_at; /* when --cpu-time is next checked */
     struct reaped reaped;
+    struct sampler sampler;
     struct texts preset_command; /* what is started, where the operands are not a command */
 
     struct pump pumps[STREAM_COUNT];

@@ -167,6 +167,7 @@ int setup_run(struct run *run, const struct options *options, const struct calle
         .requests = {.passed = &options->passed_signals},
         .meter = METER_CLOSED,
         .cpu_look_at = NEVER,
+        .sampler.due = NEVER,
         .outside_cgroup_due = NEVER,
         .channel = {.fd = caller->channel, .id = caller->id},
         .lifeline = {-1, -1},

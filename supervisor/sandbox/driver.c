@@ -176,11 +176,13 @@ static int run_command(struct driver *driver, int link)
     struct raw_terminal terminal = RAW_TERMINAL_UNUSED;
     if (options->tty)
         raw_terminal_begin(&terminal, &driver->environment);
+    usec_t began = clock_now();
     if (options->backend->is_local && !options->tty && link < 0)
         session.status =
             options->backend->exec(&driver->sandbox, &driver->command, &session.problem);
     else
         session_run(&session);
+    report->wall = session.usage.wall > 0 ? session.usage.wall : clock_now() - began;
     raw_terminal_end(&terminal);
     driver_check_for_loss(driver, &session);
     if (session.status < 0) {

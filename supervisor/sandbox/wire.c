@@ -103,6 +103,7 @@ int wire_send_result(int link, const struct wire_result *result)
     if (result->usage.is_measured) {
         record_add_number(&record, "cpu", result->usage.cpu);
         record_add_number(&record, "largest", result->usage.largest);
+        record_add_number(&record, "sampled", result->usage.sampled);
         record_add_number(&record, "oom_kills", result->usage.oom_kills);
     }
     return send_record(link, &record, false);
@@ -122,6 +123,7 @@ int wire_receive_result(int link, usec_t deadline, struct wire_result *result)
         .is_measured = record_get(&record, "cpu") != NULL,
         .cpu = record_number(&record, "cpu", 0),
         .largest = record_number(&record, "largest", 0),
+        .sampled = record_number(&record, "sampled", 0),
         .oom_kills = record_number(&record, "oom_kills", -1),
     };
     return received;

@@ -37,6 +37,9 @@ E2E(cost, a_huge_open_file_limit_costs_nothing)
 
 E2E(cost, an_idle_run_waits_with_no_timer)
 {
+    require("custody run --receipt r.json -- true && jq -e '.usage.measured_by.peak_memory | "
+            "test(\"cgroup\")' r.json",
+            "memory has to be sampled here");
     struct job *job = start("exec custody run --receipt r.json -- mark a");
     pid_t keeper = process_parent(wait_alive("a")).pid;
     /* The sleep is the span that is watched. A busy machine can only cause another try. */

@@ -211,10 +211,29 @@ E2E_USER(accounting, without_cgroups_the_method_says_so)
     ok("custody run --receipt r.json -- " ESCAPEES);
     require("jq -e '.containment == \"subreaper\"' r.json", "this user has cgroups");
     assert_json("r.json", ".usage | .cpu_ms >= 300 and .peak_memory_bytes > " MEBIBYTES(30));
-    assert_json("r.json", "[.usage.measured_by[]] == [\"clock\", \"rusage\", \"largest_process\"]");
+    assert_json("r.json", ".usage.measured_by | .cpu == \"rusage\" and "
+                          "(.peak_memory == \"largest_process\" or .peak_memory == \"sampled\")");
     ok("printf 'consume 100 300\\ntrue' | custody batch --out o - && tail -1 o/results.jsonl > "
        "last");
     assert_json("last", ".usage | .cpu_ms < 300 and .peak_memory_bytes < " MEBIBYTES(100));
+}
+
+/* Three processes hold 30 MiB each. The command ends once its parent, which is custody's, has woken
+ * often enough to have sampled them. */
+#define HOLDERS                                                                                    \
+    "for i in 1 2 3; do consume 30 0 mark $i & done; await 1 2 3\n"                                \
+    "naps() { sed -n 's/^voluntary_ctxt_switches:.//p' /proc/$PPID/status; }\n"                    \
+    "enough=$(($(naps) + 3)); until [ $(naps) -ge $enough ]; do sleep 0.05; done\n"
+
+E2E_USER(accounting, without_a_memory_cgroup_the_processes_are_added_up)
+{
+    ok("custody run --receipt r.json -- true");
+    require("jq -e '.usage.measured_by.peak_memory == \"largest_process\"' r.json",
+            "this user has a memory cgroup");
+    write_file("holders", HOLDERS);
+    ok("custody run --receipt r.json -- sh holders");
+    assert_json("r.json", ".usage | .measured_by.peak_memory == \"sampled\" and "
+                          ".peak_memory_bytes > " MEBIBYTES(90));
 }
 
 E2E(accounting, the_teardown_does_not_count)

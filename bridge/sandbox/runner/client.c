@@ -238,8 +238,8 @@ static int conclude(const struct client *client, struct command_outcome *outcome
     if (!report->has_ended)
         return 128 + SIGKILL;
     *(report->status < 0 ? error : &outcome->cut_off) = report->problem;
-    outcome->usage = (struct sandbox_usage){report->status >= 0, report->cpu, report->largest,
-                                            report->oom_kills};
+    outcome->usage = (struct sandbox_usage){report->status >= 0, report->cpu,  report->largest,
+                                            report->sampled,     report->wall, report->oom_kills};
     return sandbox_status(report->status, has_lost_output(client));
 }
 

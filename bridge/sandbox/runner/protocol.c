@@ -116,6 +116,8 @@ static void bring_into_range(struct runner_report *report)
     report->status = report->status < 0 ? -problem->code : report->status & 255;
     report->cpu = report->cpu < 0 ? 0 : report->cpu;
     report->largest = report->largest < 0 ? 0 : report->largest;
+    report->sampled = report->sampled < 0 ? 0 : report->sampled;
+    report->wall = report->wall < 0 ? 0 : report->wall;
 }
 
 int report_receive(int control, struct buf *partial, struct runner_report *report)

@@ -48,6 +48,8 @@ struct runner_report {
     int32_t status; /* as a shell would give it; negative if it could not be run */
     int64_t cpu;
     int64_t largest;
+    int64_t sampled;
+    int64_t wall;
     int64_t oom_kills;
     struct error problem; /* why not; or else which processes were cut off, if any */
 };

@@ -12,6 +12,7 @@
 #include "helper/process/child_call.h"
 #include "helper/process/linger.h"
 #include "helper/process/signals.h"
+#include "helper/tree/sampler.h"
 
 /* In a sandbox that stays: the wait for a filter such as `>(tee log)`, and for one to start. */
 #define FILTER_TIMEOUT (5 * SECOND)
@@ -24,6 +25,8 @@ struct runner {
     struct child_call launch;
     struct runner_report report;
     struct reaped reaped;
+    struct sampler sampler;
+    usec_t began;
     int64_t earlier_oom_kills;
     int control; /* -1 once the client has gone, or has released what is left */
     int signals;
@@ -44,6 +47,7 @@ static void report_end(struct runner *runner)
     report->has_leftovers = !tree_has_no_child();
     report->cpu = runner->reaped.cpu;
     report->largest = runner->reaped.largest;
+    report->sampled = runner->sampler.peak;
     report->oom_kills =
         runner->earlier_oom_kills < 0 ? -1 : oom_count() - runner->earlier_oom_kills;
     send_report(runner);
@@ -56,6 +60,7 @@ static void note_exit(void *context, pid_t pid, int status)
     if (pid != runner->command)
         return;
     runner->command = 0;
+    runner->report.wall = clock_now() - runner->began;
     runner->report.status =
         child_call_result(&runner->launch, shell_status(status), &runner->report.problem);
 }
@@ -126,6 +131,8 @@ static int start(struct runner *runner, int *channels, struct error *error)
     if (runner->signals < 0)
         return error_from_errno(error, "cannot watch the command");
     ending_take_tag(job->command.command_tag);
+    runner->began = clock_now();
+    runner->sampler.due = runner->began + SAMPLE_INTERVAL;
     runner->command = child_call_fork(&runner->launch, error);
     if (runner->command == 0)
         run_child(runner);
@@ -134,15 +141,26 @@ static int start(struct runner *runner, int *channels, struct error *error)
 }
 
 /* Without CAP_SYS_PTRACE, only its own user sees what a process is doing. */
+static void look_as(uid_t user, gid_t group)
+{
+    setfsgid(group);
+    setfsuid(user);
+}
+
+static void sample_memory(struct runner *runner)
+{
+    look_as(runner->user.user, runner->user.group);
+    sampler_look(&runner->sampler, &(struct tree){0});
+    look_as(geteuid(), getegid());
+}
+
 static bool is_work_left(const struct runner *runner, struct linger_watch *watch)
 {
     AUTO_PROCESSES left = {0};
     tree_list(&(struct tree){0}, &left);
-    setfsgid(runner->user.group);
-    setfsuid(runner->user.user);
+    look_as(runner->user.user, runner->user.group);
     bool is_busy = linger_look(watch, &left);
-    setfsuid(geteuid());
-    setfsgid(getegid());
+    look_as(geteuid(), getegid());
     return is_busy;
 }
 
@@ -199,8 +217,11 @@ static void finish_ending(struct runner *runner)
 
 static void attend(struct runner *runner)
 {
-    while (runner->command && !runner->is_killing)
-        turn(runner, NEVER);
+    while (runner->command && !runner->is_killing) {
+        if (clock_now() >= runner->sampler.due)
+            sample_memory(runner);
+        turn(runner, runner->sampler.due);
+    }
     if (runner->job.sandbox_stays)
         await_filters(runner);
     else if (runner->job.command.linger > 0)
