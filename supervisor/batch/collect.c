@@ -44,6 +44,9 @@ void collection_take(struct collection *collection, struct run *run, const char 
     }
     if (artifacts->left_out.code)
         streams_say(run, "not all artifacts are kept: %s", artifacts->left_out.text);
+    if (artifacts->masked > 0)
+        streams_say(run, "secrets are masked in %lld of its artifacts",
+                    (long long)artifacts->masked);
 }
 
 void collection_put(const struct collection *collection, struct json_writer *writer)
@@ -61,6 +64,7 @@ void collection_put(const struct collection *collection, struct json_writer *wri
     json_put_text(writer, "path", artifacts->files > 0 ? collection->path : NULL);
     json_put_integer(writer, "files", artifacts->files);
     json_put_integer(writer, "bytes", artifacts->bytes);
+    json_put_integer(writer, "masked", artifacts->masked);
     json_put_bool(writer, "truncated", artifacts->left_out.code != 0);
     json_end_object(writer);
 }

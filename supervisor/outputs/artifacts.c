@@ -48,11 +48,23 @@ static int fail_to_write(struct copier *copier, int result)
     return result;
 }
 
+/* Takes from `original` what has come out of the mask, and returns whether that was the same. */
+static bool came_out_unchanged(struct buf *original, const struct buf *masked)
+{
+    if (masked->length > original->length ||
+        memcmp(buf_text(original), buf_text(masked), masked->length) != 0)
+        return false;
+    buf_consume(original, masked->length);
+    return true;
+}
+
 /* Returns how many bytes it wrote. Masking can make a file longer. */
 static int64_t copy_masked(struct copier *copier, int from, int to)
 {
     AUTO_FREE char *chunk = memory_resize(NULL, CHUNK_BYTES, 1);
     AUTO_BUF masked = {0};
+    AUTO_BUF original = {0};
+    bool is_same = true;
     struct mask_stream *mask = mask_stream_new(copier->run->secrets);
     mask_stream_hold_pieces(mask);
     int64_t written = 0;
@@ -63,6 +75,9 @@ static int64_t copy_masked(struct copier *copier, int from, int to)
             mask_stream_feed(mask, chunk, (size_t)count, &masked);
         else
             mask_stream_finish(mask, &masked);
+        if (is_same && count > 0)
+            buf_add(&original, chunk, (size_t)count);
+        is_same = is_same && came_out_unchanged(&original, &masked);
         written += (int64_t)masked.length;
         if (count < 0 || written > room_left(copier))
             result = count < 0 ? (int)count : -EFBIG;
@@ -70,6 +85,7 @@ static int64_t copy_masked(struct copier *copier, int from, int to)
             result = fail_to_write(copier, fd_write_all(to, masked.data, masked.length));
     }
     mask_stream_free(mask);
+    copier->artifacts->masked += result == 0 && !is_same;
     return result < 0 ? result : written;
 }
 

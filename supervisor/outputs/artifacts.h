@@ -11,6 +11,7 @@
 struct artifacts {
     int64_t files;
     int64_t bytes;
+    int64_t masked; /* how many of the files differ from the trial's, because they had a secret */
     struct error left_out; /* why the first was that is not kept; its code is 0 if all are */
     int failure;           /* an errno that says that the destination cannot be written; or 0 */
 };

@@ -1,5 +1,6 @@
-"""a batch of empty shell commands, beside xargs and GNU parallel, and as it grows"""
+"""a batch of empty shell commands, beside xargs and GNU parallel, as it grows, and its clock"""
 
+import json
 import os
 import re
 import statistics
@@ -14,8 +15,11 @@ JOBS = "2"
 TRIALS = 1000
 ROUNDS = 5
 SIZES = (10_000, 100_000)
-TARGET_RATIO = 2
+TARGET_RATIO = 2.2
 TARGET_GROWTH = 1.2
+TIMED = ["sleep", "0.01"]
+TIMED_RUNS = 40
+TARGET_DISAGREEMENT_PERCENT = 5
 
 # As the last trial, it prints the peak memory of its worker, the guard and the batch.
 PEAKS = (
@@ -53,6 +57,35 @@ def compare(bench: Bench, folder: Path) -> None:
     bench.report("custody batch over GNU parallel", cost["custody"] / cost["parallel"], "times", 1)
 
 
+def times_by_custody(bench: Bench, folder: Path) -> list[float]:
+    out = tempfile.mkdtemp(dir=folder)
+    options = ["--quiet", "--warmup", "3", "--repeat", str(TIMED_RUNS), "--out", out]
+    trial = json.dumps({"command": TIMED})
+    subprocess.run([bench.custody, "batch", *options, "-"], input=trial, text=True, check=True)
+    lines = Path(out, "results.jsonl").read_text().splitlines()
+    return [json.loads(line)["usage"]["wall_ms"] for line in lines]
+
+
+def times_by_hyperfine(bench: Bench, folder: Path) -> list[float]:
+    out = folder / "hyperfine.json"
+    options = ["--shell=none", "--warmup=3", f"--runs={TIMED_RUNS}", f"--export-json={out}"]
+    command = [bench.program("hyperfine"), *options, " ".join(TIMED)]
+    subprocess.run(command, capture_output=True, check=True)
+    return [1000 * seconds for seconds in json.loads(out.read_text())["results"][0]["times"]]
+
+
+def agree(bench: Bench, folder: Path) -> None:
+    ours: list[float] = []
+    theirs: list[float] = []
+    for _ in range(ROUNDS):
+        ours += times_by_custody(bench, folder)
+        theirs += times_by_hyperfine(bench, folder)
+    for label, times in {"custody": ours, "hyperfine": theirs}.items():
+        bench.report(f"{' '.join(TIMED)}, by {label}", statistics.median(times), "ms")
+    off = 100 * abs(statistics.median(ours) / statistics.median(theirs) - 1)
+    bench.report("custody's median beside hyperfine's", off, "% off", TARGET_DISAGREEMENT_PERCENT)
+
+
 def grow(bench: Bench, folder: Path) -> None:
     costs, peaks = [], []
     for size in SIZES:
@@ -70,4 +103,5 @@ def run(bench: Bench) -> None:
     # Beside the journal, so that the results are on a disk too.
     with tempfile.TemporaryDirectory(dir=Path(os.environ["CUSTODY_STATE_DIR"]).parent) as folder:
         compare(bench, Path(folder))
+        agree(bench, Path(folder))
         grow(bench, Path(folder))

@@ -42,6 +42,6 @@ def run(bench: Bench) -> None:
             usages = [usage_under(bench, containment, amounts) for _ in range(ROUNDS)]
             method = usages[0]["measured_by"][method_key]
             worst = max(abs(usage[key] / known - 1) for usage in usages)
-            # One process's peak is only a floor for the tree's.
-            target = None if method == "largest_process" else TOLERANCE_PERCENT
+            # Without a cgroup, memory that is held so briefly has only a lower bound.
+            target = None if method in ("largest_process", "sampled") else TOLERANCE_PERCENT
             bench.report(f"{containment}: {label}, {method}", 100 * worst, "% off", target)

@@ -17,7 +17,7 @@ static const char *kept(int index)
 static void assert_both_kept(int index)
 {
     assert_results(".[%d] | .metrics == {size: 12, score: -0.0015} and "
-                   "(.artifacts | del(.path)) == {files: 1, bytes: 2, truncated: false}",
+                   "(.artifacts | del(.path)) == {files: 1, bytes: 2, masked: 0, truncated: false}",
                    index);
     cr_assert_str_eq(output("cat %s/d/f", kept(index)), text("%d", index + 1));
 }
@@ -50,6 +50,12 @@ E2E(batch_metrics, beside_a_helper)
 E2E(batch_metrics, in_a_local_sandbox)
 {
     check_every_outcome("--sandbox local");
+}
+
+E2E_ROOT(batch_metrics, as_another_user_with_private_mounts)
+{
+    require("custody run --private tmp,mounts -- true", "namespaces are denied here");
+    check_every_outcome("--user nobody --private tmp,mounts");
 }
 
 E2E(batch_metrics, in_a_docker_sandbox)
@@ -158,6 +164,7 @@ E2E(batch_metrics, no_secret_is_kept)
                     "for i in $(seq 30000); do echo $API_TOKEN; done; false\n");
     assert_lacks(exits(1, BATCH "--log-limit 1K t").out, "hunter");
     cr_assert_str_eq(output("cat %s/*", kept(0)), "a [redacted] b");
+    assert_results(".[0].artifacts.masked == 1");
     assert_results(".[1].message | contains(\"holds a secret\")");
     exits(1, "{ find o; find o -type f -exec cat {} +; } | grep -e hunt -e r2- -e -secret");
 }
