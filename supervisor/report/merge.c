@@ -82,6 +82,7 @@ static int keep_facts(struct merger *merger, const struct json *result, struct s
     if (*message)
         buf_format(&facts, "%s%s", message, message[strlen(message) - 1] == '\n' ? "" : "\n");
     add_tail(result, "stdout", &facts);
+    add_tail(result, "command_stderr", &facts);
     add_tail(result, "stderr", &facts);
     sample->facts_at = merger->stories_length;
     sample->facts_length = (uint32_t)facts.length;

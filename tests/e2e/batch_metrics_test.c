@@ -55,6 +55,7 @@ E2E(batch_metrics, in_a_local_sandbox)
 E2E_ROOT(batch_metrics, as_another_user_with_private_mounts)
 {
     require("custody run --private tmp,mounts -- true", "namespaces are denied here");
+    ok("chmod 711 . \"$TMPDIR\" \"$TMPDIR/..\"");
     check_every_outcome("--user nobody --private tmp,mounts");
 }
 
