@@ -110,9 +110,9 @@ E2E(batch_hooks, a_failed_setup_fails_every_repeat_and_no_other_trial)
     const char *ways[] = {"", "--jobs 3", "--warmup 2", "--warmup 1 --retries 1", "--retries 1"};
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
         exits(1, "rm -rf o tries; " BATCH "--repeat 3 %s t", ways[i]);
-        assert_results("map(select(.id == \"1\")) | map(.repeat) == [1, 2, 3] and all(.outcome == "
-                       "\"failed\" and .exit_status == 3 and (.message | contains(\"--setup exited "
-                       "with status 3: oh (see logs/\")))");
+        assert_results("map(select(.id == \"1\")) | (map(.repeat) | sort) == [1, 2, 3] and "
+                       "all(.outcome == \"failed\" and .exit_status == 3 and "
+                       "(.message | contains(\"--setup exited with status 3: oh (see logs/\")))");
         assert_results("map(select(.outcome == \"passed\")) | length == 3");
         cr_assert_str_eq(output("wc -l <tries"), i < 3 ? "1" : "2");
     }
