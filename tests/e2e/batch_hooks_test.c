@@ -78,7 +78,7 @@ E2E(batch_hooks, prepare_runs_in_the_sandbox_and_leaves_only_files)
     ok("test -e on-the-host");
 }
 
-E2E(batch_hooks, a_hook_is_no_part_of_the_usage)
+E2E_BOTH(batch_hooks, a_hook_is_no_part_of_the_usage)
 {
     write_file("big", "import time\nheld = b'x' * (150 << 20)\n"
                       "while time.process_time() < 0.4: pass\n");
@@ -93,7 +93,7 @@ E2E(batch_hooks, a_hook_is_no_part_of_the_usage)
                 output("echo $(($(cat ended) - $(cat began) + 1))"));
 }
 
-E2E(batch_hooks, what_a_hook_leaves_is_gone_before_the_run)
+E2E_BOTH(batch_hooks, what_a_hook_leaves_is_gone_before_the_run)
 {
     write_file("t", "for pid in $(cat pids); do test ! -e /proc/$pid || exit; done\n");
     setenv("LEAK", "setsid sleep 600 & kill -0 $! && echo $! >>pids", 1);
