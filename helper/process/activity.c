@@ -31,7 +31,7 @@ static usec_t to_usec(struct timespec time)
     return time.tv_sec > INT32_MAX ? NEVER : time.tv_sec * SECOND + time.tv_nsec / 1000;
 }
 
-static usec_t cpu_time(const struct process *process)
+usec_t activity_cpu_time(const struct process *process)
 {
     clockid_t clock = 0;
     struct timespec used = {0};
@@ -149,7 +149,8 @@ void activity_read(const struct process *process, ino_t outside, struct activity
 {
     AUTO_FREE char *path = text_format("/proc/%d", process->pid);
     AUTO_CLOSE int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    *activity = (struct activity){.cpu = cpu_time(process), .is_running = process->is_running};
+    *activity =
+        (struct activity){.cpu = activity_cpu_time(process), .is_running = process->is_running};
     struct reading reading = {process, directory, outside, activity, 0};
     char io[64] = "";
     file_peek(directory, "io", io, sizeof io);

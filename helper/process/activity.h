@@ -18,3 +18,6 @@ struct activity {
 
 /* A stdin with the inode `outside` came from outside the run, and does not count as input. */
 void activity_read(const struct process *process, ino_t outside, struct activity *activity);
+
+/* Its `cpu` alone. */
+usec_t activity_cpu_time(const struct process *process);

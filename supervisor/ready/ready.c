@@ -16,8 +16,8 @@
 
 #define READY_GRACE (10 * SECOND)
 
-/* How long the handshake waits for a busy server, in case it is about to daemonise. */
-#define FORK_TIMEOUT (100 * MILLISECOND)
+/* The longest that the handshake waits for a busy server, in case it is about to daemonise. */
+#define FORK_TIMEOUT (2 * SECOND)
 #define FORK_INTERVAL (2 * MILLISECOND)
 
 static const struct ready_kind *const kinds[] = {
@@ -231,7 +231,8 @@ static void come_up(struct run *run, struct readiness *state)
         state->passed_at = clock_now();
     const struct ready_check *address = check_with_address(&state->server);
     pid_t pid = ready_server_identify(run, &state->server);
-    if (ready_server_may_yet_fork(run, pid) && clock_now() < state->passed_at + FORK_TIMEOUT)
+    if (ready_server_may_yet_fork(run, &state->server, pid) &&
+        clock_now() < state->passed_at + FORK_TIMEOUT)
         return;
     end_wait(run);
     wrapped_server_follow(&state->wrapped, ready_server_witness(&state->server));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "helper/process/activity.h"
 #include "supervisor/ready/container_ports.h"
 #include "supervisor/ready/log.h"
 #include "supervisor/ready/port.h"
@@ -10,6 +11,9 @@
 
 #define CONTAINER_INTERVAL (500 * MILLISECOND)
 #define MOST_LISTS 3
+
+/* Counted in CPU time, so that a busy machine gives the same answer as an idle one. */
+#define FORK_CPU_TIME (100 * MILLISECOND)
 
 static bool works_for_custody(const struct run *run, const struct ready_server *server,
                               const struct process *process)
@@ -61,27 +65,40 @@ struct ready_check *ready_server_witness(struct ready_server *server)
     return server->found.pid > 0 ? &server->found : NULL;
 }
 
+/* The process that a check saw, or else the one that has its socket now. */
+static const struct process *root_of_server(const struct processes *all, struct ready_check *check)
+{
+    if (!processes_contain(all, check->pid))
+        ready_find_listener_again(check);
+    return root_of(all, check->pid);
+}
+
 pid_t ready_server_identify(struct run *run, struct ready_server *server)
 {
     const struct child *command = &run->shared->command;
-    const struct ready_check *witness = ready_server_witness(server);
+    struct ready_check *witness = ready_server_witness(server);
     if (!witness)
         return child_is_running(command) ? command->pid : 0;
     if (server->has_daemonised) {
         AUTO_PROCESSES all = {0};
         list_candidates(run, server, &all);
-        const struct process *root = root_of(&all, witness->pid);
+        const struct process *root = root_of_server(&all, witness);
         if (root && root->pid != command->pid)
             launch_adopt(run, root);
     }
     return witness->pid;
 }
 
-bool ready_server_may_yet_fork(const struct run *run, pid_t pid)
+bool ready_server_may_yet_fork(const struct run *run, struct ready_server *server, pid_t pid)
 {
     struct process process;
-    return pid == run->shared->command.pid && process_read(pid, &process) == 0 &&
-           (process.is_running || !process.alive);
+    if (pid != run->shared->command.pid || process_read(pid, &process) < 0 ||
+        (!process.is_running && process.alive))
+        return false;
+    usec_t used = activity_cpu_time(&process);
+    if (!server->forks_by_cpu_time)
+        server->forks_by_cpu_time = used + FORK_CPU_TIME;
+    return used < server->forks_by_cpu_time;
 }
 
 void ready_server_note_command(const struct run *run, struct ready_server *server)
@@ -92,14 +109,6 @@ void ready_server_note_command(const struct run *run, struct ready_server *serve
         return;
     for (size_t i = 0; i < COUNT_OF(shells); i++)
         server->is_shell = server->is_shell || text_equal(command.name, shells[i]);
-}
-
-/* The process that a check saw, or else the one that has its socket now. */
-static const struct process *root_of_server(const struct processes *all, struct ready_check *check)
-{
-    if (!processes_contain(all, check->pid))
-        ready_find_listener_again(check);
-    return root_of(all, check->pid);
 }
 
 /* A wrapper has died of the stop signal, without passing it on. */

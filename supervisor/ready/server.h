@@ -11,7 +11,8 @@ struct ready_server {
     struct ready_check found; /* what the run listens on, where no check has told */
     bool is_shell;            /* the command was one when the wait ended */
     bool has_daemonised;
-    usec_t look_at; /* 0 unless the command has left only containers */
+    usec_t forks_by_cpu_time; /* a command that has used this much is taken to stay; or 0 */
+    usec_t look_at;           /* 0 unless the command has left only containers */
 };
 
 /* The first check that knows of a process, or NULL. */
@@ -22,7 +23,7 @@ pid_t ready_server_identify(struct run *run, struct ready_server *server);
 
 /* Whether the process is the command and has not yet come to rest. nginx, for one, listens first
  * and daemonises afterwards. */
-bool ready_server_may_yet_fork(const struct run *run, pid_t pid);
+bool ready_server_may_yet_fork(const struct run *run, struct ready_server *server, pid_t pid);
 
 /* To be called when the wait ends, in any way. */
 void ready_server_note_command(const struct run *run, struct ready_server *server);

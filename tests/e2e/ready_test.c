@@ -108,6 +108,14 @@ E2E(ready, a_daemon_is_held)
     assert_dead("a");
 }
 
+E2E(ready, the_handshake_names_a_daemon_that_forks_after_listening)
+{
+    struct job *job = hold("--ready listen -- plain-server 0 late");
+    wait_until("test -s daemon.pid");
+    assert_json("handshake", ".pid == %d", pid_in("daemon.pid"));
+    assert_stops_by(job, "SIGTERM");
+}
+
 static void kill_daemon_in_use(const char *options, const char *message)
 {
     write_file("cleanup", "until test -e heard; do sleep 0.01; done");
