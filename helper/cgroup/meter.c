@@ -65,25 +65,33 @@ static int check(enum limit_kind resource, int *version, struct error *error)
                : result;
 }
 
-static int claim(enum limit_kind resource, struct error *error)
+static int claim(enum limit_kind resource, int *version, struct error *error)
 {
-    int version = 0;
-    if (check(resource, &version, error) == 0)
+    if (check(resource, version, error) == 0)
         return 0;
     struct error cause;
-    int moved = version == 2 ? delegation_request(&cause) : 0;
+    int moved = *version == 2 ? delegation_request(&cause) : 0;
     if (moved < 0)
         error_set(error, ENOTSUP, "%s, and systemd gave no scope: %s", error->text, cause.text);
-    return moved > 0 && check(resource, &version, error) == 0 ? 0
-                                                              : refuse(resource, version, error);
+    return moved > 0 ? check(resource, version, error) : -ENOTSUP;
 }
 
 int meter_claim(const struct limits *limits, struct error *error)
 {
-    for (enum limit_kind resource = 0; resource < LIMIT_COUNT; resource++)
-        if (limits_have(limits, resource) && claim(resource, error) < 0)
-            return -ENOTSUP;
+    for (enum limit_kind resource = 0; resource < LIMIT_COUNT; resource++) {
+        int version = 0;
+        if (limits_have(limits, resource) && claim(resource, &version, error) != 0)
+            return refuse(resource, version, error);
+    }
     return 0;
+}
+
+const char *meter_try(enum limit_kind resource, struct error *error)
+{
+    int version = 0;
+    return claim(resource, &version, error) == 0
+               ? NULL
+               : remedy_for_limit(limit_names[resource].controller_v2, version);
 }
 
 void meter_pass_down(const struct limits *limits)

@@ -38,6 +38,9 @@ struct meter_plan {
  * own. An error says what else to try. */
 int meter_claim(const struct limits *limits, struct error *error);
 
+/* The same for one limit. Returns NULL, or what else to try, with the cause alone in the error. */
+const char *meter_try(enum limit_kind resource, struct error *error);
+
 /* Gives the limits' controllers to the cgroups that this process makes, for a run inside one. */
 void meter_pass_down(const struct limits *limits);
 

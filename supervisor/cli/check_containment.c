@@ -136,20 +136,21 @@ static void check_privileges(struct checks *checks)
 
 static void check_limits(struct checks *checks)
 {
-    static const struct limits each[LIMIT_COUNT] = {
-        {.memory = 1}, {.pids = 1}, {.cpus = "1"}, {.cpuset = "0"}, {.cpu_time = 1}};
-    struct error first = {0};
+    const char *first_remedy = NULL;
     AUTO_BUF usable = {0};
-    for (size_t i = 0; i < LIMIT_COUNT; i++) {
+    AUTO_BUF lacking = {0};
+    for (enum limit_kind kind = 0; kind < LIMIT_COUNT; kind++) {
         struct error error;
-        if (meter_claim(&each[i], &error) == 0)
-            buf_format(&usable, " --%s", limit_names[i].option);
-        else if (!first.text[0])
-            first = error;
+        const char *remedy = meter_try(kind, &error);
+        if (!remedy) {
+            buf_format(&usable, " --%s", limit_names[kind].option);
+        } else if (!first_remedy) {
+            first_remedy = remedy;
+            buf_format(&lacking, "; cannot enforce --%s: %s", limit_names[kind].option, error.text);
+        }
     }
-    bool lacks = first.text[0];
-    checks_add(checks, "limits", lacks ? CHECK_ABSENT : CHECK_OK, NULL, "can set%s%s%s",
-               usable.length ? usable.data : " none", lacks ? "; " : "", first.text);
+    checks_add(checks, "limits", first_remedy ? CHECK_ABSENT : CHECK_OK, first_remedy,
+               "can set%s%s", usable.length ? usable.data : " none", buf_text(&lacking));
 }
 
 void check_containment(struct checks *checks)
