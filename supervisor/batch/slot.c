@@ -15,6 +15,7 @@
 #include "supervisor/batch/schedule.h"
 #include "supervisor/batch/spec.h"
 #include "supervisor/batch/trial.h"
+#include "supervisor/outputs/spare.h"
 #include "supervisor/run/run.h"
 #include "teardown/release/recovery.h"
 #include "teardown/resource/masking.h"
@@ -23,6 +24,7 @@ struct slot {
     const struct slot_setup *setup;
     struct channel channel;
     struct trial_sign *sign;
+    char *spare_outputs; /* or NULL */
 };
 
 static void refuse(struct slot *slot, const struct error *error)
@@ -55,6 +57,7 @@ static bool run_trial(struct slot *slot, const struct order *order)
     AUTO_FREE char *digest = plan_digest(spec.id_hash, spec.hash);
     struct options *options = &spec.options;
     options->has_outputs = true;
+    options->spare_outputs = can_run_alone(options) && !options->user ? slot->spare_outputs : NULL;
     options->batch.artifact_limit = order->repeat ? plan->options->batch.artifact_limit : 0;
     struct trial trial = {
         .batch = setup->folder->id,
@@ -163,6 +166,7 @@ static _Noreturn void guard(const struct slot_setup *setup, int channel)
     struct slot slot = {setup, .channel = {.fd = channel, .id = "slot"}};
     struct error error;
     process_name_as_custody();
+    slot.spare_outputs = spare_path(setup->folder->path, setup->number);
     int signals = init_child(&slot, &error) < 0 ? -1 : signals_capture(&error);
     pid_t worker = signals < 0 ? -1 : fork();
     if (worker == 0) {
@@ -182,6 +186,8 @@ static _Noreturn void guard(const struct slot_setup *setup, int channel)
         kill(worker, SIGCONT);
     if (worker > 0)
         rescue(&slot, signals);
+    if (slot.spare_outputs)
+        spare_remove(slot.spare_outputs);
     /* A keeper whose front was killed ends just after its report. */
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;

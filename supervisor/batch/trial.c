@@ -9,6 +9,7 @@
 #include "supervisor/batch/machine.h"
 #include "supervisor/batch/spec.h"
 #include "supervisor/outputs/folder.h"
+#include "supervisor/outputs/spare.h"
 #include "supervisor/run/run.h"
 #include "supervisor/run/streams.h"
 #include "teardown/resource/receipt.h"
@@ -95,6 +96,10 @@ static void collect_outputs(struct run *run)
 {
     struct trial *trial = trial_of(run);
     if (!outputs_folder(run) || trial->is_warmup || is_interrupted(run))
+        return;
+    /* A process that could not be ended might yet write to the folder. */
+    const char *spare = run->options->spare_outputs;
+    if (spare && tree_has_no_child() && spare_put_aside(spare, outputs_folder(run)))
         return;
     AUTO_FREE char *name = name_for_files(run);
     collection_take(&trial->collection, run, trial->folder, name);

@@ -108,7 +108,8 @@ struct options {
     bool docker_shared;
     struct texts docker_keeps;
     bool tmpdir;
-    bool has_outputs; /* it is a trial, and gets $CUSTODY_METRICS and $CUSTODY_ARTIFACTS */
+    bool has_outputs;          /* it is a trial, and gets $CUSTODY_METRICS and $CUSTODY_ARTIFACTS */
+    const char *spare_outputs; /* see supervisor/outputs/spare.h; or NULL */
     struct texts private_parts; /* lists with commas */
     struct texts cleanups;
     usec_t cleanup_timeout;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "helper/base/environment.h"
+#include "supervisor/outputs/spare.h"
 #include "supervisor/run/launch.h"
 #include "teardown/kinds/directory.h"
 
@@ -27,14 +28,23 @@ static void free_state(void *state)
     free(outputs);
 }
 
+static int make_folder(struct run *run, const char *folder, struct error *error)
+{
+    AUTO_FREE char *artifacts = TEXT_JOIN(folder, "/" OUTPUTS_ARTIFACTS);
+    if (directory_make(folder, error) < 0 || directory_make(artifacts, error) < 0 ||
+        launch_give_to_user(run, artifacts, error) < 0)
+        return -EIO;
+    return launch_give_to_user(run, folder, error);
+}
+
 static int prepare_outputs(struct run *run, struct error *error)
 {
     struct outputs *outputs = attachment_state(run, &outputs_attachment);
+    const char *spare = run->options->spare_outputs;
     AUTO_FREE char *folder = directory_path(run->journal.run, "outputs");
-    AUTO_FREE char *artifacts = TEXT_JOIN(folder, "/" OUTPUTS_ARTIFACTS);
-    if (directory_create(&run->journal, folder, error) < 0 ||
-        directory_make(artifacts, error) < 0 || launch_give_to_user(run, artifacts, error) < 0 ||
-        launch_give_to_user(run, folder, error) < 0)
+    if (directory_record(&run->journal, folder, error) < 0)
+        return -EIO;
+    if (!(spare && spare_take(spare, folder)) && make_folder(run, folder, error) < 0)
         return -EIO;
     outputs->folder = text_copy(folder);
     return 0;

@@ -65,7 +65,7 @@ int directory_make(const char *path, struct error *error)
     return 0;
 }
 
-static int record_path(struct journal *journal, const char *path, struct error *error)
+int directory_record(struct journal *journal, const char *path, struct error *error)
 {
     AUTO_RECORD record = {0};
     journal_begin_holding(&record, directory_kind.name, strrchr(path, '/') + 1, "directories");
@@ -75,7 +75,7 @@ static int record_path(struct journal *journal, const char *path, struct error *
 
 int directory_create(struct journal *journal, const char *path, struct error *error)
 {
-    int result = record_path(journal, path, error);
+    int result = directory_record(journal, path, error);
     return result < 0 ? result : directory_make(path, error);
 }
 
@@ -84,7 +84,8 @@ char *directory_shorten(struct journal *journal, const char *path)
     if (strlen(path) + SOCKET_ROOM <= SOCKET_PATH_MAX || !can_use_tmp())
         return NULL;
     AUTO_FREE char *link = TEXT_JOIN("/tmp/custody-", journal->run);
-    return record_path(journal, link, NULL) < 0 || symlink(path, link) < 0 ? NULL : text_copy(link);
+    return directory_record(journal, link, NULL) < 0 || symlink(path, link) < 0 ? NULL
+                                                                                : text_copy(link);
 }
 
 static void *open_directory(const struct holding *holding, const struct release_context *context)

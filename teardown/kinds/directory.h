@@ -12,6 +12,8 @@ char *directory_path(const char *run, const char *purpose);
 /* The same, but under /tmp if that would leave no room in the name of a socket inside it. */
 char *directory_path_for_sockets(const char *run, const char *purpose);
 
+int directory_record(struct journal *journal, const char *path, struct error *error);
+
 /* Makes a folder that is already recorded, with mode 0700. */
 int directory_make(const char *path, struct error *error);
 

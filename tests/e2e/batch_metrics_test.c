@@ -92,6 +92,20 @@ E2E(batch_metrics, a_cleanup_may_write_them_and_a_warmup_keeps_none)
     cr_assert_str_eq(output("stat -c %%a %s", kept(0)), "750");
 }
 
+E2E_BOTH(batch_metrics, each_trial_finds_its_folder_as_new)
+{
+    write_file("look", "cd $CUSTODY_ARTIFACTS/..; find . -printf '%p %m '\n");
+    write_file(
+        "t",
+        "sh look\nsh look; chmod 777 $CUSTODY_ARTIFACTS\n"
+        "sh look; touch $CUSTODY_METRICS.part\nsh look; mkdir $CUSTODY_ARTIFACTS/d\nsh look\n");
+    ok(BATCH "t");
+    for (int i = 0; i < 5; i++)
+        cr_assert_str_eq(batch_log(i, "stdout"), ". 700 ./artifacts 700 ");
+    cr_assert_str_empty(output("find o -name '.*'"));
+    assert_batch_left_nothing();
+}
+
 E2E(batch_metrics, a_malformed_file_fails_its_trial_with_the_reason)
 {
     static const char *const cases[][2] = {
