@@ -6,7 +6,7 @@
 #include "tests/support/remote.h"
 
 #define PAGES "python3 -B \"$SOURCE/tests/docs/pages.py\" \"$SOURCE\" "
-#define WITH_OWN_TEST "batch|ci|cloud|docker|limits|plugins|report|sandbox-files|sandboxes"
+#define WITH_OWN_TEST "batch|ci|cloud|docker|limits|plugins|private|report|sandbox-files|sandboxes"
 
 /* Other tests use the engine at the same time. */
 #define SHARED "'--docker ' '--docker --docker-shared ' "
@@ -105,7 +105,8 @@ E2E(docs, manual)
 E2E(docs, batch)
 {
     make_project_with_engine();
-    ok("cd project && cp test.sh integration.sh && " PAGES "show docs/batch.md json |"
+    ok("cd project && cp test.sh integration.sh && seq 99 >corpus && " PAGES
+       "show docs/trials.md json |"
        "sed -e s/alpine/$IMAGE/ -e 's/\"docker\": true/&, \"docker_shared\": true/' "
        "> trials.jsonl && custody batch --out all trials.jsonl");
     setenv("SLURM_ARRAY_TASK_ID", "1", 1);
@@ -165,6 +166,14 @@ E2E(docs, plugins)
         "ok   receipt\n");
 }
 
+E2E(docs, private)
+{
+    without_engine();
+    make_project();
+    require("custody run --private all -- true", "there are no namespaces here");
+    follow("docs/private.md", "");
+}
+
 /* The harness holds it to the schema. */
 E2E(docs, the_receipt_has_the_keys_of_a_real_one)
 {
@@ -207,7 +216,7 @@ E2E(docs, every_other_page)
 {
     without_engine();
     make_project();
-    ok("cd project && for page in $(cd \"$SOURCE\" && ls docs/*.md | grep -vE '/(" WITH_OWN_TEST
-       ").md'); do " PAGES "run $page || exit; done");
+    ok("for page in $(cd \"$SOURCE\" && ls docs/*.md | grep -vE '/(" WITH_OWN_TEST ").md'); do "
+       "rm -rf copy && cp -R project copy && (cd copy && " PAGES "run $page) || exit; done");
     assert_journal_empty();
 }
