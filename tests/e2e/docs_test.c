@@ -112,7 +112,7 @@ E2E(docs, batch)
     setenv("SLURM_ARRAY_TASK_ID", "1", 1);
     setenv("SLURM_CPUS_PER_TASK", "1", 1);
     follow("docs/batch.md", "");
-    assert_json("project/results/1/results.jsonl", ".outcome == \"passed\"");
+    cr_assert_str_eq(output("jq -r .outcome project/results/1/results.jsonl"), "passed\npassed");
 }
 
 /* Of the recipes in YAML, it runs each line that calls custody. */
