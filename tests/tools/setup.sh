@@ -5,7 +5,7 @@ set -eu
 packages='
     gcc libc6-dev make libcap-dev libcurl4-openssl-dev libjsmn-dev libyaml-dev
     libcriterion-dev busybox-static curl jq openssl procps python3 python3-jsonschema python3-yaml
-    strace tini bsdutils less parallel util-linux vim-tiny
+    strace tini hyperfine bsdutils less parallel util-linux vim-tiny
     openssh-client openssh-server podman nginx postgresql redis-server
     bash-completion cmark-gfm dpkg-dev fish git mandoc pkgconf zsh
     bubblewrap clang clang-format clang-tidy python3-venv shellcheck

@@ -93,6 +93,7 @@ limits_everything() {
 check_root_in_the_root_cgroup() {
     home=$top
     escapees
+    run 0 -- true
     says peak_memory largest_process
     [ -z "$(cat $top/cgroup.subtree_control)" ]
     limits_everything
@@ -120,6 +121,7 @@ check_other_containments() {
 check_root_alone_in_a_cgroup() {
     new_cgroup plain
     escapees
+    run 0 -- true
     says peak_memory largest_process
     run 124 --memory 16M --pids 9 --cpus 1 --cpuset 0 -- sh -c '(setsid consume 32 0 &); sleep 600'
     says limit memory
