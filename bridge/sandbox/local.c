@@ -70,7 +70,7 @@ static int exec(struct sandbox *sandbox, const struct sandbox_command *command, 
 const struct sandbox_backend local_backend = {
     .name = "local",
     .options = "persist user drop-caps no-new-privs clear-env tmpdir keep-fd memory pids cpus "
-               "cpuset cpu-time keep-process publish tty",
+               "cpuset cpu-time keep-process private publish tty",
     .is_local = true,
     .check = check,
     .create = create,

@@ -29,6 +29,11 @@ static int check_options(struct options *options, struct error *error)
         return error_set(error, EINVAL,
                          "agentenv cannot have --private net or tmp, because it shares the "
                          "machine's ports and /tmp with its containers");
+    /* A sandbox's driver is inside the namespaces, and would take their files for the machine's. */
+    if ((parts & ~PRIVATE_NET) && options->copies_in.count + options->copies_out.count > 0)
+        return error_set(error, EINVAL,
+                         "--copy-in and --copy-out cannot work with --private ipc, tmp or mounts "
+                         "(use --hold and custody cp)");
     return 0;
 }
 

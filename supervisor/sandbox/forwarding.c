@@ -34,9 +34,14 @@ static const struct forwarded_port *find(const struct forwarding *forwarding, in
     return NULL;
 }
 
-static int add(struct forwarding *forwarding, const struct sandbox *sandbox, int inside,
+static int add(struct forwarding *forwarding, const struct driver *driver, int inside,
                struct error *error)
 {
+    const struct sandbox *sandbox = &driver->sandbox;
+    if (private_fd(driver->run->namespaces, PRIVATE_FD_NET) >= 0)
+        return error_set(error, ENOTSUP,
+                         "no port can be forwarded under --private net (run the client with "
+                         "custody exec)");
     if (!sandbox_has_runners(sandbox))
         return error_set(error, ENOTSUP,
                          "this %s sandbox cannot honour --publish or custody forward, because "
@@ -78,7 +83,7 @@ int forwarding_open(struct forwarding *forwarding, const struct driver *driver, 
     int result = 0;
     for (size_t i = 0; i < published->count && result == 0; i++) {
         int port = forwarding_parse_port(published->items[i], error);
-        result = find(forwarding, port) ? 0 : add(forwarding, &driver->sandbox, port, error);
+        result = find(forwarding, port) ? 0 : add(forwarding, driver, port, error);
     }
     return result;
 }
@@ -95,7 +100,7 @@ int forwarding_ask(struct forwarding *forwarding, const struct driver *driver, i
 {
     if (find(forwarding, port))
         return find(forwarding, port)->here;
-    int result = add(forwarding, &driver->sandbox, port, error);
+    int result = add(forwarding, driver, port, error);
     if (result < 0)
         return result;
     struct forwarded_port *added = &forwarding->ports[forwarding->count - 1];

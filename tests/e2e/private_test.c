@@ -209,7 +209,26 @@ E2E(private, what_cannot_work_is_refused)
     assert_refused("custody run --private net,pid", "not 'pid'");
     assert_refused("custody run --private ,", "takes net, ipc, tmp");
     assert_refused("custody run --private net --keep-process x", "--keep-process cannot work");
-    assert_refused("custody sandbox local --private net", "cannot honour --private");
+    assert_refused("custody sandbox ssh --host none --private net", "cannot honour --private");
+    assert_refused("custody sandbox local --private tmp --copy-out a:/tmp/a", "--copy-out");
+}
+
+E2E_BOTH(private, a_local_sandbox_has_them_too)
+{
+    need_namespaces();
+    ok("custody sandbox local " ALL " --receipt r.json -- sh -ec 'test ! -e $HOST; mkdir $HOST'");
+    assert_json("r.json", ".release | .verified and (.scope | index(\"private_net\"))");
+
+    struct job *job = start("exec custody sandbox local --hold " ALL);
+    write_file("line", job_first_line(job));
+    setenv("RUN", output("jq -r .run line"), 1);
+    ok("custody exec $RUN -- sh -ec 'mkdir $HOST; echo run > $HOST/data'");
+    ok("custody cp $RUN:$HOST/data $HOST/copy");
+    cr_assert_str_eq(output("cat $HOST/data $HOST/copy"), "host\nrun");
+    assert_has(exits(125, "custody forward $RUN 80").err, "--private net");
+    ok("custody stop $RUN");
+    job_wait(job);
+    assert_journal_empty();
 }
 
 #define WITHOUT(kind)                                                                              \
