@@ -46,13 +46,38 @@ static char *unescape(const char *text)
     return buf_take(&plain);
 }
 
+/* Returns the table of mounts, or NULL with errno set. The kernel is slow to write it, but tells
+ * whoever holds it open of any mount or unmount since. It tells only once, so a child must not ask
+ * through its parent's descriptor. */
+static const char *current_table(void)
+{
+    static struct buf table;
+    static int watch = -1;
+    static pid_t watcher;
+    if (watcher != getpid())
+        watch = -1;
+    if (watch >= 0 && poll(&(struct pollfd){watch, POLLPRI, 0}, 1, 0) == 0)
+        return buf_text(&table);
+    fd_close(&watch);
+    buf_free(&table);
+    watcher = getpid();
+    watch = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+    int result = watch < 0 ? -errno : file_read_fd(watch, TABLE_LIMIT, &table);
+    if (result >= 0)
+        return buf_text(&table);
+    fd_close(&watch);
+    errno = -result;
+    return NULL;
+}
+
 static int each_mount(void (*visit)(const struct mount *mount, void *context), void *context)
 {
-    AUTO_BUF table = {0};
+    const char *table = current_table();
+    if (!table)
+        return -errno;
     AUTO_TEXTS rows = {0};
-    int result = file_read(AT_FDCWD, "/proc/self/mountinfo", TABLE_LIMIT, &table);
-    if (strstr(buf_text(&table), FUSE_TYPE))
-        texts_split(&rows, table.data, "\n");
+    if (strstr(table, FUSE_TYPE))
+        texts_split(&rows, table, "\n");
     for (size_t i = 0; i < rows.count; i++) {
         const char *type = strstr(rows.items[i], FUSE_TYPE);
         const char *user = type ? strstr(type, "user_id=") : NULL;
@@ -68,7 +93,7 @@ static int each_mount(void (*visit)(const struct mount *mount, void *context), v
                               (gid_t)strtoul(strchr(group, '=') + 1, NULL, 10)},
               context);
     }
-    return result;
+    return 0;
 }
 
 static void add_name(const struct mount *mount, void *names)

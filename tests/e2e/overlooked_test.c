@@ -87,3 +87,13 @@ E2E_ROOT(overlooked, a_fuse_mount_whose_daemon_was_killed)
                "custody sweep --quiet >&2; echo $?\n");
     cr_assert_str_eq(output("unshare --mount bash script"), "123\n0\n0");
 }
+
+E2E_ROOT(overlooked, a_fuse_mount_that_a_later_trial_leaves)
+{
+    require("test -c /dev/fuse && unshare --mount true", "FUSE cannot be mounted here");
+    write_file("trials", "mkdir point\nfuse-daemon point & await mounted\n");
+    write_file("script", "custody batch --jobs 1 --out out trials\n"
+                         "umount point && custody sweep --quiet\n");
+    ok("unshare --mount bash script");
+    cr_assert_str_eq(output("jq -r .outcome out/results.jsonl"), "passed\nunverified");
+}
