@@ -81,6 +81,16 @@ static char *why_no_step(const struct cleanup *cleanup)
     return doubt ? doubt : text_copy("the journal does not say what to run");
 }
 
+/* Why the step might do something else than it would have in the run; NULL, or to be freed. */
+static char *doubt_about(const struct cleanup *cleanup)
+{
+    const struct release_context *context = cleanup->context;
+    if (!context->namespaces && private_lost_mounts(context->journal, context->tree != NULL))
+        return text_copy("the run's private mounts are gone, so the step would see the folders "
+                         "that they covered");
+    return cleanup_environment_doubt(&cleanup->environment, true);
+}
+
 static enum look look(void *self, const struct resources *known, struct resources *found)
 {
     (void)known;
@@ -98,8 +108,7 @@ static enum look look(void *self, const struct resources *known, struct resource
         resource->detail = text_copy("only `custody sweep` runs an inner run's --cleanup again");
     else if (!context->tree && origin_of(journal_header(context->journal)) == ORIGIN_OTHER_HOST)
         resource->detail = text_copy("the run was on another host; sweep there");
-    else if (!context->force &&
-             (resource->detail = cleanup_environment_doubt(&cleanup->environment, true)))
+    else if (!context->force && (resource->detail = doubt_about(cleanup)))
         resource->remedy = release_sweep_command(context, true);
     return resource->detail ? LOOK_FAILED : LOOK_DONE;
 }

@@ -73,13 +73,23 @@ void private_add_scope(const struct journal *journal, struct texts *scope)
     }
 }
 
+static int recall_lost(const struct journal *journal, bool is_inside, struct shown_paths *paths)
+{
+    int parts = recall(journal, OWN, paths);
+    return is_inside ? parts : parts | recall(journal, OUTER, paths);
+}
+
+bool private_lost_mounts(const struct journal *journal, bool is_inside)
+{
+    AUTO_SHOWN_PATHS paths = {0};
+    return recall_lost(journal, is_inside, &paths) & PRIVATE_MOUNTS;
+}
+
 int private_recreate(const struct journal *journal, bool is_inside, int directory,
                      struct private_namespaces **namespaces, struct error *error)
 {
     AUTO_SHOWN_PATHS paths = {0};
-    int parts = recall(journal, OWN, &paths);
-    if (!is_inside)
-        parts |= recall(journal, OUTER, &paths);
+    int parts = recall_lost(journal, is_inside, &paths);
     *namespaces = parts ? private_create(parts, &paths, directory, error) : NULL;
     return parts && !*namespaces ? -error->code : 0;
 }

@@ -20,5 +20,8 @@ void private_add_scope(const struct journal *journal, struct texts *scope);
 int private_recreate(const struct journal *journal, bool is_inside, int directory,
                      struct private_namespaces **namespaces, struct error *error);
 
+/* Whether those would lack mounts that the run may have made. */
+bool private_lost_mounts(const struct journal *journal, bool is_inside);
+
 /* Whether the path, as the run's own custody saw it, was in an outer run's private folder. */
 bool private_outer_hides(const struct journal *journal, const char *path);

@@ -129,16 +129,30 @@ E2E_BOTH(private, cleanup_runs_in_the_runs_namespaces)
 E2E_BOTH(private, a_swept_cleanup_never_reaches_the_machines_tmp)
 {
     need_namespaces();
-    struct job *job = start("exec custody run " ALL " --contain pidns --receipt r.json --cleanup "
-                            "'rm -rf $HOST; touch done' -- mark a");
+    struct job *job =
+        start("exec custody run --private net,ipc,tmp --contain pidns --receipt r.json --cleanup "
+              "'rm -rf $HOST; touch done' -- mark a");
     wait_alive("a");
     kill_both(job);
     ok("custody sweep && test -e done -a -e $HOST/data");
     assert_dead("a");
-    assert_json("r.json", ".release | .verified and (.scope | index(\"private_mounts\"))");
+    assert_json("r.json", ".release | .verified and (.scope | index(\"private_tmp\"))");
 }
 
-E2E_BOTH(private, nor_does_an_inner_runs_cleanup_or_receipt)
+E2E_BOTH(private, a_sweep_does_not_empty_what_the_run_had_mounted_over)
+{
+    need_namespaces();
+    ok("mkdir place && touch place/data");
+    struct job *job = start("exec custody run --private mounts --contain pidns --cleanup "
+                            "'rm -f place/*' -- sh -c 'mount -t tmpfs none place && exec mark a'");
+    wait_alive("a");
+    kill_both(job);
+    struct outcome swept = exits(123, "custody sweep 2>&1");
+    assert_has(swept.out, "--force");
+    ok("test -e place/data && custody sweep --force && test ! -e place/data");
+}
+
+E2E_BOTH(private, an_inner_runs_swept_cleanup_and_receipt_never_reach_the_machines_tmp)
 {
     need_namespaces();
     write_file("inner", "mkdir $HOST\n"
