@@ -1,16 +1,15 @@
 #include "supervisor/batch/input.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "helper/base/fd.h"
 #include "helper/base/file.h"
-#include "helper/base/program.h"
 #include "helper/base/texts.h"
 #include "supervisor/batch/splitter.h"
+#include "supervisor/batch/text_file.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define BLANKS " \t\f\v"
@@ -21,72 +20,6 @@ struct reader {
     uint64_t total; /* of the lines, in bytes */
     bool after_return;
 };
-
-/* The encoding that a UTF-16 byte order mark names, or NULL. The mark stays unread. */
-static const char *peek_encoding(FILE *file)
-{
-    int first = getc(file);
-    int second = first == EOF ? EOF : getc(file);
-    (void)ungetc(second, file);
-    (void)ungetc(first, file);
-    if (first == 0xFF && second == 0xFE)
-        return "UTF-16LE";
-    return first == 0xFE && second == 0xFF ? "UTF-16BE" : NULL;
-}
-
-static int convert(iconv_t converter, FILE *from, FILE *to, struct error *error)
-{
-    char wide[4096];
-    char narrow[2 * sizeof wide];
-    size_t left = 0; /* the start of a character that the last piece cut short */
-    uint64_t total = 0;
-    for (size_t count; (count = fread(wide + left, 1, sizeof wide - left, from)) > 0;) {
-        char *in = wide;
-        char *out = narrow;
-        size_t room = sizeof narrow;
-        left += count;
-        if (iconv(converter, &in, &left, &out, &room) == (size_t)-1 && errno != EINVAL)
-            break;
-        memmove(wide, in, left);
-        total += sizeof narrow - room;
-        if (total > (uint64_t)INPUT_MAX_GIBIBYTES << 30)
-            return error_set(error, EFBIG, "the file can have at most %d GiB", INPUT_MAX_GIBIBYTES);
-        if (fwrite(narrow, 1, sizeof narrow - room, to) != sizeof narrow - room)
-            break;
-    }
-    if (ferror(from) || ferror(to) || fseek(to, 0, SEEK_SET) != 0)
-        return error_from_errno(error, "cannot convert it into a temporary file");
-    return left > 0 ? error_set(error, EILSEQ, "this is not valid UTF-16") : 0;
-}
-
-static FILE *open_temporary(const char *mode, struct error *error)
-{
-    int fd = file_open_unnamed();
-    FILE *file = fd < 0 ? NULL : fdopen(fd, mode);
-    if (!file)
-        error_from_errno(error, "cannot make a temporary file");
-    return file;
-}
-
-/* Returns a temporary file with the same text in UTF-8, or NULL. */
-static FILE *open_as_utf8(FILE *file, const char *encoding, struct error *error)
-{
-    /* iconv loads its converters as shared libraries. */
-    bool is_static = program_is_static();
-    iconv_t converter = is_static ? NULL : iconv_open("UTF-8", encoding);
-    if (is_static || (intptr_t)converter == -1) {
-        error_set(error, ENOTSUP, "it is UTF-16, which %s cannot convert (save it as UTF-8)",
-                  is_static ? "custody-static" : "this system's iconv");
-        return NULL;
-    }
-    FILE *copy = open_temporary("w+", error);
-    if (copy && convert(converter, file, copy, error) < 0) {
-        (void)fclose(copy);
-        copy = NULL;
-    }
-    iconv_close(converter);
-    return copy;
-}
 
 /* Returns 1, or 0 at the end. */
 static int read_line(struct reader *reader, struct buf *line, struct error *error)
@@ -194,7 +127,7 @@ static int copy_lines(struct input *input, struct reader *reader, struct error *
 
 static int spool(struct input *input, FILE *file, struct error *error)
 {
-    input->spool = open_temporary("w", error);
+    input->spool = text_file_open_temporary("w", error);
     if (!input->spool)
         return -EIO;
     struct reader reader = {.file = file};
@@ -209,13 +142,12 @@ static int spool(struct input *input, FILE *file, struct error *error)
 
 static int spool_as_utf8(struct input *input, FILE *file, struct error *error)
 {
-    const char *encoding = peek_encoding(file);
-    if (!encoding)
-        return spool(input, file, error);
     struct error cause;
-    FILE *copy = open_as_utf8(file, encoding, &cause);
-    if (!copy)
+    FILE *copy;
+    if (text_file_convert(file, &copy, &cause) < 0)
         return error_set(error, EINVAL, "%s: %s", input->name, cause.text);
+    if (!copy)
+        return spool(input, file, error);
     int result = spool(input, copy, error);
     (void)fclose(copy);
     return result;

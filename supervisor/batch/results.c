@@ -7,6 +7,7 @@
 #include "helper/base/fd.h"
 #include "helper/base/lines.h"
 #include "helper/base/texts.h"
+#include "supervisor/batch/text_file.h"
 
 #define SYNC_INTERVAL SECOND
 
@@ -29,7 +30,6 @@ struct reader {
     int result;
     int64_t offset; /* just past the line that is being fed */
     size_t line;
-    size_t unreadable; /* since the last result */
 };
 
 static void take_line(void *context, enum line_status status, const char *bytes, size_t length)
@@ -46,16 +46,22 @@ static void take_line(void *context, enum line_status status, const char *bytes,
         json_parse_to_depth(bytes + skipped, length - skipped, DEPTH, &result, NULL);
     if (!json_integer(json_get(result, "result_version"), &version) ||
         !json_text(json_get(result, "id"))) {
-        reader->unreadable += length > 0;
+        reading->is_torn = length > strspn(bytes, " \t\r");
         return;
     }
-    reading->damaged += reader->unreadable;
     reading->end = reader->offset;
-    reader->unreadable = 0;
     reader->result = version > RESULT_VERSION
                          ? error_set(reader->error, ENOTSUP,
                                      "line %zu was written by a newer custody", reader->line)
                          : reading->each(reading->context, result, reader->line, reader->error);
+}
+
+/* A line that has its newline was not torn, whatever it holds. */
+static void end_line(struct results_reading *reading, int64_t offset)
+{
+    reading->damaged += reading->is_torn;
+    reading->is_torn = false;
+    reading->end = offset;
 }
 
 int results_read(int fd, struct results_reading *reading, struct error *error)
@@ -63,13 +69,17 @@ int results_read(int fd, struct results_reading *reading, struct error *error)
     static char bytes[65536];
     struct reader reader = {.reading = reading, .error = error};
     struct lines lines = {.limit = RESULTS_MAX_LINE, .handler = take_line, .context = &reader};
-    ssize_t count = 0;
+    ssize_t count = pread(fd, bytes, 2, 0);
+    if (count == 2 && text_file_encoding((uint8_t)bytes[0], (uint8_t)bytes[1]))
+        return error_set(error, EILSEQ, "it is UTF-16 (save it as UTF-8)");
     while (reader.result >= 0 && (count = pread(fd, bytes, sizeof bytes, reader.offset)) > 0) {
         for (const char *at = bytes, *end = bytes + count; at < end && reader.result >= 0;) {
             const char *newline = memchr(at, '\n', (size_t)(end - at));
             size_t length = (size_t)((newline ? newline + 1 : end) - at);
             reader.offset += (int64_t)length;
             lines_feed(&lines, at, length);
+            if (newline)
+                end_line(reading, reader.offset);
             at += length;
         }
     }

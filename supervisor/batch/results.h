@@ -29,8 +29,9 @@ struct results_reading {
     /* A negative result ends the reading. */
     int (*each)(void *context, const struct json *result, size_t line, struct error *error);
     void *context;
-    int64_t end;    /* of the last result; what follows was torn by a crash */
+    int64_t end;    /* of the last whole line or result; what follows was torn by a crash */
     size_t damaged; /* lines before that which are no results */
+    bool is_torn;   /* something follows it */
 };
 
 /* Goes through an open file from its start. A result of a newer version is an error. */

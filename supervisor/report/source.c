@@ -1,6 +1,5 @@
 #include "supervisor/report/source.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include "helper/base/file.h"
 #include "helper/base/units.h"
 #include "supervisor/batch/folder.h"
+#include "supervisor/batch/text_file.h"
 
 static int open_file(const char *path, struct error *error)
 {
@@ -50,22 +50,6 @@ static void describe(struct source *source, const char *folder)
         source->shard = source->shards = 0;
 }
 
-/* How many lines that are not blank come after `offset`. */
-static size_t count_lines(int fd, int64_t offset)
-{
-    char bytes[8192];
-    size_t lines = 0;
-    bool is_counted = false;
-    for (ssize_t count; (count = pread(fd, bytes, sizeof bytes, offset)) > 0; offset += count) {
-        for (ssize_t i = 0; i < count; i++) {
-            bool is_ink = !isspace((unsigned char)bytes[i]);
-            lines += is_ink && !is_counted;
-            is_counted = bytes[i] != '\n' && (is_counted || is_ink);
-        }
-    }
-    return lines;
-}
-
 static int read_lines(struct source *source, const char *path, struct results_reading reading,
                       struct error *error)
 {
@@ -75,11 +59,20 @@ static int read_lines(struct source *source, const char *path, struct results_re
         return -EIO;
     if (fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
         source->is_running = true;
-    if (results_read(fd, &reading, error) < 0)
-        return error_set(error, EINVAL, "%s: %s", path, error->text);
+    FILE *file = fdopen(fd, "r");
+    if (!file)
+        return error_from_errno(error, "cannot read %s", path);
+    fd_take(&fd);
+    FILE *copy;
+    int result = text_file_convert(file, &copy, error);
+    if (result >= 0)
+        result = results_read(fileno(copy ? copy : file), &reading, error);
+    if (copy)
+        (void)fclose(copy);
+    (void)fclose(file);
     /* A batch that is running may be in the middle of a line. */
-    source->damaged += reading.damaged + (source->is_running ? 0 : count_lines(fd, reading.end));
-    return 0;
+    source->damaged += reading.damaged + (reading.is_torn && !source->is_running);
+    return result < 0 ? error_set(error, EINVAL, "%s: %s", path, error->text) : 0;
 }
 
 int source_read(struct source *source, source_handler *on_result, source_handler *on_retry,
@@ -107,7 +100,10 @@ int source_read(struct source *source, source_handler *on_result, source_handler
     if (read_lines(source, results, reading, error) < 0)
         return -EIO;
     if (source->results == 0 && !source->id && !source->is_running)
-        return error_set(error, EINVAL, "%s holds no results of custody batch", results);
+        return error_set(error, EINVAL,
+                         "%s holds no results of custody batch (each line must be a JSON object "
+                         "with an \"id\" and \"result_version\": 1)",
+                         results);
     reading.each = on_retry;
     return has_folder && access(attempts, F_OK) == 0 ? read_lines(source, attempts, reading, error)
                                                      : 0;

@@ -241,6 +241,16 @@ E2E(batch_resume, a_trial_that_always_kills_its_worker_is_given_up)
     assert_batch_left_nothing();
 }
 
+E2E(batch_resume, results_that_were_saved_in_another_form_are_not_cut_off)
+{
+    ok("echo true >t && custody batch --out o t && cp o/results.jsonl first");
+    ok("iconv -t UTF-16 first | tee saved >o/results.jsonl");
+    assert_has(exits(125, "custody batch --resume --out o t").err, "UTF-16");
+    ok("cmp saved o/results.jsonl && jq . first | tee saved >o/results.jsonl");
+    assert_has(ok("custody batch --resume --out o t").err, "damaged");
+    ok("head -n -1 o/results.jsonl | cmp - saved");
+}
+
 E2E(batch_resume, a_torn_last_line_is_run_again_and_a_whole_one_is_not)
 {
     write_file("t", "echo 1 >>runs\necho 2 >>runs\n");

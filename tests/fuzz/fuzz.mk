@@ -20,7 +20,7 @@ FUZZED := $(addprefix bridge/sandbox/inside/,intake.c mux.c) \
 	bridge/sandbox/docker/streams.c teardown/journal/journal.c teardown/journal/record.c \
 	supervisor/options/options.c supervisor/cli/parse.c supervisor/serve/request.c \
 	supervisor/report/% $(addprefix supervisor/stack/,file.c definition.c references.c) \
-	$(addprefix supervisor/batch/,input.c spec.c results.c)
+	$(addprefix supervisor/batch/,input.c spec.c results.c text_file.c)
 FUZZ_CC = clang -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
 FUZZED_OBJECTS := $(patsubst %.c,$(FUZZING)/obj/%.o,$(filter-out $(STATIC_LINK),$(filter $(FUZZED),$(SOURCES))))
