@@ -2,6 +2,7 @@
  * comes last, where it stays in sight. */
 
 #include "supervisor/compare/formats.h"
+#include "supervisor/report/last_output.h"
 
 #define ROW "%*s %*s %9s  %-18s %7s  %-19s  "
 #define AMOUNT_WIDTH 11
@@ -53,6 +54,9 @@ static void add_finding(const struct comparison *comparison, enum finding findin
         AUTO_FREE char *line = finding_line(&comparison->pairs[i], finding);
         buf_add_text(&page->text, "  ");
         add_line(page, line);
+        if (finding == FINDING_NEWLY_FAILING)
+            buf_add_text(&page->text, last_output(&comparison->reports[SIDE_NEW],
+                                                  comparison->pairs[i].tallies[SIDE_NEW]));
     }
     buf_add_byte(&page->text, '\n');
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "helper/base/fd.h"
+#include "supervisor/report/last_output.h"
 #include "supervisor/report/pooling.h"
 #include "supervisor/report/ranking.h"
 
@@ -130,9 +131,10 @@ static int take_result(void *context, const struct json *result, size_t line, st
     struct tally *tally = pooling_find(&merger->pooling, result, false);
     struct sample *sample = tally_add_result(tally, result, &merger->report->figures);
     note_methods(merger->report, result, sample);
-    return merger->report->stories >= 0 && sample->outcome != OUTCOME_PASSED
-               ? keep_facts(merger, result, sample, error)
-               : 0;
+    if (sample->outcome == OUTCOME_PASSED)
+        return 0;
+    last_output_keep(merger->report, tally, result);
+    return merger->report->stories >= 0 ? keep_facts(merger, result, sample, error) : 0;
 }
 
 static int take_retry(void *context, const struct json *attempt, size_t line, struct error *error)
@@ -183,5 +185,6 @@ void report_free(struct report *report)
     names_free(&report->ids);
     names_free(&report->param_names);
     names_free(&report->words);
+    texts_free(&report->last_outputs);
     fd_close(&report->stories);
 }

@@ -29,6 +29,7 @@ struct report {
     struct note *notes;
     size_t note_count;
     bool is_incomplete;
+    struct texts last_outputs;
     int stories; /* what each result that did not pass has to say, kept out of memory */
 };
 

@@ -63,8 +63,9 @@ struct tally {
     uint64_t command_hash;      /* of all of it */
     struct tally_param *params; /* in declared order */
     uint32_t param_count;
-    bool is_named;    /* if not, the id is a position in the file */
-    bool is_rerun;    /* an earlier tally, of another batch, has the same id and digest */
+    bool is_named;       /* if not, the id is a position in the file */
+    bool is_rerun;       /* an earlier tally, of another batch, has the same id and digest */
+    uint8_t last_output; /* from 1, in the report's `last_outputs`; 0 if it has none */
     uint32_t variant; /* from 1 if the id stands for several tallies, which are adjacent; else 0 */
     uint32_t source;  /* the first that has it */
     uint64_t order;   /* of its id, in the files of trials */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "supervisor/report/formats.h"
+#include "supervisor/report/last_output.h"
 
 #define AMOUNT_WIDTH 10
 #define METRIC_WIDTH 12
@@ -102,6 +103,8 @@ static bool add_remarks(const struct report *report, const struct remarks *remar
         buf_add_text(&page->text, report->tallies[i].is_named ? ": " : "\n    ");
         add_inline(&page->text, remark);
         buf_add_byte(&page->text, '\n');
+        if (remarks == &cause_remarks)
+            buf_add_text(&page->text, last_output(report, &report->tallies[i]));
     }
     return any;
 }

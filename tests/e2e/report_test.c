@@ -38,7 +38,7 @@ E2E(report, counts_outcomes_and_says_who_leaked_what)
     const char *table = report("o");
     assert_has(table, "8 results of 4 trials: 4 passed, 2 failed, 2 timeout, 0 limit, "
                       "0 unverified, 2 leaked\n");
-    assert_has(table, "  bad: exit 3\n  slow: timed out\n");
+    assert_has(table, "  bad: exit 3\n    stderr: oops\n  slow: timed out\n");
     assert_has(table, "  leaky: 2 of 2 results left process: 2 (mark)\n");
     assert_has(table, "interquartile range");
     assert_json("report", ".report_version == 1 and (.trials | map(.wall_ms.n)) == [2, 0, 0, 2]");
@@ -246,6 +246,10 @@ E2E(report, a_failure_shows_the_end_of_both_streams)
     exits(1, BATCH "o t");
     ok("for form in junit markdown html; do custody report --$form o >page && "
        "grep -q why-2 page && grep -q because-3 page || exit; done");
+    const char *last_lines = "    stdout: 399999\n    stdout: 400000\n    stdout: why-2\n"
+                             "    stderr: because-3\n";
+    assert_has(report("o"), text("exit 1\n%s", last_lines));
+    assert_has(ok("echo true >t && " BATCH "passed t && custody compare passed o").out, last_lines);
 }
 
 E2E(report, markdown_fits_a_job_summary)
