@@ -166,6 +166,7 @@ static void count_verdicts(struct comparison *comparison)
             /* A difference stands in for the ratio if some time is 0. */
             double least = change.is_ratio ? change.low : 1 + change.low / change.typical[SIDE_OLD];
             pair->is_regression = least > limit;
+            pair->may_be_regression = change.is_ratio && change.estimate > limit;
             comparison->regressions += pair->is_regression;
         }
     }

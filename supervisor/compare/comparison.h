@@ -24,7 +24,8 @@ enum finding {
 struct pair {
     const struct tally *tallies[SIDE_COUNT]; /* NULL on a side that lacks the trial */
     bool findings[FINDING_COUNT];
-    bool is_regression; /* its wall time is clearly past the gate's threshold */
+    bool is_regression;     /* its wall time is clearly past the gate's threshold */
+    bool may_be_regression; /* its ratio is past the threshold, clearly or not */
 };
 
 enum gate {

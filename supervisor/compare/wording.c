@@ -162,6 +162,22 @@ static char *describe_failed_gate(const struct comparison *comparison)
     return buf_take(&text);
 }
 
+static char *describe_passed_gate(const struct comparison *comparison)
+{
+    struct examples examples = {0};
+    for (size_t i = 0; i < comparison->pair_count; i++)
+        if (comparison->pairs[i].may_be_regression)
+            add_example(&examples, "%.80s", pair_tally(&comparison->pairs[i])->id);
+    AUTO_FREE char *list = take_examples(&examples);
+    struct buf text = {0};
+    buf_format(&text, "Gate passed: no new failure, and no slowdown clearly past %g%%",
+               comparison->threshold);
+    if (examples.count > 0)
+        buf_format(&text, ". More repeats would tell if %zu trial%s past it: %s", examples.count,
+                   examples.count == 1 ? " is" : "s are", list);
+    return buf_take(&text);
+}
+
 static const char *why_not_comparable(const struct comparison *comparison)
 {
     if (comparison->ambiguous > 0)
@@ -174,13 +190,12 @@ char *gate_summary(const struct comparison *comparison)
 {
     switch (comparison->gate) {
     case GATE_PASSED:
-        return text_format("Gate passed: no new failure, and no slowdown clearly past %g%%",
-                           comparison->threshold);
+        return describe_passed_gate(comparison);
     case GATE_INCONCLUSIVE:
-        return text_format("Gate inconclusive: no new failure, but too few repeats passed to judge "
-                           "the time of %zu of %zu trial%s",
+        return text_format("Gate inconclusive: no new failure, but too few repeats to tell whether "
+                           "%zu of %zu trial%s got slower (each side needs %d that pass)",
                            count_untimed(comparison), comparison->matched,
-                           plural(comparison->matched));
+                           plural(comparison->matched), LEAST_REPEATS);
     case GATE_FAILED:
         return describe_failed_gate(comparison);
     case GATE_NOT_COMPARABLE:

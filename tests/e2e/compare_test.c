@@ -49,7 +49,10 @@ E2E(compare, gate_fails_only_for_a_slowdown_that_is_clearly_past_it)
     assert_has(exits(1, GATE "15%%").out, "Gate failed: 1 trial clearly more than 15% slower: a\n");
     assert_has(exits(1, GATE "0 --json >comparison").err, "Gate failed");
     assert_json("comparison", ".gate.state == \"failed\" and .gate.regressions == [\"a\"]");
-    assert_has(ok(GATE "19.5").out, "Gate passed");
+    assert_has(ok(GATE "19.5").out, "Gate passed: no new failure, and no slowdown clearly past "
+                                    "19.5%. More repeats would tell if 1 trial is past it: a\n");
+    assert_has(ok(GATE "25").out,
+               "Gate passed: no new failure, and no slowdown clearly past 25%\n");
     ok("custody compare new old --fail-on-regression=0");
 }
 
@@ -71,7 +74,8 @@ E2E(compare, says_when_there_are_too_few_repeats_or_too_much_noise)
     assert_note("too_few_repeats");
     assert_note("imprecise");
     assert_has(ok(GATE "5").out, "Gate inconclusive");
-    assert_has(ok(GATE "5 --markdown").err, "too few repeats");
+    assert_has(ok(GATE "5 --markdown").err,
+               "too few repeats to tell whether 1 of 2 trials got slower");
 }
 
 E2E(compare, metrics_may_be_constant_zero_negative_or_huge_and_never_fail_the_gate)
@@ -215,6 +219,8 @@ E2E(compare, a_file_that_an_editor_saved_loses_no_result)
     invent("old", "a", STEADY, ".");
     ok("{ printf '\\357\\273\\277'; sed 's/$/\\r/' old; } | head -c -2 >new");
     assert_has(compare("old new"), " 5/5 ");
+    assert_has(ok("iconv -t UTF-16 old >new && custody compare old new").out, " 5/5 ");
+    assert_has(exits(125, "jq . old >new && custody compare old new").err, "each line must be");
 }
 
 E2E(compare, bad_input_is_refused_with_its_cause)
