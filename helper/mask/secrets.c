@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "helper/mask/formats.h"
 #include "helper/mask/heuristics.h"
 #include "helper/mask/scanner.h"
 #include "helper/mask/sketch.h"
@@ -194,11 +195,22 @@ void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, str
 
 /* Both searches see the text as it was, since masking a key would hide from the heuristics that its
  * value is a secret. */
-void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
+static void mask_also(void (*find)(const char *, size_t, struct spans *), struct secrets *secrets,
+                      const char *bytes, size_t length, struct buf *out)
 {
     AUTO_SPANS found = find_secrets(secrets, bytes, length);
-    AUTO_SPANS heuristics = {0};
-    heuristics_find(bytes, length, &heuristics);
-    spans_merge(&found, &heuristics);
+    AUTO_SPANS others = {0};
+    find(bytes, length, &others);
+    spans_merge(&found, &others);
     add_masked(&found, bytes, length, out);
+}
+
+void mask_name(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
+{
+    mask_also(formats_find, secrets, bytes, length, out);
+}
+
+void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out)
+{
+    mask_also(heuristics_find, secrets, bytes, length, out);
 }

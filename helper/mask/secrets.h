@@ -42,6 +42,9 @@ bool secret_key_name(const char *key);
 /* Adds `bytes` to `out` with every known secret masked. `secrets` may be NULL here and below. */
 void mask_secrets(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);
 
+/* For names, which the heuristics would spoil: also masks tokens of well-known formats. */
+void mask_name(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);
+
 /* For messages: also masks by heuristics (Authorization values, URL passwords, the values of token,
  * secret and password keys). */
 void mask_message(struct secrets *secrets, const char *bytes, size_t length, struct buf *out);

@@ -326,6 +326,7 @@ static void add_params(struct spec *spec)
         note(spec, "param", name);
         spec->hash += text_hash(TEXT_HASH_START, setting);
         texts_add(&spec->options.settings, setting);
+        texts_add(&spec->options.param_values, strchr(setting, '=') + 1);
     }
 }
 

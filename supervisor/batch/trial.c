@@ -31,7 +31,7 @@ static char *name_for_files(const struct run *run)
 {
     const struct trial *trial = trial_of(run);
     AUTO_BUF hint = {0};
-    mask_secrets(run->secrets, trial->spec->id, strlen(trial->spec->id), &hint);
+    mask_name(run->secrets, trial->spec->id, strlen(trial->spec->id), &hint);
     for (size_t i = 0; i < hint.length; i++)
         if (!strchr(i ? ASCII_ALPHANUMERIC "-" : ASCII_ALPHANUMERIC, hint.data[i]))
             hint.data[i] = '_';
@@ -190,7 +190,7 @@ static void put_params(struct json_writer *writer, const struct run *run)
     for (size_t i = 0; i < params->count; i++) {
         size_t length = strcspn(params->items[i], "=");
         AUTO_FREE char *name = text_copy_bytes(params->items[i], length);
-        receipt_put_masked(writer, name, params->items[i] + length + 1, mask_secrets, run->secrets);
+        receipt_put_masked(writer, name, params->items[i] + length + 1, mask_name, run->secrets);
     }
     json_end_object(writer);
 }
@@ -204,7 +204,7 @@ static void report_released(struct run *run, const char *facts, const struct out
     struct json_writer *writer = trial_begin_report(&run->channel, &receipt);
     /* What custody cut short together with the command is not that command's leak. */
     put_leaks(writer, ending == ENDING_EXIT ? outcome : NULL);
-    receipt_put_masked(writer, "trial", trial->spec->id, mask_secrets, run->secrets);
+    receipt_put_masked(writer, "trial", trial->spec->id, mask_name, run->secrets);
     json_put_bool(writer, "named", trial->spec->is_named);
     put_params(writer, run);
     json_put_text(writer, "digest", trial->digest);
@@ -213,7 +213,7 @@ static void report_released(struct run *run, const char *facts, const struct out
     json_put_bool(writer, "interrupted", is_interrupted(run));
     /* Beside a helper, the receipt's command is the helper's. */
     if (run->options->exec)
-        receipt_put_masked(writer, "command", run->options->exec, mask_secrets, run->secrets);
+        receipt_put_masked(writer, "command", run->options->exec, mask_message, run->secrets);
     put_logs(writer, run);
     put_tails(writer, run);
     collection_put(&trial->collection, writer);

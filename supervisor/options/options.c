@@ -68,6 +68,7 @@ void options_free(struct options *options)
 {
     texts_free(&options->arguments);
     texts_free(&options->secrets);
+    texts_free(&options->param_values);
     texts_free(&options->backend_variables);
     texts_free(&options->rules.exempt_keys);
     texts_free(&options->given);

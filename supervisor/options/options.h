@@ -108,6 +108,7 @@ struct options {
     bool docker_shared;
     struct texts docker_keeps;
     bool tmpdir;
+    struct texts param_values; /* of a trial's parameters */
     bool has_outputs;          /* it is a trial, and gets $CUSTODY_METRICS and $CUSTODY_ARTIFACTS */
     const char *spare_outputs; /* see supervisor/outputs/spare.h; or NULL */
     struct texts private_parts; /* lists with commas */

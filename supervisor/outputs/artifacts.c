@@ -143,7 +143,7 @@ static int copy_folder(struct copier *copier, int folder, int depth)
     size_t length = copier->path.length;
     for (size_t i = 0; i < names.count && !copier->artifacts->failure; i++) {
         buf_add_byte(&copier->path, '/');
-        mask_secrets(copier->run->secrets, names.items[i], strlen(names.items[i]), &copier->path);
+        mask_name(copier->run->secrets, names.items[i], strlen(names.items[i]), &copier->path);
         copy_entry(copier, folder, names.items[i], depth + 1);
         buf_resize(&copier->path, length);
     }

@@ -68,7 +68,7 @@ static bool holds_secret(const struct run *run, const struct json *metric)
 {
     AUTO_BUF name = {0};
     AUTO_BUF number = {0};
-    mask_secrets(run->secrets, metric->key, metric->key_length, &name);
+    mask_name(run->secrets, metric->key, metric->key_length, &name);
     mask_secrets(run->secrets, metric->text, metric->length, &number);
     return !text_equal(buf_text(&name), metric->key) || text_equal(buf_text(&number), MASK_TEXT);
 }

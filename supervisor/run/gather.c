@@ -141,6 +141,12 @@ static void on_secret_word(void *context, const char *name, const char *value)
         guess_from_value(&run->guessed_values, value);
 }
 
+static void guess_from_word(struct run *run, char *word)
+{
+    if (word)
+        words_find_secrets(&(struct texts){(char *[]){word, NULL}, 1}, on_secret_word, run);
+}
+
 static void guess(struct run *run)
 {
     const struct options *options = run->options;
@@ -148,11 +154,12 @@ static void guess(struct run *run)
     guess_from_settings(&run->guessed_values, options->settings.items, &options->unredacted);
     words_find_secrets(&options->arguments, on_secret_word, run);
     words_find_secrets(&options->cleanups, on_secret_word, run);
-    char *scripts[] = {options->exec, options->batch.setup, options->batch.prepare};
-    for (size_t i = 0; i < COUNT_OF(scripts); i++)
-        if (scripts[i])
-            words_find_secrets(&(struct texts){(char *[]){scripts[i], NULL}, 1}, on_secret_word,
-                               run);
+    guess_from_word(run, options->exec);
+    guess_from_word(run, options->batch.setup);
+    guess_from_word(run, options->batch.prepare);
+    /* A value may be a part of a command line, as in `prog $flags`. */
+    for (size_t i = 0; i < options->param_values.count; i++)
+        guess_from_word(run, options->param_values.items[i]);
 }
 
 static int add_named(struct run *run, struct texts *warnings, struct error *error)

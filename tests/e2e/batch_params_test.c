@@ -134,3 +134,16 @@ E2E(batch_params, a_secret_value_is_masked)
     assert_results(".[0].params == {API_TOKEN: \"[redacted]\", word: \"[redacted]\"}");
     exits(1, "grep -r -e q7Zk -e mXv9 -e Rt8w -e sword -e redact-env o said");
 }
+
+E2E(batch_params, a_token_or_an_argument_in_a_value_is_masked)
+{
+    write_file("t", "echo $v; touch \"$CUSTODY_ARTIFACTS/$v\"; echo {v}\n");
+    setenv("V",
+           "ghp_"
+           "q7Zk2mXv9Lp4Rt8wHn3Bq7Zk2mXv9Lp4Rt8w,--token Yc5Jd1sGe6Nf0Ua",
+           1);
+    ok(BATCH "--param \"v=$V\" --param tokenizer=wordpiece-30k --helper 'echo {}; cat' t >said");
+    assert_results("map(.params.v) == [\"[redacted]\", \"--token [redacted]\"] and "
+                   "all(.id | endswith(\",tokenizer=wordpiece-30k]\"))");
+    exits(1, "{ find o; grep -r '' o said; } | grep -e q7Zk -e Yc5J");
+}
