@@ -83,6 +83,7 @@ int metering_prepare(struct run *run, struct spawn *spawn, struct error *error)
         spawn->began = &run->shared->began;
     } else {
         meter_find_entrance(meter);
+        spawn->began = &run->shared->exec_began;
     }
     spawn->cgroup_entries = meter->cgroup_entries;
     spawn->cgroup_entry_count = meter->cgroup_entry_count;
@@ -155,7 +156,10 @@ struct usage metering_usage(struct run *run)
     if (shared->command.pid == 0)
         return usage;
     usec_t end = last->ended ? last->ended : clock_now();
-    usage.wall = (struct figure){end - shared->began, "clock"};
+    /* A trial is timed without the start of its helper. */
+    bool is_trial = run->options->has_outputs;
+    usec_t began = is_trial && shared->exec_began ? shared->exec_began : shared->began;
+    usage.wall = (struct figure){end - began, "clock"};
     /* What runs here is only custody's stand-in for the command. */
     if (options_apply_inside(run->options))
         return usage;

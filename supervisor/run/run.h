@@ -70,6 +70,7 @@ struct driver_report {
 struct shared_state {
     struct lifecycle life;
     usec_t began;
+    usec_t exec_began;            /* 0 until a helper's --exec command is executed */
     usec_t deadline;              /* of the phase */
     enum containment containment; /* CONTAIN_AUTO until one is in place */
     pid_t keeper;

@@ -186,3 +186,19 @@ E2E(batch_hooks, an_errors_words_do_not_stop_the_batch)
     exits(1, BATCH "t");
     assert_results("map(.outcome) == [\"failed\", \"failed\", \"passed\"]");
 }
+
+E2E(batch_hooks, a_helpers_start_is_no_part_of_the_wall_time)
+{
+    write_file("t", "true\n");
+    ok(BATCH "--helper 'sleep 0.2; date +%%s%%3N >began; echo {}; cat' "
+             "--cleanup 'date +%%s%%3N >ended' t");
+    assert_json(RESULTS, ".usage.wall_ms <= %s",
+                output("echo $(($(cat ended) - $(cat began) + 1))"));
+}
+
+E2E(batch_hooks, hooks_and_cleanup_have_values_filled_in)
+{
+    write_file("t", "true\n");
+    ok(BATCH "--param 'n=a b;' --prepare 'echo \"P{n}\" >>order' --cleanup 'echo C{n} >>order' t");
+    cr_assert_str_eq(read_file("order"), "Pa b;\nCa b;\n");
+}
