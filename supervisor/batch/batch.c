@@ -11,6 +11,7 @@
 #include "supervisor/batch/leftovers.h"
 #include "supervisor/batch/machine.h"
 #include "supervisor/batch/pool.h"
+#include "supervisor/outputs/spare.h"
 #include "supervisor/run/setup.h"
 
 #define EXIT_NOT_PASSED 1
@@ -105,6 +106,7 @@ static int carry_out(struct pool *pool)
         signals_capture_also(pool->signals, passed->items[i]);
     display_open(&pool->display, pool->plan);
     pool_work(pool);
+    spare_remove_all(pool->folder->path);
     folder_mark_ended(pool->folder);
     return conclude(pool);
 }

@@ -10,9 +10,11 @@
 #include "helper/base/safe_path.h"
 #include "supervisor/outputs/folder.h"
 
+#define PREFIX ".outputs-"
+
 char *spare_path(const char *batch_folder, size_t slot)
 {
-    return safe_path_is_private(batch_folder) ? text_format("%s/.outputs-%zu", batch_folder, slot)
+    return safe_path_is_private(batch_folder) ? text_format("%s/" PREFIX "%zu", batch_folder, slot)
                                               : NULL;
 }
 
@@ -51,4 +53,17 @@ void spare_remove(const char *spare)
     AUTO_FREE char *artifacts = TEXT_JOIN(spare, "/" OUTPUTS_ARTIFACTS);
     rmdir(artifacts);
     rmdir(spare);
+}
+
+void spare_remove_all(const char *batch_folder)
+{
+    DIR *listing = safe_path_is_private(batch_folder) ? opendir(batch_folder) : NULL;
+    if (!listing)
+        return;
+    for (const struct dirent *item; (item = readdir(listing));) {
+        AUTO_FREE char *path = TEXT_JOIN(batch_folder, "/", item->d_name);
+        if (text_after(item->d_name, PREFIX) && is_as_made(path, 1))
+            spare_remove(path);
+    }
+    closedir(listing);
 }

@@ -14,3 +14,6 @@ bool spare_take(const char *spare, const char *folder);
 bool spare_put_aside(const char *spare, const char *folder);
 
 void spare_remove(const char *spare);
+
+/* Removes those of slots that were killed. */
+void spare_remove_all(const char *batch_folder);

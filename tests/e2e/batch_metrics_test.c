@@ -195,3 +195,10 @@ E2E(batch_metrics, a_long_log_keeps_its_start_and_its_end)
     assert_results("all(.logs.truncated and (.stdout.tail | endswith(\"300000\\nwhy 1\\n\")))");
     assert_results("[.[0].stderr, .[1].command_stderr] | all(.tail | endswith(\"why 2\\n\"))");
 }
+
+E2E(batch_metrics, a_resume_removes_the_folders_of_killed_slots)
+{
+    write_file("t", "true\n");
+    ok(BATCH "t && mkdir -p o/.outputs-3/artifacts && chmod 700 o/.outputs-3");
+    ok(BATCH "--resume t && test ! -e o/.outputs-3");
+}
