@@ -135,11 +135,13 @@ def test_fails(custody_runs):
 def test_unverified(custody_runs):
     custody_runs.run(["true"], cleanup="false")
 
+LEAK = "sleep 61 & until grep -qzx 61 /proc/$!/cmdline; do :; done"
+
 def test_command_leaks(custody_runs):
-    custody_runs.run(["sh", "-c", "sleep 61 &"], fail_on_leak=True, linger=0).wait()
+    custody_runs.run(["sh", "-c", LEAK], fail_on_leak=True, linger=0).wait()
 
 def test_helper_leaks(custody_runs):
-    custody_runs.helper(["sh", "-c", "sleep 61 & echo {}; cat"], fail_on_leak=True, linger=0)
+    custody_runs.helper(["sh", "-c", LEAK + "; echo {}; cat"], fail_on_leak=True, linger=0)
 
 def test_helper_dies(custody_runs):
     kill(custody_runs.helper(SERVER))
