@@ -70,14 +70,22 @@ def requests_per_trial(bench, trials):
     return each
 
 
+def words_of(pid, name):
+    """None for a process that has ended, as those that start a trial do."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
 def family(pid):
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    children = words_of(pid, f"task/{pid}/children") or []
     return [pid, *(member for child in children for member in family(child))]
 
 
 def pss_mib(pid):
-    words = Path(f"/proc/{pid}/smaps_rollup").read_text().split()
-    return int(words[words.index("Pss:") + 1]) / 1024
+    words = words_of(pid, "smaps_rollup")
+    return int(words[words.index("Pss:") + 1]) / 1024 if words else 0
 
 
 def sleepers(seconds):
@@ -93,8 +101,8 @@ def report_footprint(bench):
                 if batch.poll() is not None:
                     raise SystemExit("the batch ended too soon")
                 time.sleep(0.5)
-            processes = family(batch.pid)
-            memory = sum(map(pss_mib, processes)) / JOBS
+            processes = [size for size in map(pss_mib, family(batch.pid)) if size]
+            memory = sum(processes) / JOBS
         finally:
             batch.terminate()
     bench.report("processes here for each running trial", len(processes) / JOBS, "")
