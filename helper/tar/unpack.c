@@ -108,18 +108,27 @@ static int enter_folder(struct unpacker *unpacker, int folder, const char *name)
     return 0;
 }
 
-/* A folder that was there may be someone else's, and some file systems keep no modes. */
-static void set_mode_and_time(int fd, mode_t mode, struct timespec modified)
+/* A folder that was there may be someone else's, and some file systems keep no modes. On FUSE, a
+ * needless fchmod() would be a quarter of a small file's cost. */
+static void set_mode(int fd, mode_t mode)
 {
-    fchmod(fd, mode);
+    struct stat status;
+    if (fstat(fd, &status) < 0 || (status.st_mode & 07777) != mode)
+        fchmod(fd, mode);
+}
+
+static void set_time(int fd, struct timespec modified)
+{
     futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, modified});
 }
 
 static void leave_folder(struct unpacker *unpacker)
 {
     struct level *level = &unpacker->levels[--unpacker->depth];
-    if (!level->is_left_alone)
-        set_mode_and_time(level->fd, level->mode, level->modified);
+    if (!level->is_left_alone) {
+        set_mode(level->fd, level->mode);
+        set_time(level->fd, level->modified);
+    }
     fd_close(&level->fd);
     free(level->path);
 }
@@ -152,11 +161,13 @@ static int fill_file(struct unpacker *unpacker, int file)
 static int make_file(struct unpacker *unpacker, int folder, const char *name)
 {
     const struct tar_entry *entry = &unpacker->reader.entry;
-    int file = staged_begin(folder, name, staged_make_file, &(mode_t){0600});
+    mode_t mode = entry->mode & 0777;
+    int file = staged_begin(folder, name, staged_make_file, &mode);
     if (file < 0)
         return file;
+    set_mode(file, mode);
     int result = fill_file(unpacker, file);
-    set_mode_and_time(file, entry->mode & 0777, entry->modified);
+    set_time(file, entry->modified);
     if (close(file) < 0 && result == 0)
         result = -errno;
     return staged_finish(result);
