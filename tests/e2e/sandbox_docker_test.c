@@ -1,4 +1,5 @@
 /* What is particular to the docker backend, on real Docker and real Podman. */
+#include "tests/support/docker_box.h"
 #include "tests/support/modes.h"
 #include "tests/support/own_engine.h"
 #include "tests/support/podman.h"
@@ -13,8 +14,6 @@
     }                                                                                              \
     static void name(void)
 
-#define BOX "custody sandbox docker --set Labels.$LABEL --network none --image $IMAGE "
-#define CONTAINERS "docker ps -aq --no-trunc --filter label=$LABEL"
 #define SLEEPERS "pgrep -cfx \"sleep $NAP\""
 
 static void stop_what_is_kept(void)
@@ -28,11 +27,6 @@ static void prepare(void (*engine)(void))
     set_deadline(90);
     engine();
     setenv("NAP", output("echo 9$(cksum <<<$TAG | cut -c 1-8)"), 1);
-}
-
-static void assert_no_container(void)
-{
-    cr_assert_str_empty(output(CONTAINERS));
 }
 
 static struct job *hold(const char *options)
@@ -101,17 +95,6 @@ ON_BOTH(set_changes_the_create_but_not_whose_it_is)
     release(job);
     exits(125, BOX "--set Name=other -- true");
     exits(125, BOX "--set HostConfig..X=1 -- true");
-}
-
-static void remove_own_image(void)
-{
-    sh("docker rmi $OWN_IMAGE");
-}
-
-static void make_layer_with_only_sh(void)
-{
-    ok("mkdir -p root/bin && echo $TAG >root/tag && cp $(type -P dash) root/bin/sh && "
-       "cp -L --parents $(ldd root/bin/sh | grep -o '/[^ ]*') root && tar -C root -cf layer.tar .");
 }
 
 static void import_own_image(const char *changes)
@@ -496,74 +479,4 @@ E2E(sandbox_docker, records_the_real_engine_inside_a_relayed_run)
     assert_has(output("cat $CUSTODY_STATE_DIR/$(jq -r .run held)*"),
                output("docker context inspect -f '{{.Endpoints.docker.Host}}'"));
     release(job);
-}
-
-/* The engine is real. The registry is a small one of the tests' own. */
-static void start_registry(void)
-{
-    prepare(need_engine);
-    require("type dash", "needs dash");
-    make_layer_with_only_sh();
-    write_file("login", "me:pass?>word~");
-    setenv("REGISTRY", job_first_line(start("exec fake-registry login layer.tar")), 1);
-    setenv("OWN_IMAGE", output("echo $REGISTRY/$TAG | tr A-Z a-z"), 1);
-    setenv("DOCKER_CONFIG", output("pwd"), 1);
-    defer(remove_own_image);
-}
-
-static void store_login(void)
-{
-    ok("jq -n '{auths: {(\"https://\" + env.REGISTRY): {auth: $a}}}' --arg a $(base64 login) "
-       ">config.json");
-}
-
-E2E(sandbox_docker, pulls_with_a_stored_login_and_tells_of_it)
-{
-    start_registry();
-    assert_has(exits(125, BOX "--image $OWN_IMAGE -- sh -c :").err, "cannot pull");
-    store_login();
-    struct outcome outcome = ok(BOX "--image $OWN_IMAGE -- sh -c 'echo ran'");
-    cr_assert_str_eq(outcome.out, "ran\n");
-    assert_has(outcome.err, "Pull complete");
-    cr_assert_str_empty(ok(BOX "--image $OWN_IMAGE -- sh -c :").err);
-    assert_journal_empty();
-}
-
-E2E(sandbox_docker, pulls_with_the_login_in_docker_auth_config_before_the_files)
-{
-    start_registry();
-    store_login();
-    ok("DOCKER_AUTH_CONFIG='{\"auths\": {}}' " BOX
-       "--image $OWN_IMAGE -- sh -c : && docker rmi $OWN_IMAGE");
-    setenv("DOCKER_AUTH_CONFIG", read_file("config.json"), 1);
-    write_file("config.json", "{\"credsStore\": \"absent\"}");
-    ok(BOX "--image $OWN_IMAGE -- sh -c :");
-}
-
-E2E(sandbox_docker, pulls_with_a_credential_helper)
-{
-    start_registry();
-    write_file("docker-credential-test",
-               "#!/bin/sh\n[ \"$1 $(cat)\" = \"get $REGISTRY\" ] &&\n"
-               "jq -R 'split(\":\") | {Username: .[0], Secret: .[1]}' login");
-    ok("chmod +x docker-credential-test");
-    const char *configs[] = {"{credsStore: \"test\"}",
-                             "{credsStore: \"other\", credHelpers: {(env.REGISTRY): \"test\"}}"};
-    for (size_t i = 0; i < 2; i++) {
-        ok("jq -n '%s' >config.json", configs[i]);
-        ok("PATH=$PWD:$PATH " BOX "--image $OWN_IMAGE -- sh -c : && docker rmi $OWN_IMAGE");
-    }
-}
-
-E2E(sandbox_docker, a_pull_can_be_interrupted)
-{
-    start_registry();
-    store_login();
-    ok("touch stall");
-    struct job *job = start("exec " BOX "--image $OWN_IMAGE --grace 10m -- sh -c :");
-    wait_until("test -e stalled");
-    job_signal(job, SIGTERM);
-    job_exits(job, 143);
-    assert_no_container();
-    assert_journal_empty();
 }
